@@ -1,0 +1,79 @@
+# shellcheck shell=bash
+# etcd, the API server, the controller manager, the scheduler and CoreDNS, all on the hub.
+
+PKI=$STATE/pki
+
+create_credentials() {
+  local common=(--cert-dir "$PKI" --kubernetes-version "v$KUBERNETES_VERSION"
+    --apiserver-advertise-address "$(hub_address)")
+  {
+    on_network_of hub kubeadm init phase certs all "${common[@]}" \
+      --service-cidr "$(service_range)" --service-dns-domain "$(option LAB_DOMAIN)" &&
+      on_network_of hub kubeadm init phase kubeconfig super-admin "${common[@]}" --kubeconfig-dir "$STATE"
+  } >"$LOGS/kubeadm.log" 2>&1 || die "kubeadm failed: $(tail -n 3 "$LOGS/kubeadm.log")"
+  mv "$STATE/super-admin.conf" "$KUBECONFIG"
+}
+
+start_apiserver() {
+  # Only pods log in as service accounts here, so this is a record of what an operator wrote.
+  cat >"$STATE/audit-policy.yaml" <<YAML
+apiVersion: audit.k8s.io/v1
+kind: Policy
+omitStages: [RequestReceived]
+rules:
+  - level: Metadata
+    userGroups: [system:serviceaccounts]
+    verbs: [create, update, patch, delete, deletecollection]
+YAML
+  start_daemon apiserver kube-apiserver \
+    --etcd-servers http://127.0.0.1:2379 \
+    --advertise-address "$(hub_address)" --bind-address "$(hub_address)" \
+    --service-cluster-ip-range "$(service_range)" \
+    --authorization-mode RBAC --allow-privileged \
+    --enable-admission-plugins OwnerReferencesPermissionEnforcement \
+    --audit-policy-file "$STATE/audit-policy.yaml" --audit-log-path "$LOGS/audit.log" \
+    --client-ca-file "$PKI/ca.crt" \
+    --tls-cert-file "$PKI/apiserver.crt" --tls-private-key-file "$PKI/apiserver.key" \
+    --kubelet-preferred-address-types InternalIP \
+    --kubelet-client-certificate "$PKI/apiserver-kubelet-client.crt" \
+    --kubelet-client-key "$PKI/apiserver-kubelet-client.key" \
+    --service-account-issuer https://kubernetes.default.svc \
+    --service-account-key-file "$PKI/sa.pub" --service-account-signing-key-file "$PKI/sa.key"
+  await "the API server" kube get --raw /readyz
+}
+
+start_dns() {
+  local domain cache
+  domain=$(option LAB_DOMAIN)
+  cache=$(option LAB_DNS_CACHE)
+  cat >"$STATE/Corefile" <<CONF
+.:53 {
+  bind $(hub_address)
+  kubernetes $domain in-addr.arpa ip6.arpa {
+    kubeconfig $KUBECONFIG $(kubectl config current-context)
+    ttl 30
+  }
+  ${cache:+cache $cache}
+}
+CONF
+  cat >"$STATE/resolv.conf" <<CONF
+nameserver $(hub_address)
+search default.svc.$domain svc.$domain $domain
+options ndots:5
+CONF
+  start_daemon coredns coredns -conf "$STATE/Corefile"
+}
+
+start_control_plane() {
+  local client=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
+    --kube-api-qps 200 --kube-api-burst 400)
+  create_credentials
+  start_host hub reap_forever
+  start_daemon etcd etcd --data-dir "$STATE/etcd" --unsafe-no-fsync \
+    --heartbeat-interval 250 --election-timeout 2500
+  start_apiserver
+  start_daemon controller-manager kube-controller-manager "${client[@]}" \
+    --root-ca-file "$PKI/ca.crt" --service-account-private-key-file "$PKI/sa.key"
+  start_daemon scheduler kube-scheduler "${client[@]}"
+  start_dns
+}

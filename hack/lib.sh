@@ -1,0 +1,19 @@
+# shellcheck shell=bash disable=SC2034
+# What the scripts here share. They all run from the top of the checkout.
+set -euo pipefail
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cd "$ROOT"
+LAB=$ROOT/e2e/lab/lab
+CHART=$ROOT/charts/valkey-tls-operator
+TARGET=${CARGO_TARGET_DIR:-$ROOT/target}
+# shellcheck source=e2e/lab/lib/tools.sh
+source "$ROOT/e2e/lab/lib/tools.sh"
+
+version() { sed -n 's/^version = "\(.*\)"/\1/p' "$ROOT/Cargo.toml"; }
+
+# Sets WORK to a folder that is deleted when the script ends.
+make_work_folder() {
+  WORK=$(mktemp -d)
+  trap 'rm -rf "$WORK"' EXIT
+}
