@@ -1,0 +1,1 @@
+../../../crds/valkeyclusters.valkey.io.yaml

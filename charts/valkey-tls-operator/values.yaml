@@ -1,0 +1,75 @@
+image:
+  repository: valkey-tls-operator
+  # The chart's appVersion if empty.
+  tag: ""
+  # sha256:...; takes the place of the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# One replica leads and the others stand by.
+replicas: 1
+# How long a standby waits for a leader that died without giving up the Lease.
+leaseDuration: 15s
+
+crds:
+  # Install and upgrade the ValkeyCluster CRD. Only one release in a Kubernetes cluster may do so.
+  # Uninstalling never removes it.
+  install: true
+
+# Manage only these namespaces, with a Role in each and no ClusterRole. Empty means all.
+watchNamespaces: []
+# Manage only the ValkeyClusters that match this label selector, such as "team=payments".
+clusterSelector: ""
+
+# The image of a ValkeyCluster that names none. Empty means the operator's own default.
+defaultImage: ""
+# Empty means the domain in the pod's resolv.conf.
+clusterDomain: ""
+
+certManager:
+  # Where cert-manager keeps the Secrets of ClusterIssuers.
+  clusterResourceNamespace: cert-manager
+
+# json or text.
+logFormat: json
+# error, warn, info, debug or trace.
+logLevel: info
+
+# Limits the operator's own pods to DNS, the API server and Valkey pods.
+networkPolicy:
+  enabled: false
+  # The NetworkPolicy peers that may read /metrics. Empty means none.
+  metricsFrom: []
+  # The ports that the API server really listens on, behind its Service.
+  apiServerPorts: [443, 6443]
+
+# The name of the Deployment, its Lease and its other objects, if not derived from the release's.
+fullnameOverride: ""
+serviceAccount:
+  annotations: {}
+podLabels: {}
+podAnnotations: {}
+
+resources:
+  requests:
+    cpu: 50m
+    memory: 64Mi
+
+# These two meet the `restricted` Pod Security level. The user comes from the image, or from OpenShift.
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}
+# If empty, replicas prefer different nodes.
+topologySpreadConstraints: []
