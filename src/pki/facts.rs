@@ -18,8 +18,12 @@ pub struct Validity {
 pub struct Root {
     /// Lower-case hex SHA-256 of the DER.
     pub fingerprint: String,
-    /// A hash of subject and public key. Roots that share it verify the same leaves.
+    /// A hash of subject, public key and key identifier. Roots that share it verify the same
+    /// leaves, but for those with [`Leaf::needs_exact_root`].
     pub authority: String,
+    /// The Subject Key Identifier, in hex.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_id: Option<String>,
     pub validity: Validity,
 }
 
@@ -37,6 +41,10 @@ pub struct Leaf {
     pub root: Root,
     /// Whether OpenSSL still finds this leaf's root beside another root of the same subject.
     pub tells_roots_apart: bool,
+    /// Whether even a root renewed with the same key fails to verify this leaf: the leaf is its
+    /// own root, or the chain names its root's serial number.
+    #[serde(default)]
+    pub needs_exact_root: bool,
     pub dns_names: Vec<String>,
 }
 
@@ -46,10 +54,25 @@ impl Leaf {
         self.expires_first.not_after
     }
 
+    /// Whether a bundle of `root` alone verifies this leaf, dates aside.
+    pub fn is_verified_by(&self, root: &Root) -> bool {
+        if self.needs_exact_root {
+            root.fingerprint == self.root.fingerprint
+        } else {
+            root.authority == self.root.authority
+        }
+    }
+
     /// Whether a bundle that also holds `other` may fail to verify this leaf.
     pub fn is_shadowed_by(&self, other: &Root) -> bool {
-        !self.tells_roots_apart
-            && other.validity.subject == self.root.validity.subject
-            && other.authority != self.root.authority
+        let own = &self.root;
+        if other.authority == own.authority {
+            // OpenSSL takes the first twin, and a self-signed leaf must then equal it.
+            return self.fingerprint == own.fingerprint && other.fingerprint != own.fingerprint;
+        }
+        // A key identifier rules out only a root that has a different one.
+        let same_key_id = own.key_id.is_some() && (other.key_id.is_none() || other.key_id == own.key_id);
+        let subject = &own.validity.subject;
+        other.validity.subject.eq_ignore_ascii_case(subject) && (!self.tells_roots_apart || same_key_id)
     }
 }

@@ -1,5 +1,30 @@
 //! Turns certificates and keys, as people write them, into checked material and plain facts.
+//!
+//! Valkey verifies its peers with OpenSSL and loads nearly anything, so the verdicts here are
+//! OpenSSL's. They differ from webpki's in both directions, which is why paths are built here.
 
+mod certificate;
+mod constraints;
+mod entry;
 mod facts;
+mod generate;
+mod handshake;
+mod intake;
+mod key;
+mod name;
+mod path;
+mod pem;
+mod problem;
+mod rules;
+mod signature;
 
+pub use certificate::fingerprint;
+pub use entry::{Entry, MAX_ENTRY_BYTES, MAX_ENTRY_CERTIFICATES};
 pub use facts::{Leaf, Root, Validity};
+pub use generate::{operator_identity, throwaway_request};
+pub use handshake::{chains_to, client_identity, not_after, public_key_info};
+pub use intake::{Input, MAX_BUNDLE_BYTES, MAX_CHAIN_BYTES, Material, intake, read_roots};
+pub use name::missing_names;
+pub use path::MAX_CHAIN_LENGTH;
+pub use problem::{Problem, ProblemKind};
+pub use rules::Purpose;
