@@ -1,0 +1,113 @@
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    DURATION, DisruptionBudget, Exporter, NetworkPolicy, Networking, Passthrough, Persistence, Scheduling,
+    Tls, User, ValkeyClusterStatus,
+};
+
+/// A sharded Valkey cluster, and the life of its TLS certificates.
+#[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[kube(
+    group = "valkey.io",
+    version = "v1alpha1",
+    kind = "ValkeyCluster",
+    shortname = "vkc",
+    namespaced,
+    status = "ValkeyClusterStatus",
+    doc = "A sharded Valkey cluster, and the life of its TLS certificates.",
+    printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.state"}"#,
+    printcolumn = r#"{"name":"Ready shards","type":"integer","jsonPath":".status.readyShards"}"#,
+    printcolumn = r#"{"name":"TLS","type":"string","jsonPath":".status.tls.mode"}"#,
+    printcolumn = r#"{"name":"Revision","type":"integer","jsonPath":".status.tls.revision"}"#,
+    printcolumn = r#"{"name":"Updated","type":"string","jsonPath":".status.updated"}"#,
+    printcolumn = r#"{"name":"Expires","type":"string","jsonPath":".status.tls.notAfter"}"#,
+    printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    validation = Rule::new("size(self.metadata.name) <= 40")
+        .message("the name must be at most 40 characters, since pod and Service names are made from it"),
+    validation = Rule::new("!self.metadata.name.contains('.')")
+        .message("the name must be a DNS label: use - in place of ."),
+)]
+#[x_kube(
+    validation = Rule::new("!(has(self.tls) && has(self.networking) && has(self.networking.tls))")
+        .message("TLS is set twice: keep either spec.tls or spec.networking.tls"),
+    validation = Rule::new("has(self.persistence) == has(oldSelf.persistence)")
+        .message("persistence cannot be added to or removed from an existing cluster: create a new one and copy the data"),
+    validation = Rule::new("!has(self.workloadType) || self.workloadType == 'StatefulSet'")
+        .message("workloadType: only StatefulSet is supported; remove the field"),
+)]
+#[serde(rename_all = "camelCase")]
+pub struct ValkeyClusterSpec {
+    /// How many shards share the key space.
+    #[schemars(range(min = 1, max = 500))]
+    pub shards: i32,
+    /// Replicas of each shard, besides its primary. Default 0.
+    #[schemars(range(min = 0, max = 16))]
+    pub replicas: Option<i32>,
+    /// A Valkey image, 9.0 or later. Unset, a cluster keeps the operator's default from the day it was made.
+    pub image: Option<String>,
+    /// As in a pod.
+    pub image_pull_secrets: Option<Vec<Passthrough>>,
+    /// Requests and limits of the `server` container.
+    pub resources: Option<Passthrough>,
+    /// Replaces the pod's default security context, which runs as user and group 999.
+    pub pod_security_context: Option<Passthrough>,
+    /// Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
+    pub config: Option<BTreeMap<String, IntOrString>>,
+    pub tls: Option<Tls>,
+    pub rollout: Option<Rollout>,
+    pub persistence: Option<Persistence>,
+    pub scheduling: Option<Scheduling>,
+    pub pod_disruption_budget: Option<DisruptionBudget>,
+    /// How long a pod may take to hand over and stop. Default 30.
+    #[schemars(range(min = 1))]
+    pub termination_grace_period_seconds: Option<i64>,
+    /// ACL users. Once there is any, `default` is off unless it is listed too.
+    #[schemars(length(max = 128), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+    pub users: Option<Vec<User>>,
+    pub exporter: Option<Exporter>,
+    /// Merged onto the containers `server` and `metrics-exporter`. Any other name adds a sidecar.
+    pub containers: Option<Vec<Passthrough>>,
+    pub networking: Option<Networking>,
+    pub network_policy: Option<NetworkPolicy>,
+    pub metadata: Option<GeneratedMetadata>,
+    /// Only StatefulSet. Accepted for manifests written for valkey-io/valkey-operator.
+    #[schemars(length(max = 32))]
+    pub workload_type: Option<String>,
+}
+
+/// When, and how many at once, pods may be restarted.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollout {
+    /// A count, or a percentage of the shards rounded down; at least 1. Default 25%.
+    pub max_parallel_shards: Option<IntOrString>,
+    /// Holds restarts. A certificate that would expire meanwhile is reloaded in place.
+    pub paused: Option<bool>,
+    /// Restarts begin only in these windows.
+    #[schemars(length(max = 16))]
+    pub windows: Option<Vec<Window>>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Window {
+    /// When the window opens, as five cron fields.
+    pub schedule: String,
+    /// How long it stays open, such as 2h.
+    #[schemars(regex(pattern = DURATION))]
+    pub duration: String,
+    /// An IANA time zone. Default UTC.
+    pub time_zone: Option<String>,
+}
+
+/// Added to the pods and other objects that the operator makes. A change restarts nothing.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GeneratedMetadata {
+    pub labels: Option<BTreeMap<String, String>>,
+    pub annotations: Option<BTreeMap<String, String>>,
+}

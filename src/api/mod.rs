@@ -1,0 +1,42 @@
+//! The `ValkeyCluster` resource as users write it, and the part of cert-manager's API that we use.
+//!
+//! Doc comments on these types become the CRD's descriptions.
+
+pub mod cert_manager;
+mod cluster;
+mod networking;
+mod pods;
+mod status;
+mod tls;
+mod users;
+
+use std::borrow::Cow;
+
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Serialize};
+
+pub use cluster::*;
+pub use networking::*;
+pub use pods::*;
+pub use status::*;
+pub use tls::*;
+pub use users::*;
+
+const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(h|m|s))+$";
+const OBJECT_NAME: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
+const DATA_KEY: &str = r"^[-._a-zA-Z0-9]*$";
+
+/// A Kubernetes structure that is passed on as written. The API server checks it where it ends up,
+/// which keeps the CRD small enough for a client-side apply.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Passthrough(pub serde_json::Map<String, serde_json::Value>);
+
+impl JsonSchema for Passthrough {
+    fn schema_name() -> Cow<'static, str> {
+        "Passthrough".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true})
+    }
+}

@@ -1,0 +1,148 @@
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ValkeyClusterStatus {
+    pub state: Option<State>,
+    pub observed_generation: Option<i64>,
+    /// Shards whose primary serves its slots.
+    pub ready_shards: Option<i32>,
+    /// Nodes that are up to date, of all nodes.
+    pub updated: Option<String>,
+    /// The value of the annotation valkey.io/restart-requested that this status has taken into account.
+    pub observed_restart_request: Option<String>,
+    /// Ready, TLSReady, Progressing and Degraded.
+    #[serde(default)]
+    #[schemars(!default, extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
+    pub conditions: Vec<Condition>,
+    pub tls: Option<TlsStatus>,
+    /// The Secret that tells applications how to connect, per the Service Binding specification.
+    pub binding: Option<Binding>,
+    #[serde(default)]
+    #[schemars(!default)]
+    pub nodes: Vec<NodeStatus>,
+}
+
+impl ValkeyClusterStatus {
+    pub fn condition(&self, kind: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|c| c.kind == kind)
+    }
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum State {
+    Initializing,
+    Reconciling,
+    Ready,
+    Degraded,
+    Failed,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Condition {
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub status: String,
+    #[serde(default)]
+    #[schemars(!default)]
+    pub reason: String,
+    #[serde(default)]
+    #[schemars(!default)]
+    pub message: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    #[schemars(with = "Option<String>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_transition_time: Option<Timestamp>,
+}
+
+impl Condition {
+    pub fn is_true(&self) -> bool {
+        self.status == "True"
+    }
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TlsStatus {
+    pub mode: Option<TlsMode>,
+    /// The Certificate's revision. Absent with existingSecret.
+    pub revision: Option<i64>,
+    /// When cert-manager will renew. Absent with existingSecret.
+    #[schemars(with = "Option<String>")]
+    pub renewal_time: Option<Timestamp>,
+    /// SHA-256 of the certificate that nodes are to serve now.
+    pub fingerprint: Option<String>,
+    #[schemars(with = "Option<String>")]
+    pub not_before: Option<Timestamp>,
+    /// The earliest expiry in that certificate's chain.
+    #[schemars(with = "Option<String>")]
+    pub not_after: Option<Timestamp>,
+    /// Nodes that showed that certificate in a fresh handshake.
+    pub updated_nodes: Option<i32>,
+    pub phase: Option<Phase>,
+    /// Whether a change of the issuer's CA is noticed before the next renewal.
+    pub issuer: Option<String>,
+    /// The roots that nodes trust: those in use or retiring first, and at most 20.
+    #[serde(default)]
+    #[schemars(!default)]
+    pub trust: Vec<TrustStatus>,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum TlsMode {
+    Plaintext,
+    /// TLS and plaintext ports both, with a plaintext bus.
+    Mixed,
+    #[serde(rename = "TLS")]
+    Tls,
+    #[serde(rename = "mTLS")]
+    Mutual,
+}
+
+#[derive(JsonSchema, Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Phase {
+    #[default]
+    Pending,
+    Current,
+    AddingTrust,
+    AwaitingClients,
+    ReplacingLeaves,
+    RetiringTrust,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct TrustStatus {
+    pub fingerprint: String,
+    pub subject: String,
+    #[schemars(with = "String")]
+    pub not_after: Timestamp,
+    /// When nodes stop trusting this root.
+    #[schemars(with = "Option<String>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retire_at: Option<Timestamp>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Binding {
+    pub name: String,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct NodeStatus {
+    pub pod: String,
+    pub shard: i32,
+    /// primary, replica, or unknown while the node does not answer or has not joined.
+    pub role: String,
+    /// SHA-256 of the certificate that the node showed in the last handshake.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fingerprint: Option<String>,
+    #[schemars(with = "Option<String>")]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub not_after: Option<Timestamp>,
+}

@@ -1,0 +1,69 @@
+//! Every reason that a condition, an event or a metric can give. `docs/troubleshooting.md` explains each.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! reasons {
+    ($($name:ident)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Reason { $($name),* }
+
+        impl Reason {
+            pub const ALL: &[Reason] = &[$(Reason::$name),*];
+
+            pub fn as_str(self) -> &'static str {
+                match self { $(Reason::$name => stringify!($name)),* }
+            }
+        }
+    };
+}
+
+reasons! {
+    // All is well.
+    Serving CertificateValid TLSDisabled Settled Healthy
+    // The resource, and the API server.
+    InvalidSpec NameConflict Forbidden ApiError
+    // TLS material.
+    SecretMissing KeysMissing InvalidPEM EncryptedKey KeyMismatch WeakKey CertificateExpired
+    CertificateNotYetValid UntrustedCertificate NoRoot WrongKeyUsage MaterialTooLarge
+    NamesMissing ExpiringSoon TLSSpecRemoved PlaintextAllowed
+    // Issuance.
+    CertManagerMissing IssuerNotFound IssuerNotReady RequestNotApproved RequestDenied
+    IssuanceFailed Issuing RenewalOverdue ReissueRequested
+    // Rotation.
+    AddingTrust AwaitingClients ReplacingLeaves RetiringTrust RootsReplacedAtOnce SwitchingTransport
+    Restarting FailingOver Reloading ReloadedInPlace RotationComplete AwaitingDNS AwaitingShard
+    Paused OutsideWindow
+    // The cluster.
+    AwaitingCertificate Forming Joining SlotsUnserved NodeUnavailable PodFailing PrimaryLost
+    PodReplaced DataLost TemporaryReplica Scaling MigratingSlots MigrationFailed ScaleInRefused
+    GrowingVolume VolumeNotGrown
+    // Settings and users.
+    ApplyingSettings SettingRejected UserSecretMissing ClientCertificatePending
+}
+
+impl fmt::Display for Reason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.as_str())
+    }
+}
+
+/// A reason, and a sentence for the person who reads it.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Note {
+    pub reason: Reason,
+    pub message: String,
+}
+
+impl Reason {
+    pub fn note(self, message: impl Into<String>) -> Note {
+        Note { reason: self, message: message.into() }
+    }
+}
+
+impl fmt::Display for Note {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
