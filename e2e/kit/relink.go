@@ -1,0 +1,77 @@
+package kit
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
+
+// Relink proves that all nodes trust each other now: Valkey checks certificates only at a handshake, so it cuts
+// every bus and replication link, and waits until each is made anew. Call it while no pod is being replaced.
+func (c *Cluster) Relink() {
+	c.e.Helper()
+	c.e.Eventually(c.Name+" is healthy", c.Healthy)
+	nodes := c.MustNodes()
+	cutAt := map[string]int64{}
+	for _, node := range nodes {
+		now, err := node.Do("TIME").Int64Slice()
+		c.e.Must(err)
+		cutAt[node.ID] = now[0]*1000 + now[1]/1000
+		c.e.Must(node.cutLinks())
+	}
+	c.e.Eventually("every link of "+c.Name+" is new", func() error {
+		for _, node := range nodes {
+			if err := node.heardFromAll(cutAt[node.ID]); err != nil {
+				return fmt.Errorf("%s: %w", node.Name, err)
+			}
+		}
+		return c.Healthy()
+	})
+}
+
+// CutLinks forces new handshakes on whichever nodes answer, and does not wait. It suits a cluster in motion.
+func (c *Cluster) CutLinks() {
+	c.e.Helper()
+	pods, err := c.Pods()
+	c.e.Must(err)
+	cut := 0
+	for _, pod := range pods {
+		if IsReady(pod) && (Node{Pod: pod, c: c}).cutLinks() == nil {
+			cut++
+		}
+	}
+	if cut == 0 {
+		c.e.Fatalf("no node of %s let its links be cut", c.Name)
+	}
+}
+
+func (n Node) cutLinks() error {
+	client := n.Client()
+	defer client.Close()
+	return errors.Join(
+		client.Do(ctx, "DEBUG", "CLUSTERLINK", "KILL", "ALL", "ALL").Err(),
+		client.Do(ctx, "CLIENT", "KILL", "TYPE", "replica").Err(),
+		client.Do(ctx, "CLIENT", "KILL", "TYPE", "master").Err())
+}
+
+// An inbound link is listed only once a message has come over it, and so after its handshake.
+func (n Node) heardFromAll(since int64) error {
+	links, err := n.Do("CLUSTER", "LINKS").Slice()
+	if err != nil {
+		return err
+	}
+	silent := slices.Clone(n.Peers)
+	for _, entry := range links {
+		link := map[any]any{}
+		for pair := range slices.Chunk(entry.([]any), 2) {
+			link[pair[0]] = pair[1]
+		}
+		if link["direction"] == "from" && link["create-time"].(int64) >= since {
+			silent = slices.DeleteFunc(silent, func(id string) bool { return id == link["node"] })
+		}
+	}
+	if len(silent) > 0 {
+		return fmt.Errorf("no new link from %v", silent)
+	}
+	return nil
+}

@@ -1,0 +1,76 @@
+package kit
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// Status is a ValkeyCluster's status.
+type Status struct {
+	// Seen is when the watch delivered it.
+	Seen time.Time `json:"-"`
+
+	State              string
+	ObservedGeneration int64
+	ReadyShards        int
+	Updated            string
+	Conditions         []meta.Condition
+	Binding            struct{ Name string }
+	Nodes              []struct {
+		Pod, Role, Fingerprint string
+		Shard                  int
+		NotAfter               time.Time
+	}
+	TLS struct {
+		Mode, Phase, Fingerprint, Issuer string
+		Revision, UpdatedNodes           int
+		RenewalTime, NotAfter            time.Time
+		Trust                            []struct {
+			Fingerprint, Subject string
+			NotAfter, RetireAt   time.Time
+		}
+	}
+}
+
+// Condition gives the condition of that type, or an empty one.
+func (s Status) Condition(kind string) meta.Condition {
+	for _, condition := range s.Conditions {
+		if condition.Type == kind {
+			return condition
+		}
+	}
+	return meta.Condition{}
+}
+
+// Has matches a condition against "Ready=True", "TLSReady=False/KeysMissing" or, for any status, "TLSReady/ExpiringSoon".
+// Its message must hold every part.
+func (s Status) Has(pattern string, messageParts ...string) bool {
+	head, reason, _ := strings.Cut(pattern, "/")
+	kind, status, _ := strings.Cut(head, "=")
+	c := s.Condition(kind)
+	return c.Type != "" && (status == "" || string(c.Status) == status) && (reason == "" || c.Reason == reason) &&
+		containsAll(c.Message, messageParts)
+}
+
+// Settled says that the cluster serves, and that the operator has nothing left to do.
+func (s Status) Settled() bool { return s.Has("Ready=True") && s.Has("Progressing=False") }
+
+// Brief is the status on one line, without messages.
+func (s Status) Brief() string {
+	text := fmt.Sprintf("gen %d %s %s %s %s %.8s", s.ObservedGeneration, s.State, s.Updated, s.TLS.Mode, s.TLS.Phase, s.TLS.Fingerprint)
+	for _, c := range s.Conditions {
+		text += fmt.Sprintf(" %s=%s/%s", c.Type, c.Status, c.Reason)
+	}
+	return text
+}
+
+func (s Status) String() string {
+	text := s.Brief()
+	for _, c := range s.Conditions {
+		text += fmt.Sprintf("\n  %s: %s", c.Type, c.Message)
+	}
+	return text
+}
