@@ -20,7 +20,8 @@ use super::name::CanonicalName;
 use super::problem::shorten;
 use super::{pem, signature};
 
-pub(super) const NETSCAPE_TYPE: ObjectIdentifier = ObjectIdentifier::new_unwrap("2.16.840.1.113730.1.1");
+pub(super) const NETSCAPE_TYPE: ObjectIdentifier =
+    ObjectIdentifier::new_unwrap("2.16.840.1.113730.1.1");
 
 /// Lower-case hex SHA-256.
 pub fn fingerprint(der: &[u8]) -> String {
@@ -128,7 +129,7 @@ impl Certificate {
     pub fn looks_like_issuer_of(&self, child: &Self) -> bool {
         self.subject == child.issuer
             && (child.extensions.authority_key_id.as_ref()).is_none_or(|id| self.answers_to(id))
-            && signature::fits_key(child, self)
+            && signature::fits_key(child, self) != Some(false)
     }
 
     fn answers_to(&self, id: &AuthorityKeyIdentifier) -> bool {
@@ -146,7 +147,7 @@ impl Certificate {
 
     /// Self-signed as OpenSSL means it: the signature is not checked.
     pub fn is_root(&self) -> bool {
-        self.looks_like_issuer_of(self)
+        self.looks_like_issuer_of(self) && signature::fits_key(self, self).is_some()
     }
 
     /// Whether it may sign certificates. Roots older than basic constraints are let off them.

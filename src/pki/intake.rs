@@ -44,7 +44,10 @@ pub struct Material {
 impl fmt::Debug for Material {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let roots: Vec<_> = self.roots.iter().map(|(root, _)| root).collect();
-        f.debug_struct("Material").field("leaf", &self.leaf).field("roots", &roots).finish_non_exhaustive()
+        f.debug_struct("Material")
+            .field("leaf", &self.leaf)
+            .field("roots", &roots)
+            .finish_non_exhaustive()
     }
 }
 
@@ -108,14 +111,7 @@ fn choose_pair<'a>(
     chain: &'a [Certificate],
     now: Timestamp,
 ) -> Result<(&'a Certificate, PrivateKey), Problem> {
-    // A CA's key must not turn that CA into the leaf, and so be copied to every pod.
-    let issued_another = |ca: &Certificate| {
-        let mut others = chain.iter().filter(|c| !c.is_root());
-        others.any(|c| ca.looks_like_issuer_of(c) && c.public_key() != ca.public_key())
-    };
-    let mut leaves: Vec<_> = chain.iter().filter(|c| !issued_another(c)).collect();
-    leaves.sort_by_cached_key(|c| (c.is_ca(), c.preference(now)));
-
+    let leaves = possible_leaves(chain, now);
     let ders = input.key.keys()?;
     let mut keys: Vec<_> = ders.iter().filter_map(|k| PrivateKey::load(k)).collect();
     for leaf in &leaves {
@@ -123,10 +119,9 @@ fn choose_pair<'a>(
             return Ok((leaf, keys.swap_remove(index)));
         }
     }
-    let Some(leaf) = leaves.first() else {
-        let predicate = "holds only CAs that sign each other. Put the server's certificate there.";
-        return Err(input.cert.problem(ProblemKind::KeyMismatch, predicate));
-    };
+    let leaf = leaves
+        .first()
+        .ok_or_else(|| input.cert.damaged("certificate"))?;
     check_leaf_key(leaf)?;
     let Some(key) = keys.first() else {
         let predicate = format!(
@@ -147,6 +142,23 @@ fn choose_pair<'a>(
         leaf.describe()
     );
     Err(input.key.problem(ProblemKind::KeyMismatch, &predicate))
+}
+
+/// Leaves out the chain's CAs. A CA's key, given by mistake, must not be copied to every pod.
+fn possible_leaves(chain: &[Certificate], now: Timestamp) -> Vec<&Certificate> {
+    let has_issued = |ca: &Certificate| {
+        let mut others = chain.iter().filter(|c| !c.is_root());
+        others.any(|c| ca.looks_like_issuer_of(c) && c.public_key() != ca.public_key())
+    };
+    let mut leaves: Vec<_> = chain.iter().filter(|c| !c.is_ca()).collect();
+    if leaves.is_empty() {
+        leaves.extend(chain.iter().filter(|c| !has_issued(c)));
+    }
+    if leaves.is_empty() {
+        leaves.extend(chain.first());
+    }
+    leaves.sort_by_cached_key(|c| c.preference(now));
+    leaves
 }
 
 fn check_leaf_key(leaf: &Certificate) -> Result<(), Problem> {
@@ -231,7 +243,9 @@ fn bundle(
     others.sort_by_cached_key(|c| c.preference(now));
     let mut authorities = BTreeSet::from([leaf.root.authority.clone()]);
     let mut bundle: Vec<_> = others.iter().map(|c| (c.as_root(), c.pem())).collect();
-    bundle.retain(|(root, _)| !leaf.is_shadowed_by(root) && authorities.insert(root.authority.clone()));
+    bundle.retain(|(root, _)| {
+        !leaf.is_shadowed_by(root) && authorities.insert(root.authority.clone())
+    });
     bundle.sort_by(|(a, _), (b, _)| a.fingerprint.cmp(&b.fingerprint));
     bundle.insert(0, (leaf.root.clone(), own.pem()));
     bundle

@@ -50,12 +50,18 @@ impl KeyType {
     }
 
     pub fn is_weak(self) -> bool {
-        matches!(self, Self::Rsa { bits: ..2048 } | Self::RsaPss { bits: ..2048 } | Self::P192)
+        matches!(
+            self,
+            Self::Rsa { bits: ..2048 } | Self::RsaPss { bits: ..2048 } | Self::P192
+        )
     }
 
     /// Whether the operator's own TLS client can shake hands with a node that has such a key.
     pub fn suits_a_leaf(self) -> bool {
-        matches!(self, Self::Rsa { bits: 2048..=8192 } | Self::P256 | Self::P384 | Self::P521 | Self::Ed25519)
+        matches!(
+            self,
+            Self::Rsa { bits: 2048..=8192 } | Self::P256 | Self::P384 | Self::P521 | Self::Ed25519
+        )
     }
 }
 
@@ -92,20 +98,26 @@ pub(super) enum Signature {
     Unsupported,
 }
 
-/// Whether the issuer's type of key can make the child's type of signature.
-pub(super) fn fits_key(child: &Certificate, issuer: &Certificate) -> bool {
-    let signature = child.tbs().signature().oid;
+/// Whether the issuer's type of key can make the child's type of signature, if that type is known.
+pub(super) fn fits_key(child: &Certificate, issuer: &Certificate) -> Option<bool> {
     let key = issuer.tbs().subject_public_key_info().algorithm.oid;
-    let is_under = |arc: Option<ObjectIdentifier>| {
-        arc.is_some_and(|arc| signature.as_bytes().starts_with(arc.as_bytes()))
-    };
-    if is_under(oid::RSA_ENCRYPTION.parent()) {
-        key == oid::RSA_ENCRYPTION || key == signature
-    } else if is_under(ECDSA_WITH_SHA_1.parent()) {
-        key == oid::ID_EC_PUBLIC_KEY
-    } else {
-        signature != rfc8410::ID_ED_25519 || key == signature
-    }
+    Some(match child.tbs().signature().oid {
+        oid::MD_2_WITH_RSA_ENCRYPTION
+        | oid::MD_5_WITH_RSA_ENCRYPTION
+        | oid::SHA_1_WITH_RSA_ENCRYPTION
+        | oid::SHA_224_WITH_RSA_ENCRYPTION
+        | oid::SHA_256_WITH_RSA_ENCRYPTION
+        | oid::SHA_384_WITH_RSA_ENCRYPTION
+        | oid::SHA_512_WITH_RSA_ENCRYPTION => key == oid::RSA_ENCRYPTION,
+        oid::ID_RSASSA_PSS => key == oid::RSA_ENCRYPTION || key == oid::ID_RSASSA_PSS,
+        ECDSA_WITH_SHA_1
+        | oid::ECDSA_WITH_SHA_224
+        | oid::ECDSA_WITH_SHA_256
+        | oid::ECDSA_WITH_SHA_384
+        | oid::ECDSA_WITH_SHA_512 => key == oid::ID_EC_PUBLIC_KEY,
+        edwards @ (rfc8410::ID_ED_25519 | rfc8410::ID_ED_448) => key == edwards,
+        _ => return None,
+    })
 }
 
 pub(super) fn verify(child: &Certificate, issuer: &Certificate) -> Signature {
@@ -163,7 +175,9 @@ fn pss_algorithm(identifier: &AlgorithmIdentifier) -> Option<&'static dyn Verifi
         T::from_der(AnyRef::from_der(field).ok()?.value()).ok()
     }
     let parameters = identifier.parameters.as_ref()?.to_der().ok()?;
-    let [hash @ [0xa0, ..], mask @ [0xa1, ..], salt @ [0xa2, ..]] = pem::der_members(&parameters)?[..] else {
+    let [hash @ [0xa0, ..], mask @ [0xa1, ..], salt @ [0xa2, ..]] =
+        pem::der_members(&parameters)?[..]
+    else {
         return None;
     };
     let hash: AlgorithmIdentifier = explicit(hash)?;
