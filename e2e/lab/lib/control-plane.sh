@@ -15,7 +15,7 @@ create_credentials() {
 }
 
 start_apiserver() {
-  # Only pods log in as service accounts here, so this is a record of what an operator wrote.
+  # Only pods log in as service accounts here, so this is a record of what the operators asked for.
   cat >"$STATE/audit-policy.yaml" <<YAML
 apiVersion: audit.k8s.io/v1
 kind: Policy
@@ -23,7 +23,6 @@ omitStages: [RequestReceived]
 rules:
   - level: Metadata
     userGroups: [system:serviceaccounts]
-    verbs: [create, update, patch, delete, deletecollection]
 YAML
   start_daemon apiserver kube-apiserver \
     --etcd-servers http://127.0.0.1:2379 \
@@ -32,6 +31,7 @@ YAML
     --authorization-mode RBAC --allow-privileged \
     --enable-admission-plugins OwnerReferencesPermissionEnforcement \
     --audit-policy-file "$STATE/audit-policy.yaml" --audit-log-path "$LOGS/audit.log" \
+    --audit-log-maxsize 10000 \
     --client-ca-file "$PKI/ca.crt" \
     --tls-cert-file "$PKI/apiserver.crt" --tls-private-key-file "$PKI/apiserver.key" \
     --kubelet-preferred-address-types InternalIP \

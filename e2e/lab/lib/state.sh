@@ -3,7 +3,7 @@
 
 STATE=${LAB_STATE:-/var/tmp/valkey-lab}
 LOGS=$STATE/logs
-export KUBECONFIG=$STATE/admin.conf
+export LAB_STATE=$STATE KUBECONFIG=$STATE/admin.conf
 OPTIONS=(LAB_DNS_CACHE LAB_DOMAIN LAB_IP_FAMILY)
 
 is_up() { [[ -f $STATE/ready ]] && host_is_running hub; }

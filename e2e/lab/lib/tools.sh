@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Installs tools, each once, and puts them on PATH. Also sourced by hack/with-tools.
+# Installs tools, each once, and puts them on PATH. Also sourced by hack/lib.sh.
 
 TOOLS=${LAB_TOOLS:-/var/tmp/lab-tools}
 KUBERNETES_VERSION=1.34.3
