@@ -17,3 +17,26 @@ make_work_folder() {
   WORK=$(mktemp -d)
   trap 'rm -rf "$WORK"' EXIT
 }
+
+# need TOOL...: installs each unless the tools folder has it, and puts it on PATH.
+need() {
+  local tool
+  for tool; do
+    case $tool in
+      helm | kubectl) install_kubernetes ;;
+      valkey) install_valkey ;;
+      buildah) command -v buildah >/dev/null || apt_install buildah ;;
+      rustfmt | clippy) cargo "${tool#rust}" --version >/dev/null 2>&1 || rustup component add "$tool" ;;
+      *)
+        conda_install "$tool" "$tool" "$tool"
+        PATH=$TOOLS/$tool/bin:$PATH
+        ;;
+    esac
+  done
+}
+
+# step WHAT COMMAND...
+step() {
+  echo "== $1"
+  "${@:2}"
+}

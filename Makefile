@@ -1,0 +1,54 @@
+# Each target installs what it needs beyond Rust, Go and micromamba. The lab needs Linux and root.
+
+# Only the command line may aim a target at a real cluster, never a stray environment variable.
+CONTEXT :=
+CASE :=
+export CONTEXT CASE
+WITH_LAB := $(if $(CONTEXT),,hack/with-lab)
+
+.NOTPARALLEL:
+.PHONY: help demo demo-down test lint unit check-chart check-image e2e e2e-full check-packaging audit generate
+
+help:
+	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-16s %s\n", $$1, $$2 }'
+
+demo: ## Watch a certificate rotate under load, in the lab or with CONTEXT=kind-NAME
+	@hack/demo/start
+
+demo-down: ## Remove what the demo made
+	@hack/demo/stop
+
+test: lint unit check-chart check-image e2e ## All that CI runs
+
+lint: ## Format, lints, dependency policy and stale generated files
+	hack/lint
+
+unit: ## Unit, property and simulation tests
+	hack/with-tools valkey -- cargo test --locked
+
+check-chart: ## What the chart renders and refuses
+	hack/check-chart
+
+check-image: ## Build the Dockerfiles on local bases and start the results
+	hack/check-image
+
+e2e: ## The quick end-to-end suite; takes CASE=regex and CONTEXT=name
+	$(WITH_LAB) hack/e2e -test.short
+
+e2e-full: ## Every end-to-end case, those that disturb the whole lab too
+	$(if $(CONTEXT),,E2E_EXCLUSIVE=$${E2E_EXCLUSIVE-1}) $(WITH_LAB) hack/e2e
+
+check-packaging: ## The OLM bundle, the Argo CD health check, and each way to install
+	go vet -C hack/packaging ./...
+	hack/with-tools helm -- go test -C hack/packaging -count 1 ./...
+	hack/check-cargo-install
+	hack/with-lab hack/check-installs
+
+audit: ## Look up the dependencies in the RustSec database, which is on GitHub
+	hack/with-tools cargo-deny -- cargo-deny --locked check advisories
+
+generate: ## Rewrite the CRDs, the chart's copy and deploy/ from their sources
+	cargo build --locked --bin valkey-tls-operator
+	cargo run --quiet -- crd > crds/valkeyclusters.valkey.io.yaml
+	cargo run --quiet -- vendored-crds > vendored-crds/cert-manager.yaml
+	hack/generate-manifests

@@ -1,0 +1,1291 @@
+# Generated from the chart by `make generate`.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: valkey-system
+  labels:
+    pod-security.kubernetes.io/enforce: restricted
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: valkey-tls-operator
+  namespace: "valkey-system"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+  name: valkeyclusters.valkey.io
+spec:
+  group: valkey.io
+  names:
+    kind: ValkeyCluster
+    plural: valkeyclusters
+    shortNames:
+    - vkc
+    singular: valkeycluster
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.state
+      name: State
+      type: string
+    - jsonPath: .status.readyShards
+      name: Ready shards
+      type: integer
+    - jsonPath: .status.tls.mode
+      name: TLS
+      type: string
+    - jsonPath: .status.tls.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.updated
+      name: Updated
+      type: string
+    - jsonPath: .status.tls.notAfter
+      name: Expires
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: A sharded Valkey cluster, and the life of its TLS certificates.
+        properties:
+          spec:
+            description: A sharded Valkey cluster, and the life of its TLS certificates.
+            properties:
+              config:
+                additionalProperties:
+                  description: IntOrString is a type that can hold an int32 or a string.  When
+                    used in JSON or YAML marshalling and unmarshalling, it produces
+                    or consumes the inner type.  This allows you to have, for example,
+                    a JSON field that can accept a name or number.
+                  x-kubernetes-int-or-string: true
+                description: Valkey settings. They are set live where Valkey allows
+                  it, and otherwise by an ordered restart.
+                nullable: true
+                type: object
+              containers:
+                description: Merged onto the containers `server` and `metrics-exporter`.
+                  Any other name adds a sidecar.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+                type: array
+              exporter:
+                description: A Prometheus exporter beside each server, on port 9121.
+                nullable: true
+                properties:
+                  args:
+                    items:
+                      type: string
+                    nullable: true
+                    type: array
+                  enabled:
+                    description: Default false.
+                    nullable: true
+                    type: boolean
+                  image:
+                    description: Default oliver006/redis_exporter:v1.80.0.
+                    nullable: true
+                    type: string
+                  resources:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  securityContext:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                type: object
+              image:
+                description: A Valkey image, 9.0 or later. Unset, a cluster keeps
+                  the operator's default from the day it was made.
+                nullable: true
+                type: string
+              imagePullSecrets:
+                description: As in a pod.
+                items:
+                  type: object
+                  x-kubernetes-preserve-unknown-fields: true
+                nullable: true
+                type: array
+              metadata:
+                description: Added to the pods and other objects that the operator
+                  makes. A change restarts nothing.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                type: object
+              networkPolicy:
+                description: A NetworkPolicy that keeps the cluster bus to the cluster's
+                  own pods.
+                nullable: true
+                properties:
+                  enabled:
+                    nullable: true
+                    type: boolean
+                  extraIngress:
+                    description: More ingress rules, as in a NetworkPolicy, for the
+                      ports of sidecars.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                type: object
+              networking:
+                nullable: true
+                properties:
+                  clusterDomain:
+                    description: 'The Kubernetes cluster''s DNS domain. Default: the
+                      operator''s own.'
+                    maxLength: 128
+                    nullable: true
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?\.?$
+                    type: string
+                  discovery:
+                    nullable: true
+                    properties:
+                      preferredEndpointType:
+                        description: 'What redirects name. Default: Hostname under
+                          TLS, else IP.'
+                        enum:
+                        - IP
+                        - Hostname
+                        - null
+                        nullable: true
+                        type: string
+                    type: object
+                  tls:
+                    description: TLS as valkey-io/valkey-operator 0.5 and later spell
+                      it. Its presence turns TLS on.
+                    nullable: true
+                    properties:
+                      certificate:
+                        nullable: true
+                        properties:
+                          secretName:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - secretName
+                        type: object
+                      certificates:
+                        nullable: true
+                        properties:
+                          server:
+                            properties:
+                              secretName:
+                                maxLength: 253
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            required:
+                            - secretName
+                            type: object
+                        required:
+                        - server
+                        type: object
+                      serverName:
+                        description: A name that the certificate must hold.
+                        nullable: true
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of certificate.secretName and certificates.server.secretName
+                      rule: has(self.certificate) != has(self.certificates)
+                type: object
+              persistence:
+                description: A volume for each pod, with the append-only file on.
+                nullable: true
+                properties:
+                  reclaimPolicy:
+                    description: What becomes of the volumes when the cluster is deleted.
+                      Default Retain.
+                    enum:
+                    - Retain
+                    - Delete
+                    - null
+                    nullable: true
+                    type: string
+                  size:
+                    description: Such as 10Gi. It can grow if the storage class allows
+                      expansion.
+                    maxLength: 20
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE])?$
+                    type: string
+                  storageClassName:
+                    maxLength: 253
+                    nullable: true
+                    type: string
+                required:
+                - size
+                type: object
+                x-kubernetes-validations:
+                - message: size can only grow
+                  rule: '!quantity(self.size).isLessThan(quantity(oldSelf.size))'
+                - message: 'storageClassName cannot change: create a new cluster and
+                    copy the data'
+                  rule: self.?storageClassName == oldSelf.?storageClassName
+              podDisruptionBudget:
+                description: A budget for each shard, so that a drain takes one of
+                  its pods at a time.
+                nullable: true
+                properties:
+                  mode:
+                    description: Default Cluster, which is on.
+                    enum:
+                    - Cluster
+                    - Disabled
+                    - null
+                    nullable: true
+                    type: string
+                type: object
+              podSecurityContext:
+                description: Replaces the pod's default security context, which runs
+                  as user and group 999.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              replicas:
+                description: Replicas of each shard, besides its primary. Default
+                  0.
+                format: int32
+                maximum: 16
+                minimum: 0
+                nullable: true
+                type: integer
+              resources:
+                description: Requests and limits of the `server` container.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
+              rollout:
+                description: When, and how many at once, pods may be restarted.
+                nullable: true
+                properties:
+                  maxParallelShards:
+                    description: A count, or a percentage of the shards rounded down;
+                      at least 1. Default 25%.
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  paused:
+                    description: Holds restarts. A certificate that would expire meanwhile
+                      is reloaded in place.
+                    nullable: true
+                    type: boolean
+                  windows:
+                    description: Restarts begin only in these windows.
+                    items:
+                      properties:
+                        duration:
+                          description: How long it stays open, such as 2h.
+                          pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                          type: string
+                        schedule:
+                          description: When the window opens, as five cron fields.
+                          type: string
+                        timeZone:
+                          description: An IANA time zone. Default UTC.
+                          nullable: true
+                          type: string
+                      required:
+                      - duration
+                      - schedule
+                      type: object
+                    maxItems: 16
+                    nullable: true
+                    type: array
+                type: object
+              scheduling:
+                description: Where pods run. By default a shard's pods prefer different
+                  nodes and zones.
+                nullable: true
+                properties:
+                  affinity:
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  node:
+                    description: Spread over Kubernetes nodes.
+                    nullable: true
+                    properties:
+                      pinning:
+                        description: Not supported; declared so that it is refused
+                          and not dropped.
+                        nullable: true
+                        properties:
+                          zones:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                        type: object
+                      spread:
+                        nullable: true
+                        properties:
+                          pods:
+                            description: All pods of the cluster. Default Disabled.
+                            nullable: true
+                            properties:
+                              mode:
+                                enum:
+                                - Disabled
+                                - Preferred
+                                - Required
+                                - null
+                                nullable: true
+                                type: string
+                            type: object
+                          primaries:
+                            description: Only Disabled.
+                            nullable: true
+                            properties:
+                              mode:
+                                enum:
+                                - Disabled
+                                - Preferred
+                                - Required
+                                - null
+                                nullable: true
+                                type: string
+                            type: object
+                          shard:
+                            description: The pods of one shard. Default Preferred.
+                            nullable: true
+                            properties:
+                              mode:
+                                enum:
+                                - Disabled
+                                - Preferred
+                                - Required
+                                - null
+                                nullable: true
+                                type: string
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'primaries is not supported, since roles move at
+                            each restart: spread shard or pods instead'
+                          rule: self.?primaries.?mode.orValue('Disabled') == 'Disabled'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'pinning is not supported: use nodeSelector or affinity
+                        to choose zones'
+                      rule: '!has(self.pinning)'
+                  nodeSelector:
+                    additionalProperties:
+                      type: string
+                    nullable: true
+                    type: object
+                  priorityClassName:
+                    nullable: true
+                    type: string
+                  tolerations:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  topologySpreadConstraints:
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
+                  zone:
+                    description: Spread over zones.
+                    nullable: true
+                    properties:
+                      pinning:
+                        description: Not supported; declared so that it is refused
+                          and not dropped.
+                        nullable: true
+                        properties:
+                          zones:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                        type: object
+                      spread:
+                        nullable: true
+                        properties:
+                          pods:
+                            description: All pods of the cluster. Default Disabled.
+                            nullable: true
+                            properties:
+                              mode:
+                                enum:
+                                - Disabled
+                                - Preferred
+                                - Required
+                                - null
+                                nullable: true
+                                type: string
+                            type: object
+                          primaries:
+                            description: Only Disabled.
+                            nullable: true
+                            properties:
+                              mode:
+                                enum:
+                                - Disabled
+                                - Preferred
+                                - Required
+                                - null
+                                nullable: true
+                                type: string
+                            type: object
+                          shard:
+                            description: The pods of one shard. Default Preferred.
+                            nullable: true
+                            properties:
+                              mode:
+                                enum:
+                                - Disabled
+                                - Preferred
+                                - Required
+                                - null
+                                nullable: true
+                                type: string
+                            type: object
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'primaries is not supported, since roles move at
+                            each restart: spread shard or pods instead'
+                          rule: self.?primaries.?mode.orValue('Disabled') == 'Disabled'
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'pinning is not supported: use nodeSelector or affinity
+                        to choose zones'
+                      rule: '!has(self.pinning)'
+                type: object
+              shards:
+                description: How many shards share the key space.
+                format: int32
+                maximum: 500
+                minimum: 1
+                type: integer
+              terminationGracePeriodSeconds:
+                description: How long a pod may take to hand over and stop. Default
+                  30.
+                format: int64
+                minimum: 1
+                nullable: true
+                type: integer
+              tls:
+                description: TLS for clients, replication and the cluster bus.
+                nullable: true
+                properties:
+                  allowPlaintext:
+                    description: Keeps plaintext on 6379 while clients move. The bus
+                      and replication stay plaintext meanwhile.
+                    nullable: true
+                    type: boolean
+                  ca:
+                    description: The key of `existingSecret` that holds the CA. Default
+                      ca.crt.
+                    nullable: true
+                    pattern: ^[-._a-zA-Z0-9]*$
+                    type: string
+                  caBundle:
+                    description: More roots to trust, or the only ones.
+                    nullable: true
+                    properties:
+                      configMapName:
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: Default ca.crt.
+                        nullable: true
+                        pattern: ^[-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of configMapName and secretName
+                      rule: has(self.configMapName) != has(self.secretName)
+                  cert:
+                    description: The key of `existingSecret` that holds the certificate.
+                      Default server.crt, or else tls.crt.
+                    nullable: true
+                    pattern: ^[-._a-zA-Z0-9]*$
+                    type: string
+                  certificate:
+                    description: Passed to the Certificate that `issuerRef` makes.
+                    nullable: true
+                    properties:
+                      commonName:
+                        description: 'Default: the first DNS name that fits in 64
+                          bytes.'
+                        nullable: true
+                        type: string
+                      dnsNames:
+                        description: Added to the names of the Services and pods.
+                        items:
+                          type: string
+                        nullable: true
+                        type: array
+                      duration:
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                        type: string
+                      omitShortNames:
+                        description: Asks only for names that end in the cluster domain.
+                        nullable: true
+                        type: boolean
+                      omitWildcards:
+                        description: Names each pod in place of a wildcard. Scaling
+                          up then needs a new certificate.
+                        nullable: true
+                        type: boolean
+                      privateKey:
+                        nullable: true
+                        properties:
+                          algorithm:
+                            nullable: true
+                            type: string
+                          encoding:
+                            nullable: true
+                            type: string
+                          rotationPolicy:
+                            description: Default Always.
+                            nullable: true
+                            type: string
+                          size:
+                            format: int32
+                            nullable: true
+                            type: integer
+                        type: object
+                      renewBefore:
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                        type: string
+                      renewBeforePercentage:
+                        format: int32
+                        nullable: true
+                        type: integer
+                      secretName:
+                        description: A Secret with tls.crt, tls.key and ca.crt, as
+                          valkey-io/valkey-operator 0.1 to 0.4 names it. Turns TLS
+                          on.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      subject:
+                        nullable: true
+                        properties:
+                          countries:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                          localities:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                          organizationalUnits:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                          organizations:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                          postalCodes:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                          provinces:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                          serialNumber:
+                            nullable: true
+                            type: string
+                          streetAddresses:
+                            items:
+                              type: string
+                            nullable: true
+                            type: array
+                        type: object
+                    type: object
+                  enabled:
+                    description: Required beside a source. `false` is plaintext, whatever
+                      else this block holds.
+                    nullable: true
+                    type: boolean
+                  existingSecret:
+                    description: A Secret of your own with the certificate, key and
+                      CA. It is only read.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                  issuerRef:
+                    description: The cert-manager issuer of the cluster's certificate.
+                    nullable: true
+                    properties:
+                      group:
+                        description: Default cert-manager.io. An external issuer needs
+                          its own group here.
+                        nullable: true
+                        type: string
+                      kind:
+                        description: Default Issuer.
+                        nullable: true
+                        type: string
+                      name:
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  key:
+                    description: The key of `existingSecret` that holds the private
+                      key. Default server.key, or else tls.key.
+                    nullable: true
+                    pattern: ^[-._a-zA-Z0-9]*$
+                    type: string
+                  peerSecret:
+                    description: A Secret (tls.crt, tls.key, ca.crt) that nodes present
+                      to each other, when their own certificate is for servers only.
+                    nullable: true
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                  port:
+                    description: The TLS port. Default 6379.
+                    format: int32
+                    maximum: 65535
+                    minimum: 1024
+                    nullable: true
+                    type: integer
+                  requireClientCertificate:
+                    description: Rejects clients that present no certificate from
+                      a trusted CA.
+                    nullable: true
+                    type: boolean
+                  rotation:
+                    description: How a new certificate reaches the nodes.
+                    nullable: true
+                    properties:
+                      clientTrustDelay:
+                        description: From publishing a new CA to serving certificates
+                          under it. Default 5m.
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                        type: string
+                      retireAfter:
+                        description: How long an old CA stays trusted after the last
+                          node left it. Default 0s, or 2160h if clients present certificates.
+                        nullable: true
+                        pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                        type: string
+                      strategy:
+                        description: RollingRestart (the default) restarts replicas,
+                          then primaries. Reload closes no connection.
+                        enum:
+                        - RollingRestart
+                        - Reload
+                        - null
+                        nullable: true
+                        type: string
+                    type: object
+                type: object
+                x-kubernetes-validations:
+                - message: 'TLS has two sources: set exactly one of existingSecret
+                    and issuerRef (certificate.secretName counts as one too)'
+                  rule: (has(self.enabled) && !self.enabled) || [has(self.existingSecret)
+                    && self.existingSecret != '', has(self.issuerRef), has(self.certificate)
+                    && has(self.certificate.secretName)].filter(named, named).size()
+                    <= 1
+                - message: 'TLS is enabled but has no source: set exactly one of existingSecret
+                    and issuerRef'
+                  rule: '!has(self.enabled) || !self.enabled || [has(self.existingSecret)
+                    && self.existingSecret != '''', has(self.issuerRef), has(self.certificate)
+                    && has(self.certificate.secretName)].filter(named, named).size()
+                    >= 1'
+                - message: 'a certificate source is set but enabled is not: add enabled:
+                    true, or enabled: false for plaintext'
+                  rule: has(self.enabled) || (has(self.certificate) && has(self.certificate.secretName))
+                    || [has(self.existingSecret) && self.existingSecret != '', has(self.issuerRef),
+                    has(self.certificate) && has(self.certificate.secretName)].filter(named,
+                    named).size() == 0
+                - message: 'allowPlaintext keeps plaintext on 6379: set port to another
+                    number, such as 6380'
+                  rule: (has(self.enabled) && !self.enabled) || !has(self.allowPlaintext)
+                    || !self.allowPlaintext || (has(self.port) && self.port != 6379)
+                - message: 'allowPlaintext would bypass requireClientCertificate:
+                    set only one of them'
+                  rule: (has(self.enabled) && !self.enabled) || !has(self.allowPlaintext)
+                    || !self.allowPlaintext || !has(self.requireClientCertificate)
+                    || !self.requireClientCertificate
+                - message: 'port: 9121, 16379 and 16380 are taken by the exporter,
+                    the cluster bus and the operator; choose another'
+                  rule: '!has(self.port) || !(self.port in [9121, 16379, 16380])'
+              users:
+                description: ACL users. Once there is any, `default` is off unless
+                  it is listed too.
+                items:
+                  properties:
+                    certificate:
+                      description: Has the cluster's issuer issue a client certificate
+                        that logs in as this user, kept in this Secret.
+                      nullable: true
+                      properties:
+                        secretName:
+                          maxLength: 253
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      required:
+                      - secretName
+                      type: object
+                    channels:
+                      nullable: true
+                      properties:
+                        patterns:
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                      type: object
+                    commands:
+                      description: Commands, such as `get` or `config|get`, and categories,
+                        such as `@read`.
+                      nullable: true
+                      properties:
+                        allow:
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                        deny:
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                      type: object
+                    enabled:
+                      description: Default true.
+                      nullable: true
+                      type: boolean
+                    keys:
+                      description: Key patterns.
+                      nullable: true
+                      properties:
+                        readOnly:
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                        readWrite:
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                        writeOnly:
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                      type: object
+                    name:
+                      maxLength: 64
+                      type: string
+                    nopass:
+                      description: Any password logs this user in.
+                      nullable: true
+                      type: boolean
+                    passwordSecret:
+                      nullable: true
+                      properties:
+                        keys:
+                          description: 'Each key holds one valid password. Default:
+                            the user''s name.'
+                          items:
+                            type: string
+                          nullable: true
+                          type: array
+                        name:
+                          description: Default `<cluster>-users`.
+                          nullable: true
+                          pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                          type: string
+                      type: object
+                    permissions:
+                      description: More ACL rules, separated by spaces, applied last.
+                      nullable: true
+                      type: string
+                    resetpass:
+                      description: No password logs this user in.
+                      nullable: true
+                      type: boolean
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: 'user names that begin with _ are the operator''s own:
+                      choose another'
+                    rule: '!self.name.startsWith(''_'')'
+                  - message: a user name must be printable ASCII with no space
+                    rule: self.name.matches('^[!-~]+$')
+                maxItems: 128
+                nullable: true
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              workloadType:
+                description: Only StatefulSet. Accepted for manifests written for
+                  valkey-io/valkey-operator.
+                maxLength: 32
+                nullable: true
+                type: string
+            required:
+            - shards
+            type: object
+            x-kubernetes-validations:
+            - message: 'TLS is set twice: keep either spec.tls or spec.networking.tls'
+              rule: '!(has(self.tls) && has(self.networking) && has(self.networking.tls))'
+            - message: 'persistence cannot be added to or removed from an existing
+                cluster: create a new one and copy the data'
+              rule: has(self.persistence) == has(oldSelf.persistence)
+            - message: 'workloadType: only StatefulSet is supported; remove the field'
+              rule: '!has(self.workloadType) || self.workloadType == ''StatefulSet'''
+          status:
+            nullable: true
+            properties:
+              binding:
+                description: The Secret that tells applications how to connect, per
+                  the Service Binding specification.
+                nullable: true
+                properties:
+                  name:
+                    type: string
+                required:
+                - name
+                type: object
+              conditions:
+                description: Ready, TLSReady, Progressing and Degraded.
+                items:
+                  properties:
+                    lastTransitionTime:
+                      nullable: true
+                      type: string
+                    message:
+                      type: string
+                    observedGeneration:
+                      format: int64
+                      nullable: true
+                      type: integer
+                    reason:
+                      type: string
+                    status:
+                      type: string
+                    type:
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              nodes:
+                items:
+                  properties:
+                    fingerprint:
+                      description: SHA-256 of the certificate that the node showed
+                        in the last handshake.
+                      nullable: true
+                      type: string
+                    notAfter:
+                      nullable: true
+                      type: string
+                    pod:
+                      type: string
+                    role:
+                      description: primary, replica, or unknown while the node does
+                        not answer or has not joined.
+                      type: string
+                    shard:
+                      format: int32
+                      type: integer
+                  required:
+                  - pod
+                  - role
+                  - shard
+                  type: object
+                type: array
+              observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              observedRestartRequest:
+                description: The value of the annotation valkey.io/restart-requested
+                  that this status has taken into account.
+                nullable: true
+                type: string
+              readyShards:
+                description: Shards whose primary serves its slots.
+                format: int32
+                nullable: true
+                type: integer
+              state:
+                enum:
+                - Initializing
+                - Reconciling
+                - Ready
+                - Degraded
+                - Failed
+                - null
+                nullable: true
+                type: string
+              tls:
+                nullable: true
+                properties:
+                  fingerprint:
+                    description: SHA-256 of the certificate that nodes are to serve
+                      now.
+                    nullable: true
+                    type: string
+                  issuer:
+                    description: Whether a change of the issuer's CA is noticed before
+                      the next renewal.
+                    nullable: true
+                    type: string
+                  mode:
+                    enum:
+                    - Plaintext
+                    - TLS
+                    - mTLS
+                    - Mixed
+                    nullable: true
+                    type: string
+                  notAfter:
+                    description: The earliest expiry in that certificate's chain.
+                    nullable: true
+                    type: string
+                  notBefore:
+                    nullable: true
+                    type: string
+                  phase:
+                    enum:
+                    - Pending
+                    - Current
+                    - AddingTrust
+                    - AwaitingClients
+                    - ReplacingLeaves
+                    - RetiringTrust
+                    - null
+                    nullable: true
+                    type: string
+                  renewalTime:
+                    description: When cert-manager will renew. Absent with existingSecret.
+                    nullable: true
+                    type: string
+                  revision:
+                    description: The Certificate's revision. Absent with existingSecret.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  trust:
+                    description: 'The roots that nodes trust: those in use or retiring
+                      first, and at most 20.'
+                    items:
+                      properties:
+                        fingerprint:
+                          type: string
+                        notAfter:
+                          type: string
+                        retireAt:
+                          description: When nodes stop trusting this root.
+                          nullable: true
+                          type: string
+                        subject:
+                          type: string
+                      required:
+                      - fingerprint
+                      - notAfter
+                      - subject
+                      type: object
+                    type: array
+                  updatedNodes:
+                    description: Nodes that showed that certificate in a fresh handshake.
+                    format: int32
+                    nullable: true
+                    type: integer
+                required:
+                - trust
+                type: object
+              updated:
+                description: Nodes that are up to date, of all nodes.
+                nullable: true
+                type: string
+            required:
+            - conditions
+            - nodes
+            type: object
+        required:
+        - spec
+        title: ValkeyCluster
+        type: object
+        x-kubernetes-validations:
+        - message: the name must be at most 40 characters, since pod and Service names
+            are made from it
+          rule: size(self.metadata.name) <= 40
+        - message: 'the name must be a DNS label: use - in place of .'
+          rule: '!self.metadata.name.contains(''.'')'
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "valkey-system:valkey-tls-operator"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [valkey.io]
+    resources: [valkeyclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [valkey.io]
+    resources: [valkeyclusters/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [""]
+    resources: [configmaps, services]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [pods, persistentvolumeclaims]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [pods/eviction]
+    verbs: [create]
+  - apiGroups: [apps]
+    resources: [statefulsets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [policy]
+    resources: [poddisruptionbudgets]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [events.k8s.io]
+    resources: [events]
+    verbs: [create, patch]
+  - apiGroups: [cert-manager.io]
+    resources: [certificates, certificaterequests]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [cert-manager.io]
+    resources: [certificates/status]
+    verbs: [patch]
+  - apiGroups: [cert-manager.io]
+    resources: [issuers]
+    verbs: [get, list, watch]
+  - apiGroups: [cert-manager.io]
+    resources: [clusterissuers]
+    verbs: [get, list, watch]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: "valkey-system:valkey-tls-operator"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: "valkey-system:valkey-tls-operator"
+subjects:
+  - kind: ServiceAccount
+    name: valkey-tls-operator
+    namespace: "valkey-system"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: "valkey-tls-operator-lease"
+  namespace: "valkey-system"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [valkey-tls-operator]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: "valkey-tls-operator-lease"
+  namespace: "valkey-system"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: "valkey-tls-operator-lease"
+subjects:
+  - kind: ServiceAccount
+    name: valkey-tls-operator
+    namespace: "valkey-system"
+---
+# Headless, since only the leader has the clusters' metrics and each pod must be scraped by itself.
+apiVersion: v1
+kind: Service
+metadata:
+  name: valkey-tls-operator
+  namespace: "valkey-system"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  clusterIP: None
+  selector:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+  ports:
+    - name: http
+      port: 8080
+      targetPort: http
+      protocol: TCP
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: valkey-tls-operator
+  namespace: "valkey-system"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: valkey-tls-operator
+      app.kubernetes.io/instance: "valkey-tls-operator"
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/instance: valkey-tls-operator
+        app.kubernetes.io/name: valkey-tls-operator
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: valkey-tls-operator
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: valkey-tls-operator
+              app.kubernetes.io/instance: "valkey-tls-operator"
+      containers:
+        - name: operator
+          image: "valkey-tls-operator:0.1.0"
+          imagePullPolicy: IfNotPresent
+          args:
+            - --lease-name=valkey-tls-operator
+            - --lease-duration=15s
+            - --log-format=json
+            - "--log-level=info"
+            - --cluster-resource-namespace=cert-manager
+          env:
+            - name: VALKEY_OPERATOR_IDENTITY
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.name
+            - name: VALKEY_OPERATOR_LEASE_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+          ports:
+            - name: http
+              containerPort: 8080
+              protocol: TCP
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: http
+            periodSeconds: 5
+            timeoutSeconds: 3
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: http
+            periodSeconds: 20
+            timeoutSeconds: 5
+          terminationMessagePolicy: FallbackToLogsOnError
+          resources:
+            requests:
+              cpu: 50m
+              memory: 64Mi
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+              - ALL
+            readOnlyRootFilesystem: true

@@ -1,0 +1,25 @@
+# The part of the ClusterServiceVersion that cannot be derived from the chart.
+apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  annotations:
+    capabilities: Seamless Upgrades
+    categories: Database,Security
+    description: Runs Valkey clusters and rotates their TLS certificates
+    operatorframework.io/suggested-namespace: valkey-system
+spec:
+  displayName: Valkey TLS Operator
+  description: |
+    Runs Valkey clusters and owns the life of their TLS certificates: it renews a certificate or
+    replaces a CA, replicas first, and checks what each node then serves.
+
+    Certificates come from a Secret of yours or from cert-manager. cert-manager is found at run
+    time and is not a declared dependency, since OLM v1 refuses bundles that declare any.
+  maturity: alpha
+  provider:
+    name: valkey-tls-operator
+  installModes:
+    - {type: OwnNamespace, supported: false}
+    - {type: SingleNamespace, supported: false}
+    - {type: MultiNamespace, supported: false}
+    - {type: AllNamespaces, supported: true}

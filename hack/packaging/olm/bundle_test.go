@@ -1,0 +1,72 @@
+package main
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/operator-framework/api/pkg/manifests"
+)
+
+const checkout = "../../.."
+
+func generated(t *testing.T) string {
+	t.Helper()
+	out := t.TempDir()
+	if err := generate(filepath.Join(checkout, "deploy/valkey-tls-operator.yaml"), checkout, out); err != nil {
+		t.Fatal(err)
+	}
+	return out
+}
+
+func TestTheBundleIsValid(t *testing.T) {
+	warnings, err := validate(generated(t))
+	if err != nil {
+		t.Error(err)
+	}
+	for _, warning := range warnings {
+		t.Log(warning)
+	}
+}
+
+func TestTheDeploymentsAccountGetsTheChartsRules(t *testing.T) {
+	bundle, err := manifests.GetBundleFromDir(generated(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	install := bundle.CSV.Spec.InstallStrategy.StrategySpec
+	if len(install.DeploymentSpecs) != 1 || len(install.Permissions) != 1 || len(install.ClusterPermissions) != 1 {
+		t.Fatalf("want one Deployment, one Role and one ClusterRole, got %+v", install)
+	}
+	account := install.DeploymentSpecs[0].Spec.Template.Spec.ServiceAccountName
+	for _, granted := range append(install.Permissions, install.ClusterPermissions...) {
+		if granted.ServiceAccountName != account || len(granted.Rules) == 0 {
+			t.Errorf("%d rules go to %q, and the pod runs as %q", len(granted.Rules), granted.ServiceAccountName, account)
+		}
+	}
+}
+
+func TestTheValidatorRefusesABrokenBundle(t *testing.T) {
+	for name, edit := range map[string]struct{ old, new, complaint string }{
+		"another CRD is owned": {"kind: ValkeyCluster", "kind: Stranger", "Stranger"},
+		"no install mode":      {"supported: true", "supported: false", "InstallMode"},
+		"unknown category":     {"Database,Security", "Gardening", "Gardening"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			out := generated(t)
+			path := filepath.Join(out, "manifests/valkey-tls-operator.clusterserviceversion.yaml")
+			csv, err := os.ReadFile(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := os.WriteFile(path, bytes.ReplaceAll(csv, []byte(edit.old), []byte(edit.new)), 0o644); err != nil {
+				t.Fatal(err)
+			}
+			if _, err := validate(out); err == nil || !strings.Contains(err.Error(), edit.complaint) {
+				t.Errorf("want an error about %s, got: %v", edit.complaint, err)
+			}
+		})
+	}
+}

@@ -1,0 +1,68 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	stream "k8s.io/apimachinery/pkg/util/yaml"
+	"sigs.k8s.io/yaml"
+)
+
+type chart struct {
+	Name, Version, KubeVersion string
+	Keywords                   []string
+}
+
+func readChart(source string) (chart chart, err error) {
+	text, err := os.ReadFile(filepath.Join(source, "charts/valkey-tls-operator/Chart.yaml"))
+	if err != nil {
+		return chart, err
+	}
+	err = yaml.Unmarshal(text, &chart)
+	return chart, err
+}
+
+func readObjects(path string) ([]unstructured.Unstructured, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var objects []unstructured.Unstructured
+	for decoder := stream.NewYAMLToJSONDecoder(file); ; {
+		var object unstructured.Unstructured
+		if err := decoder.Decode(&object.Object); errors.Is(err, io.EOF) {
+			return objects, nil
+		} else if err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+		if len(object.Object) > 0 {
+			objects = append(objects, object)
+		}
+	}
+}
+
+// readExample returns the ValkeyCluster that a console offers as a start. It needs nothing else to exist.
+func readExample(source string) (map[string]any, error) {
+	path := filepath.Join(source, "examples/plaintext.yaml")
+	objects, err := readObjects(path)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		if object.GetKind() == "ValkeyCluster" {
+			return object.Object, nil
+		}
+	}
+	return nil, fmt.Errorf("%s has no ValkeyCluster", path)
+}
+
+func convert[T any](object unstructured.Unstructured) (typed T, err error) {
+	err = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &typed)
+	return typed, err
+}
