@@ -84,6 +84,9 @@ func (e *Case) finish() {
 	}
 }
 
+// In is the case as seen from another namespace, for reading and changing objects there.
+func (e *Case) In(namespace string) *Case { return &Case{T: e.T, Namespace: namespace} }
+
 // Step logs where the story is, with a time to match against the operator's log.
 func (e *Case) Step(format string, args ...any) {
 	e.Helper()

@@ -79,8 +79,7 @@ func (r Request) String() string {
 
 // Writes gives the operator's writes to the API server since a time, even those that changed nothing. Lab only.
 func (o *Operator) Writes(since time.Time) (requests []Request, err error) {
-	// `lab run` points KUBECONFIG into the lab's state folder.
-	file, err := os.Open(filepath.Join(filepath.Dir(os.Getenv("KUBECONFIG")), "logs", "audit.log"))
+	file, err := os.Open(filepath.Join(os.Getenv("LAB_STATE"), "logs", "audit.log"))
 	if err != nil {
 		return nil, err
 	}

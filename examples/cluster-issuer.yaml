@@ -1,0 +1,48 @@
+# TLS from cert-manager, with a private CA that the first three objects make.
+# If you have an issuer already, only the ValkeyCluster is needed.
+# Clients start at valkey-cache-client.<namespace>.svc:6379, and trust ca.crt of the ConfigMap valkey-cache-ca.
+apiVersion: cert-manager.io/v1
+kind: ClusterIssuer
+metadata:
+  name: valkey-ca-bootstrap
+spec:
+  selfSigned: {}
+---
+# cert-manager gives this CA a new key at each renewal. The operator notices, and moves the cluster over.
+apiVersion: cert-manager.io/v1
+kind: Certificate
+metadata:
+  name: valkey-ca
+  # A ClusterIssuer reads its Secret from cert-manager's own namespace.
+  namespace: cert-manager
+spec:
+  isCA: true
+  commonName: Valkey CA
+  secretName: valkey-ca
+  duration: 43800h
+  privateKey:
+    algorithm: ECDSA
+  issuerRef:
+    name: valkey-ca-bootstrap
+    kind: ClusterIssuer
+---
+apiVersion: cert-manager.io/v1
+kind: ClusterIssuer
+metadata:
+  name: valkey-ca
+spec:
+  ca:
+    secretName: valkey-ca
+---
+apiVersion: valkey.io/v1alpha1
+kind: ValkeyCluster
+metadata:
+  name: cache
+spec:
+  shards: 3
+  replicas: 1
+  tls:
+    enabled: true
+    issuerRef:
+      name: valkey-ca
+      kind: ClusterIssuer

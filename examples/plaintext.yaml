@@ -1,0 +1,9 @@
+# Three shards with one replica each, and no TLS. Needs no cert-manager.
+# Clients start at valkey-plain-client:6379.
+apiVersion: valkey.io/v1alpha1
+kind: ValkeyCluster
+metadata:
+  name: plain
+spec:
+  shards: 3
+  replicas: 1
