@@ -242,6 +242,10 @@ spec:
                 description: The issuer's CA as PEM, in base64.
                 nullable: true
                 type: string
+              certificate:
+                description: The leaf and its intermediates, likewise.
+                nullable: true
+                type: string
               conditions:
                 items:
                   properties:

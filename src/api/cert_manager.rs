@@ -102,6 +102,8 @@ pub struct CertificateRequestStatus {
     pub conditions: Option<Vec<Condition>>,
     /// The issuer's CA as PEM, in base64.
     pub ca: Option<String>,
+    /// The leaf and its intermediates, likewise.
+    pub certificate: Option<String>,
 }
 
 #[derive(CustomResource, JsonSchema, Clone, Debug, Default, Serialize, Deserialize)]

@@ -1,6 +1,7 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::core::{Message, Rule};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -57,6 +58,7 @@ pub struct ValkeyClusterSpec {
     /// Replaces the pod's default security context, which runs as user and group 999.
     pub pod_security_context: Option<Passthrough>,
     /// Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
+    #[x_kube(validation = refused_settings())]
     pub config: Option<BTreeMap<String, IntOrString>>,
     pub tls: Option<Tls>,
     pub rollout: Option<Rollout>,
@@ -78,6 +80,14 @@ pub struct ValkeyClusterSpec {
     /// Only StatefulSet. Accepted for manifests written for valkey-io/valkey-operator.
     #[schemars(length(max = 32))]
     pub workload_type: Option<String>,
+}
+
+fn refused_settings() -> Rule {
+    let names = format!("['{}']", crate::spec::REFUSED_SETTINGS.join("', '"));
+    let message = format!(
+        "'config: %s is set by the operator; remove it'.format([{names}.filter(name, name in self)[0]])"
+    );
+    Rule::new(format!("!{names}.exists(name, name in self)")).message(Message::Expression(message))
 }
 
 /// When, and how many at once, pods may be restarted.

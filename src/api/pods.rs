@@ -11,7 +11,7 @@ use super::Passthrough;
 #[x_kube(
     validation = Rule::new("!quantity(self.size).isLessThan(quantity(oldSelf.size))")
         .message("size can only grow"),
-    validation = Rule::new("self.?storageClassName == oldSelf.?storageClassName")
+    validation = Rule::new("has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)")
         .message("storageClassName cannot change: create a new cluster and copy the data"),
 )]
 #[serde(rename_all = "camelCase")]

@@ -1,0 +1,143 @@
+//! Forms the cluster and keeps it formed: every node knows the others, has its role, and forgets the dead.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::safety::Absence;
+use super::{Health, Plan, Step, recover};
+use crate::reason::Reason;
+use crate::snapshot::{Member, Shard, Snapshot};
+use crate::topology::{Node, Peer, Slots};
+
+pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
+    plan.serving.formed |= health.claimed_slots() == Slots::all();
+    let in_any_view = s.nodes().flat_map(|(_, node)| node.peers.iter().chain([&node.myself]));
+    let unowned = Slots::all().without(&Slots::union(in_any_view.map(|peer| &peer.slots)));
+    let assigning = !unowned.is_empty() && assign(s, health, &unowned, plan);
+    // Only a node that knows no other can be given its epoch, so the first slots come before any meeting.
+    if assigning || unowned != Slots::all() {
+        plan.stage(meetings(s));
+        plan.stage(s.shards.iter().flat_map(|shard| replications(health, shard)));
+        plan.stage(forgettings(s, health));
+    }
+    describe(s, health, plan);
+}
+
+/// Gives slots that nobody owns to the shards that have none.
+fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bool {
+    let may_know_an_owner = |member: &Member| {
+        member.node.is_err()
+            && (s.spec.is_persistent() || member.pod.as_ref().is_some_and(|pod| pod.ip.is_some()))
+    };
+    let wanted = s.shards.iter().take(s.spec.shards as usize);
+    let Some(mut primaries) = wanted.map(|shard| health.primary(shard)).collect::<Option<Vec<_>>>() else {
+        return false;
+    };
+    // Pod 0 is worth a moment's wait, so that a new cluster's roles are the ones that people expect.
+    let first_pod_is_coming =
+        |member: &Member| member.ordinal == 0 && member.node.is_err() && member.trouble().is_none();
+    if s.members().any(|member| may_know_an_owner(member) || first_pod_is_coming(member)) {
+        return false;
+    }
+    primaries.sort_by_key(|(_, node)| node.myself.slots.len());
+    primaries.truncate(primaries.iter().filter(|(_, node)| !node.owns_slots()).count().max(1));
+    recover::record_loss(s.now, primaries.iter().map(|(member, _)| member.shard), plan);
+
+    let mut rest = unowned.clone();
+    let mut steps = Vec::new();
+    for (done, (member, node)) in primaries.iter().enumerate() {
+        let slots = rest.take(rest.len().div_ceil((primaries.len() - done) as u32));
+        rest = rest.without(&slots);
+        let epoch = (node.peers.is_empty() && node.myself.epoch == 0).then_some(u64::from(member.shard) + 1);
+        steps.extend((!slots.is_empty()).then(|| Step::AssignSlots {
+            pod: member.name.clone(),
+            slots,
+            epoch,
+        }));
+    }
+    plan.stage(steps);
+    true
+}
+
+/// Of two strangers, the one that knows fewer nodes calls. A node that has another at an old address calls too.
+fn meetings(s: &Snapshot) -> Vec<Step> {
+    let staying = || s.nodes().filter(|(member, _)| !member.is_terminating());
+    let mut steps = Vec::new();
+    for (member, node) in staying() {
+        let known: BTreeMap<&str, &Peer> = node.peers.iter().map(|peer| (peer.id.as_str(), peer)).collect();
+        for (other_member, other) in staying().filter(|(_, other)| other.id() != node.id()) {
+            let Some(ip) = other_member.pod.as_ref().and_then(|pod| pod.ip) else { continue };
+            let calls = match known.get(other.id().as_str()) {
+                Some(peer) => peer.ip != Some(ip),
+                None => {
+                    other.peer(node.id()).is_some()
+                        || (node.peers.len(), &member.name) < (other.peers.len(), &other_member.name)
+                }
+            };
+            if calls && !node.peers.iter().any(|peer| peer.handshake && peer.ip == Some(ip)) {
+                steps.push(Step::Meet { pod: member.name.clone(), ip });
+            }
+        }
+    }
+    steps
+}
+
+/// Replicating drops a node's data, so only a node with none, or with a spare copy, is told to.
+fn replications(health: &Health, shard: &Shard) -> Vec<Step> {
+    let Some((_, primary)) = health.primary(shard) else { return Vec::new() };
+    let has_nothing_to_lose = |node: &Node| match &node.myself.follows {
+        None => !node.owns_slots() && node.keys == 0,
+        Some(id) => {
+            let hands_over = shard.nodes().any(|(_, other)| other.id() == id && !other.is_replica());
+            id != primary.id() && !hands_over && (primary.owns_slots() || node.keys == 0)
+        }
+    };
+    let knows_primary = |node: &Node| node.peer(primary.id()).is_some_and(|peer| peer.follows.is_none());
+    let joining = shard.nodes().filter(|(member, node)| {
+        !member.is_terminating() && knows_primary(node) && has_nothing_to_lose(node)
+    });
+    joining
+        .map(|(member, _)| Step::Replicate { pod: member.name.clone(), primary: primary.id().clone() })
+        .collect()
+}
+
+fn forgettings(s: &Snapshot, health: &Health) -> Vec<Step> {
+    let followed: BTreeSet<&str> = s.nodes().filter_map(|(_, node)| node.myself.follows.as_deref()).collect();
+    // A container that restarts keeps a replica's id, so a pod that is merely down is not enough.
+    let is_dead = |peer: &Peer| match peer.pod.as_ref().map(|pod| s.member(pod)) {
+        Some(Some(member)) => member.node.is_ok(),
+        Some(None) => true,
+        None => health.absence(peer) == Absence::Final,
+    };
+    let is_needed =
+        |id: &str| health.is_live(id) || health.missing_owners.contains_key(id) || followed.contains(id);
+    let dead_peers = |(member, node): (&Member, &Node)| -> Vec<Step> {
+        let dead = node
+            .peers
+            .iter()
+            .filter(|peer| !peer.handshake && !is_needed(&peer.id) && peer.slots.is_empty() && is_dead(peer));
+        dead.map(|peer| Step::Forget { pod: member.name.clone(), node: peer.id.clone() }).collect()
+    };
+    s.nodes().flat_map(dead_peers).collect()
+}
+
+/// Says which member the cluster is waiting for, unless something more telling has been said.
+fn describe(s: &Snapshot, health: &Health, plan: &mut Plan) {
+    plan.poll |= !plan.is_quiet();
+    let unsound = || s.members().filter(|member| !health.is_sound(member));
+    let Some(member) = unsound().find(|member| member.node.is_err()).or_else(|| unsound().next()) else {
+        return;
+    };
+    plan.poll |= s.members().any(|member| member.node.is_ok() || member.is_silent());
+    let what = match &member.node {
+        _ if member.is_terminating() => "to stop".into(),
+        Err(why) if member.is_silent() => format!("to answer ({why})"),
+        Err(_) => "to start".into(),
+        Ok(node) if !node.is_replica() && !node.owns_slots() && node.keys > 0 => {
+            "to be emptied by hand: it holds keys but no slot, and a node that holds data is never reset"
+                .into()
+        }
+        Ok(_) => "to join and sync".into(),
+    };
+    let reason = if plan.serving.formed { Reason::Joining } else { Reason::Forming };
+    plan.progress.get_or_insert_with(|| reason.note(format!("Waiting for {} {what}.", member.name)));
+}

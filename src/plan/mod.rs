@@ -1,0 +1,114 @@
+//! Decides what to do next. Everything here is a pure function of a [`Snapshot`].
+//!
+//! `trust`, `transport`, `reload` and `roll` know nothing of hash slots: they see groups of nodes with
+//! one primary each, through `safety`.
+
+mod due;
+mod issuer;
+mod membership;
+mod migrate;
+mod recover;
+mod reload;
+mod roll;
+mod safety;
+mod settings;
+mod step;
+mod transport;
+mod trust;
+mod workloads;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+
+pub use safety::Health;
+pub use step::{Action, Failover, Step};
+
+use crate::api::Phase;
+use crate::reason::Note;
+use crate::serving::{FORMAT, Serving};
+use crate::snapshot::Snapshot;
+
+#[derive(Clone, Debug, Default)]
+pub struct Plan {
+    /// Stored before any step is taken.
+    pub serving: Serving,
+    /// What storing it means, for events.
+    pub news: Vec<Note>,
+    /// One stage after another, and the actions of a stage all at once.
+    pub stages: Vec<Vec<Action>>,
+    /// By user, the id of the leaf that its client Secret is to hold.
+    pub client_leaves: BTreeMap<String, String>,
+
+    pub phase: Phase,
+    /// What is under way, or what that waits for. `None` when settled.
+    pub progress: Option<Note>,
+    /// What needs a person.
+    pub problems: Vec<Note>,
+    /// Pods that still have to be restarted, reloaded or configured.
+    pub outdated: BTreeSet<String>,
+    /// Whether the wait is for nodes, which send no watch event.
+    pub poll: bool,
+    /// When the clock alone will change this plan.
+    pub wake_at: Option<Timestamp>,
+}
+
+pub fn plan(s: &Snapshot) -> Plan {
+    let mut plan = Plan { serving: Serving { format: FORMAT, ..s.serving.clone() }, ..Plan::default() };
+    let health = Health::of(s);
+
+    // What pods start with, and the same on running nodes. None of this disturbs a client.
+    settings::adopt(s, &mut plan);
+    trust::plan(s, &mut plan);
+    transport::plan(s, &mut plan);
+    reload::plan(s, &mut plan);
+    issuer::plan(s, &mut plan);
+    settings::apply(s, &health, &mut plan);
+
+    // Repairs, which nothing holds back.
+    roll::note_stale_dns(s, &mut plan);
+    recover::plan(s, &health, &mut plan);
+    membership::plan(s, &health, &mut plan);
+    roll::replace_broken(s, &health, &mut plan);
+
+    // One disruption at a time, and only from a picture that no step above is about to change.
+    workloads::plan(s, &health, &mut plan);
+    migrate::plan(s, &health, &mut plan);
+    roll::plan(s, &health, &mut plan);
+    plan
+}
+
+impl Plan {
+    pub fn steps(&self) -> impl Iterator<Item = &Step> {
+        self.stages.iter().flatten().map(|action| &action.step)
+    }
+
+    fn stage(&mut self, actions: impl IntoIterator<Item = impl Into<Action>>) {
+        let stage: Vec<Action> = actions.into_iter().map(Into::into).collect();
+        if !stage.is_empty() {
+            self.stages.push(stage);
+        }
+    }
+
+    /// Takes a step that the user should hear of.
+    fn take(&mut self, step: Step, note: Note) {
+        self.wait_for_nodes(note.clone());
+        self.stage([step.announced(note)]);
+    }
+
+    fn wait_for_nodes(&mut self, note: Note) {
+        self.progress = Some(note);
+        self.poll = true;
+    }
+
+    fn wake_by(&mut self, now: Timestamp, time: Timestamp) {
+        if time > now {
+            self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
+        }
+    }
+
+    /// Whether no step so far changes a role, a link or a pod.
+    fn is_quiet(&self) -> bool {
+        !self.steps().any(Step::changes_the_picture)
+    }
+}

@@ -1,0 +1,124 @@
+//! Finds a new primary for a shard that is losing or has lost its own, and frees pods on dead machines.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::safety::Absence;
+use super::{Failover, Health, Plan, Step, due};
+use crate::reason::Reason;
+use crate::serving::{DataLoss, later, whole_seconds};
+use crate::snapshot::{Member, Shard, Snapshot};
+use crate::topology::{Node, Peer};
+
+/// How long a pod may be unreachable, or overstay its deletion, before it is taken for lost.
+const LOST_AFTER: SignedDuration = SignedDuration::from_secs(30);
+const REPORT_LOSS_FOR: SignedDuration = SignedDuration::from_hours(24);
+
+pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
+    let over = |loss: &mut DataLoss| {
+        s.now >= later(loss.at, REPORT_LOSS_FOR) || s.spec.acknowledged_loss == Some(loss.at.to_string())
+    };
+    plan.serving.data_loss.take_if(over);
+    for shard in &s.shards {
+        hand_over(s, health, shard, plan);
+        free_lost_pods(s, health, shard, plan);
+    }
+    for owner in health.missing_owners.values() {
+        succeed(s, health, owner, plan);
+    }
+}
+
+/// A primary whose pod is being deleted waits a few seconds for this before it stops.
+fn hand_over(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
+    let Some((leaving, primary)) = health.primary(shard).filter(|(member, _)| member.is_terminating()) else {
+        return;
+    };
+    let synced = shard
+        .nodes()
+        .filter(|(member, node)| node.follows(primary.id()) && node.link_up && !member.is_terminating());
+    if let Some((heir, _)) = synced.min_by_key(|(member, _)| !due::is_findable(s, &plan.serving, member)) {
+        let note = Reason::FailingOver
+            .note(format!("Promoting {}, as primary {} is stopping.", heir.name, leaving.name));
+        plan.take(Step::Promote { pod: heir.name.clone(), how: Failover::Graceful }, note);
+    }
+}
+
+fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
+    let name = owner.pod.as_deref().unwrap_or(&owner.id);
+    let absence = health.absence(owner);
+    let owners = s.nodes().filter(|(_, node)| node.owns_slots()).count();
+    let has_quorum = owners > health.missing_owners.len();
+    let followers = s.nodes().filter(|(_, node)| node.follows(&owner.id));
+    let heir =
+        followers.max_by_key(|(member, node)| (node.holds_data(), !member.is_terminating(), node.offset));
+    let shard = health.place_of(owner).map(|(shard, _)| shard).or(heir.map(|(member, _)| member.shard));
+    let may_hide_a_copy =
+        |member: &Member| member.is_silent() || (member.node.is_err() && s.spec.is_persistent());
+    let copy_may_return =
+        s.members().any(|member| shard.is_none_or(|shard| shard == member.shard) && may_hide_a_copy(member));
+
+    // A link that is still up may belong to a primary whose pod was only removed from the API server.
+    let replaced = s.member(name).is_some_and(|member| member.node.is_ok());
+    let is_gone = |heir: &Node| absence == Absence::Final && (replaced || !heir.link_up);
+    // With a quorum Valkey elects a successor itself. Without one, both the replica and kubelet must call it down.
+    let is_down = |heir: &Node| {
+        let suspected = heir.peer(&owner.id).is_some_and(|peer| peer.failing);
+        !has_quorum && heir.has_synced && suspected && !s.member(name).is_some_and(Member::is_ready)
+    };
+    let how = if has_quorum { Failover::Force } else { Failover::Takeover };
+    match heir {
+        Some((member, node)) if node.holds_data() && (is_gone(node) || is_down(node)) => {
+            let note =
+                Reason::PrimaryLost.note(format!("Promoting {}, as primary {name} is gone.", member.name));
+            plan.take(Step::Promote { pod: member.name.clone(), how }, note);
+        }
+        Some((member, node)) if is_gone(node) && !copy_may_return => {
+            record_loss(s.now, [member.shard], plan);
+            plan.stage([Step::Promote { pod: member.name.clone(), how }]);
+            plan.poll = true;
+        }
+        // Once it is forgotten, its slots have no owner and are assigned anew.
+        None if absence == Absence::Final && !copy_may_return => {
+            let knowing = s.nodes().filter(|(_, node)| node.peer(&owner.id).is_some());
+            plan.stage(
+                knowing.map(|(member, _)| Step::Forget { pod: member.name.clone(), node: owner.id.clone() }),
+            );
+            plan.poll = true;
+        }
+        _ => plan.wait_for_nodes(
+            Reason::PrimaryLost.note(format!("Waiting for primary {name}, or for a failover.")),
+        ),
+    }
+}
+
+pub fn record_loss(now: Timestamp, shards: impl IntoIterator<Item = u32>, plan: &mut Plan) {
+    if plan.serving.formed {
+        let same_incident = |loss: &DataLoss| now < later(loss.at, SignedDuration::from_mins(1));
+        let earlier = plan.serving.data_loss.take().filter(same_incident);
+        let mut loss = earlier.unwrap_or(DataLoss { shards: Default::default(), at: whole_seconds(now) });
+        loss.shards.extend(shards);
+        plan.serving.data_loss = Some(loss);
+    }
+}
+
+/// A StatefulSet never replaces a pod on a dead machine. One with a volume is left to Kubernetes, which
+/// alone can tell when the volume is free.
+fn free_lost_pods(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
+    let primary = health.primary(shard).filter(|(_, node)| node.owns_slots());
+    for member in shard.members.iter().filter(|member| member.node.is_err() && !s.spec.is_persistent()) {
+        let Some(pod) = &member.pod else { continue };
+        let failing =
+            primary.is_some_and(|(_, node)| node.peers.iter().any(|peer| peer.ip == pod.ip && peer.failing));
+        let unready = pod.unready_since.filter(|_| failing && member.is_silent());
+        let Some(lost_at) =
+            unready.into_iter().chain(pod.deletion_deadline).min().map(|since| later(since, LOST_AFTER))
+        else {
+            continue;
+        };
+        plan.wake_by(s.now, lost_at);
+        if s.now >= lost_at {
+            let note =
+                Reason::PodReplaced.note(format!("Replacing {}, which no longer answers.", member.name));
+            plan.take(Step::ForceDelete { pod: member.name.clone(), uid: pod.uid.clone() }, note);
+        }
+    }
+}

@@ -1,0 +1,178 @@
+//! Who is each shard's primary, which members are sound, and which primaries are missing.
+
+use std::collections::BTreeMap;
+
+use crate::snapshot::{Member, Shard, Snapshot};
+use crate::topology::{Migration, Node, Peer, Slots};
+
+pub struct Health<'a> {
+    live: BTreeMap<&'a str, &'a Node>,
+    /// By node id: whether every node that has joined sees it as it sees itself.
+    agreed: BTreeMap<&'a str, bool>,
+    /// Nodes that did not answer, and own slots that no answering node has taken over. By id.
+    pub(super) missing_owners: BTreeMap<&'a str, &'a Peer>,
+    snapshot: &'a Snapshot,
+}
+
+/// What is known of a node that did not answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Absence {
+    /// Its data is gone: another node has its pod, or it stopped with no volume.
+    Final,
+    /// It is not running, and may come back from its volume.
+    Stopped,
+    /// It may still be running.
+    Silent,
+}
+
+impl<'a> Health<'a> {
+    pub fn of(s: &'a Snapshot) -> Health<'a> {
+        let live: BTreeMap<&str, &Node> = s.nodes().map(|(_, node)| (node.id().as_str(), node)).collect();
+        let mut seen_rightly: BTreeMap<&str, usize> = BTreeMap::new();
+        let mut judges = 0;
+        for (_, judge) in
+            s.nodes().filter(|(m, node)| !m.is_terminating() && (node.owns_slots() || node.link_up))
+        {
+            judges += 1;
+            for peer in judge.peers.iter().chain([&judge.myself]) {
+                let own = live.get(peer.id.as_str()).map(|node| &node.myself);
+                if own.is_some_and(|own| {
+                    own.follows == peer.follows && own.slots == peer.slots && !peer.failing
+                }) {
+                    *seen_rightly.entry(&peer.id).or_default() += 1;
+                }
+            }
+        }
+        let agreed = seen_rightly.into_iter().map(|(id, count)| (id, count == judges)).collect();
+
+        // A claim with an older epoch is that of a former primary, back from its volume with stale data.
+        let taken_over = |peer: &Peer| {
+            let heirs = live.values().map(|node| &node.myself).filter(|heir| heir.epoch >= peer.epoch);
+            peer.slots.without(&Slots::union(heirs.map(|heir| &heir.slots))).is_empty()
+        };
+        let mut missing_owners = BTreeMap::new();
+        for peer in live.values().flat_map(|node| &node.peers) {
+            let id = peer.id.as_str();
+            if !peer.slots.is_empty()
+                && !live.contains_key(id)
+                && !missing_owners.contains_key(id)
+                && !taken_over(peer)
+            {
+                missing_owners.insert(id, peer);
+            }
+        }
+        Health { live, agreed, missing_owners, snapshot: s }
+    }
+
+    pub(super) fn is_live(&self, id: &str) -> bool {
+        self.live.contains_key(id)
+    }
+
+    pub(super) fn is_agreed(&self, node: &Node) -> bool {
+        self.agreed.get(node.id().as_str()) == Some(&true)
+    }
+
+    /// The shard and ordinal of the pod that a peer announced.
+    pub(super) fn place_of(&self, peer: &Peer) -> Option<(u32, u32)> {
+        self.snapshot.spec.names.place_of(peer.pod.as_ref()?)
+    }
+
+    pub(super) fn absence(&self, peer: &Peer) -> Absence {
+        let s = self.snapshot;
+        let member = peer.pod.as_ref().and_then(|pod| s.member(pod));
+        match member {
+            Some(member) if member.node.is_ok() => Absence::Final,
+            Some(member) if member.is_silent() => Absence::Silent,
+            None if peer.pod.is_none() => {
+                if s.members().all(|member| member.node.is_ok()) {
+                    Absence::Final
+                } else {
+                    Absence::Silent
+                }
+            }
+            _ if s.spec.is_persistent() => Absence::Stopped,
+            _ => Absence::Final,
+        }
+    }
+
+    pub(super) fn misses_owner(&self, shard: &Shard) -> bool {
+        self.missing_owners.iter().any(|(id, peer)| {
+            self.place_of(peer).is_some_and(|(index, _)| index == shard.index)
+                || shard.nodes().any(|(_, node)| node.follows(id))
+        })
+    }
+
+    /// The one member that owns slots or, in a shard that has none yet, the one that will.
+    pub fn primary(&self, shard: &'a Shard) -> Option<(&'a Member, &'a Node)> {
+        let mut owners = shard.nodes().filter(|(_, node)| node.owns_slots());
+        match (owners.next(), owners.next()) {
+            _ if self.misses_owner(shard) => None,
+            (Some(owner), None) => Some(owner),
+            (Some(_), Some(_)) => None,
+            (None, _) => {
+                let followed = |node: &Node| shard.nodes().any(|(_, other)| other.follows(node.id()));
+                let candidates =
+                    shard.nodes().filter(|(member, node)| !node.is_replica() && !member.is_terminating());
+                candidates.min_by_key(|(_, node)| !followed(node))
+            }
+        }
+    }
+
+    /// Whether a member has a full copy of its shard, is staying, and is known as such to all.
+    pub fn is_sound(&self, member: &Member) -> bool {
+        let shard = self.snapshot.shards.get(member.shard as usize);
+        let (Ok(node), Some((_, primary))) = (&member.node, shard.and_then(|shard| self.primary(shard)))
+        else {
+            return false;
+        };
+        let has_copy = if node.id() == primary.id() {
+            // A primary with no slots is never Ready, so that no client starts there.
+            member.is_ready() || !node.owns_slots()
+        } else {
+            member.is_ready() && node.follows(primary.id()) && node.link_up
+        };
+        has_copy && !member.is_terminating() && self.is_agreed(node)
+    }
+
+    /// Whether the shard can spare any one of its members, given that it has more than one.
+    pub fn is_whole(&self, shard: &Shard) -> bool {
+        shard.members.iter().all(|member| self.is_sound(member))
+    }
+
+    /// The sound replicas, by ordinal.
+    pub(super) fn successors(&self, shard: &'a Shard) -> impl Iterator<Item = &'a Member> {
+        shard
+            .staying()
+            .filter(|member| member.node.as_ref().is_ok_and(Node::is_replica) && self.is_sound(member))
+    }
+
+    pub(super) fn is_migrating(&self) -> bool {
+        self.live.values().any(|node| node.migration == Some(Migration::Running))
+    }
+
+    /// Whether clients can use the shard. Its peers vouch for a primary that only we cannot reach.
+    pub fn is_serving(&self, shard: &Shard) -> bool {
+        let vouched_for = |(id, peer): (&&str, &&Peer)| {
+            self.place_of(peer).is_some_and(|(index, _)| index == shard.index)
+                && self.absence(peer) == Absence::Silent
+                && self.live.values().all(|node| node.peer(id).is_none_or(|seen| !seen.failing))
+        };
+        shard.nodes().any(|(_, node)| node.owns_slots() && node.cluster_ok)
+            || self.missing_owners.iter().any(vouched_for)
+    }
+
+    /// The slots that answering nodes own.
+    pub fn claimed_slots(&self) -> Slots {
+        Slots::union(self.live.values().map(|node| &node.myself.slots))
+    }
+
+    /// Whether every slot has an owner that serves it.
+    pub fn serves_all_slots(&self) -> bool {
+        let (claimed, missing) = (self.claimed_slots(), self.missing_owners.values().map(|peer| &peer.slots));
+        let holds_slots =
+            |shard: &&Shard| self.misses_owner(shard) || shard.nodes().any(|(_, node)| node.owns_slots());
+        Slots::union(missing.chain([&claimed])) == Slots::all()
+            && self.missing_owners.values().all(|peer| self.absence(peer) == Absence::Silent)
+            && self.snapshot.shards.iter().filter(holds_slots).all(|shard| self.is_serving(shard))
+    }
+}

@@ -1,0 +1,137 @@
+//! The things that the operator can do. Each is safe to repeat.
+//!
+//! A step for a node goes down the connection on which this pass checked that node's identity, so it
+//! cannot reach another process that has since taken the address.
+
+use std::net::IpAddr;
+
+use crate::reason::Note;
+use crate::serving::Settings;
+use crate::snapshot::MountRefresh;
+use crate::topology::{NodeId, Slots};
+use crate::wire::Wire;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Step {
+    /// Creates or updates a StatefulSet. Its pod template is left alone unless `new_template`.
+    ApplyShard {
+        shard: u32,
+        size: u32,
+        new_template: bool,
+        drop_claims_of: Vec<String>,
+    },
+    DeleteShard {
+        shard: u32,
+    },
+    GrowClaim {
+        pod: String,
+    },
+    RefreshMount {
+        pod: String,
+        mount: MountRefresh,
+    },
+    Evict {
+        pod: String,
+        uid: String,
+    },
+    /// For a pod whose kubelet is gone.
+    ForceDelete {
+        pod: String,
+        uid: String,
+    },
+
+    SetWire {
+        pod: String,
+        wire: Wire,
+    },
+    Configure {
+        pod: String,
+        settings: Settings,
+        revision: String,
+        serve_replicas: bool,
+    },
+    Meet {
+        pod: String,
+        ip: IpAddr,
+    },
+    Replicate {
+        pod: String,
+        primary: NodeId,
+    },
+    Forget {
+        pod: String,
+        node: NodeId,
+    },
+    /// `epoch` is for a node that knows no other yet.
+    AssignSlots {
+        pod: String,
+        slots: Slots,
+        epoch: Option<u64>,
+    },
+    MigrateSlots {
+        pod: String,
+        slots: Slots,
+        to: NodeId,
+    },
+    /// Makes a replica its shard's primary.
+    Promote {
+        pod: String,
+        how: Failover,
+    },
+
+    /// As `cmctl renew` does. `cause` is recorded on the Certificate, so that it is asked for once.
+    Reissue {
+        certificate: String,
+        cause: String,
+    },
+    /// Makes the Certificate the owner of its Secret, so that the key goes when it does.
+    AdoptSecret {
+        certificate: String,
+    },
+    StartIssuerCheck {
+        version: String,
+    },
+    EndIssuerCheck,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Failover {
+    /// The primary pauses writes until the replica has them all.
+    Graceful,
+    /// The primary is gone, and the other primaries vote.
+    Force,
+    /// Too few primaries are left to vote.
+    Takeover,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Action {
+    pub step: Step,
+    /// Published once the step has succeeded.
+    pub event: Option<Note>,
+}
+
+impl From<Step> for Action {
+    fn from(step: Step) -> Action {
+        Action { step, event: None }
+    }
+}
+
+impl Step {
+    pub(super) fn announced(self, note: Note) -> Action {
+        Action { step: self, event: Some(note) }
+    }
+
+    pub(super) fn changes_the_picture(&self) -> bool {
+        use Step::*;
+        !matches!(
+            self,
+            GrowClaim { .. }
+                | RefreshMount { .. }
+                | Reissue { .. }
+                | AdoptSecret { .. }
+                | StartIssuerCheck { .. }
+                | EndIssuerCheck
+        )
+    }
+}

@@ -1,0 +1,85 @@
+//! Decides when nodes change how they listen: TLS on or off, its port, and client certificates.
+
+use super::Plan;
+use crate::reason::Reason;
+use crate::serving::{Serving, whole_seconds};
+use crate::snapshot::{Member, Snapshot};
+use crate::wire::{ClientCertificates, Transport};
+
+pub fn plan(s: &Snapshot, plan: &mut Plan) {
+    let wanted = s.spec.transport();
+    let lacks_certificate = wanted.has_tls() && plan.serving.identity.is_none();
+    match plan.serving.transport {
+        _ if lacks_certificate => {
+            plan.progress =
+                Some(Reason::AwaitingCertificate.note("Waiting for a valid certificate; TLSReady says why."));
+        }
+        // Without its users a new cluster would start open to anyone.
+        None => plan.serving.transport = s.settings.is_ok().then_some(wanted),
+        Some(present) if present == wanted => finish(s, present, &mut plan.serving),
+        Some(present) => match obstacle(s, &plan.serving, present, wanted) {
+            Some(member) => plan.wait_for_nodes(Reason::SwitchingTransport.note(format!(
+                "Waiting for {} before switching to {}.",
+                member.name,
+                describe(wanted)
+            ))),
+            None => {
+                let serving = &mut plan.serving;
+                if serving.switched_at.take().is_some() {
+                    serving.earlier_transports.clear();
+                }
+                serving.earlier_transports.retain(|earlier| *earlier != present);
+                serving.earlier_transports.push(present);
+                serving.transport = Some(wanted);
+                plan.news.push(
+                    Reason::SwitchingTransport.note(format!("Switching every node to {}.", describe(wanted))),
+                );
+            }
+        },
+    }
+}
+
+/// A member that is not ready to switch. Half a bus switch takes the cluster down, so that one needs all.
+fn obstacle<'a>(
+    s: &'a Snapshot,
+    serving: &Serving,
+    present: Transport,
+    wanted: Transport,
+) -> Option<&'a Member> {
+    let is_undoing = serving.switched_at.is_none() && serving.earlier_transports.last() == Some(&wanted);
+    let bundle = serving.bundle_id();
+    let any_running = s.members().any(|member| member.node.is_ok() || member.is_silent());
+    s.members().find(|member| match &member.node {
+        Ok(node) => {
+            let has_files = node.wire.files.as_ref().is_some_and(|files| files.trust == bundle);
+            (wanted.has_tls() && !has_files) || (node.wire.transport != present && !is_undoing)
+        }
+        Err(_) => present.bus_tls != wanted.bus_tls && any_running,
+    })
+}
+
+fn finish(s: &Snapshot, present: Transport, serving: &mut Serving) {
+    if s.members().any(Member::is_silent) || s.nodes().any(|(_, node)| node.wire.transport != present) {
+        return;
+    }
+    if !serving.earlier_transports.is_empty() {
+        serving.switched_at.get_or_insert(whole_seconds(s.now));
+    }
+    if !present.has_tls() {
+        (serving.identity, serving.staged) = (None, None);
+        serving.earlier.clear();
+        serving.roots.clear();
+        serving.predating_pods.clear();
+    }
+}
+
+fn describe(transport: Transport) -> String {
+    let Transport { plain_port, tls_port, .. } = transport;
+    let tls =
+        if transport.client_certificates == ClientCertificates::Required { "mutual TLS" } else { "TLS" };
+    match (plain_port, tls_port) {
+        (_, 0) => format!("plaintext on port {plain_port}"),
+        (0, _) => format!("{tls} on port {tls_port}"),
+        _ => format!("{tls} on port {tls_port} beside plaintext on {plain_port}"),
+    }
+}

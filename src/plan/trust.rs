@@ -1,0 +1,265 @@
+//! Moves the serving Secret towards the offered material without ever parting two nodes:
+//! trust the new root everywhere, let clients learn it, change the leaves, retire the old root.
+
+use jiff::Timestamp;
+
+use super::{Plan, due};
+use crate::api::Phase;
+use crate::pki::Root;
+use crate::reason::Reason;
+use crate::serving::{Identity, Serving, Staged, TrustedRoot, later, whole_seconds};
+use crate::snapshot::{Member, Offer, Snapshot};
+use crate::spec::Tls;
+
+const REMEMBERED_LEAVES: usize = 16;
+const MOUNTED_IDENTITIES: usize = 4;
+
+pub fn plan(s: &Snapshot, plan: &mut Plan) {
+    plan.serving.tls = s.spec.tls.as_ref().map(|tls| tls.written.clone());
+    let Some(tls) = &s.spec.tls else { return };
+    plan.serving.operator_certificate = s.credentials.certificate.clone();
+    plan.serving.staged = None;
+    drop_unused_identities(s, plan);
+
+    let mut waiting = None;
+    match (&s.offer, &plan.serving.identity) {
+        (Some(Ok(offer)), None) => start_with(s, offer, &mut plan.serving),
+        (Some(Ok(offer)), Some(_)) if clashes(offer, &plan.serving) => {
+            waiting = replace_at_once(s, offer, plan)
+        }
+        (Some(Ok(offer)), Some(_)) => {
+            add_roots(offer, plan);
+            confirm_roots(s, &mut plan.serving);
+            waiting = change_leaves(s, tls, offer, plan);
+        }
+        (Some(Err(refusal)), _) => refusal.until.into_iter().for_each(|valid| plan.wake_by(s.now, valid)),
+        (None, _) => {}
+    }
+    retire_roots(s, tls, plan);
+    plan.phase = waiting.unwrap_or_else(|| phase(s, &plan.serving));
+    for last_call in plan.serving.identities().map(Identity::last_call).collect::<Vec<_>>() {
+        plan.wake_by(s.now, last_call);
+    }
+}
+
+fn start_with(s: &Snapshot, offer: &Offer, serving: &mut Serving) {
+    serving.roots = merged(&[], offer);
+    serving.roots.iter_mut().for_each(|trusted| trusted.trusted_since = Some(whole_seconds(s.now)));
+    serve(serving, &offer.identity);
+}
+
+fn serve(serving: &mut Serving, identity: &Identity) {
+    serving.earlier.extend(serving.identity.replace(identity.clone()));
+    serving.earlier.retain(|earlier| !earlier.has_files_of(identity));
+    serving.deployed.retain(|fingerprint| *fingerprint != identity.server.fingerprint);
+    serving.deployed.insert(0, identity.server.fingerprint.clone());
+    serving.deployed.truncate(REMEMBERED_LEAVES);
+}
+
+/// The trusted roots with the offered ones added. A root that was renewed with its old key replaces its twin.
+fn merged(trusted: &[TrustedRoot], offer: &Offer) -> Vec<TrustedRoot> {
+    let mut roots: Vec<_> =
+        trusted.iter().map(|root| TrustedRoot { offered: false, ..root.clone() }).collect();
+    let offered =
+        offer.peer_roots.iter().map(|root| (root, true)).chain(offer.roots.iter().map(|root| (root, false)));
+    for (root, peers_only) in offered {
+        let entry = TrustedRoot { root: root.clone(), offered: true, peers_only, ..TrustedRoot::default() };
+        match roots.iter().position(|known| known.root.authority == root.authority) {
+            Some(at) => {
+                let new_to_clients = !peers_only && trusted.get(at).is_some_and(|known| known.peers_only);
+                roots[at] = TrustedRoot {
+                    trusted_since: roots[at].trusted_since.filter(|_| !new_to_clients),
+                    ..entry
+                };
+            }
+            None => roots.push(entry),
+        }
+    }
+    roots
+}
+
+fn add_roots(offer: &Offer, plan: &mut Plan) {
+    let is_new = |root: &&Root| plan.serving.trusted(root).is_none();
+    let new: Vec<&Root> = offer.roots.iter().chain(&offer.peer_roots).filter(is_new).collect();
+    if !new.is_empty() {
+        plan.news.push(Reason::AddingTrust.note(format!("Adding {} to every node's trust.", describe(&new))));
+    }
+    plan.serving.roots = merged(&plan.serving.roots, offer);
+}
+
+/// A node that does not answer holds the phases back, until waiting would let the certificate expire.
+fn all_have_bundle(s: &Snapshot, serving: &Serving) -> bool {
+    let bundle = serving.bundle_id();
+    let out_of_time = serving.identity.as_ref().is_some_and(|identity| s.now >= identity.last_call());
+    s.nodes().all(|(_, node)| node.wire.files.as_ref().is_some_and(|files| files.trust == bundle))
+        && (out_of_time || !s.members().any(Member::is_silent))
+}
+
+fn confirm_roots(s: &Snapshot, serving: &mut Serving) {
+    if all_have_bundle(s, serving) {
+        let known = |trusted: &&mut TrustedRoot| {
+            trusted.peers_only || s.published_roots.contains(&trusted.root.fingerprint)
+        };
+        for trusted in serving.roots.iter_mut().filter(known) {
+            trusted.trusted_since.get_or_insert(s.now);
+        }
+    }
+}
+
+/// Returns the phase in which the new leaves have to wait, if they do.
+fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Option<Phase> {
+    let present = plan.serving.identity.clone()?;
+    if present.has_files_of(&offer.identity)
+        && present.server.root.authority == offer.identity.server.root.authority
+    {
+        // The same leaves, perhaps under a root with new dates.
+        plan.serving.identity = Some(offer.identity.clone());
+        return None;
+    }
+    let trusted_since = |root| plan.serving.trusted(root).and_then(|trusted| trusted.trusted_since);
+    let root = &offer.identity.server.root;
+    let (Some(since), true) =
+        (trusted_since(root), offer.identity.leaves().all(|l| trusted_since(&l.root).is_some()))
+    else {
+        plan.wait_for_nodes(Reason::AddingTrust.note("Waiting for every node to trust the new CA."));
+        return Some(Phase::AddingTrust);
+    };
+    let clients_ready = later(since, tls.client_trust_delay).min(present.last_call());
+    if root.authority != present.server.root.authority && s.now < clients_ready {
+        let note = Reason::AwaitingClients.note(format!(
+            "Every node trusts the new CA, and ConfigMap {} holds it. Clients have until {} to load it.",
+            s.spec.names.ca_config_map(),
+            whole_seconds(clients_ready)
+        ));
+        if s.serving.trusted(root).is_none_or(|trusted| trusted.trusted_since.is_none()) {
+            plan.news.push(note.clone());
+        }
+        plan.progress = Some(note);
+        plan.wake_by(s.now, clients_ready);
+        return Some(Phase::AwaitingClients);
+    }
+    serve(&mut plan.serving, &offer.identity);
+    plan.serving.predating_pods =
+        s.members().filter_map(|member| Some(member.pod.as_ref()?.uid.clone())).collect();
+    let leaf = &offer.identity.server;
+    let message =
+        format!("Rolling out certificate {:.16}, valid until {}.", leaf.fingerprint, leaf.not_after());
+    plan.news.push(Reason::ReplacingLeaves.note(message));
+    None
+}
+
+/// Whether old and new roots in one bundle would make OpenSSL pick the wrong one.
+fn clashes(offer: &Offer, serving: &Serving) -> bool {
+    serving.roots.iter().any(|trusted| clashes_with(offer, serving, &trusted.root))
+}
+
+fn clashes_with(offer: &Offer, serving: &Serving, old: &Root) -> bool {
+    let offered = || offer.roots.iter().chain(&offer.peer_roots);
+    let mut leaves_under_old =
+        serving.identities().flat_map(Identity::leaves).filter(|l| l.root.authority == old.authority);
+    !offered().any(|root| root.authority == old.authority)
+        && (offer.identity.leaves().any(|leaf| leaf.is_shadowed_by(old))
+            || leaves_under_old.any(|leaf| offered().any(|root| leaf.is_shadowed_by(root))))
+}
+
+fn replace_at_once(s: &Snapshot, offer: &Offer, plan: &mut Plan) -> Option<Phase> {
+    let serving = &mut plan.serving;
+    let kept: Vec<_> =
+        serving.roots.iter().filter(|old| !clashes_with(offer, serving, &old.root)).cloned().collect();
+    let roots = merged(&kept, offer);
+    serving.staged = Some(Staged { identity: offer.identity.clone(), roots: roots.clone() });
+    if !all_have_bundle(s, serving) {
+        plan.wait_for_nodes(
+            Reason::AddingTrust.note("Waiting for the new certificate to be mounted in every pod."),
+        );
+        return Some(Phase::AddingTrust);
+    }
+    (serving.staged, serving.roots) = (None, roots);
+    serving.predating_pods.clear();
+    serve(serving, &offer.identity);
+    plan.news.push(Reason::RootsReplacedAtOnce.note(
+        "The new root has the old one's subject and nothing to tell them apart, so all nodes reload at once, and \
+         clients must load the new CA now. A CA issuer in place of a SelfSigned one avoids this.",
+    ));
+    None
+}
+
+/// The last of the earlier identities goes only when every node has been seen without it.
+fn drop_unused_identities(s: &Snapshot, plan: &mut Plan) {
+    let serving = &mut plan.serving;
+    let Some(identity) = serving.identity.clone().filter(|_| !serving.earlier.is_empty()) else { return };
+    let all_seen =
+        s.members().all(|member| member.node.is_ok() || (member.trouble().is_some() && !member.is_silent()));
+    let in_use = |earlier: &Identity| {
+        s.nodes().any(|(_, node)| node.wire.files.as_ref().is_some_and(|f| earlier.is_in(f)))
+    };
+    let mut newer = serving.earlier.len();
+    serving.earlier.retain(|earlier| {
+        newer -= 1;
+        in_use(earlier) || (!all_seen && newer < MOUNTED_IDENTITIES)
+    });
+    if serving.earlier.is_empty() {
+        serving.predating_pods.clear();
+        let fingerprint = &identity.server.fingerprint;
+        let shows_it = |node: &crate::topology::Node| {
+            node.served.as_ref().is_some_and(|served| served.fingerprint == *fingerprint)
+        };
+        let (shown, all) = (s.nodes().filter(|(_, node)| shows_it(node)).count(), s.members().count());
+        let message =
+            format!("{shown} of {all} nodes showed certificate {fingerprint:.16} in a fresh handshake.");
+        plan.news.push(Reason::RotationComplete.note(message));
+    }
+}
+
+fn retire_roots(s: &Snapshot, tls: &Tls, plan: &mut Plan) {
+    // Staged files name a bundle that must not change under them.
+    if plan.serving.staged.is_some() || !leaves_are_current(s, &plan.serving) {
+        return;
+    }
+    let copies = s.clients.iter().filter(|client| client.wanted).filter_map(|client| client.copied.as_ref());
+    let leaves = plan.serving.identities().flat_map(Identity::leaves).chain(copies);
+    let in_use: Vec<String> = leaves.map(|leaf| leaf.root.authority.clone()).collect();
+    for trusted in &mut plan.serving.roots {
+        let unused = !trusted.offered && !in_use.contains(&trusted.root.authority);
+        trusted.unused_since = unused.then(|| trusted.unused_since.unwrap_or(whole_seconds(s.now)));
+    }
+    let is_due =
+        |trusted: &mut TrustedRoot| trusted.retire_at(tls.retire_after).is_some_and(|at| at <= s.now);
+    let retired: Vec<Root> = plan.serving.roots.extract_if(.., is_due).map(|trusted| trusted.root).collect();
+    if !retired.is_empty() {
+        let roots = describe(&retired.iter().collect::<Vec<_>>());
+        plan.news.push(Reason::RetiringTrust.note(format!("Removing {roots} from every node's trust.")));
+    }
+    let next: Option<Timestamp> =
+        plan.serving.roots.iter().filter_map(|t| t.retire_at(tls.retire_after)).min();
+    next.into_iter().for_each(|at| plan.wake_by(s.now, at));
+}
+
+fn leaves_are_current(s: &Snapshot, serving: &Serving) -> bool {
+    serving.earlier.is_empty()
+        && s.nodes().all(|(member, node)| due::delivery(s, serving, member, node) == due::Delivery::Done)
+}
+
+fn phase(s: &Snapshot, serving: &Serving) -> Phase {
+    let bundle = serving.bundle_id();
+    let has_old_bundle =
+        s.nodes().any(|(_, node)| node.wire.files.as_ref().is_some_and(|files| files.trust != bundle));
+    if serving.identity.is_none() {
+        Phase::Pending
+    } else if !leaves_are_current(s, serving) {
+        Phase::ReplacingLeaves
+    } else if serving.roots.iter().any(|trusted| trusted.offered && trusted.trusted_since.is_none()) {
+        Phase::AddingTrust
+    } else if has_old_bundle || serving.roots.iter().any(|trusted| !trusted.offered) {
+        Phase::RetiringTrust
+    } else {
+        Phase::Current
+    }
+}
+
+fn describe(roots: &[&Root]) -> String {
+    match roots {
+        [root] => format!("root {:.16} ({:.200})", root.fingerprint, root.validity.subject),
+        _ => format!("{} roots", roots.len()),
+    }
+}

@@ -1,0 +1,272 @@
+//! All that one pass knows, the time included. It holds no key.
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use jiff::{SignedDuration, Timestamp};
+
+use crate::api::Condition;
+use crate::api::cert_manager::CertificateStatus;
+use crate::pki::{Leaf, Root};
+use crate::reason::Note;
+use crate::serving::{Identity, Serving, Settings};
+use crate::source::Refusal;
+use crate::spec::Spec;
+use crate::topology::Node;
+
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub now: Timestamp,
+    pub spec: Spec,
+    pub serving: Serving,
+    /// A hash of the spec fields that pod templates are made from. `None` while they are invalid.
+    pub pod_inputs: Option<String>,
+    pub credentials: Credentials,
+    /// What the TLS source holds. `None` with TLS off.
+    pub offer: Option<Result<Offer, Refusal>>,
+    /// Fingerprints in the CA ConfigMap.
+    pub published_roots: BTreeSet<String>,
+    /// `None` without an `issuerRef`.
+    pub issuance: Option<Issuance>,
+    pub clients: Vec<ClientCertificate>,
+    /// What the spec asks of running nodes.
+    pub settings: Result<Settings, Note>,
+    /// Settings that a node has just refused.
+    pub rejection: Option<Rejection>,
+    /// By index, with no gap.
+    pub shards: Vec<Shard>,
+    /// Whether the operator may see which Kubernetes nodes are being drained.
+    pub sees_drains: bool,
+}
+
+/// The operator's own password and client certificate, by their hashes.
+#[derive(Clone, Debug, Default)]
+pub struct Credentials {
+    /// False if they were made in this pass and are not in their Secret yet.
+    pub stored: bool,
+    pub password: String,
+    pub certificate: String,
+}
+
+/// Checked material.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Offer {
+    pub identity: Identity,
+    pub roots: Vec<Root>,
+    pub peer_roots: Vec<Root>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Rejection {
+    pub revision: String,
+    /// Another pod, on another image, may accept them.
+    pub pod_uid: String,
+    pub note: Note,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Issuance {
+    /// Whether cert-manager's CRDs exist.
+    pub installed: bool,
+    pub issuer: IssuerState,
+    /// Changes when the issuer's CA may have. `Err` says why that cannot be seen.
+    pub issuer_version: Option<Result<String, String>>,
+    pub certificate: Option<Certificate>,
+    /// A hash of the CA and intermediates in the issued Secret.
+    pub issued_ca: Option<String>,
+    pub check: Option<IssuerCheck>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum IssuerState {
+    /// Ready, or not ours to read.
+    #[default]
+    NoKnownFault,
+    Missing,
+    NotReady(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Certificate {
+    pub name: String,
+    pub status: CertificateStatus,
+    /// The request for the next revision.
+    pub request: Option<Request>,
+    pub reissued_for: Option<String>,
+    /// Its Secret exists, and would outlive it.
+    pub secret_is_unowned: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub name: String,
+    pub created: Timestamp,
+    pub conditions: Vec<Condition>,
+}
+
+/// A throwaway request, sent to learn which CA the issuer has now.
+#[derive(Clone, Debug, Default)]
+pub struct IssuerCheck {
+    pub version: String,
+    pub request: Request,
+    /// Comparable with `issued_ca`, once signed.
+    pub ca: Option<String>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct ClientCertificate {
+    pub user: String,
+    /// The Secret that holds our copy.
+    pub secret: String,
+    /// Whether the spec still asks for it.
+    pub wanted: bool,
+    pub copy_exists: bool,
+    pub certificate: Option<Certificate>,
+    pub issued: Option<Leaf>,
+    pub copied: Option<Leaf>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Shard {
+    pub index: u32,
+    pub workload: Option<Workload>,
+    /// By ordinal, with no gap. Pods that are leaving come last.
+    pub members: Vec<Member>,
+}
+
+/// A shard's StatefulSet.
+#[derive(Clone, Debug, Default)]
+pub struct Workload {
+    pub size: u32,
+    /// The hash of the spec fields that its template was made from.
+    pub pod_inputs: String,
+    /// Its metadata or its retention of volumes differs from the spec.
+    pub outdated: bool,
+    /// Kubernetes has seen its latest change, so its pods' `template_current` can be believed.
+    pub observed: bool,
+}
+
+/// A place in a shard, whether or not a pod fills it.
+#[derive(Clone, Debug)]
+pub struct Member {
+    pub name: String,
+    pub shard: u32,
+    pub ordinal: u32,
+    pub pod: Option<Pod>,
+    /// Why it did not answer, if it did not. Unknown never counts as safe.
+    pub node: Result<Node, String>,
+    pub dns: Dns,
+    /// Its volume claim asks for less than the spec.
+    pub claim_too_small: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Pod {
+    pub uid: String,
+    pub ip: Option<IpAddr>,
+    /// When the server's container started, if it is running.
+    pub running_since: Option<Timestamp>,
+    /// `None` while it is Ready.
+    pub unready_since: Option<Timestamp>,
+    /// When its grace period ends, if it is being deleted.
+    pub deletion_deadline: Option<Timestamp>,
+    pub template_current: bool,
+    /// Its Kubernetes node is cordoned.
+    pub draining: bool,
+    /// Why it cannot be scheduled or started.
+    pub trouble: Option<String>,
+    pub mount: Option<MountRefresh>,
+}
+
+/// The last time that kubelet was prompted to refresh the serving files, and for which of them.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MountRefresh {
+    pub revision: String,
+    pub at: Timestamp,
+}
+
+/// Whether a pod's name gives its address. Asked only of replicas that started lately.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum Dns {
+    #[default]
+    Unknown,
+    Fresh,
+    Stale {
+        ttl: SignedDuration,
+    },
+}
+
+/// After this long, a name that is still wrong will not be mended by waiting.
+pub const DNS_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
+
+impl Snapshot {
+    pub fn members(&self) -> impl Iterator<Item = &Member> {
+        self.shards.iter().flat_map(|shard| &shard.members)
+    }
+
+    /// The members that answered.
+    pub fn nodes(&self) -> impl Iterator<Item = (&Member, &Node)> {
+        self.shards.iter().flat_map(Shard::nodes)
+    }
+
+    pub fn member(&self, pod: &str) -> Option<&Member> {
+        let (shard, ordinal) = self.spec.names.place_of(pod)?;
+        self.shards.get(shard as usize)?.members.get(ordinal as usize)
+    }
+
+    pub fn valid_offer(&self) -> Option<&Offer> {
+        self.offer.as_ref()?.as_ref().ok()
+    }
+}
+
+impl Shard {
+    pub fn size(&self) -> u32 {
+        self.workload.as_ref().map_or(0, |workload| workload.size)
+    }
+
+    /// The members that the StatefulSet keeps.
+    pub fn staying(&self) -> impl Iterator<Item = &Member> {
+        self.members.iter().take(self.size() as usize)
+    }
+
+    pub fn nodes(&self) -> impl Iterator<Item = (&Member, &Node)> {
+        self.members.iter().filter_map(|member| Some((member, member.node.as_ref().ok()?)))
+    }
+}
+
+impl Member {
+    /// A server may be running here that did not answer.
+    pub fn is_silent(&self) -> bool {
+        self.node.is_err() && self.pod.as_ref().is_some_and(|pod| pod.running_since.is_some())
+    }
+
+    pub fn is_ready(&self) -> bool {
+        self.pod.as_ref().is_some_and(|pod| pod.unready_since.is_none())
+    }
+
+    pub fn is_terminating(&self) -> bool {
+        self.pod.as_ref().is_some_and(|pod| pod.deletion_deadline.is_some())
+    }
+
+    pub fn uid(&self) -> &str {
+        self.pod.as_ref().map_or("", |pod| &pod.uid)
+    }
+
+    pub fn trouble(&self) -> Option<&str> {
+        self.pod.as_ref()?.trouble.as_deref()
+    }
+
+    pub fn started_lately(&self, now: Timestamp) -> bool {
+        self.pod
+            .as_ref()
+            .and_then(|pod| pod.running_since)
+            .is_some_and(|since| now.duration_since(since) < DNS_PATIENCE)
+    }
+}
+
+impl Certificate {
+    pub fn is_issuing(&self) -> bool {
+        self.status.condition("Issuing").is_some_and(Condition::is_true)
+    }
+}

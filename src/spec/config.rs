@@ -1,0 +1,148 @@
+//! Sorts `spec.config` into what is set live, what needs a restart, and what is refused.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::invalid;
+use crate::reason::Note;
+
+/// Settings that would break the operator.
+pub const REFUSED_SETTINGS: &[&str] = &[
+    "aclfile",
+    "appenddirname",
+    "appendfilename",
+    "bind",
+    "bind-source-addr",
+    "cluster-allow-replica-migration",
+    "cluster-announce-bus-port",
+    "cluster-announce-client-ipv4",
+    "cluster-announce-client-ipv6",
+    "cluster-announce-client-port",
+    "cluster-announce-client-tls-port",
+    "cluster-announce-hostname",
+    "cluster-announce-ip",
+    "cluster-announce-port",
+    "cluster-announce-tls-port",
+    "cluster-config-file",
+    "cluster-enabled",
+    "cluster-port",
+    "cluster-preferred-endpoint-type",
+    "daemonize",
+    "dbfilename",
+    "dir",
+    "include",
+    "masterauth",
+    "masteruser",
+    "port",
+    "primaryauth",
+    "primaryuser",
+    "protected-mode",
+    "replica-announce-ip",
+    "replica-announce-port",
+    "replicaof",
+    "slave-announce-ip",
+    "slave-announce-port",
+    "slaveof",
+    "tls-auth-clients",
+    "tls-auth-clients-user",
+    "tls-auto-reload-interval",
+    "tls-ca-cert-dir",
+    "tls-ca-cert-file",
+    "tls-cert-file",
+    "tls-client-cert-file",
+    "tls-client-key-file",
+    "tls-client-key-file-pass",
+    "tls-cluster",
+    "tls-key-file",
+    "tls-key-file-pass",
+    "tls-port",
+    "tls-replication",
+    "unixsocket",
+    "unixsocketgroup",
+    "unixsocketperm",
+    "user",
+];
+
+/// What `CONFIG SET` refuses on Valkey 9.0 and 9.1.
+const STARTUP_ONLY: &[&str] = &[
+    "always-show-logo",
+    "aof-rewrite-cpulist",
+    "aof_rewrite_cpulist",
+    "bgsave-cpulist",
+    "bgsave_cpulist",
+    "bio-cpulist",
+    "bio_cpulist",
+    "cluster-databases",
+    "databases",
+    "disable-thp",
+    "enable-debug-command",
+    "enable-module-command",
+    "enable-protected-configs",
+    "hash-seed",
+    "loadmodule",
+    "logfile",
+    "mptcp",
+    "pidfile",
+    "rdbchecksum",
+    "rdma-completion-vector",
+    "rdma-rx-size",
+    "rename-command",
+    "repl-mptcp",
+    "server-cpulist",
+    "server_cpulist",
+    "set-proc-title",
+    "socket-mark-id",
+    "supervised",
+    "syslog-enabled",
+    "syslog-facility",
+    "syslog-ident",
+    "tcp-backlog",
+];
+
+const COMMANDS_IN_USE: &[&str] = &["acl", "auth", "cluster", "config", "info", "ping", "psync", "replconf"];
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Config {
+    pub live: BTreeMap<String, String>,
+    pub startup: BTreeMap<String, String>,
+}
+
+impl Config {
+    pub(super) fn check(written: Option<&BTreeMap<String, IntOrString>>) -> Result<Config, Note> {
+        let mut config = Config::default();
+        for (written_name, value) in written.into_iter().flatten() {
+            let name = written_name.to_ascii_lowercase();
+            let value = match value {
+                IntOrString::Int(number) => number.to_string(),
+                IntOrString::String(text) => text.clone(),
+            };
+            let refuse = |why: &str| invalid(format!("spec.config: {written_name:?} {why}."));
+            if let Some(why) = objection(&name, &value) {
+                return Err(refuse(why));
+            }
+            let part =
+                if STARTUP_ONLY.contains(&name.as_str()) { &mut config.startup } else { &mut config.live };
+            if part.insert(name, value).is_some() {
+                return Err(refuse("is set twice, since names ignore case; remove one"));
+            }
+        }
+        Ok(config)
+    }
+}
+
+fn objection(name: &str, value: &str) -> Option<&'static str> {
+    let is_word = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
+    let first_word = value.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
+    if name.is_empty() || !name.chars().all(is_word) {
+        Some("is not the name of a setting; use one word, and put its arguments in the value")
+    } else if REFUSED_SETTINGS.contains(&name) {
+        Some("is set by the operator; remove it")
+    } else if value.contains(['\0', '\n', '\r']) {
+        Some("has a line break or NUL in its value; write it on one line")
+    } else if name == "rename-command" && COMMANDS_IN_USE.contains(&first_word.as_str()) {
+        Some("would hide a command that the operator needs; deny it in spec.users instead")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,152 @@
+//! Turns a ValkeyCluster as written into a checked spec with its defaults filled.
+//!
+//! A mistake in one part holds back only that part: certificates rotate even while `config` is wrong.
+
+mod config;
+mod metadata;
+mod rollout;
+mod tls;
+mod users;
+
+use jiff::SignedDuration;
+
+pub use config::{Config, REFUSED_SETTINGS};
+pub use metadata::Metadata;
+pub use rollout::Rollout;
+pub use tls::{Issuer, Source, Tls};
+pub use users::{Passwords, User};
+
+use crate::api::{self, ValkeyCluster};
+use crate::names::{self, Names};
+use crate::reason::{Note, Reason};
+use crate::serving::Serving;
+use crate::wire::{ClientCertificates, Transport};
+
+/// The operator's own settings that apply to every cluster.
+#[derive(Clone, Debug, Default)]
+pub struct Defaults {
+    pub image: String,
+    pub cluster_domain: String,
+    /// Where cert-manager keeps the Secrets of ClusterIssuers.
+    pub cluster_resource_namespace: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Spec {
+    pub names: Names,
+    pub shards: u32,
+    pub replicas: u32,
+    pub tls: Option<Tls>,
+    /// Whether `tls` is the one last seen, because the resource no longer says either way.
+    pub tls_is_remembered: bool,
+    pub rollout: Rollout,
+    pub config: Result<Config, Note>,
+    pub users: Result<Vec<User>, Note>,
+    pub metadata: Metadata,
+    pub default_image: String,
+    pub restart_request: Option<String>,
+    pub acknowledged_loss: Option<String>,
+    /// For the fields that go to Kubernetes as they are.
+    pub written: api::ValkeyClusterSpec,
+}
+
+impl Spec {
+    pub fn check(cluster: &ValkeyCluster, remembered_tls: Option<&api::Tls>, defaults: &Defaults) -> Spec {
+        let (written, metadata) = (&cluster.spec, &cluster.metadata);
+        let annotation = |key| metadata.annotations.as_ref()?.get(key).cloned();
+        let domain = written.networking.as_ref().and_then(|n| n.cluster_domain.as_ref());
+        let names = Names {
+            cluster: metadata.name.clone().unwrap_or_default(),
+            namespace: metadata.namespace.clone().unwrap_or_default(),
+            domain: domain.unwrap_or(&defaults.cluster_domain).trim_end_matches('.').to_owned(),
+        };
+        let shards = written.shards.max(1).unsigned_abs();
+        let stated = tls::stated(written);
+        let tls = stated.as_ref().or(remembered_tls).and_then(|tls| Tls::check(tls, written));
+        Spec {
+            shards,
+            replicas: written.replicas.unwrap_or(0).max(0).unsigned_abs(),
+            tls_is_remembered: stated.is_none() && tls.is_some(),
+            rollout: Rollout::check(written.rollout.as_ref(), shards),
+            config: Config::check(written.config.as_ref()),
+            users: users::check(written.users.as_deref().unwrap_or_default(), &names, tls.as_ref()),
+            metadata: Metadata::check(written.metadata.as_ref()),
+            default_image: defaults.image.clone(),
+            restart_request: annotation(names::RESTART_REQUESTED),
+            acknowledged_loss: annotation(names::ACKNOWLEDGE_DATA_LOSS),
+            written: written.clone(),
+            tls,
+            names,
+        }
+    }
+
+    pub fn problems(&self) -> impl Iterator<Item = &Note> {
+        let refused = [self.config.as_ref().err(), self.users.as_ref().err()];
+        refused.into_iter().flatten().chain(&self.rollout.problem).chain(&self.metadata.problem)
+    }
+
+    /// With none named, a cluster keeps the image that it has.
+    pub fn image<'a>(&'a self, serving: &'a Serving) -> &'a str {
+        let named = self.written.image.iter().chain([&serving.image]).find(|image| !image.is_empty());
+        named.unwrap_or(&self.default_image)
+    }
+
+    pub fn is_persistent(&self) -> bool {
+        self.written.persistence.is_some()
+    }
+
+    pub fn issuer(&self) -> Option<&Issuer> {
+        match &self.tls.as_ref()?.source {
+            Source::Issuer(issuer) => Some(issuer),
+            Source::Secret { .. } => None,
+        }
+    }
+
+    /// How nodes should listen once all is settled.
+    pub fn transport(&self) -> Transport {
+        let discovery = self.written.networking.as_ref().and_then(|n| n.discovery.as_ref());
+        let endpoints = discovery.and_then(|d| d.preferred_endpoint_type);
+        let hostnames = endpoints.map_or(self.tls.is_some(), |kind| kind == api::EndpointType::Hostname);
+        let Some(tls) = &self.tls else {
+            return Transport { plain_port: names::CLIENT_PORT, hostnames, ..Transport::default() };
+        };
+        Transport {
+            plain_port: if tls.allow_plaintext { names::CLIENT_PORT } else { 0 },
+            tls_port: tls.port,
+            bus_tls: !tls.allow_plaintext,
+            client_certificates: match (tls.require_client_certificate, tls.certificate_users) {
+                (true, _) => ClientCertificates::Required,
+                (false, true) => ClientCertificates::Optional,
+                (false, false) => ClientCertificates::Ignored,
+            },
+            certificate_users: tls.certificate_users,
+            hostnames,
+        }
+    }
+
+    /// Every pod that the spec can lead to, a temporary replica included.
+    pub fn possible_pods(&self, shards: u32) -> impl Iterator<Item = String> {
+        (0..shards.max(self.shards))
+            .flat_map(move |shard| (0..=self.replicas.max(1)).map(move |n| self.names.pod(shard, n)))
+    }
+
+    /// The names that a verifying client meets.
+    pub fn client_facing_names(&self) -> Vec<String> {
+        let pods = (0..self.shards).flat_map(|shard| (0..=self.replicas).map(move |n| (shard, n)));
+        let pods = pods.map(|(shard, n)| self.names.pod_host(&self.names.pod(shard, n)));
+        [self.names.host(&self.names.client_service())].into_iter().chain(pods).collect()
+    }
+}
+
+fn invalid(message: String) -> Note {
+    Reason::InvalidSpec.note(message)
+}
+
+/// The CRD lets only well-formed durations in, so one that fails to parse is too long: a century stands in.
+fn duration(text: &str) -> SignedDuration {
+    const CENTURY: SignedDuration = SignedDuration::from_hours(100 * 8766);
+    let part = |part: &str| part.parse().unwrap_or(CENTURY).clamp(SignedDuration::ZERO, CENTURY);
+    text.split_inclusive(['h', 'm', 's'])
+        .map(part)
+        .fold(SignedDuration::ZERO, |sum, part| (sum + part).min(CENTURY))
+}

@@ -1,0 +1,100 @@
+//! Folds every spelling of TLS into one form.
+
+use jiff::SignedDuration;
+
+use super::duration;
+use crate::api::{self, cert_manager};
+use crate::names::CLIENT_PORT;
+use crate::source::KeyNames;
+
+#[derive(Clone, Debug)]
+pub struct Tls {
+    pub source: Source,
+    pub ca_bundle: Option<api::CaBundle>,
+    pub peer_secret: Option<String>,
+    /// A name without which the certificate is refused.
+    pub server_name: Option<String>,
+    pub port: u16,
+    pub allow_plaintext: bool,
+    pub require_client_certificate: bool,
+    pub certificate_users: bool,
+    pub strategy: api::Strategy,
+    pub client_trust_delay: SignedDuration,
+    pub retire_after: SignedDuration,
+    /// Kept in the serving Secret, in case the block vanishes from the resource.
+    pub written: api::Tls,
+}
+
+#[derive(Clone, Debug)]
+pub enum Source {
+    Secret { name: String, keys: KeyNames },
+    Issuer(Box<Issuer>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Issuer {
+    pub name: String,
+    pub kind: String,
+    pub group: String,
+    pub options: api::CertificateOptions,
+}
+
+impl Issuer {
+    pub fn reference(&self) -> cert_manager::IssuerRef {
+        let (kind, group) = (Some(self.kind.clone()), Some(self.group.clone()));
+        cert_manager::IssuerRef { name: self.name.clone(), kind, group }
+    }
+}
+
+/// The `tls` block that the resource amounts to, or `None` if it says neither on nor off.
+pub(super) fn stated(spec: &api::ValkeyClusterSpec) -> Option<api::Tls> {
+    let mut tls = spec.tls.clone().unwrap_or_default();
+    let networking = spec.networking.as_ref().and_then(|networking| networking.tls.as_ref());
+    let networking =
+        networking.and_then(|n| n.certificate.as_ref().or(Some(&n.certificates.as_ref()?.server)));
+    let upstream_secret = tls.certificate.as_mut().and_then(|certificate| certificate.secret_name.take());
+    if let Some(secret) = upstream_secret.or(networking.map(|named| named.secret_name.clone())) {
+        tls.existing_secret = Some(secret);
+        tls.enabled.get_or_insert(true);
+    }
+    tls.enabled.is_some().then_some(tls)
+}
+
+impl Tls {
+    pub(super) fn check(tls: &api::Tls, spec: &api::ValkeyClusterSpec) -> Option<Tls> {
+        if tls.enabled != Some(true) {
+            return None;
+        }
+        let set = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
+        let source = match &tls.issuer_ref {
+            Some(issuer) => Source::Issuer(Box::new(Issuer {
+                name: issuer.name.clone(),
+                kind: set(&issuer.kind).unwrap_or_else(|| "Issuer".into()),
+                group: set(&issuer.group).unwrap_or_else(|| cert_manager::GROUP.into()),
+                options: tls.certificate.clone().unwrap_or_default(),
+            })),
+            None => Source::Secret {
+                name: tls.existing_secret.clone().unwrap_or_default(),
+                keys: KeyNames { cert: set(&tls.cert), key: set(&tls.key), ca: set(&tls.ca) },
+            },
+        };
+        let require_client_certificate = tls.require_client_certificate.unwrap_or(false);
+        let certificate_users = spec.users.iter().flatten().any(|user| user.certificate.is_some());
+        let rotation = tls.rotation.clone().unwrap_or_default();
+        let retire_after = if require_client_certificate || certificate_users { "2160h" } else { "0s" };
+        Some(Tls {
+            source,
+            ca_bundle: tls.ca_bundle.clone(),
+            peer_secret: set(&tls.peer_secret),
+            server_name: spec.networking.as_ref().and_then(|n| set(&n.tls.as_ref()?.server_name)),
+            port: tls.port.and_then(|port| port.try_into().ok()).unwrap_or(CLIENT_PORT),
+            allow_plaintext: tls.allow_plaintext.unwrap_or(false),
+            require_client_certificate,
+            certificate_users,
+            strategy: rotation.strategy.unwrap_or_default(),
+            client_trust_delay: duration(rotation.client_trust_delay.as_deref().unwrap_or("5m")),
+            retire_after: duration(rotation.retire_after.as_deref().unwrap_or(retire_after)),
+            written: tls.clone(),
+        })
+    }
+}

@@ -1,0 +1,105 @@
+//! Turns `spec.users` into ACL rules, one word each, so that no text can become a second rule.
+
+use super::{Source, Tls, invalid};
+use crate::names::Names;
+use crate::reason::Note;
+use crate::{api, digest};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct User {
+    pub name: String,
+    /// All but the passwords that come from a Secret.
+    pub rules: Vec<String>,
+    pub passwords: Option<Passwords>,
+    /// The Secret that is to hold this user's client certificate.
+    pub certificate_secret: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Passwords {
+    pub secret: String,
+    pub keys: Vec<String>,
+}
+
+pub(super) fn check(written: &[api::User], names: &Names, tls: Option<&Tls>) -> Result<Vec<User>, Note> {
+    let mut users: Vec<User> = Vec::new();
+    for user in written {
+        let refuse = |why: String| invalid(format!("spec.users {:?}: {why}.", user.name));
+        let certificate_secret = user.certificate.as_ref().map(|named| named.secret_name.clone());
+        if let Some(secret) = &certificate_secret {
+            if !tls.is_some_and(|tls| matches!(tls.source, Source::Issuer(_))) {
+                return Err(refuse("certificate needs tls.issuerRef; set that, or use a password".into()));
+            }
+            let ours = [
+                names.serving_secret(),
+                names.operator_secret(),
+                names.binding_secret(),
+                names.certificate(),
+            ];
+            if ours.contains(secret)
+                || users.iter().any(|other| other.certificate_secret == certificate_secret)
+            {
+                return Err(refuse(format!("Secret {secret} has another use; choose another secretName")));
+            }
+        }
+        let (rules, passwords) = (rules(user).map_err(refuse)?, passwords(user, names));
+        users.push(User { name: user.name.clone(), rules, passwords, certificate_secret });
+    }
+    Ok(users)
+}
+
+fn passwords(user: &api::User, names: &Names) -> Option<Passwords> {
+    let in_permissions =
+        user.permissions.iter().flat_map(|text| text.split(' ')).any(|rule| rule.starts_with(['>', '#']));
+    let logs_in_otherwise = user.certificate.is_some() || in_permissions || user.enabled == Some(false);
+    if user.nopass == Some(true)
+        || user.resetpass == Some(true)
+        || (logs_in_otherwise && user.password_secret.is_none())
+    {
+        return None;
+    }
+    let named = user.password_secret.clone().unwrap_or_default();
+    Some(Passwords {
+        secret: named.name.unwrap_or_else(|| format!("{}-users", names.cluster)),
+        keys: named.keys.filter(|keys| !keys.is_empty()).unwrap_or_else(|| vec![user.name.clone()]),
+    })
+}
+
+fn rules(user: &api::User) -> Result<Vec<String>, String> {
+    let mut rules = vec![if user.enabled == Some(false) { "off" } else { "on" }.to_owned()];
+    if user.nopass == Some(true) && user.resetpass != Some(true) {
+        rules.push("nopass".into());
+    }
+    let keys = user.keys.clone().unwrap_or_default();
+    let commands = user.commands.clone().unwrap_or_default();
+    for (field, prefix, words) in [
+        ("keys.readWrite", "~", keys.read_write),
+        ("keys.readOnly", "%R~", keys.read_only),
+        ("keys.writeOnly", "%W~", keys.write_only),
+        ("channels.patterns", "&", user.channels.clone().unwrap_or_default().patterns),
+        ("commands.allow", "+", commands.allow),
+        ("commands.deny", "-", commands.deny),
+    ] {
+        for word in words.into_iter().flatten() {
+            if word.is_empty() || word.contains(|c: char| c.is_whitespace() || c.is_control()) {
+                return Err(format!("{field} has {word:?}, which is not one word; give each its own entry"));
+            }
+            rules.push(format!("{prefix}{word}"));
+        }
+    }
+    let permissions = user.permissions.as_deref().unwrap_or_default().trim();
+    if permissions.contains(char::is_control) {
+        return Err("permissions has a line break or control character; separate rules with spaces".into());
+    }
+    rules.extend(permissions.split_whitespace().map(hide_password));
+    Ok(rules)
+}
+
+/// Valkey quotes a rule that it refuses, and that text reaches status.
+fn hide_password(rule: &str) -> String {
+    match rule.split_at_checked(1) {
+        Some((">", password)) => format!("#{}", digest::sha256(password)),
+        Some(("<", password)) => format!("!{}", digest::sha256(password)),
+        _ => rule.to_owned(),
+    }
+}

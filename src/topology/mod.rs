@@ -1,0 +1,114 @@
+//! What one Valkey node says of itself and of its peers.
+
+mod parse;
+mod slots;
+
+use std::collections::BTreeSet;
+use std::net::IpAddr;
+
+use jiff::Timestamp;
+
+pub use parse::{Replies, parse_node};
+pub use slots::{SLOT_COUNT, Slots};
+
+use crate::wire::Wire;
+
+pub type NodeId = String;
+
+/// One line of `CLUSTER NODES`.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Peer {
+    pub id: NodeId,
+    pub ip: Option<IpAddr>,
+    /// From the host name that it announces.
+    pub pod: Option<String>,
+    /// The primary that it replicates.
+    pub follows: Option<NodeId>,
+    pub slots: Slots,
+    pub epoch: u64,
+    /// Suspected or agreed to be down.
+    pub failing: bool,
+    /// Being met: its id is a placeholder.
+    pub handshake: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Node {
+    pub myself: Peer,
+    pub peers: Vec<Peer>,
+    pub cluster_ok: bool,
+
+    /// A replica's link to its primary is up, and its sync is over.
+    pub link_up: bool,
+    /// A replica has finished a sync since its process started.
+    pub has_synced: bool,
+    pub offset: u64,
+    pub keys: u64,
+    pub memory: Memory,
+    pub migration: Option<Migration>,
+
+    /// The leaf that it showed in this pass's handshake.
+    pub served: Option<Served>,
+    pub wire: Wire,
+    pub record: Record,
+    /// A node that starts with no identity refuses replicas until we let it serve them.
+    pub serves_replicas: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Served {
+    pub fingerprint: String,
+    pub not_after: Option<Timestamp>,
+}
+
+/// What the node was last given, at its start or since.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Record {
+    pub revision: String,
+    /// The names of all settings from the spec that this process ever had.
+    pub settings: BTreeSet<String>,
+    pub users: BTreeSet<String>,
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Memory {
+    pub used: u64,
+    /// The part of `used` that would move with the keys.
+    pub data: u64,
+    /// `maxmemory`; 0 is no limit.
+    pub limit: u64,
+}
+
+/// The node's latest slot migration, unless it succeeded.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Migration {
+    Running,
+    Failed { at: Timestamp, message: String },
+}
+
+impl Node {
+    pub fn id(&self) -> &NodeId {
+        &self.myself.id
+    }
+
+    pub fn is_replica(&self) -> bool {
+        self.myself.follows.is_some()
+    }
+
+    pub fn owns_slots(&self) -> bool {
+        !self.myself.slots.is_empty()
+    }
+
+    pub fn follows(&self, id: &str) -> bool {
+        self.myself.follows.as_deref() == Some(id)
+    }
+
+    pub fn holds_data(&self) -> bool {
+        self.has_synced || self.keys > 0
+    }
+
+    pub fn peer(&self, id: &str) -> Option<&Peer> {
+        self.peers.iter().find(|peer| peer.id == id)
+    }
+}

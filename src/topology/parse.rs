@@ -1,0 +1,128 @@
+//! Reads Valkey's replies.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use super::{Memory, Migration, Node, Peer, Record};
+use crate::names::InternalUser;
+use crate::wire::Wire;
+
+/// One node's answers, as text.
+#[derive(Default)]
+pub struct Replies {
+    pub cluster_nodes: String,
+    /// `INFO` and `CLUSTER INFO`.
+    pub info: String,
+    pub config: BTreeMap<String, String>,
+    pub users: Vec<String>,
+    /// `ACL GETUSER` of the record user.
+    pub record: BTreeMap<String, String>,
+    /// `CLUSTER GETSLOTMIGRATIONS`, newest first.
+    pub migrations: Vec<BTreeMap<String, String>>,
+}
+
+/// `None` if the node does not list itself.
+pub fn parse_node(replies: &Replies) -> Option<Node> {
+    let (mut myself, mut peers) = (None, Vec::new());
+    for (peer, is_myself) in replies.cluster_nodes.lines().filter_map(parse_peer) {
+        if is_myself { myself = Some(peer) } else { peers.push(peer) }
+    }
+    let info: BTreeMap<&str, &str> =
+        replies.info.lines().filter_map(|line| line.trim_end().split_once(':')).collect();
+    let text = |field: &str| info.get(field).copied().unwrap_or_default();
+    let number = |field: &str| text(field).parse::<u64>().unwrap_or(0);
+    let keys_in = |line: &str| line.strip_prefix("keys=")?.split(',').next()?.parse::<u64>().ok();
+    let fixed =
+        ["used_memory_startup", "mem_total_replication_buffers", "mem_clients_normal", "mem_cluster_links"];
+    let link_up = text("master_link_status") == "up";
+    Some(Node {
+        myself: myself?,
+        peers,
+        cluster_ok: text("cluster_state") == "ok",
+        link_up,
+        // The field is -1 until the link has been up once.
+        has_synced: link_up || text("master_link_down_since_seconds").parse::<u64>().is_ok(),
+        offset: number("master_repl_offset"),
+        keys: info.values().filter_map(|line| keys_in(line)).fold(0, u64::saturating_add),
+        memory: Memory {
+            used: number("used_memory").saturating_sub(number("mem_not_counted_for_evict")),
+            data: fixed.into_iter().map(number).fold(number("used_memory"), u64::saturating_sub),
+            limit: number("maxmemory"),
+        },
+        migration: parse_migration(&replies.migrations),
+        served: None,
+        wire: Wire::from_settings(&replies.config),
+        record: parse_record(&replies.record),
+        serves_replicas: replies.users.contains(&InternalUser::Replication.name()),
+    })
+}
+
+/// `<id> <ip>:<port>@<bus>[,<host>] <flags> <primary> <ping> <pong> <epoch> <link> <slots>...`
+fn parse_peer(line: &str) -> Option<(Peer, bool)> {
+    let fields: Vec<&str> = line.split_whitespace().collect();
+    let [id, address, flags, primary, _, _, epoch, _, slots @ ..] = fields.as_slice() else { return None };
+    let flagged = |flag| flags.split(',').any(|set| set == flag);
+    let mut address = address.split(',');
+    let ip = address.next()?.rsplit_once(':').and_then(|(ip, _)| ip.parse().ok());
+    let pod = address.next().and_then(|host| host.split('.').next()).filter(|pod| !pod.is_empty());
+    let range = |text: &&str| {
+        let (first, last) = text.split_once('-').unwrap_or((text, text));
+        Some((first.parse().ok()?, last.parse().ok()?))
+    };
+    let peer = Peer {
+        id: id.to_string(),
+        ip: ip.filter(|_| !flagged("noaddr")),
+        pod: pod.map(str::to_owned),
+        follows: flagged("slave").then(|| primary.to_string()),
+        slots: slots.iter().filter_map(range).collect(),
+        epoch: epoch.parse().ok()?,
+        failing: flagged("fail") || flagged("fail?"),
+        handshake: flagged("handshake"),
+    };
+    Some((peer, flagged("myself")))
+}
+
+fn parse_record(fields: &BTreeMap<String, String>) -> Record {
+    let words = |field: &str, prefix: char| {
+        let words = fields.get(field).into_iter().flat_map(|text| text.split(' '));
+        words.filter_map(|word| word.strip_prefix(prefix)).map(str::to_owned).collect()
+    };
+    let revision = fields.get("passwords").cloned().unwrap_or_default();
+    Record { revision, settings: words("keys", '~'), users: words("channels", '&') }
+}
+
+fn parse_migration(jobs: &[BTreeMap<String, String>]) -> Option<Migration> {
+    let field = |job: &BTreeMap<String, String>, name: &str| job.get(name).cloned().unwrap_or_default();
+    if jobs.iter().any(|job| !matches!(field(job, "state").as_str(), "success" | "failed" | "cancelled")) {
+        return Some(Migration::Running);
+    }
+    let failed =
+        jobs.first().filter(|job| field(job, "operation") == "EXPORT" && field(job, "state") != "success")?;
+    let at = Timestamp::from_second(field(failed, "last_update_time").parse().ok()?).ok()?;
+    Some(Migration::Failed { at, message: field(failed, "message") })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn reads_roles_addresses_and_slots() {
+        let replies = Replies {
+            cluster_nodes: "a fd00::1:0@16379,valkey-c-0-0.valkey-c.ns.svc.x myself,slave b 0 0 3 connected\n\
+                            b :0@0,valkey-c-0-1.valkey-c.ns.svc.x master,fail,noaddr - 1 2 3 disconnected 0-9 12 [13->-c]\n\
+                            c 10.0.0.3:6379@16379 handshake - 0 0 0 connected\n"
+                .into(),
+            info: "master_link_status:down\r\nmaster_link_down_since_seconds:-1\r\ndb0:keys=4,expires=0\r\n".into(),
+            ..Replies::default()
+        };
+        let node = parse_node(&replies).unwrap();
+        assert_eq!(node.myself.ip, "fd00::1".parse().ok());
+        assert!(node.follows("b") && !node.has_synced && node.keys == 4);
+        let primary = node.peer("b").unwrap();
+        assert_eq!((primary.ip, primary.pod.as_deref(), primary.failing), (None, Some("valkey-c-0-1"), true));
+        assert_eq!(primary.slots.to_string(), "0-9, 12-12");
+        assert!(node.peer("c").unwrap().handshake);
+    }
+}
