@@ -3,13 +3,18 @@
 
 PKI=$STATE/pki
 
+# kubeadm refuses a machine whose host name is not a DNS name, so it gets another.
+kubeadm_phase() {
+  on_network_of hub unshare --uts sh -c 'hostname hub && exec kubeadm init phase "$@"' sh "$@"
+}
+
 create_credentials() {
   local common=(--cert-dir "$PKI" --kubernetes-version "v$KUBERNETES_VERSION"
     --apiserver-advertise-address "$(hub_address)")
   {
-    on_network_of hub kubeadm init phase certs all "${common[@]}" \
+    kubeadm_phase certs all "${common[@]}" \
       --service-cidr "$(service_range)" --service-dns-domain "$(option LAB_DOMAIN)" &&
-      on_network_of hub kubeadm init phase kubeconfig super-admin "${common[@]}" --kubeconfig-dir "$STATE"
+      kubeadm_phase kubeconfig super-admin "${common[@]}" --kubeconfig-dir "$STATE"
   } >"$LOGS/kubeadm.log" 2>&1 || die "kubeadm failed: $(tail -n 3 "$LOGS/kubeadm.log")"
   mv "$STATE/super-admin.conf" "$KUBECONFIG"
 }
