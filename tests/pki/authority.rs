@@ -25,8 +25,7 @@ pub const KEY_USAGE: &str = "2.5.29.15";
 pub const NAMES: &str = "2.5.29.17";
 
 pub fn days(count: i64) -> Timestamp {
-    Timestamp::from_second(Timestamp::now().as_second()).unwrap()
-        + SignedDuration::from_hours(24 * count)
+    Timestamp::from_second(Timestamp::now().as_second()).unwrap() + SignedDuration::from_hours(24 * count)
 }
 
 pub fn tlv(tag: u8, content: &[u8]) -> Vec<u8> {
@@ -43,11 +42,7 @@ fn oid(text: &str) -> Vec<u8> {
 }
 
 fn name(text: &str) -> Vec<u8> {
-    if text.is_empty() {
-        sequence(&[])
-    } else {
-        text.parse::<Name>().unwrap().to_der().unwrap()
-    }
+    if text.is_empty() { sequence(&[]) } else { text.parse::<Name>().unwrap().to_der().unwrap() }
 }
 
 pub fn dns(name: &str) -> Vec<u8> {
@@ -71,10 +66,7 @@ pub fn directory(text: &str) -> Vec<u8> {
 }
 
 pub fn pem(label: &str, der: &[u8]) -> String {
-    let lines: String = der
-        .chunks(48)
-        .map(|line| STANDARD.encode(line) + "\n")
-        .collect();
+    let lines: String = der.chunks(48).map(|line| STANDARD.encode(line) + "\n").collect();
     format!("-----BEGIN {label}-----\n{lines}-----END {label}-----\n")
 }
 
@@ -88,9 +80,7 @@ pub struct Key(Arc<KeyPair>);
 
 impl Key {
     pub fn new() -> Self {
-        Self(Arc::new(
-            KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
-        ))
+        Self(Arc::new(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()))
     }
 
     pub fn pem(&self) -> String {
@@ -150,10 +140,7 @@ pub fn bare(subject: &str) -> Draft {
 
 /// As cert-manager makes them.
 pub fn ca(subject: &str) -> Draft {
-    let draft = bare(subject)
-        .pointer(Pointer::KeyId)
-        .valid(-1, 365)
-        .own_key_id();
+    let draft = bare(subject).pointer(Pointer::KeyId).valid(-1, 365).own_key_id();
     draft
         .extension(BASIC_CONSTRAINTS, true, sequence(&[vec![1, 1, 0xff]]))
         .key_usage(DIGITAL_SIGNATURE | CERT_SIGN)
@@ -161,13 +148,8 @@ pub fn ca(subject: &str) -> Draft {
 
 /// As cert-manager makes them.
 pub fn leaf(subject: &str) -> Draft {
-    let draft =
-        bare(subject)
-            .pointer(Pointer::KeyId)
-            .extension(BASIC_CONSTRAINTS, true, sequence(&[]));
-    let draft = draft
-        .key_usage(DIGITAL_SIGNATURE | KEY_ENCIPHERMENT)
-        .usages(&[SERVER_AUTH, CLIENT_AUTH]);
+    let draft = bare(subject).pointer(Pointer::KeyId).extension(BASIC_CONSTRAINTS, true, sequence(&[]));
+    let draft = draft.key_usage(DIGITAL_SIGNATURE | KEY_ENCIPHERMENT).usages(&[SERVER_AUTH, CLIENT_AUTH]);
     draft.names(&[dns("valkey.example.com")])
 }
 
@@ -175,19 +157,12 @@ pub fn leaf(subject: &str) -> Draft {
 pub fn three_tiers() -> [Issued; 3] {
     let root = ca("CN=root").self_signed();
     let intermediate = ca("CN=intermediate").signed_by(&root);
-    [
-        leaf("CN=valkey").signed_by(&intermediate),
-        intermediate,
-        root,
-    ]
+    [leaf("CN=valkey").signed_by(&intermediate), intermediate, root]
 }
 
 impl Draft {
     pub fn valid(self, from_day: i64, to_day: i64) -> Self {
-        Self {
-            dates: [days(from_day), days(to_day)],
-            ..self
-        }
+        Self { dates: [days(from_day), days(to_day)], ..self }
     }
 
     pub fn raw_subject(self, subject: Vec<u8>) -> Self {
@@ -203,10 +178,7 @@ impl Draft {
     }
 
     pub fn key_id(self, id: Option<&[u8]>) -> Self {
-        Self {
-            key_id: id.map(<[u8]>::to_vec),
-            ..self
-        }
+        Self { key_id: id.map(<[u8]>::to_vec), ..self }
     }
 
     pub fn own_key_id(self) -> Self {
@@ -226,27 +198,15 @@ impl Draft {
     }
 
     pub fn path_length(self, limit: u8) -> Self {
-        self.extension(
-            BASIC_CONSTRAINTS,
-            true,
-            sequence(&[vec![1, 1, 0xff], vec![2, 1, limit]]),
-        )
+        self.extension(BASIC_CONSTRAINTS, true, sequence(&[vec![1, 1, 0xff], vec![2, 1, limit]]))
     }
 
     pub fn key_usage(self, bits: u8) -> Self {
-        self.extension(
-            KEY_USAGE,
-            true,
-            tlv(0x03, &[bits.trailing_zeros() as u8, bits]),
-        )
+        self.extension(KEY_USAGE, true, tlv(0x03, &[bits.trailing_zeros() as u8, bits]))
     }
 
     pub fn usages(self, usages: &[&str]) -> Self {
-        self.extension(
-            "2.5.29.37",
-            false,
-            sequence(&usages.iter().map(|id| oid(id)).collect::<Vec<_>>()),
-        )
+        self.extension("2.5.29.37", false, sequence(&usages.iter().map(|id| oid(id)).collect::<Vec<_>>()))
     }
 
     pub fn names(self, names: &[Vec<u8>]) -> Self {
@@ -254,19 +214,11 @@ impl Draft {
     }
 
     pub fn permits(self, base: Vec<u8>) -> Self {
-        self.extension(
-            "2.5.29.30",
-            true,
-            sequence(&[tlv(0xa0, &sequence(&[base]))]),
-        )
+        self.extension("2.5.29.30", true, sequence(&[tlv(0xa0, &sequence(&[base]))]))
     }
 
     pub fn excludes(self, base: Vec<u8>) -> Self {
-        self.extension(
-            "2.5.29.30",
-            true,
-            sequence(&[tlv(0xa1, &sequence(&[base]))]),
-        )
+        self.extension("2.5.29.30", true, sequence(&[tlv(0xa1, &sequence(&[base]))]))
     }
 
     pub fn self_signed(self) -> Issued {
@@ -279,42 +231,25 @@ impl Draft {
 
     fn sign(self, issuer: Option<&Issued>) -> Issued {
         static SERIAL: AtomicU32 = AtomicU32::new(0x0100_0000);
-        let serial = SERIAL
-            .fetch_add(1, Ordering::Relaxed)
-            .to_be_bytes()
-            .to_vec();
+        let serial = SERIAL.fetch_add(1, Ordering::Relaxed).to_be_bytes().to_vec();
         let signer = issuer.map_or(&self, |issuer| &issuer.draft);
 
         let mut extensions = self.extensions.clone();
-        extensions.extend(
-            self.key_id
-                .iter()
-                .map(|id| ("2.5.29.14", false, tlv(0x04, id))),
-        );
-        if let (Some(id), Pointer::KeyId | Pointer::KeyIdAndSerial) = (&signer.key_id, self.pointer)
-        {
+        extensions.extend(self.key_id.iter().map(|id| ("2.5.29.14", false, tlv(0x04, id))));
+        if let (Some(id), Pointer::KeyId | Pointer::KeyIdAndSerial) = (&signer.key_id, self.pointer) {
             let mut fields = vec![tlv(0x80, id)];
             if let (Some(issuer), Pointer::KeyIdAndSerial) = (issuer, self.pointer) {
-                fields.extend([
-                    tlv(0xa1, &tlv(0xa4, &issuer.issuer)),
-                    tlv(0x82, &issuer.serial),
-                ]);
+                fields.extend([tlv(0xa1, &tlv(0xa4, &issuer.issuer)), tlv(0x82, &issuer.serial)]);
             }
             extensions.push(("2.5.29.35", false, sequence(&fields)));
         }
         let encode = |(id, critical, value): &(&str, bool, Vec<u8>)| {
-            sequence(&[
-                oid(id),
-                if *critical { vec![1, 1, 0xff] } else { vec![] },
-                tlv(0x04, value),
-            ])
+            sequence(&[oid(id), if *critical { vec![1, 1, 0xff] } else { vec![] }, tlv(0x04, value)])
         };
         let extensions: Vec<_> = extensions.iter().map(encode).collect();
 
         let algorithm = sequence(&[oid("1.2.840.10045.4.3.2")]);
-        let dates = self
-            .dates
-            .map(|date| tlv(0x18, date.strftime("%Y%m%d%H%M%SZ").to_string().as_bytes()));
+        let dates = self.dates.map(|date| tlv(0x18, date.strftime("%Y%m%d%H%M%SZ").to_string().as_bytes()));
         let mut fields = vec![
             tlv(0x02, &serial),
             algorithm.clone(),
@@ -328,10 +263,7 @@ impl Draft {
             fields.push(tlv(0xa3, &sequence(&extensions)));
         }
         let signed = sequence(&fields);
-        let signature = tlv(
-            0x03,
-            &[vec![0], signer.key.0.sign(&signed).unwrap()].concat(),
-        );
+        let signature = tlv(0x03, &[vec![0], signer.key.0.sign(&signed).unwrap()].concat());
         let issuer = signer.subject.clone();
         Issued {
             der: sequence(&[signed, algorithm, signature]),

@@ -13,11 +13,7 @@ impl Scratch {
     pub fn new() -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
         loop {
-            let name = format!(
-                "pki-{}-{}",
-                process::id(),
-                NEXT.fetch_add(1, Ordering::Relaxed)
-            );
+            let name = format!("pki-{}-{}", process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
             let path = env::temp_dir().join(name);
             match fs::create_dir(&path) {
                 Ok(()) => return Self(path),
@@ -44,20 +40,13 @@ impl Scratch {
     }
 
     pub fn try_openssl(&self, arguments: &str) -> Output {
-        let output = Command::new("openssl")
-            .args(arguments.split_whitespace())
-            .current_dir(&self.0)
-            .output();
+        let output = Command::new("openssl").args(arguments.split_whitespace()).current_dir(&self.0).output();
         output.expect("these tests need `openssl` 3.0 or later on PATH")
     }
 
     pub fn openssl(&self, arguments: &str) -> Vec<u8> {
         let output = self.try_openssl(arguments);
-        assert!(
-            output.status.success(),
-            "openssl {arguments}: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        assert!(output.status.success(), "openssl {arguments}: {}", String::from_utf8_lossy(&output.stderr));
         output.stdout
     }
 }
@@ -72,9 +61,8 @@ impl Drop for Scratch {
 pub fn req_x509(new_key: &str) -> Secret {
     let scratch = Scratch::new();
     scratch.write("config", CONFIG);
-    let cert = scratch.openssl(&format!(
-        "req -x509 -config config -noenc -keyout key -subj /CN=valkey -newkey {new_key}"
-    ));
+    let cert = scratch
+        .openssl(&format!("req -x509 -config config -noenc -keyout key -subj /CN=valkey -newkey {new_key}"));
     Secret::new(&cert, scratch.read("key"), &cert)
 }
 
