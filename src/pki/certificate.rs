@@ -20,8 +20,7 @@ use super::name::CanonicalName;
 use super::problem::shorten;
 use super::{pem, signature};
 
-pub(super) const NETSCAPE_TYPE: ObjectIdentifier =
-    ObjectIdentifier::new_unwrap("2.16.840.1.113730.1.1");
+pub(super) const NETSCAPE_TYPE: ObjectIdentifier = ObjectIdentifier::new_unwrap("2.16.840.1.113730.1.1");
 
 /// Lower-case hex SHA-256.
 pub fn fingerprint(der: &[u8]) -> String {

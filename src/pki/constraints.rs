@@ -50,9 +50,7 @@ fn names(certificate: &Certificate, is_leaf: bool) -> Vec<GeneralName> {
     let text = |value: &str| Ia5String::new(value).ok();
     let mut names = certificate.extensions.alternative_names.clone();
     if !subject.is_empty() {
-        names.push(GeneralName::DirectoryName(
-            certificate.tbs().subject().clone(),
-        ));
+        names.push(GeneralName::DirectoryName(certificate.tbs().subject().clone()));
     }
     let addresses = subject.values(rfc3280::EMAIL_ADDRESS);
     names.extend(addresses.filter_map(text).map(GeneralName::Rfc822Name));
@@ -124,9 +122,5 @@ fn is_within(name: &GeneralName, base: &GeneralName) -> Option<bool> {
 /// In mail addresses and URIs, only a leading dot takes in subdomains.
 fn host_is_within(host: &str, base: &str) -> bool {
     let (host, base) = (host.to_ascii_lowercase(), base.to_ascii_lowercase());
-    if base.starts_with('.') {
-        host.len() > base.len() && host.ends_with(&base)
-    } else {
-        host == base
-    }
+    if base.starts_with('.') { host.len() > base.len() && host.ends_with(&base) } else { host == base }
 }

@@ -71,10 +71,8 @@ impl Leaf {
             return self.fingerprint == own.fingerprint && other.fingerprint != own.fingerprint;
         }
         // A key identifier rules out only a root that has a different one.
-        let same_key_id =
-            own.key_id.is_some() && (other.key_id.is_none() || other.key_id == own.key_id);
+        let same_key_id = own.key_id.is_some() && (other.key_id.is_none() || other.key_id == own.key_id);
         let subject = &own.validity.subject;
-        other.validity.subject.eq_ignore_ascii_case(subject)
-            && (!self.tells_roots_apart || same_key_id)
+        other.validity.subject.eq_ignore_ascii_case(subject) && (!self.tells_roots_apart || same_key_id)
     }
 }

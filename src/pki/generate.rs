@@ -5,8 +5,8 @@ use std::fmt::Display;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
 use rcgen::{
-    CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair,
-    KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
+    CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, KeyPair, KeyUsagePurpose,
+    PKCS_ECDSA_P256_SHA256,
 };
 
 use super::problem::{Problem, ProblemKind};
@@ -38,10 +38,7 @@ pub fn operator_identity(now: Timestamp) -> Result<(String, String), Problem> {
 }
 
 /// A certificate signing request, as PEM, whose key is dropped. Its answer shows an issuer's CA.
-pub fn throwaway_request(
-    common_name: Option<&str>,
-    dns_names: &[String],
-) -> Result<String, Problem> {
+pub fn throwaway_request(common_name: Option<&str>, dns_names: &[String]) -> Result<String, Problem> {
     let mut params = CertificateParams::new(dns_names).map_err(failed)?;
     params.distinguished_name = subject(common_name);
     let key = KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map_err(failed)?;

@@ -31,15 +31,11 @@ pub fn not_after(cert_der: &[u8]) -> Option<Timestamp> {
 /// The rules are OpenSSL's, except that every root is tried: one cannot shadow another here.
 pub fn chains_to(chain_der: &[&[u8]], roots_pem: &str, now: Timestamp) -> bool {
     let chain: Option<Vec<_>> = chain_der.iter().map(|der| parse(der)).collect();
-    let bundle = Entry {
-        label: String::new(),
-        bytes: roots_pem.as_bytes(),
-    };
+    let bundle = Entry { label: String::new(), bytes: roots_pem.as_bytes() };
     let (Some([leaf, rest @ ..]), Ok(bundle)) = (chain.as_deref(), bundle.certificates()) else {
         return false;
     };
-    let (roots, intermediates): (Vec<_>, Vec<_>) =
-        bundle.readable.iter().partition(|c| c.is_root());
+    let (roots, intermediates): (Vec<_>, Vec<_>) = bundle.readable.iter().partition(|c| c.is_root());
     let served = rest.iter().filter(|c| !c.is_root());
     let intermediates: Vec<_> = served.chain(intermediates).collect();
     path::find(leaf, &intermediates, &roots, Purpose::Server, now).is_ok()

@@ -44,10 +44,7 @@ pub struct Material {
 impl fmt::Debug for Material {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let roots: Vec<_> = self.roots.iter().map(|(root, _)| root).collect();
-        f.debug_struct("Material")
-            .field("leaf", &self.leaf)
-            .field("roots", &roots)
-            .finish_non_exhaustive()
+        f.debug_struct("Material").field("leaf", &self.leaf).field("roots", &roots).finish_non_exhaustive()
     }
 }
 
@@ -119,9 +116,7 @@ fn choose_pair<'a>(
             return Ok((leaf, keys.swap_remove(index)));
         }
     }
-    let leaf = leaves
-        .first()
-        .ok_or_else(|| input.cert.damaged("certificate"))?;
+    let leaf = leaves.first().ok_or_else(|| input.cert.damaged("certificate"))?;
     check_leaf_key(leaf)?;
     let Some(key) = keys.first() else {
         let predicate = format!(
@@ -243,9 +238,7 @@ fn bundle(
     others.sort_by_cached_key(|c| c.preference(now));
     let mut authorities = BTreeSet::from([leaf.root.authority.clone()]);
     let mut bundle: Vec<_> = others.iter().map(|c| (c.as_root(), c.pem())).collect();
-    bundle.retain(|(root, _)| {
-        !leaf.is_shadowed_by(root) && authorities.insert(root.authority.clone())
-    });
+    bundle.retain(|(root, _)| !leaf.is_shadowed_by(root) && authorities.insert(root.authority.clone()));
     bundle.sort_by(|(a, _), (b, _)| a.fingerprint.cmp(&b.fingerprint));
     bundle.insert(0, (leaf.root.clone(), own.pem()));
     bundle

@@ -50,18 +50,12 @@ impl KeyType {
     }
 
     pub fn is_weak(self) -> bool {
-        matches!(
-            self,
-            Self::Rsa { bits: ..2048 } | Self::RsaPss { bits: ..2048 } | Self::P192
-        )
+        matches!(self, Self::Rsa { bits: ..2048 } | Self::RsaPss { bits: ..2048 } | Self::P192)
     }
 
     /// Whether the operator's own TLS client can shake hands with a node that has such a key.
     pub fn suits_a_leaf(self) -> bool {
-        matches!(
-            self,
-            Self::Rsa { bits: 2048..=8192 } | Self::P256 | Self::P384 | Self::P521 | Self::Ed25519
-        )
+        matches!(self, Self::Rsa { bits: 2048..=8192 } | Self::P256 | Self::P384 | Self::P521 | Self::Ed25519)
     }
 }
 
@@ -175,9 +169,7 @@ fn pss_algorithm(identifier: &AlgorithmIdentifier) -> Option<&'static dyn Verifi
         T::from_der(AnyRef::from_der(field).ok()?.value()).ok()
     }
     let parameters = identifier.parameters.as_ref()?.to_der().ok()?;
-    let [hash @ [0xa0, ..], mask @ [0xa1, ..], salt @ [0xa2, ..]] =
-        pem::der_members(&parameters)?[..]
-    else {
+    let [hash @ [0xa0, ..], mask @ [0xa1, ..], salt @ [0xa2, ..]] = pem::der_members(&parameters)?[..] else {
         return None;
     };
     let hash: AlgorithmIdentifier = explicit(hash)?;
