@@ -1,0 +1,201 @@
+//! The command line. Doc comments here are the help text.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{ArgAction, ArgGroup, Parser, Subcommand, ValueEnum};
+use jiff::SignedDuration;
+
+const EXIT_CODES: &str = "Exit codes: 0 all is well; 1 a cluster needs attention, material is refused or a \
+                          rotation failed; 2 wrong arguments or no answer; 3 timed out.";
+
+/// Shows and steers the certificates of Valkey clusters.
+#[derive(Parser)]
+#[command(name = "kubectl-valkey", bin_name = "kubectl valkey", version, after_help = EXIT_CODES)]
+pub struct Args {
+    #[command(flatten)]
+    pub target: Target,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "As in kubectl")]
+pub struct Target {
+    /// The namespace, if not the context's
+    #[arg(short, long, global = true, value_parser = object_name)]
+    pub namespace: Option<String>,
+    /// The kubeconfig context to use
+    #[arg(long, global = true)]
+    pub context: Option<String>,
+    /// The kubeconfig file to use
+    #[arg(long, global = true, value_name = "FILE")]
+    pub kubeconfig: Option<PathBuf>,
+    /// How long to wait for one answer of the API server; 0 is for ever
+    #[arg(long, global = true, value_name = "DURATION", default_value = "30s", value_parser = duration)]
+    pub request_timeout: SignedDuration,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Show what each node serves and what the operator waits for, or list all clusters
+    Status(Status),
+    /// Ask cert-manager for a new certificate, and follow it to every node
+    Rotate(Change),
+    /// Restart every pod once, replicas first, and follow that
+    Restart(Change),
+    /// Hold restarts. A certificate that would expire meanwhile is still replaced
+    Pause(Change),
+    /// Allow restarts again, and follow those that were held
+    Resume(Change),
+    /// Judge a Secret, a manifest or files by the operator's rules
+    Check(Box<Check>),
+    /// Run valkey-cli in one of a cluster's pods, with TLS set up
+    Cli(Cli),
+    /// Write one file for a bug report, with no key or password in it
+    Report(Report),
+    /// Print a completion script for the command kubectl-valkey
+    Completion { shell: clap_complete::Shell },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    Json,
+    Yaml,
+}
+
+#[derive(clap::Args)]
+pub struct Status {
+    /// A ValkeyCluster. Without one, all are listed, soonest expiry first
+    #[arg(value_parser = object_name)]
+    pub name: Option<String>,
+    /// List the clusters of all namespaces
+    #[arg(short = 'A', long, conflicts_with = "name")]
+    pub all_namespaces: bool,
+    /// Print for a program to read
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+#[derive(clap::Args)]
+pub struct Change {
+    /// A ValkeyCluster
+    #[arg(value_parser = object_name)]
+    pub name: String,
+    /// Print what would happen, in order, and change nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    /// Follow the change until it is done
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    pub wait: bool,
+    /// When to stop following; 0 is never. The operator goes on regardless
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
+    pub timeout: SignedDuration,
+    /// Print the result for a program to read, and progress to standard error
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+#[derive(clap::Args)]
+#[command(group = ArgGroup::new("material").args(["secret", "filename", "cert"]).multiple(true).required(true))]
+#[command(group = ArgGroup::new("files").args(["cert", "key", "ca"]).multiple(true)
+    .conflicts_with_all(["secret", "filename", "cert_entry", "key_entry", "ca_entry"]))]
+pub struct Check {
+    /// A Secret in the cluster or, with --filename, in that manifest
+    #[arg(value_parser = object_name)]
+    pub secret: Option<String>,
+    /// A manifest with a Secret, as YAML or JSON; - is standard input
+    #[arg(short, long, value_name = "FILE")]
+    pub filename: Option<PathBuf>,
+    /// A file with the certificate and its intermediates
+    #[arg(long, value_name = "FILE")]
+    pub cert: Option<PathBuf>,
+    /// A file with the private key, if it is not in the certificate's
+    #[arg(long, value_name = "FILE")]
+    pub key: Option<PathBuf>,
+    /// A file with the CA
+    #[arg(long, value_name = "FILE")]
+    pub ca: Option<PathBuf>,
+    /// A file with more roots, as in spec.tls.caBundle
+    #[arg(long, value_name = "FILE")]
+    pub ca_bundle: Option<PathBuf>,
+    /// The Secret's entry for the certificate, as in spec.tls.cert
+    #[arg(long, value_name = "KEY")]
+    pub cert_entry: Option<String>,
+    /// The Secret's entry for the private key, as in spec.tls.key
+    #[arg(long, value_name = "KEY")]
+    pub key_entry: Option<String>,
+    /// The Secret's entry for the CA, as in spec.tls.ca
+    #[arg(long, value_name = "KEY")]
+    pub ca_entry: Option<String>,
+    /// The sides of TLS that the certificate must play
+    #[arg(long, default_value = "both")]
+    pub usage: Usage,
+    /// Also refuse a certificate that does not cover this name; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub dns_name: Vec<String>,
+    /// Also refuse a chain that expires sooner than this, such as 720h or 30d
+    #[arg(long, value_name = "DURATION", value_parser = duration)]
+    pub valid_for: Option<SignedDuration>,
+    /// Print for a program to read
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Usage {
+    /// A cluster's only certificate
+    Both,
+    /// A cluster's certificate, beside a peerSecret
+    Server,
+    /// A peerSecret
+    Client,
+}
+
+#[derive(clap::Args)]
+pub struct Cli {
+    /// A ValkeyCluster
+    #[arg(value_parser = object_name)]
+    pub name: String,
+    /// The pod to start from, if not the first primary
+    #[arg(long, value_parser = object_name)]
+    pub pod: Option<String>,
+    /// Arguments for valkey-cli
+    #[arg(last = true)]
+    pub args: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+pub struct Report {
+    /// A ValkeyCluster
+    #[arg(value_parser = object_name)]
+    pub name: String,
+    /// Where to write, if not valkey-report-NAME-TIME.yaml; - is standard output
+    #[arg(long, value_name = "FILE")]
+    pub file: Option<PathBuf>,
+    /// The report's format
+    #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
+    pub output: Format,
+}
+
+/// Names go into URL paths as they are.
+fn object_name(text: &str) -> Result<String, &'static str> {
+    let is_edge = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    if text.starts_with(is_edge) && text.chars().all(|c| is_edge(c) || c == '-' || c == '.') {
+        return Ok(text.to_owned());
+    }
+    Err("a name holds only lower-case letters, digits, - and .")
+}
+
+fn duration(text: &str) -> Result<SignedDuration, &'static str> {
+    let in_days = || text.strip_suffix('d')?.parse::<u16>().ok();
+    let parsed = match in_days() {
+        Some(days) => Some(SignedDuration::from_hours(24 * i64::from(days))),
+        None if text == "0" => Some(SignedDuration::ZERO),
+        None => text.parse().ok(),
+    };
+    parsed
+        .filter(|span| !span.is_negative())
+        .ok_or("write a duration with its unit, such as 90s, 1h30m or 30d")
+}

@@ -1,0 +1,123 @@
+//! Reaches the API server as kubectl would, and words its failures.
+
+use std::error::Error;
+use std::fmt::Debug;
+
+use k8s_openapi::NamespaceResourceScope;
+use k8s_openapi::api::core::v1::Pod;
+use kube::api::{ListParams, Patch, PatchParams};
+use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
+use kube::{Api, Client, Config, Resource};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use valkey_tls_operator::api::ValkeyCluster;
+use valkey_tls_operator::names::CLUSTER_LABEL;
+
+use crate::args::Target;
+use crate::outcome::{Failure, Outcome};
+
+pub trait Kind:
+    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
+{
+}
+
+impl<K> Kind for K where
+    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
+{
+}
+
+pub struct Connection {
+    pub client: Client,
+    pub namespace: String,
+    server: String,
+    request_timeout: std::time::Duration,
+}
+
+impl Connection {
+    pub async fn open(target: &Target) -> Outcome<Self> {
+        let mut config = load_config(target).await.map_err(|error| match error {
+            // The parser's own message quotes the file, and so perhaps a token.
+            KubeconfigError::Parse(_) => {
+                Failure::error("the kubeconfig cannot be parsed; try kubectl config view")
+            }
+            error => Failure::error(format!("the kubeconfig is not usable: {error}")),
+        })?;
+        config.default_retry = false;
+        let namespace = target.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let server = config.cluster_url.to_string();
+        let client = Client::try_from(config)
+            .map_err(|error| Failure::error(format!("cannot connect to {server}: {error}")))?;
+        Ok(Self { client, namespace, server, request_timeout: crate::time::limit(target.request_timeout) })
+    }
+
+    pub fn api<K: Kind>(&self) -> Api<K> {
+        Api::namespaced(self.client.clone(), &self.namespace)
+    }
+
+    /// `action` completes "cannot ...".
+    pub async fn call<T>(&self, action: &str, request: impl Future<Output = kube::Result<T>>) -> Outcome<T> {
+        let (cause, is_transient) = match tokio::time::timeout(self.request_timeout, request).await {
+            Ok(Ok(answer)) => return Ok(answer),
+            Ok(Err(kube::Error::Api(status)))
+                if status.code == 404 && status.details.as_ref().is_none_or(|d| d.name.is_empty()) =>
+            {
+                ("this Kubernetes cluster does not have that CRD".to_owned(), false)
+            }
+            Ok(Err(kube::Error::Api(status))) => (status.message, matches!(status.code, 409 | 429 | 500..)),
+            Ok(Err(error)) => (format!("{}: {}", self.server, root_cause(&error)), true),
+            Err(_) => (format!("{} did not answer in time", self.server), true),
+        };
+        Err(Failure { is_transient, ..Failure::error(format!("cannot {action}: {cause}")) })
+    }
+
+    pub async fn get<K: Kind>(&self, name: &str) -> Outcome<K> {
+        let action = format!("read {} {}/{name}", K::kind(&()), self.namespace);
+        self.call(&action, self.api().get(name)).await
+    }
+
+    pub async fn list<K: Kind>(&self, filter: &ListParams) -> Outcome<Vec<K>> {
+        let action = format!("list {} in {}", K::plural(&()), self.namespace);
+        Ok(self.call(&action, self.api().list(filter)).await?.items)
+    }
+
+    pub async fn pods(&self, cluster: &str) -> Outcome<Vec<Pod>> {
+        self.list(&of_cluster(cluster)).await
+    }
+
+    pub async fn patch_cluster(&self, name: &str, patch: Value) -> Outcome<ValkeyCluster> {
+        let action = format!("change ValkeyCluster {}/{name}", self.namespace);
+        self.call(&action, self.api().patch(name, &as_plugin(), &Patch::Merge(patch))).await
+    }
+}
+
+pub fn of_cluster(name: &str) -> ListParams {
+    ListParams::default().labels(&format!("{CLUSTER_LABEL}={name}"))
+}
+
+pub fn as_plugin() -> PatchParams {
+    PatchParams { field_manager: Some("kubectl-valkey".into()), ..PatchParams::default() }
+}
+
+async fn load_config(target: &Target) -> Result<Config, KubeconfigError> {
+    let file = match &target.kubeconfig {
+        Some(path) => Kubeconfig::read_from(path)?,
+        None => match Kubeconfig::read() {
+            // In a pod there is no file, but a service account.
+            Err(absent @ (KubeconfigError::FindPath | KubeconfigError::ReadConfig(..)))
+                if target.context.is_none() && std::env::var_os("KUBECONFIG").is_none() =>
+            {
+                return Config::incluster().map_err(|_| absent);
+            }
+            file => file?,
+        },
+    };
+    let options = KubeConfigOptions { context: target.context.clone(), ..KubeConfigOptions::default() };
+    Config::from_custom_kubeconfig(file, &options).await
+}
+
+fn root_cause(mut error: &dyn Error) -> String {
+    while let Some(source) = error.source() {
+        error = source;
+    }
+    error.to_string()
+}

@@ -1,0 +1,54 @@
+//! `kubectl valkey`: shows and steers the certificates of Valkey clusters.
+
+mod args;
+mod check;
+mod cli;
+mod complete;
+mod connect;
+mod follow;
+mod manifest;
+mod order;
+mod outcome;
+mod output;
+mod report;
+mod rollout;
+mod status;
+mod time;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::{Args, Command};
+use crate::connect::Connection;
+use crate::outcome::{Exit, Outcome};
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    // This fails only if a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let outcome = match complete::requested_words() {
+        Some(words) => complete::for_kubectl(&words).await,
+        None => run(Args::parse()).await,
+    };
+    let exit = outcome.unwrap_or_else(|failure| {
+        output::remark(&format!("error: {}", failure.message));
+        failure.exit
+    });
+    exit.into()
+}
+
+async fn run(Args { target, command }: Args) -> Outcome<Exit> {
+    let connect = || Connection::open(&target);
+    match command {
+        Command::Status(args) => status::run(&connect().await?, &args).await,
+        Command::Rotate(args) => rollout::rotate(&connect().await?, &args).await,
+        Command::Restart(args) => rollout::restart(&connect().await?, &args).await,
+        Command::Pause(args) => rollout::set_paused(&connect().await?, &args, true).await,
+        Command::Resume(args) => rollout::set_paused(&connect().await?, &args, false).await,
+        Command::Check(args) => check::run(&target, &args).await,
+        Command::Cli(args) => cli::run(&connect().await?, &target, &args).await,
+        Command::Report(args) => report::run(&connect().await?, &args).await,
+        Command::Completion { shell } => complete::script(shell),
+    }
+}

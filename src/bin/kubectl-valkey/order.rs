@@ -1,0 +1,104 @@
+//! The order in which the operator would go through the nodes, given their roles now.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use valkey_tls_operator::api::{NodeStatus, Strategy};
+
+use crate::output::{count, table};
+use crate::status::Summary;
+use crate::time;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    Certificate,
+    Restart,
+}
+
+#[derive(Serialize)]
+pub struct Order {
+    /// What the command itself would do.
+    pub request: String,
+    pub steps: Vec<Step>,
+    pub notes: Vec<String>,
+}
+
+#[derive(Serialize)]
+pub struct Step {
+    shard: i32,
+    pod: String,
+    role: String,
+    action: &'static str,
+}
+
+impl Order {
+    pub fn only(request: String) -> Self {
+        Self { request, steps: Vec::new(), notes: Vec::new() }
+    }
+
+    pub fn new(request: String, summary: &Summary, cause: Cause, now: Timestamp) -> Self {
+        let spec = &summary.spec;
+        let reloads = cause == Cause::Certificate
+            && (spec.replicas == 0 || spec.tls.as_ref().is_some_and(|tls| tls.strategy == Strategy::Reload));
+        let step = |node: &NodeStatus| {
+            let action = match node.role.as_str() {
+                _ if reloads => "reload in place",
+                "primary" if spec.replicas > 0 => "hand over to a replica, then restart",
+                "primary" if !spec.is_persistent() => "hand over to a temporary replica, then restart",
+                _ => "restart",
+            };
+            Step { shard: node.shard, pod: node.pod.clone(), role: node.role.clone(), action }
+        };
+        let mut steps: Vec<_> = summary.nodes().into_iter().map(step).collect();
+        steps.sort_by_key(|step| step.role == "primary");
+
+        let mut notes = Vec::new();
+        if !reloads {
+            let limit = count(spec.rollout.max_parallel_shards, "shard");
+            notes.push(format!("At most {limit} at a time. Roles are read again before each step."));
+            notes.extend(hold(summary, now));
+        }
+        if cause == Cause::Certificate {
+            notes.push(
+                "If the issuer's CA has changed, nodes and clients are given the new root first.".into(),
+            );
+        }
+        Self { request, steps, notes }
+    }
+
+    /// Leaves the pods that do not yet serve the certificate.
+    pub fn keep_stale(&mut self, summary: &Summary) {
+        let is_stale = |node: &NodeStatus| node.fingerprint.as_deref() != summary.fingerprint();
+        self.steps
+            .retain(|step| summary.status.nodes.iter().any(|node| node.pod == step.pod && is_stale(node)));
+    }
+}
+
+fn hold(summary: &Summary, now: Timestamp) -> Option<String> {
+    if summary.paused {
+        return Some(format!("Restarts are paused until: kubectl valkey resume {}", summary.name));
+    }
+    let opening = summary.spec.rollout.next_opening(now);
+    (opening > now).then(|| format!("Restarts wait for the next window, at {}.", time::date(opening, now)))
+}
+
+impl fmt::Display for Order {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Dry run: would {}.", self.request)?;
+        if !self.steps.is_empty() {
+            let row = |(step, number): (&Step, usize)| {
+                [
+                    number.to_string(),
+                    step.shard.to_string(),
+                    step.pod.clone(),
+                    step.role.clone(),
+                    step.action.into(),
+                ]
+            };
+            let rows = self.steps.iter().zip(1..).map(row);
+            writeln!(f, "\n{}", table(["STEP", "SHARD", "POD", "ROLE", "ACTION"], rows))?;
+        }
+        self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))
+    }
+}

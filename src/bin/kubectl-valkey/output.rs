@@ -1,0 +1,94 @@
+//! Colour, tables, JSON and YAML.
+
+use std::io::{self, IsTerminal, Write};
+
+use serde::Serialize;
+
+use crate::args::Format;
+use crate::outcome::{Failure, Outcome};
+
+/// Unlike `println!`, it does not panic once a reader such as `head` has gone.
+pub fn print(text: &str) {
+    let _ = writeln!(io::stdout(), "{}", text.trim_end());
+}
+
+/// To standard error.
+pub fn remark(text: &str) {
+    let _ = writeln!(io::stderr(), "{}", text.trim_end());
+}
+
+pub fn serialise(format: Format, value: &impl Serialize) -> Outcome<String> {
+    let text = match format {
+        Format::Json => {
+            serde_json::to_string_pretty(value).map(|json| json + "\n").map_err(|e| e.to_string())
+        }
+        Format::Yaml => serde_yaml::to_string(value).map_err(|e| e.to_string()),
+    };
+    text.map_err(|error| Failure::error(format!("cannot format the result: {error}")))
+}
+
+/// Whether standard output understands colours and cursor movements.
+pub fn is_terminal() -> bool {
+    io::stdout().is_terminal() && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tone {
+    Good,
+    Busy,
+    Bad,
+    Faint,
+}
+
+impl Tone {
+    pub fn paint(self, text: impl std::fmt::Display) -> String {
+        if !is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
+            return text.to_string();
+        }
+        let code = match self {
+            Self::Good => 32,
+            Self::Busy => 33,
+            Self::Bad => 31,
+            Self::Faint => 2,
+        };
+        format!("\x1b[{code}m{text}\x1b[0m")
+    }
+}
+
+/// Aligns rows under a heading, as kubectl does.
+pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = [heading.map(|title| Tone::Faint.paint(title))].into_iter().chain(rows).collect();
+    let widths: [usize; N] =
+        std::array::from_fn(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0));
+    let line = |row: &[String; N]| {
+        let cells =
+            row.iter().zip(widths).map(|(cell, to)| format!("{cell}{}", " ".repeat(to + 3 - width(cell))));
+        cells.collect::<String>().trim_end().to_owned() + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+/// In characters, without colour codes.
+fn width(text: &str) -> usize {
+    let mut parts = text.split('\x1b');
+    let plain = parts.next().into_iter().chain(parts.filter_map(|part| Some(part.split_once('m')?.1)));
+    plain.map(|part| part.chars().count()).sum()
+}
+
+/// A label and its value, with further lines of the value indented to match.
+pub fn field(label: &str, value: impl AsRef<str>) -> String {
+    format!("{label:<13}{}\n", value.as_ref().replace('\n', &format!("\n{:13}", "")))
+}
+
+/// Enough of a fingerprint to tell certificates apart by eye.
+pub fn short(fingerprint: &str) -> &str {
+    fingerprint.get(..12).unwrap_or(fingerprint)
+}
+
+pub fn subject(name: &str) -> &str {
+    if name.is_empty() { "(no subject)" } else { name }
+}
+
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

@@ -1,0 +1,129 @@
+//! `rotate`, `restart`, `pause` and `resume`. Each makes one write, and the operator does the rest.
+
+use jiff::Timestamp;
+use kube::ResourceExt;
+use kube::api::Patch;
+use serde_json::json;
+use valkey_tls_operator::api::Condition;
+use valkey_tls_operator::api::cert_manager::Certificate;
+use valkey_tls_operator::names::RESTART_REQUESTED;
+use valkey_tls_operator::spec::Source;
+
+use crate::args::Change;
+use crate::connect::{Connection, as_plugin};
+use crate::follow::{Follower, Goal};
+use crate::order::{Cause, Order};
+use crate::outcome::{Exit, Failure, Outcome};
+use crate::output;
+use crate::status::Summary;
+
+pub async fn rotate(connection: &Connection, args: &Change) -> Outcome<Exit> {
+    let summary = summarise(connection, args).await?;
+    let name = certificate_name(&summary)?;
+    if args.dry_run {
+        let request = format!("ask cert-manager to renew Certificate {name}");
+        return print_order(args, &Order::new(request, &summary, Cause::Certificate, Timestamp::now()));
+    }
+    let (revision, opening) = request_renewal(connection, &name).await?;
+    let replaced = summary.fingerprint().map(str::to_owned);
+    let goal = Goal::Renewal { certificate: name, after_revision: revision, replaced };
+    Follower::new(connection, args, goal).run(&opening, summary).await
+}
+
+pub async fn restart(connection: &Connection, args: &Change) -> Outcome<Exit> {
+    let summary = summarise(connection, args).await?;
+    let now = Timestamp::now();
+    if args.dry_run {
+        let request = format!("set the annotation {RESTART_REQUESTED}");
+        return print_order(args, &Order::new(request, &summary, Cause::Restart, now));
+    }
+    let pods = if args.wait { connection.pods(&args.name).await? } else { Vec::new() };
+    let request = now.to_string();
+    let patch = json!({"metadata": {"annotations": {RESTART_REQUESTED: request}}});
+    let summary = Summary::new(&connection.patch_cluster(&args.name, patch).await?, now);
+    let goal = Goal::Restart { old_pods: pods.iter().filter_map(ResourceExt::uid).collect() };
+    Follower::new(connection, args, goal).run(&format!("Asked for a restart of {}", args.name), summary).await
+}
+
+pub async fn set_paused(connection: &Connection, args: &Change, paused: bool) -> Outcome<Exit> {
+    let now = Timestamp::now();
+    if args.dry_run {
+        let summary = Summary { paused, ..summarise(connection, args).await? };
+        let request = format!("set spec.rollout.paused to {paused}");
+        let mut order = Order::new(request, &summary, Cause::Certificate, now);
+        order.keep_stale(&summary);
+        if paused || order.steps.is_empty() {
+            order = Order::only(order.request);
+        }
+        return print_order(args, &order);
+    }
+    // Removing the field, where `false` would do, leaves no difference from a manifest that never had it.
+    let patch = json!({"spec": {"rollout": {"paused": paused.then_some(true)}}});
+    let summary = Summary::new(&connection.patch_cluster(&args.name, patch).await?, now);
+    let (goal, verb) = if paused { (Goal::Pause, "Paused") } else { (Goal::Resume, "Resumed") };
+    Follower::new(connection, args, goal).run(&format!("{verb} the restarts of {}", args.name), summary).await
+}
+
+async fn summarise(connection: &Connection, args: &Change) -> Outcome<Summary> {
+    Ok(Summary::new(&connection.get(&args.name).await?, Timestamp::now()))
+}
+
+fn print_order(args: &Change, order: &Order) -> Outcome<Exit> {
+    output::print(&match args.output {
+        Some(format) => output::serialise(format, order)?,
+        None => order.to_string(),
+    });
+    Ok(Exit::Success)
+}
+
+fn certificate_name(summary: &Summary) -> Outcome<String> {
+    let cluster = &summary.name;
+    match summary.spec.tls.as_ref().map(|tls| &tls.source) {
+        Some(Source::Issuer(_)) => Ok(summary.spec.names.certificate()),
+        Some(Source::Secret { name, .. }) => Err(Failure::error(format!(
+            "{cluster} takes its certificate from Secret {name}, not from an issuerRef. \
+             Put a new certificate in that Secret, and the operator rotates to it."
+        ))),
+        None => Err(Failure::error(format!(
+            "the spec of {cluster} does not turn TLS on, so there is nothing to rotate"
+        ))),
+    }
+}
+
+/// Sets `Issuing`, as `cmctl renew` does. Gives the revision until now, and words for what was done.
+async fn request_renewal(connection: &Connection, name: &str) -> Outcome<(i64, String)> {
+    let mut attempts_left = 5;
+    loop {
+        let certificate: Certificate = connection.get(name).await?;
+        let status = certificate.status.clone().unwrap_or_default();
+        let revision = status.revision.unwrap_or(0);
+        if status.condition("Issuing").is_some_and(Condition::is_true) {
+            return Ok((revision, format!("cert-manager is renewing Certificate {name} already")));
+        }
+        let mut conditions = status.conditions.unwrap_or_default();
+        conditions.retain(|condition| condition.kind != "Issuing");
+        conditions.push(Condition {
+            kind: "Issuing".into(),
+            status: "True".into(),
+            reason: "ManuallyTriggered".into(),
+            message: "Renewal requested with kubectl valkey rotate".into(),
+            observed_generation: certificate.metadata.generation,
+            // cert-manager discards a failed request only if it failed before this time.
+            last_transition_time: Timestamp::from_second(Timestamp::now().as_second()).ok(),
+        });
+        // The patch replaces the whole list, so it must fail if cert-manager wrote in between.
+        let version = json!({"resourceVersion": certificate.resource_version()});
+        let patch = Patch::Merge(json!({"metadata": version, "status": {"conditions": conditions}}));
+        let (api, manager) = (connection.api::<Certificate>(), as_plugin());
+        let attempt = async {
+            match api.patch_status(name, &manager, &patch).await {
+                Err(kube::Error::Api(status)) if status.code == 409 && attempts_left > 0 => Ok(false),
+                result => result.map(|_| true),
+            }
+        };
+        if connection.call(&format!("ask for a renewal of Certificate {name}"), attempt).await? {
+            return Ok((revision, format!("Asked cert-manager to renew Certificate {name}")));
+        }
+        attempts_left -= 1;
+    }
+}

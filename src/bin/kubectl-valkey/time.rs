@@ -1,0 +1,45 @@
+//! Times and lifetimes, for people to read.
+
+use std::time::Duration;
+
+use jiff::{SignedDuration, Timestamp};
+
+const BAR_CELLS: i64 = 30;
+
+/// As in kubectl, zero is no limit.
+pub fn limit(duration: SignedDuration) -> Duration {
+    if duration.is_zero() { Duration::MAX } else { duration.unsigned_abs() }
+}
+
+/// Such as `45s`, `2m10s`, `5h` or `89d`.
+pub fn span(seconds: u64) -> String {
+    match seconds {
+        0..60 => format!("{seconds}s"),
+        60..600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
+        600..7200 => format!("{}m", seconds / 60),
+        7200..172_800 => format!("{}h", seconds / 3600),
+        _ => format!("{}d", seconds / 86_400),
+    }
+}
+
+pub fn relative(time: Timestamp, now: Timestamp) -> String {
+    let distance = span(time.as_second().abs_diff(now.as_second()));
+    if time > now { format!("in {distance}") } else { format!("{distance} ago") }
+}
+
+pub fn date(time: Timestamp, now: Timestamp) -> String {
+    format!("{} ({})", time.strftime("%Y-%m-%d %H:%M UTC"), relative(time, now))
+}
+
+/// A certificate's life: `=` has passed, and `|` is the renewal.
+pub fn life_bar(start: Timestamp, end: Timestamp, renewal: Option<Timestamp>, now: Timestamp) -> String {
+    let life = (end.as_second() - start.as_second()).max(1);
+    let share = |time: Timestamp, of: i64| ((time.as_second() - start.as_second()) * of / life).clamp(0, of);
+    let renewal = renewal.map(|time| share(time, BAR_CELLS).min(BAR_CELLS - 1));
+    let cell = |index| match index {
+        _ if Some(index) == renewal => '|',
+        _ if index < share(now, BAR_CELLS) => '=',
+        _ => '.',
+    };
+    format!("[{}] {}% used", (0..BAR_CELLS).map(cell).collect::<String>(), share(now, 100))
+}

@@ -1,0 +1,9 @@
+//! The `kubectl-valkey` binary, on files and on a scripted API server that plays the states which a
+//! real cluster passes through too quickly or too rarely. `e2e/plugin_test.go` runs it on a real one.
+
+mod harness;
+
+mod check;
+mod rollout;
+mod status;
+mod support;
