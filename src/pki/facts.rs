@@ -18,8 +18,8 @@ pub struct Validity {
 pub struct Root {
     /// Lower-case hex SHA-256 of the DER.
     pub fingerprint: String,
-    /// A hash of subject, public key and key identifier. Roots that share it verify the same
-    /// leaves, but for those with [`Leaf::needs_exact_root`].
+    /// A hash of subject, public key and key identifier. Roots that share it verify the same leaves.
+    /// For the root of a leaf with [`Leaf::needs_exact_root`] it is the fingerprint, which no other shares.
     pub authority: String,
     /// The Subject Key Identifier, in hex.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -56,19 +56,17 @@ impl Leaf {
 
     /// Whether a bundle of `root` alone verifies this leaf, dates aside.
     pub fn is_verified_by(&self, root: &Root) -> bool {
-        if self.needs_exact_root {
-            root.fingerprint == self.root.fingerprint
-        } else {
-            root.authority == self.root.authority
-        }
+        root.fingerprint == self.root.fingerprint || root.authority == self.root.authority
     }
 
     /// Whether a bundle that also holds `other` may fail to verify this leaf.
     pub fn is_shadowed_by(&self, other: &Root) -> bool {
         let own = &self.root;
-        if other.authority == own.authority {
-            // OpenSSL takes the first twin, and a self-signed leaf must then equal it.
-            return self.fingerprint == own.fingerprint && other.fingerprint != own.fingerprint;
+        // OpenSSL passes over a twin with another serial number, but not over a self-signed leaf's twin.
+        let names_serial = self.needs_exact_root && self.fingerprint != own.fingerprint;
+        if self.is_verified_by(other) || (names_serial && own.key_id.is_some() && other.key_id == own.key_id)
+        {
+            return false;
         }
         // A key identifier rules out only a root that has a different one.
         let same_key_id = own.key_id.is_some() && (other.key_id.is_none() || other.key_id == own.key_id);

@@ -212,16 +212,21 @@ fn leaf_facts(leaf: &Certificate, served: &[&Certificate], root: &Certificate) -
     let pointer = top.extensions.authority_key_id.as_ref();
     let ders: Vec<_> = served.iter().map(|c| c.der.as_slice()).collect();
     let expires_first = served.iter().chain([&root]).min_by_key(|c| c.not_after);
+    let needs_exact_root =
+        leaf.is_root() || pointer.is_some_and(|id| id.authority_cert_serial_number.is_some());
+    let mut anchor = root.as_root();
+    if needs_exact_root {
+        anchor.authority = anchor.fingerprint.clone();
+    }
     Leaf {
         id: fingerprint(&ders.concat()),
         fingerprint: fingerprint(&leaf.der),
         validity: leaf.validity(),
         expires_first: expires_first.unwrap_or(&leaf).validity(),
-        root: root.as_root(),
+        root: anchor,
         tells_roots_apart: pointer.is_some_and(|id| id.key_identifier.is_some())
             && root.extensions.key_id.is_some(),
-        needs_exact_root: leaf.is_root()
-            || pointer.is_some_and(|id| id.authority_cert_serial_number.is_some()),
+        needs_exact_root,
         dns_names: leaf.dns_names().map(str::to_owned).collect(),
     }
 }
@@ -236,7 +241,7 @@ fn bundle(
 ) -> Vec<(Root, String)> {
     others.retain(|c| !c.has_expired(now) && !served.iter().any(|s| c.looks_like_issuer_of(s)));
     others.sort_by_cached_key(|c| c.preference(now));
-    let mut authorities = BTreeSet::from([leaf.root.authority.clone()]);
+    let mut authorities = BTreeSet::from([own.as_root().authority]);
     let mut bundle: Vec<_> = others.iter().map(|c| (c.as_root(), c.pem())).collect();
     bundle.retain(|(root, _)| !leaf.is_shadowed_by(root) && authorities.insert(root.authority.clone()));
     bundle.sort_by(|(a, _), (b, _)| a.fingerprint.cmp(&b.fingerprint));

@@ -57,11 +57,12 @@ fn the_facts_predict_what_a_second_root_of_the_same_name_does() {
     ];
     for_each(&cases, |(case, secret, other, expected)| {
         let facts = secret.intake().unwrap().leaf;
-        assert_eq!(facts.root, root_in(&secret.ca), "{case}");
+        let own_root = root_in(&secret.ca);
         let other_root = root_in(other.as_bytes());
         assert_eq!(facts.is_verified_by(&other_root), *expected == Twin, "{case}");
+        assert_eq!(facts.root.authority == other_root.authority, *expected == Twin, "{case}");
         assert_eq!(facts.is_shadowed_by(&other_root), *expected == Shadow, "{case}");
-        assert!(facts.is_verified_by(&facts.root) && !facts.is_shadowed_by(&facts.root), "{case}");
+        assert!(facts.is_verified_by(&own_root) && !facts.is_shadowed_by(&own_root), "{case}");
 
         let both = secret.with_ca([other.as_bytes(), &secret.ca].concat());
         assert_eq!(valkey::peers(&secret.with_ca(other)).is_ok(), *expected == Twin, "{case}: alone");
