@@ -38,6 +38,7 @@ fn rotate_ends_only_when_every_node_serves_the_new_certificate() {
         cluster(),
         cluster(),
         with(cluster(), [("/status/tls/revision", json!(2))]),
+        with(rotating(&[], "True"), [(TLS_READY, condition("TLSReady", "False", "CertificateExpired", ""))]),
         failure(503, "etcd is restarting"),
         rotating(&[1, 2], "True"),
         rotating(&[0, 1, 2], "False"),
@@ -46,9 +47,9 @@ fn rotate_ends_only_when_every_node_serves_the_new_certificate() {
     let world = renewal(&[certificate(1, Some(("False", "Failed"))), certificate(2, None)], &story);
     let phrases = [
         "issued revision 2",
+        "Replicas go first.",
         "Trying again",
         "shard 0 [.#] valkey-c-0-1 serves 2e32e32e32e3 (1/4)",
-        "Replicas go first.",
         "shard 1 [##] valkey-c-1-1",
         "Done: 4 nodes",
     ];

@@ -19,6 +19,8 @@ use crate::status::{Summary, describe};
 use crate::time;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
+/// The operator may see the new revision just before the new Secret, and still refuse an expired old one.
+const LOOKS_TO_BELIEVE_A_REFUSAL: u32 = 6;
 /// So that the last line on a terminal never wraps.
 const MOST_SHARDS_DRAWN: usize = 8;
 
@@ -58,6 +60,8 @@ pub struct Follower<'a> {
     /// The lines that were true at the last look. A line is printed when it becomes true.
     told: Vec<String>,
     finished_pods: BTreeSet<String>,
+    /// For how many looks in a row the operator has refused the material.
+    refusals: u32,
 }
 
 impl<'a> Follower<'a> {
@@ -69,6 +73,7 @@ impl<'a> Follower<'a> {
             start: Instant::now(),
             told: Vec::new(),
             finished_pods: BTreeSet::new(),
+            refusals: 0,
         }
     }
 
@@ -171,7 +176,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn check_for_failure(&self, sight: &Sight) -> Outcome<()> {
+    fn check_for_failure(&mut self, sight: &Sight) -> Outcome<()> {
         let Goal::Renewal { after_revision, .. } = &self.goal else { return Ok(()) };
         let is_issued = sight.certificate.revision > Some(*after_revision);
         if let Some(issuing) =
@@ -183,7 +188,10 @@ impl<'a> Follower<'a> {
             ));
         }
         let verdict = sight.summary.status.condition("TLSReady").filter(|_| self.is_noticed(&sight.summary));
-        match verdict.filter(|c| !c.is_true() && REFUSALS.iter().any(|reason| reason.as_str() == c.reason)) {
+        let refusal =
+            verdict.filter(|c| !c.is_true() && REFUSALS.iter().any(|reason| reason.as_str() == c.reason));
+        self.refusals = if refusal.is_some() { self.refusals + 1 } else { 0 };
+        match refusal.filter(|_| self.refusals >= LOOKS_TO_BELIEVE_A_REFUSAL) {
             Some(refusal) => Err(Failure::new(
                 Exit::Negative,
                 format!("the operator refused the new certificate. {}", describe(refusal)),

@@ -45,7 +45,7 @@ impl Order {
             let action = match node.role.as_str() {
                 _ if reloads => "reload in place",
                 "primary" if spec.replicas > 0 => "hand over to a replica, then restart",
-                "primary" if !spec.is_persistent() => "hand over to a temporary replica, then restart",
+                "primary" => "hand over to a temporary replica, then restart",
                 _ => "restart",
             };
             Step { shard: node.shard, pod: node.pod.clone(), role: node.role.clone(), action }
