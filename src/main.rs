@@ -1,7 +1,16 @@
-use valkey_tls_operator::manifests;
+use std::process::ExitCode;
 
-fn main() -> Result<(), serde_yaml::Error> {
-    let vendored = std::env::args().nth(1).as_deref() == Some("vendored-crds");
-    print!("{}", if vendored { manifests::vendored_crds()? } else { manifests::crd()? });
-    Ok(())
+use clap::Parser;
+use valkey_tls_operator::cli::Cli;
+
+fn main() -> ExitCode {
+    // The only error is that a provider is installed already.
+    let _ = rustls::crypto::aws_lc_rs::default_provider().install_default();
+    let Err(error) = Cli::parse().run() else { return ExitCode::SUCCESS };
+    if tracing::dispatcher::has_been_set() {
+        tracing::error!("{error}")
+    } else {
+        eprintln!("error: {error}")
+    }
+    ExitCode::FAILURE
 }

@@ -33,11 +33,11 @@ reasons! {
     IssuanceFailed Issuing RenewalOverdue ReissueRequested
     // Rotation.
     AddingTrust AwaitingClients ReplacingLeaves RetiringTrust RootsReplacedAtOnce SwitchingTransport
-    Restarting FailingOver Reloading ReloadedInPlace RotationComplete AwaitingDNS AwaitingShard
+    Restarting FailingOver Reloading ReloadedInPlace ReloadFailed RotationComplete AwaitingDNS AwaitingShard
     Paused OutsideWindow
     // The cluster.
     AwaitingCertificate Forming Joining SlotsUnserved NodeUnavailable PodFailing PrimaryLost
-    PodReplaced DataLost TemporaryReplica Scaling MigratingSlots MigrationFailed ScaleInRefused
+    PodReplaced CommandFailed DataLost TemporaryReplica Scaling MigratingSlots MigrationFailed ScaleInRefused
     GrowingVolume VolumeNotGrown
     // Settings and users.
     ApplyingSettings SettingRejected UserSecretMissing ClientCertificatePending
@@ -57,6 +57,44 @@ pub struct Note {
 }
 
 impl Reason {
+    /// Whether an event with this reason is a Warning.
+    pub fn is_warning(self) -> bool {
+        use Reason::*;
+        !matches!(
+            self,
+            Serving
+                | CertificateValid
+                | TLSDisabled
+                | Settled
+                | Healthy
+                | Issuing
+                | ReissueRequested
+                | AddingTrust
+                | AwaitingClients
+                | ReplacingLeaves
+                | RetiringTrust
+                | SwitchingTransport
+                | Restarting
+                | FailingOver
+                | Reloading
+                | ReloadedInPlace
+                | RotationComplete
+                | AwaitingDNS
+                | AwaitingShard
+                | Paused
+                | OutsideWindow
+                | AwaitingCertificate
+                | Forming
+                | Joining
+                | TemporaryReplica
+                | Scaling
+                | MigratingSlots
+                | GrowingVolume
+                | ApplyingSettings
+                | ClientCertificatePending
+        )
+    }
+
     pub fn note(self, message: impl Into<String>) -> Note {
         Note { reason: self, message: message.into() }
     }

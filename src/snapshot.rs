@@ -91,6 +91,8 @@ pub enum IssuerState {
 pub struct Certificate {
     pub name: String,
     pub status: CertificateStatus,
+    /// cert-manager has not yet found its latest spec fulfilled.
+    pub unanswered: bool,
     /// The request for the next revision.
     pub request: Option<Request>,
     pub reissued_for: Option<String>,

@@ -100,6 +100,11 @@ impl Node {
         !self.myself.slots.is_empty()
     }
 
+    /// `None` until it has a part in the cluster.
+    pub fn role(&self) -> Option<&'static str> {
+        if self.is_replica() { Some("replica") } else { self.owns_slots().then_some("primary") }
+    }
+
     pub fn follows(&self, id: &str) -> bool {
         self.myself.follows.as_deref() == Some(id)
     }

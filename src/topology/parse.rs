@@ -86,10 +86,11 @@ fn parse_peer(line: &str) -> Option<(Peer, bool)> {
 fn parse_record(fields: &BTreeMap<String, String>) -> Record {
     let words = |field: &str, prefix: char| {
         let words = fields.get(field).into_iter().flat_map(|text| text.split(' '));
-        words.filter_map(|word| word.strip_prefix(prefix)).map(str::to_owned).collect()
+        words.filter_map(move |word| word.strip_prefix(prefix))
     };
     let revision = fields.get("passwords").cloned().unwrap_or_default();
-    Record { revision, settings: words("keys", '~'), users: words("channels", '&') }
+    let users = words("channels", '&').filter_map(|name| String::from_utf8(hex::decode(name).ok()?).ok());
+    Record { revision, settings: words("keys", '~').map(str::to_owned).collect(), users: users.collect() }
 }
 
 fn parse_migration(jobs: &[BTreeMap<String, String>]) -> Option<Migration> {

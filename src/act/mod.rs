@@ -1,0 +1,155 @@
+//! Carries out a [`Plan`]. It decides nothing.
+
+mod cert_manager;
+mod nodes;
+mod objects;
+
+use futures::future::join_all;
+use tracing::debug;
+
+pub use self::cert_manager::renewal_patch;
+use crate::kind::Kind;
+use crate::observe::{Observation, Recollection};
+use crate::plan::{Action, Plan, Step};
+use crate::reason::{Note, Reason};
+use crate::render::Renderer;
+use crate::snapshot::Rejection;
+use crate::status::Outcome;
+use crate::store::{Api, ApiError};
+
+/// Why a write or a command did not go through.
+#[derive(Debug)]
+pub enum Failure {
+    /// The world moved on, or is not ready. The next pass plans again.
+    NotYet(String),
+    Fault(Note),
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Failure {
+        // 429 is an eviction that the disruption budget does not allow yet.
+        if error.is_race() || error.code == 429 {
+            Failure::NotYet(error.to_string())
+        } else {
+            Failure::Fault(error.note())
+        }
+    }
+}
+
+pub struct Actor<'a> {
+    api: &'a Api<'a>,
+    renderer: Renderer<'a>,
+    seen: &'a Observation,
+    plan: &'a Plan,
+}
+
+/// Fails, having done nothing else, if what pods start with could not be stored.
+pub async fn act(
+    api: &Api<'_>,
+    uid: &str,
+    seen: &Observation,
+    plan: &Plan,
+    recollection: &mut Recollection,
+) -> Result<Outcome, Failure> {
+    let actor = Actor { api, renderer: Renderer { spec: &seen.snapshot.spec, uid }, seen, plan };
+    actor.store_credentials().await?;
+    actor.store_serving(recollection).await?;
+    let mut outcome = Outcome { events: plan.news.clone(), ..Outcome::default() };
+
+    // Side by side, so that nothing stands between storing a bus switch and making it.
+    let objects = actor.renderer.supporting_objects(&seen.snapshot, plan, &seen.keyring);
+    let (applied, taken) =
+        futures::join!(join_all(objects.iter().map(|object| actor.ensure(object))), actor.take_stages());
+    for (object, result) in objects.iter().zip(applied) {
+        match result {
+            Ok(changed) => outcome.asked_for_certificate |= changed && object.kind == Kind::Certificate,
+            Err(failure) => note_failure(failure, &mut outcome),
+        }
+    }
+    for (action, result) in taken {
+        match (result, &action.step) {
+            (Ok(()), step) => {
+                outcome.asked_for_certificate |= matches!(step, Step::Reissue { .. });
+                outcome.events.extend(action.event.clone());
+            }
+            (Err(Failure::Fault(note)), Step::Configure { pod, revision, .. })
+                if note.reason == Reason::SettingRejected =>
+            {
+                let pod_uid =
+                    seen.snapshot.member(pod).map(|member| member.uid().to_owned()).unwrap_or_default();
+                recollection.rejection = Some(Rejection {
+                    revision: revision.clone(),
+                    pod_uid,
+                    note: note.clone(),
+                    at: seen.snapshot.now,
+                });
+                outcome.failures.push(note);
+            }
+            (Err(failure), _) => note_failure(failure, &mut outcome),
+        }
+    }
+    Ok(outcome)
+}
+
+fn note_failure(failure: Failure, outcome: &mut Outcome) {
+    match failure {
+        Failure::NotYet(why) => {
+            debug!(why, "a step has to wait");
+            outcome.retry = true;
+        }
+        Failure::Fault(note) => outcome.failures.push(note),
+    }
+}
+
+impl<'a> Actor<'a> {
+    async fn take_stages(&self) -> Vec<(&'a Action, Result<(), Failure>)> {
+        let mut results = Vec::new();
+        for stage in &self.plan.stages {
+            results
+                .extend(stage.iter().zip(join_all(stage.iter().map(|action| self.take(&action.step))).await));
+        }
+        results
+    }
+
+    async fn take(&self, step: &Step) -> Result<(), Failure> {
+        debug!(step = summary(step), "taking a step");
+        match step {
+            Step::ApplyShard { shard, size, new_template, drop_claims_of } => {
+                self.apply_shard(*shard, *size, *new_template, drop_claims_of).await
+            }
+            Step::DeleteShard { shard } => {
+                self.delete(Kind::StatefulSet, &self.renderer.spec.names.shard(*shard)).await
+            }
+            Step::GrowClaim { pod } => self.grow_claim(pod).await,
+            Step::RefreshMount { pod, mount } => self.refresh_mount(pod, mount).await,
+            Step::Evict { pod, uid } => Ok(self.api.evict(pod, uid).await?),
+            Step::ForceDelete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, Some(0)).await?),
+
+            Step::SetWire { pod, wire } => self.node(pod)?.set_wire(wire).await,
+            Step::Configure { pod, settings, revision, serve_replicas } => {
+                self.node(pod)?.configure(settings, revision, *serve_replicas, &self.seen.keyring).await
+            }
+            Step::Meet { pod, ip } => self.node(pod)?.meet(*ip).await,
+            Step::Replicate { pod, primary } => self.node(pod)?.cluster(["REPLICATE", primary]).await,
+            Step::Forget { pod, node } => self.node(pod)?.cluster(["FORGET", node]).await,
+            Step::AssignSlots { pod, slots, epoch } => self.node(pod)?.assign(slots, *epoch).await,
+            Step::MigrateSlots { pod, slots, to } => self.node(pod)?.migrate(slots, to).await,
+            Step::Promote { pod, how } => self.node(pod)?.promote(*how).await,
+
+            Step::Reissue { certificate, cause } => self.reissue(certificate, cause).await,
+            Step::AdoptSecret { certificate } => self.adopt_secret(certificate).await,
+            Step::StartIssuerCheck { version } => self.start_issuer_check(version).await,
+            Step::EndIssuerCheck => {
+                self.delete(Kind::CertificateRequest, &self.renderer.spec.names.issuer_check()).await
+            }
+        }
+    }
+}
+
+/// For the log. Settings may hold a password.
+fn summary(step: &Step) -> String {
+    match step {
+        Step::Configure { pod, revision, .. } => format!("Configure {pod} with {revision:.16}"),
+        step => format!("{step:?}"),
+    }
+}

@@ -1,0 +1,200 @@
+//! Sends commands to Valkey nodes.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{Actor, Failure};
+use crate::keyring::Keyring;
+use crate::names::{BUS_PORT, RECORD_USER, SCRATCH_PORT};
+use crate::plan::Failover;
+use crate::reason::Reason;
+use crate::render::valkey_conf::{self, AclUser};
+use crate::serving::Settings;
+use crate::topology::{Node, Slots};
+use crate::valkey::{CommandError, Connection};
+use crate::wire::Wire;
+
+/// kubelet refreshes a mount within about a second of being prompted.
+const MOUNT_WAIT: Duration = Duration::from_millis(1500);
+const MOUNT_POLL: Duration = Duration::from_millis(40);
+/// A little over `cluster-manual-failover-timeout`, so that no second failover starts beside this one.
+const FAILOVER_WAIT: Duration = Duration::from_secs(6);
+const FAILOVER_POLL: Duration = Duration::from_millis(10);
+
+pub struct Target<'a> {
+    pod: &'a str,
+    node: &'a Node,
+    connection: &'a Connection,
+}
+
+impl Actor<'_> {
+    pub(super) fn node<'a>(&'a self, pod: &'a str) -> Result<Target<'a>, Failure> {
+        let node = self.seen.snapshot.member(pod).and_then(|member| member.node.as_ref().ok());
+        let (node, connection) = node
+            .zip(self.seen.connections.get(pod))
+            .ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))?;
+        Ok(Target { pod, node, connection })
+    }
+}
+
+impl Target<'_> {
+    fn not_yet(&self, error: CommandError) -> Failure {
+        Failure::NotYet(format!("{}: {error}", self.pod))
+    }
+
+    /// Gossip is always a little behind, so a refusal is no fault: Progressing names a node that stays stuck.
+    pub async fn cluster<'w>(&self, words: impl IntoIterator<Item = &'w str>) -> Result<(), Failure> {
+        let words: Vec<&str> = ["CLUSTER"].into_iter().chain(words).collect();
+        self.connection.run(words).await.map(drop).map_err(|error| self.not_yet(error))
+    }
+
+    pub async fn meet(&self, ip: IpAddr) -> Result<(), Failure> {
+        let transport = self.node.wire.transport;
+        let port = if transport.bus_tls { transport.tls_port } else { transport.plain_port };
+        self.cluster(["MEET", &ip.to_string(), &port.to_string(), &BUS_PORT.to_string()]).await
+    }
+
+    pub async fn assign(&self, slots: &Slots, epoch: Option<u64>) -> Result<(), Failure> {
+        if let Some(epoch) = epoch {
+            self.cluster(["SET-CONFIG-EPOCH", &epoch.to_string()]).await?;
+        }
+        self.cluster(
+            ["ADDSLOTSRANGE"].into_iter().chain(ends(slots).iter().map(String::as_str)).collect::<Vec<_>>(),
+        )
+        .await
+    }
+
+    pub async fn migrate(&self, slots: &Slots, to: &str) -> Result<(), Failure> {
+        let words = [
+            vec!["CLUSTER".into(), "MIGRATESLOTS".into(), "SLOTSRANGE".into()],
+            ends(slots),
+            vec!["NODE".into(), to.into()],
+        ];
+        match self.connection.run(words.concat()).await {
+            Err(CommandError::Refused(why)) => Err(Failure::Fault(
+                Reason::MigrationFailed.note(format!("{} refuses to move slots: {why}", self.pod)),
+            )),
+            result => result.map(drop).map_err(|error| self.not_yet(error)),
+        }
+    }
+
+    /// `CLUSTER FAILOVER` answers before it is done.
+    pub async fn promote(&self, how: Failover) -> Result<(), Failure> {
+        let option = match how {
+            Failover::Graceful => None,
+            Failover::Force => Some("FORCE"),
+            Failover::Takeover => Some("TAKEOVER"),
+        };
+        self.cluster(["FAILOVER"].into_iter().chain(option)).await?;
+        let deadline = Instant::now() + FAILOVER_WAIT;
+        while !self.connection.is_primary().await.map_err(|error| self.not_yet(error))? {
+            if Instant::now() > deadline {
+                return Err(Failure::Fault(
+                    Reason::CommandFailed
+                        .note(format!("The failover to {} timed out, and is retried.", self.pod)),
+                ));
+            }
+            sleep(FAILOVER_POLL).await;
+        }
+        Ok(())
+    }
+
+    /// Valkey refuses files that are not mounted yet, and changes nothing then.
+    pub async fn set_wire(&self, wire: &Wire) -> Result<(), Failure> {
+        let mut loading = wire.clone();
+        // With no TLS port it would accept any path unread, and that would prove nothing about the mount.
+        let needs_scratch_port =
+            wire.files.is_some() && !wire.transport.has_tls() && !self.node.wire.transport.has_tls();
+        if needs_scratch_port {
+            loading.transport.tls_port = SCRATCH_PORT;
+        }
+        let deadline = Instant::now() + MOUNT_WAIT;
+        loop {
+            match self.connection.set_config(loading.to_settings()).await {
+                Ok(()) => break,
+                Err(CommandError::Refused(why)) if !why.contains("Unable to update TLS configuration") => {
+                    return Err(Failure::Fault(
+                        Reason::ReloadFailed.note(format!("{} refuses its TLS settings: {why}", self.pod)),
+                    ));
+                }
+                Err(CommandError::Refused(_)) if Instant::now() < deadline => sleep(MOUNT_POLL).await,
+                Err(error) => return Err(self.not_yet(error)),
+            }
+        }
+        if needs_scratch_port {
+            self.connection
+                .set_config([("tls-port", "0".to_owned())])
+                .await
+                .map_err(|error| self.not_yet(error))?;
+        }
+        Ok(())
+    }
+
+    pub async fn configure(
+        &self,
+        settings: &Settings,
+        revision: &str,
+        serve_replicas: bool,
+        keyring: &Keyring,
+    ) -> Result<(), Failure> {
+        let mut users = valkey_conf::users(settings, keyring);
+        users.extend(serve_replicas.then(|| valkey_conf::replication_user(keyring)));
+        let rejected = |what: String| {
+            move |error| match error {
+                CommandError::Refused(why) if !why.starts_with("BUSY") && !why.starts_with("LOADING") => {
+                    Failure::Fault(
+                        Reason::SettingRejected
+                            .note(format!("Valkey refuses {what}: {why}. Nodes keep what they had.")),
+                    )
+                }
+                error => self.not_yet(error),
+            }
+        };
+        // The record is cleared first and completed last, so a node that is left half done gets it all again.
+        self.record(["resetpass".into()].into_iter().chain(valkey_conf::recorded_users(settings))).await?;
+        for user in &users {
+            self.set_user(user)
+                .await
+                .map_err(rejected(format!("user {:?} in spec.users", user.0.trim_end_matches('.'))))?;
+        }
+        self.connection
+            .set_config(valkey_conf::live_settings(settings, keyring))
+            .await
+            .map_err(rejected("spec.config".into()))?;
+        // `requirepass` has just rewritten the default user.
+        for user in
+            users.iter().filter(|(name, _)| name == "default" && settings.config.contains_key("requirepass"))
+        {
+            self.set_user(user).await.map_err(|error| self.not_yet(error))?;
+        }
+        for user in self
+            .node
+            .record
+            .users
+            .iter()
+            .filter(|user| *user != "default" && !settings.users.contains_key(*user))
+        {
+            self.connection.run(["ACL", "DELUSER", user]).await.map_err(|error| self.not_yet(error))?;
+        }
+        self.record(["resetchannels".into()].into_iter().chain(valkey_conf::record_rules(settings, revision)))
+            .await
+    }
+
+    async fn set_user(&self, (name, rules): &AclUser) -> Result<(), CommandError> {
+        let words: Vec<&str> =
+            ["ACL", "SETUSER", name, "reset"].into_iter().chain(rules.iter().map(String::as_str)).collect();
+        self.connection.run(words).await.map(drop)
+    }
+
+    async fn record(&self, rules: impl Iterator<Item = String>) -> Result<(), Failure> {
+        let words: Vec<String> =
+            ["ACL", "SETUSER", RECORD_USER].map(String::from).into_iter().chain(rules).collect();
+        self.connection.run(words).await.map(drop).map_err(|error| self.not_yet(error))
+    }
+}
+
+fn ends(slots: &Slots) -> Vec<String> {
+    slots.ranges().iter().flat_map(|(first, last)| [first.to_string(), last.to_string()]).collect()
+}

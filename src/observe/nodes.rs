@@ -1,0 +1,111 @@
+//! Asks every node about itself, all at once.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use futures::future::join_all;
+
+use crate::api::ValkeyClusterStatus;
+use crate::dns::Resolver;
+use crate::keyring::Keyring;
+use crate::snapshot::{Dns, Member, Snapshot};
+use crate::topology::Node;
+use crate::valkey::{Connection, Dialer, Endpoint};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// The address of a pod that is stopping or starting often leads nowhere, and a rollout should not wait on it.
+const CONNECT_TIMEOUT_IN_TRANSIT: Duration = Duration::from_millis(300);
+
+/// Fills in each member's node, and returns the connections.
+pub async fn ask_all(
+    snapshot: &mut Snapshot,
+    status: Option<&ValkeyClusterStatus>,
+    keyring: &Keyring,
+    resolver: &Resolver,
+) -> BTreeMap<String, Connection> {
+    let dialer = dialer(snapshot, status, keyring);
+    let answers = join_all(snapshot.members().map(|member| ask(snapshot, member, &dialer, resolver))).await;
+    let mut connections = BTreeMap::new();
+    for (member, answer) in snapshot.shards.iter_mut().flat_map(|shard| &mut shard.members).zip(answers) {
+        member.node = answer.map(|(connection, node, dns)| {
+            connections.insert(member.name.clone(), connection);
+            member.dns = dns;
+            node
+        });
+    }
+    connections
+}
+
+async fn ask(
+    s: &Snapshot,
+    member: &Member,
+    dialer: &Dialer,
+    resolver: &Resolver,
+) -> Result<(Connection, Node, Dns), String> {
+    let (pod, ip) = member.pod.as_ref().and_then(|pod| Some((pod, pod.ip?))).ok_or("it is not running")?;
+    if pod.running_since.is_none() && member.is_terminating() {
+        return Err("it has stopped".into());
+    }
+    let in_transit = pod.running_since.is_none() || member.is_terminating();
+    let connection =
+        dialer.dial(ip, if in_transit { CONNECT_TIMEOUT_IN_TRANSIT } else { CONNECT_TIMEOUT }).await?;
+    let node = connection.describe().await.map_err(|error| error.to_string())?;
+    // The password has shown that it is of this cluster, but an address may have passed to a sibling.
+    if node.myself.pod.as_ref() != Some(&member.name) {
+        return Err("another node has its address".into());
+    }
+    // Asking any earlier would itself put the old address into a cache.
+    let may_be_promoted =
+        node.link_up && member.is_ready() && member.started_lately(s.now) && node.wire.transport.hostnames;
+    let dns = if may_be_promoted {
+        resolver.check(&s.spec.names.pod_host(&member.name), ip).await
+    } else {
+        Dns::Unknown
+    };
+    Ok((connection, node, dns))
+}
+
+fn dialer(s: &Snapshot, status: Option<&ValkeyClusterStatus>, keyring: &Keyring) -> Dialer {
+    let serving = &s.serving;
+    let offered = s.valid_offer().map(|offer| &offer.identity);
+    // The offer and the last status matter only if the serving Secret was lost.
+    let reported =
+        status.into_iter().flat_map(|status| &status.nodes).filter_map(|node| node.fingerprint.clone());
+    let lost = offered.map(|identity| identity.server.fingerprint.clone()).into_iter().chain(reported);
+    let deployed = serving.deployed.iter().cloned().chain(lost).collect();
+    let roots =
+        keyring.bundle(serving.roots.iter().map(|trusted| &*trusted.root.fingerprint)).unwrap_or_default();
+
+    let as_a_node =
+        serving.identity.iter().chain(&serving.earlier).chain(offered.filter(|_| serving.identity.is_none()));
+    let as_a_node = as_a_node
+        .filter_map(|identity| keyring.leaves.get(&identity.peer.as_ref().unwrap_or(&identity.server).id));
+    let identities: Vec<_> = [&keyring.operator_identity].into_iter().chain(as_a_node).collect();
+    let former = keyring.passwords.values().filter(|password| **password != keyring.operator_password);
+    let passwords = [&keyring.operator_password].into_iter().chain(former).cloned().collect();
+    Dialer::new(endpoints(s), deployed, roots, &identities, passwords)
+}
+
+/// Plaintext is tried only where the cluster has lately had it.
+fn endpoints(s: &Snapshot) -> Vec<Endpoint> {
+    let wanted = s.spec.transport();
+    let transports =
+        s.serving.possible_transports(s.now).chain(s.serving.transport.is_none().then_some(&wanted));
+    let mut endpoints = Vec::new();
+    for transport in transports {
+        for endpoint in [
+            Endpoint { port: transport.tls_port, tls: true },
+            Endpoint { port: transport.plain_port, tls: false },
+        ] {
+            if endpoint.port != 0 && !endpoints.contains(&endpoint) {
+                endpoints.push(endpoint);
+            }
+        }
+    }
+    // In mid-switch a port may speak either. TLS turns plaintext away at once, but plaintext leaves TLS waiting.
+    if s.serving.switched_at.is_none() {
+        let all = endpoints.clone();
+        endpoints.sort_by_key(|endpoint| endpoint.tls && all.contains(&Endpoint { tls: false, ..*endpoint }));
+    }
+    endpoints
+}

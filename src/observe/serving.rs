@@ -1,0 +1,126 @@
+//! Reads the two Secrets that are the operator's own.
+
+use jiff::Timestamp;
+
+use super::{Recollection, ours, secret_data, text_of};
+use crate::keyring::{KeyPair, Keyring};
+use crate::kind::Kind;
+use crate::pki::{self, Entry, Input, Purpose};
+use crate::reason::{Note, Reason};
+use crate::render::{EXPORTER_PASSWORD_KEY, PASSWORD_KEY, PASSWORDS_KEY, Renderer, STATE_KEY};
+use crate::serving::{FORMAT, Identity, Serving};
+use crate::snapshot::Credentials;
+use crate::source::SecretData;
+use crate::store::Api;
+use crate::wire::{certificate_file, key_file};
+
+pub struct Stored {
+    pub serving: Serving,
+    pub version: Option<String>,
+    pub credentials: Credentials,
+}
+
+pub async fn read(
+    api: &Api<'_>,
+    renderer: Renderer<'_>,
+    recollection: &Recollection,
+    keyring: &mut Keyring,
+) -> Result<Stored, Note> {
+    let names = &renderer.spec.names;
+    let secret = ours(api, renderer, Kind::Secret, &names.serving_secret()).await?;
+    let version = secret.as_ref().and_then(|secret| text_of(&secret["metadata"]["resourceVersion"]));
+    let recalled = || serde_json::from_str(recollection.serving.as_ref()?).ok();
+    let files = secret.or_else(recalled).as_ref().map(secret_data).unwrap_or_default();
+    let serving = open(&files, keyring).map_err(|format| {
+        let name = names.serving_secret();
+        Reason::InvalidSpec.note(format!(
+            "Secret {name} has format {format}, from a later release. Upgrade the operator again."
+        ))
+    })?;
+
+    let own = ours(api, renderer, Kind::Secret, &names.operator_secret()).await?;
+    let credentials = credentials(&own.as_ref().map(secret_data).unwrap_or_default(), &serving, keyring)?;
+    if keyring.exporter_password.is_empty() {
+        keyring.exporter_password = new_password()?;
+    }
+    Ok(Stored { serving, version, credentials })
+}
+
+fn text(data: &SecretData, key: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(data.get(key)?).into_owned())
+}
+
+/// Whatever is damaged or missing is left out, to be made anew from the spec. The error is an unknown format.
+fn open(files: &SecretData, keyring: &mut Keyring) -> Result<Serving, u64> {
+    let state: serde_json::Value =
+        files.get(STATE_KEY).and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default();
+    if let Some(format) = state["format"].as_u64().filter(|format| *format > FORMAT.into()) {
+        return Err(format);
+    }
+    let mut serving: Serving = serde_json::from_value(state).unwrap_or_default();
+    let passwords: Option<Vec<String>> =
+        files.get(PASSWORDS_KEY).and_then(|json| serde_json::from_slice(json).ok());
+    passwords.iter().flatten().for_each(|password| keyring.add_password(password));
+    keyring.exporter_password = text(files, EXPORTER_PASSWORD_KEY).unwrap_or_default();
+
+    for (name, bytes) in files.iter().filter(|(name, _)| name.starts_with("trust-")) {
+        let roots = pki::read_roots(&Entry { label: name.clone(), bytes }).unwrap_or_default();
+        keyring.roots.extend(roots.into_iter().map(|(root, pem)| (root.fingerprint, pem)));
+    }
+    for leaf in serving.identities().flat_map(Identity::leaves) {
+        if let Some((chain_pem, key_pem)) =
+            text(files, &certificate_file(&leaf.id)).zip(text(files, &key_file(&leaf.id)))
+        {
+            keyring.leaves.insert(leaf.id.clone(), KeyPair { chain_pem, key_pem });
+        }
+    }
+    let is_whole = |identity: &Identity| identity.leaves().all(|leaf| keyring.leaves.contains_key(&leaf.id));
+    serving.identity.take_if(|identity| !is_whole(identity));
+    serving.earlier.retain(is_whole);
+    serving.roots.retain(|trusted| keyring.roots.contains_key(&trusted.root.fingerprint));
+    Ok(serving)
+}
+
+/// A lost password is restored from the serving Secret's copy. A lost certificate is made anew, and the
+/// nodes' own gets us in until they trust it.
+fn credentials(own: &SecretData, serving: &Serving, keyring: &mut Keyring) -> Result<Credentials, Note> {
+    let now = Timestamp::now();
+    let stored_password = text(own, PASSWORD_KEY).filter(|password| !password.is_empty());
+    let copy = serving.passwords.first().and_then(|hash| keyring.passwords.get(hash)).cloned();
+    let password = stored_password.clone().or(copy).map_or_else(new_password, Ok)?;
+
+    let judge = |cert: &[u8], key: &[u8]| {
+        let entry = |bytes| Entry { label: "the operator's certificate".into(), bytes };
+        let material = pki::intake(
+            &Input { cert: entry(cert), key: entry(key), cas: Vec::new(), purpose: Purpose::Client },
+            now,
+        );
+        material.ok().filter(|material| material.leaf.fingerprint == material.leaf.root.fingerprint)
+    };
+    let stored_identity = own.get("tls.crt").zip(own.get("tls.key")).and_then(|(cert, key)| judge(cert, key));
+    let stored = stored_password.is_some() && stored_identity.is_some();
+    let generate =
+        || pki::operator_identity(now).ok().and_then(|(cert, key)| judge(cert.as_bytes(), key.as_bytes()));
+    let identity = stored_identity.or_else(generate).ok_or_else(no_randomness)?;
+
+    keyring.add_material(&identity);
+    keyring.add_password(&password);
+    keyring.operator_identity = KeyPair { chain_pem: identity.chain_pem, key_pem: identity.key_pem };
+    let credentials = Credentials {
+        stored,
+        password: crate::digest::sha256(&password),
+        certificate: identity.leaf.fingerprint,
+    };
+    keyring.operator_password = password;
+    Ok(credentials)
+}
+
+fn new_password() -> Result<String, Note> {
+    let mut bytes = [0; 32];
+    aws_lc_rs::rand::fill(&mut bytes).map_err(|_| no_randomness())?;
+    Ok(hex::encode(bytes))
+}
+
+fn no_randomness() -> Note {
+    Reason::ApiError.note("The operator could not generate its credentials.")
+}

@@ -1,0 +1,121 @@
+//! Reads users' passwords and client certificates.
+
+use super::{Reader, secret_data};
+use crate::digest::sha256;
+use crate::keyring::Keyring;
+use crate::kind::Kind;
+use crate::pki::{Entry, Leaf, Purpose};
+use crate::reason::{Note, Reason};
+use crate::serving::{Serving, Settings};
+use crate::snapshot::ClientCertificate;
+use crate::source::{self, KeyNames, SecretData};
+use crate::spec::Passwords;
+
+impl Reader<'_> {
+    /// The inner error is a fault in what the user wrote, which holds back settings and nothing else.
+    pub(super) async fn settings(&self) -> Result<Result<Settings, Note>, Note> {
+        let (config, users) = match (&self.spec.config, &self.spec.users) {
+            (Ok(config), Ok(users)) => (config, users),
+            (Err(problem), _) | (_, Err(problem)) => return Ok(Err(problem.clone())),
+        };
+        let mut settings = Settings { config: config.live.clone(), ..Settings::default() };
+        for user in users {
+            let mut rules = Vec::new();
+            if let Some(passwords) = &user.passwords {
+                match password_rules(&user.name, passwords, self.secret(&passwords.secret).await?) {
+                    Ok(hashes) => rules = hashes,
+                    Err(problem) => return Ok(Err(problem)),
+                }
+            }
+            rules.extend(user.rules.iter().cloned());
+            settings.users.insert(user.name.clone(), rules);
+        }
+        Ok(Ok(settings))
+    }
+
+    pub(super) async fn client_certificates(
+        &self,
+        serving: &Serving,
+        keyring: &mut Keyring,
+    ) -> Result<Vec<ClientCertificate>, Note> {
+        let wanted = match &self.spec.users {
+            Ok(users) => users
+                .iter()
+                .filter_map(|user| Some((user.certificate_secret.clone()?, user.name.clone())))
+                .collect(),
+            Err(_) => serving.client_secrets.clone(),
+        };
+        let unwanted = serving.client_secrets.iter().filter(|(secret, _)| !wanted.contains_key(*secret));
+        let mut clients = Vec::new();
+        for (secret, user) in wanted.iter().chain(unwanted) {
+            let name = self.spec.names.user_certificate(user);
+            let moved = !wanted.contains_key(secret) && wanted.values().any(|other| other == user);
+            let copy = self.api.get(Kind::Secret, secret).await?.filter(|copy| self.renderer.owns(copy));
+            let copied = self.client_leaf(copy.as_ref().map(secret_data), serving, keyring);
+            clients.push(ClientCertificate {
+                user: user.clone(),
+                secret: secret.clone(),
+                wanted: wanted.contains_key(secret),
+                copy_exists: copy.is_some(),
+                certificate: self.certificate(&name).await?.filter(|_| !moved),
+                issued: self.client_leaf(self.issued_secret(&name).await?, serving, keyring),
+                copied,
+            });
+        }
+        // A Secret that passed from one user to another leaves the first one's Certificate behind.
+        for (secret, user) in
+            serving.client_secrets.iter().filter(|(_, user)| !wanted.values().any(|other| other == *user))
+        {
+            if wanted.contains_key(secret) {
+                let secret = self.spec.names.user_certificate(user);
+                let certificate = self.certificate(&secret).await?;
+                clients.push(ClientCertificate {
+                    user: user.clone(),
+                    secret,
+                    certificate,
+                    ..ClientCertificate::default()
+                });
+            }
+        }
+        Ok(clients)
+    }
+
+    fn client_leaf(
+        &self,
+        data: Option<SecretData>,
+        serving: &Serving,
+        keyring: &mut Keyring,
+    ) -> Option<Leaf> {
+        // An issuer may return only its intermediate, and then the root is one of the cluster's.
+        let roots = keyring.bundle(serving.roots.iter().map(|trusted| &*trusted.root.fingerprint))?;
+        let roots = Some(Entry { label: String::new(), bytes: roots.as_bytes() })
+            .filter(|entry| !entry.bytes.is_empty());
+        let material =
+            source::judge("", &data?, &KeyNames::default(), roots, Purpose::Client, self.now).ok()?;
+        keyring.add_material(&material);
+        Some(material.leaf)
+    }
+}
+
+fn password_rules(user: &str, passwords: &Passwords, data: Option<SecretData>) -> Result<Vec<String>, Note> {
+    let secret = &passwords.secret;
+    let refuse =
+        |why: String| Reason::UserSecretMissing.note(format!("User {user:?} has no password: {why}"));
+    let mut data = data.ok_or_else(|| {
+        refuse(format!("Secret {secret} does not exist. Create it, or mend passwordSecret."))
+    })?;
+    data.retain(|_, password| !password.trim_ascii().is_empty());
+    let missing: Vec<&str> =
+        passwords.keys.iter().map(String::as_str).filter(|key| !data.contains_key(*key)).collect();
+    if !missing.is_empty() {
+        let fix = "Add a password there, or mend passwordSecret.keys.";
+        return Err(refuse(source::missing_keys(&format!("Secret {secret}"), missing, &data, fix).message));
+    }
+    // `echo` leaves a line break that some clients send and others strip, so both forms log in.
+    let stored = passwords.keys.iter().filter_map(|key| data.get(key));
+    let forms = stored.flat_map(|password| {
+        let line = password.strip_suffix(b"\n").map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+        [password.as_slice()].into_iter().chain(line)
+    });
+    Ok(forms.map(|password| format!("#{}", sha256(password))).collect())
+}

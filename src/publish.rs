@@ -1,0 +1,79 @@
+//! Tells people what happened: status, events and the log.
+
+use jiff::Timestamp;
+use serde_json::json;
+use tracing::{info, warn};
+
+use crate::api::{ValkeyCluster, ValkeyClusterStatus};
+use crate::kind::Kind;
+use crate::memory::Memory;
+use crate::names::OPERATOR;
+use crate::reason::{Note, Reason};
+use crate::status::Report;
+use crate::store::Api;
+
+const LONGEST_NOTE: usize = 1024;
+
+/// Writes the status only if it changed.
+pub async fn publish(
+    api: &Api<'_>,
+    cluster: &ValkeyCluster,
+    instance: &str,
+    previous: &ValkeyClusterStatus,
+    report: Report,
+    memory: &mut Memory,
+) -> Result<(), Reason> {
+    // Events first, so that whoever sees a condition finds its event.
+    for note in &report.events {
+        announce(api, cluster, instance, note).await;
+    }
+    if report.status == *previous {
+        return Ok(());
+    }
+    let patch = json!({"metadata": {"uid": memory.uid}, "status": report.status});
+    match api.merge_status(Kind::ValkeyCluster, &api.cluster().name, &patch).await {
+        Ok(written) => {
+            memory.wrote(report.status, written["metadata"]["resourceVersion"].as_str().map(str::to_owned))
+        }
+        Err(error) if error.is_race() => {}
+        Err(error) => {
+            warn!(%error, "could not write the status");
+            return Err(error.note().reason);
+        }
+    }
+    Ok(())
+}
+
+/// kube's recorder would fold different notes of one reason into a series, and lose the story.
+async fn announce(api: &Api<'_>, cluster: &ValkeyCluster, instance: &str, note: &Note) {
+    let Note { reason, message } = note;
+    if reason.is_warning() {
+        warn!(%reason, "{message}")
+    } else {
+        info!(%reason, "{message}")
+    }
+    let (key, now) = (api.cluster(), Timestamp::now());
+    let name = format!("{}.{:x}", key.name, now.as_nanosecond());
+    let event = json!({
+        "apiVersion": Kind::Event.api_version(),
+        "kind": "Event",
+        "metadata": {"name": name},
+        "eventTime": format!("{now:.6}"),
+        "type": if reason.is_warning() { "Warning" } else { "Normal" },
+        "reason": reason,
+        "action": "Reconcile",
+        "note": message[..message.floor_char_boundary(LONGEST_NOTE)],
+        "reportingController": format!("valkey.io/{OPERATOR}"),
+        "reportingInstance": instance,
+        "regarding": {
+            "apiVersion": Kind::ValkeyCluster.api_version(),
+            "kind": Kind::ValkeyCluster.to_string(),
+            "namespace": key.namespace,
+            "name": key.name,
+            "uid": cluster.metadata.uid,
+        },
+    });
+    if let Err(error) = api.create(Kind::Event, &name, &event).await {
+        warn!(%error, "could not publish an event");
+    }
+}

@@ -1,0 +1,141 @@
+//! What we ask of cert-manager, and the Secrets and ConfigMap in which applications find the results.
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::json;
+
+use super::{Desired, Renderer, absent};
+use crate::api::cert_manager::{CertificateRequestSpec, CertificateSpec, SecretTemplate};
+use crate::keyring::KeyPair;
+use crate::kind::Kind;
+use crate::names::{CA_KEY, ISSUER_VERSION};
+use crate::snapshot::{ClientCertificate, Snapshot};
+use crate::spec::{Issuer, Spec};
+
+const LONGEST_COMMON_NAME: usize = 64;
+
+/// The common name and DNS names of the nodes' certificate.
+pub fn requested_names(spec: &Spec, issuer: &Issuer, shards: u32) -> (Option<String>, Vec<String>) {
+    let (names, options) = (&spec.names, &issuer.options);
+    let (namespace, headless) = (&names.namespace, names.headless_service());
+    let short = options.omit_short_names != Some(true);
+    let mut dns_names = Vec::new();
+    for service in [names.client_service(), headless.clone()] {
+        if short {
+            dns_names.extend([
+                service.clone(),
+                format!("{service}.{namespace}"),
+                format!("{service}.{namespace}.svc"),
+            ]);
+        }
+        dns_names.push(names.host(&service));
+    }
+    let fits = dns_names.iter().find(|name| name.len() <= LONGEST_COMMON_NAME).cloned();
+    if options.omit_wildcards == Some(true) {
+        dns_names.extend(spec.possible_pods(shards).map(|pod| names.pod_host(&pod)));
+    } else {
+        dns_names.extend(short.then(|| format!("*.{headless}.{namespace}.svc")));
+        dns_names.push(names.pod_host("*"));
+    }
+    for extra in options.dns_names.iter().flatten() {
+        if !dns_names.contains(extra) {
+            dns_names.push(extra.clone());
+        }
+    }
+    (options.common_name.clone().filter(|name| !name.is_empty()).or(fits), dns_names)
+}
+
+/// cert-manager's default has neither server nor client authentication.
+fn usages(server: bool) -> Option<Vec<String>> {
+    let usages = ["digital signature", "key encipherment", "client auth"].into_iter();
+    Some(usages.chain(server.then_some("server auth")).map(str::to_owned).collect())
+}
+
+impl Renderer<'_> {
+    pub(super) fn certificate(&self, shards: u32) -> Desired {
+        let name = self.spec.names.certificate();
+        let Some(issuer) = self.spec.issuer() else { return absent(Kind::Certificate, name) };
+        let (common_name, dns_names) = requested_names(self.spec, issuer, shards);
+        let mut spec =
+            CertificateSpec { common_name, dns_names: Some(dns_names), ..self.issued_by(issuer, &name) };
+        if self.spec.tls.as_ref().is_some_and(|tls| tls.peer_secret.is_some()) {
+            spec.usages.iter_mut().for_each(|usages| usages.retain(|usage| usage != "client auth"));
+        }
+        self.object(Kind::Certificate, name, json!({"spec": spec}))
+    }
+
+    pub(super) fn client_certificate(&self, client: &ClientCertificate, s: &Snapshot) -> Option<Desired> {
+        let name = self.spec.names.user_certificate(&client.user);
+        let Some(issuer) = self.spec.issuer().filter(|_| client.wanted) else {
+            // A user whose copy has only moved to another Secret keeps its Certificate.
+            let moved = s.clients.iter().any(|other| other.wanted && other.user == client.user);
+            return (!moved).then(|| absent(Kind::Certificate, name));
+        };
+        let spec = CertificateSpec {
+            common_name: Some(client.user.clone()),
+            usages: usages(false),
+            ..self.issued_by(issuer, &name)
+        };
+        Some(self.object(Kind::Certificate, name, json!({"spec": spec})))
+    }
+
+    fn issued_by(&self, issuer: &Issuer, name: &str) -> CertificateSpec {
+        let options = issuer.options.clone();
+        let mut private_key = options.private_key.unwrap_or_default();
+        private_key.rotation_policy.get_or_insert_with(|| "Always".into());
+        let mut annotations = self.spec.metadata.annotations.clone();
+        // cert-manager refuses its own prefix in a template.
+        annotations.retain(|key, _| !key.starts_with("cert-manager.io/"));
+        CertificateSpec {
+            secret_name: name.to_owned(),
+            issuer_ref: issuer.reference(),
+            duration: options.duration,
+            renew_before: options.renew_before,
+            renew_before_percentage: options.renew_before_percentage,
+            private_key: Some(private_key),
+            subject: options.subject,
+            usages: usages(true),
+            secret_template: Some(SecretTemplate {
+                labels: Some(self.labels(None)),
+                annotations: Some(annotations),
+            }),
+            ..CertificateSpec::default()
+        }
+    }
+
+    /// Asks for what the real certificate does, so that an approval policy treats the two alike.
+    pub fn issuer_check(&self, issuer: &Issuer, version: &str, request_pem: &str) -> Desired {
+        let spec = CertificateRequestSpec {
+            request: BASE64_STANDARD.encode(request_pem),
+            issuer_ref: issuer.reference(),
+            duration: issuer.options.duration.clone(),
+            usages: usages(true),
+        };
+        let body = json!({"metadata": {"annotations": {ISSUER_VERSION: version}}, "spec": spec});
+        self.object(Kind::CertificateRequest, self.spec.names.issuer_check(), body)
+    }
+
+    /// `None` leaves the copy as it is, while there is nothing better to put in it.
+    pub(super) fn client_secret(
+        &self,
+        client: &ClientCertificate,
+        pair: Option<&KeyPair>,
+        ca: Option<&str>,
+    ) -> Option<Desired> {
+        if !client.wanted {
+            return Some(absent(Kind::Secret, client.secret.clone()));
+        }
+        let data = [("tls.crt", &*pair?.chain_pem), ("tls.key", &pair?.key_pem), (CA_KEY, ca?)];
+        let data = BTreeMap::from(data.map(|(key, text)| (key.to_owned(), text.to_owned())));
+        Some(self.secret(client.secret.clone(), "kubernetes.io/tls", data))
+    }
+
+    pub(super) fn ca_config_map(&self, ca: Option<&str>) -> Desired {
+        let name = self.spec.names.ca_config_map();
+        match ca {
+            Some(ca) => self.object(Kind::ConfigMap, name, json!({"data": {CA_KEY: ca}})),
+            None => absent(Kind::ConfigMap, name),
+        }
+    }
+}

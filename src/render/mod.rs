@@ -1,0 +1,138 @@
+//! Builds the Kubernetes objects and Valkey configuration that a cluster should have.
+
+mod certificates;
+mod merge;
+mod pod;
+mod scheduling;
+mod secrets;
+mod services;
+mod statefulset;
+pub mod valkey_conf;
+
+use std::collections::BTreeMap;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+pub use certificates::requested_names;
+pub use merge::is_applied;
+pub use pod::pod_inputs;
+pub use secrets::{EXPORTER_PASSWORD_KEY, PASSWORD_KEY, PASSWORDS_KEY, STATE_KEY};
+
+use crate::digest;
+use crate::keyring::Keyring;
+use crate::kind::Kind;
+use crate::names::{self, CLUSTER_LABEL, MANAGED_BY_LABEL, OPERATOR, SHARD_LABEL};
+use crate::plan::Plan;
+use crate::snapshot::Snapshot;
+use crate::spec::Spec;
+
+/// An object as it should be. With no `body`, it should not exist.
+pub struct Desired {
+    pub kind: Kind,
+    pub name: String,
+    pub body: Option<Value>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Renderer<'a> {
+    pub spec: &'a Spec,
+    /// The ValkeyCluster's UID. It owns all that we make, so deletion needs no finalizer and no operator.
+    pub uid: &'a str,
+}
+
+impl Renderer<'_> {
+    /// Everything whose change needs no ordering.
+    pub fn supporting_objects(&self, s: &Snapshot, plan: &Plan, keyring: &Keyring) -> Vec<Desired> {
+        let transport = plan.serving.transport.unwrap_or(self.spec.transport());
+        let published = plan.serving.roots.iter().filter(|trusted| !trusted.peers_only);
+        let ca =
+            keyring.bundle(published.map(|trusted| &*trusted.root.fingerprint)).filter(|pem| !pem.is_empty());
+        let mut objects = vec![
+            self.ca_config_map(ca.as_deref()),
+            self.headless_service(transport),
+            self.client_service(transport),
+            self.network_policy(transport),
+            self.binding(transport, ca.as_deref()),
+            self.certificate(plan.serving.shards),
+        ];
+        if s.issuance.is_none() {
+            objects.push(absent(Kind::CertificateRequest, self.spec.names.issuer_check()));
+        }
+        for client in &s.clients {
+            let pair = plan.client_leaves.get(&client.user).and_then(|id| keyring.leaves.get(id));
+            objects.extend(self.client_certificate(client, s));
+            objects.extend(self.client_secret(client, pair, ca.as_deref()));
+        }
+        objects.extend(s.shards.iter().map(|shard| self.disruption_budget(shard, s.sees_drains)));
+        objects.extend(s.members().filter_map(|member| self.pod_metadata(member)));
+        objects
+    }
+
+    /// Whether an existing object is one that we made. One whose owner was stripped, as by a restore, still is.
+    pub fn owns(&self, object: &Value) -> bool {
+        match object["metadata"]["ownerReferences"].as_array().filter(|owners| !owners.is_empty()) {
+            Some(owners) => owners.iter().any(|owner| owner["uid"] == self.uid),
+            None => self.is_labelled(object),
+        }
+    }
+
+    pub fn is_labelled(&self, object: &Value) -> bool {
+        let labels = &object["metadata"]["labels"];
+        labels[MANAGED_BY_LABEL] == OPERATOR && labels[CLUSTER_LABEL] == *self.spec.names.cluster
+    }
+
+    fn selector(&self, shard: Option<u32>) -> BTreeMap<String, String> {
+        let cluster = [(CLUSTER_LABEL, self.spec.names.cluster.clone()), (MANAGED_BY_LABEL, OPERATOR.into())];
+        let shard = shard.map(|shard| (SHARD_LABEL, shard.to_string()));
+        cluster.into_iter().chain(shard).map(|(key, value)| (key.to_owned(), value)).collect()
+    }
+
+    /// The resource's own labels are not copied: GitOps tools would take the copies for objects of theirs.
+    fn labels(&self, shard: Option<u32>) -> BTreeMap<String, String> {
+        let mut labels = BTreeMap::from([("app.kubernetes.io/name".to_owned(), "valkey".to_owned())]);
+        labels.extend(self.spec.metadata.labels.clone());
+        labels.extend(self.selector(shard));
+        labels
+    }
+
+    fn object(&self, kind: Kind, name: String, mut body: Value) -> Desired {
+        let metadata = json!({
+            "name": name,
+            "labels": self.labels(None),
+            "annotations": self.spec.metadata.annotations,
+            "ownerReferences": [{
+                "apiVersion": Kind::ValkeyCluster.api_version(),
+                "kind": Kind::ValkeyCluster.to_string(),
+                "name": self.spec.names.cluster,
+                "uid": self.uid,
+                "controller": true,
+            }],
+        });
+        merge::overlay(&mut body, &json!({"metadata": metadata}));
+        stamped(kind, name, body)
+    }
+
+    fn secret(&self, name: String, kind: &str, data: BTreeMap<String, String>) -> Desired {
+        let data: BTreeMap<_, _> =
+            data.into_iter().map(|(key, text)| (key, BASE64_STANDARD.encode(text))).collect();
+        self.object(Kind::Secret, name, json!({"type": kind, "data": data}))
+    }
+}
+
+/// Adds a hash of the object, so that one that has a field too many no longer counts as applied.
+fn stamped(kind: Kind, name: String, body: Value) -> Desired {
+    let mut body = digest::without_nulls(&body);
+    (body["apiVersion"], body["kind"]) = (kind.api_version().into(), kind.to_string().into());
+    let mut hashed = body.clone();
+    // Of a Secret only the key names count, so that its metadata gives away nothing about the values.
+    if let Some(data) = hashed.get_mut("data").and_then(Value::as_object_mut) {
+        data.values_mut().for_each(|value| *value = true.into());
+    }
+    body["metadata"]["annotations"][names::RENDERED] = digest::short(&hashed).into();
+    Desired { kind, name, body: Some(body) }
+}
+
+fn absent(kind: Kind, name: String) -> Desired {
+    Desired { kind, name, body: None }
+}

@@ -1,0 +1,161 @@
+//! The pod template. It holds nothing about certificates or ports, so no TLS change depends on it.
+
+use serde_json::{Value, json};
+
+use super::merge::overlay;
+use super::{Desired, EXPORTER_PASSWORD_KEY, Renderer, stamped, valkey_conf};
+use crate::api::Exporter;
+use crate::digest;
+use crate::kind::Kind;
+use crate::names::{self, InternalUser, SERVER_CONTAINER, SERVING_MOUNT};
+use crate::snapshot::Member;
+use crate::spec::{Config, Spec};
+
+const EXPORTER_IMAGE: &str = "oliver006/redis_exporter:v1.80.0";
+const VALKEY_USER: i64 = 999;
+
+/// A hash of what the user asked of the pods. A template is rendered anew only when this changes, so
+/// a release that renders differently restarts nothing. `None` while `config` is invalid.
+pub fn pod_inputs(spec: &Spec, image: &str) -> Option<String> {
+    let written = &spec.written;
+    Some(digest::short(&json!({
+        "image": image,
+        "imagePullSecrets": written.image_pull_secrets,
+        "resources": written.resources,
+        "podSecurityContext": written.pod_security_context,
+        "scheduling": written.scheduling,
+        "terminationGracePeriodSeconds": written.termination_grace_period_seconds,
+        "exporter": written.exporter.as_ref().filter(|exporter| exporter.enabled == Some(true)),
+        "containers": written.containers,
+        "config": spec.config.as_ref().ok()?.startup,
+        "domain": spec.names.domain,
+        "restartRequest": spec.restart_request,
+    })))
+}
+
+impl Renderer<'_> {
+    pub(super) fn exporter(&self) -> Option<&Exporter> {
+        self.spec.written.exporter.as_ref().filter(|exporter| exporter.enabled == Some(true))
+    }
+
+    pub(super) fn pod_template(&self, shard: u32, image: &str, config: &Config) -> Value {
+        let written = &self.spec.written;
+        let mut volumes = vec![
+            json!({"name": "serving", "secret": {"secretName": self.spec.names.serving_secret()}}),
+            json!({"name": "run", "emptyDir": {}}),
+        ];
+        volumes.extend((!self.spec.is_persistent()).then(|| json!({"name": "data", "emptyDir": {}})));
+        let containers: Vec<_> =
+            [self.server(image, config)].into_iter().chain(self.exporter_container()).collect();
+        let mut pod = json!({
+            "containers": containers,
+            "volumes": volumes,
+            "securityContext": self.pod_security_context(),
+            "imagePullSecrets": written.image_pull_secrets,
+            "terminationGracePeriodSeconds": written.termination_grace_period_seconds,
+            "automountServiceAccountToken": false,
+            "enableServiceLinks": false,
+        });
+        overlay(&mut pod, &self.scheduling(shard));
+        let is_for_absent_exporter =
+            |container: &Value| container["name"] == "metrics-exporter" && self.exporter().is_none();
+        let patches = written.containers.iter().flatten().map(|container| json!(container));
+        overlay(
+            &mut pod,
+            &json!({"containers": patches.filter(|patch| !is_for_absent_exporter(patch)).collect::<Vec<_>>()}),
+        );
+
+        let mut annotations = self.spec.metadata.annotations.clone();
+        annotations.insert("kubectl.kubernetes.io/default-container".into(), SERVER_CONTAINER.into());
+        annotations
+            .extend(self.spec.restart_request.clone().map(|value| (names::RESTART_REQUESTED.into(), value)));
+        json!({"metadata": {"labels": self.labels(Some(shard)), "annotations": annotations}, "spec": pod})
+    }
+
+    fn server(&self, image: &str, config: &Config) -> Value {
+        let names = &self.spec.names;
+        let from_pod = |name, path| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
+        let probe = |what| json!({"command": ["/bin/sh", format!("{SERVING_MOUNT}/probe.sh"), what]});
+        json!({
+            "name": SERVER_CONTAINER,
+            "image": image,
+            "command": ["/bin/sh", format!("{SERVING_MOUNT}/start.sh")],
+            "env": [
+                from_pod("POD_NAME", "metadata.name"),
+                from_pod("POD_IP", "status.podIP"),
+                {"name": "SERVICE_HOST", "value": names.host(&names.headless_service())},
+                // In the template, a bad one stops at the first replica. Kubernetes would expand a lone $.
+                {"name": "STARTUP_SETTINGS", "value": valkey_conf::settings_file(&config.startup).replace('$', "$$")},
+            ],
+            "ports": [
+                {"name": "valkey", "containerPort": names::CLIENT_PORT},
+                {"name": "bus", "containerPort": names::BUS_PORT},
+            ],
+            "volumeMounts": [
+                {"name": "serving", "mountPath": SERVING_MOUNT, "readOnly": true},
+                {"name": "run", "mountPath": "/run/valkey"},
+                {"name": "data", "mountPath": "/data"},
+            ],
+            "readinessProbe": {"exec": probe("ready"), "periodSeconds": 5, "timeoutSeconds": 15},
+            "livenessProbe": {"exec": probe("alive"), "initialDelaySeconds": 30, "periodSeconds": 30, "timeoutSeconds": 15},
+            "lifecycle": {"preStop": {"exec": probe("stop")}},
+            "resources": self.spec.written.resources,
+            "securityContext": restricted(),
+            "terminationMessagePolicy": "FallbackToLogsOnError",
+        })
+    }
+
+    /// It uses the unix socket, so mutual TLS and rotations do not concern it.
+    fn exporter_container(&self) -> Option<Value> {
+        let exporter = self.exporter()?;
+        let password =
+            json!({"secretKeyRef": {"name": self.spec.names.serving_secret(), "key": EXPORTER_PASSWORD_KEY}});
+        Some(json!({
+            "name": "metrics-exporter",
+            "image": exporter.image.as_deref().unwrap_or(EXPORTER_IMAGE),
+            "args": exporter.args,
+            "env": [
+                {"name": "REDIS_ADDR", "value": format!("unix://{}", valkey_conf::SOCKET)},
+                {"name": "REDIS_USER", "value": InternalUser::Exporter.name()},
+                {"name": "REDIS_PASSWORD", "valueFrom": password},
+                {"name": "REDIS_EXPORTER_CONFIG_COMMAND", "value": "-"},
+            ],
+            "ports": [{"name": "metrics", "containerPort": names::EXPORTER_PORT}],
+            "volumeMounts": [{"name": "run", "mountPath": "/run/valkey"}],
+            "resources": exporter.resources,
+            "securityContext": exporter.security_context.as_ref().map_or_else(restricted, |context| json!(context)),
+        }))
+    }
+
+    /// The stock image runs as root unless told otherwise. `runAsNonRoot` with no user leaves the choice
+    /// to the platform, as OpenShift wants.
+    fn pod_security_context(&self) -> Value {
+        let written = json!(self.spec.written.pod_security_context.clone().unwrap_or_default());
+        let mut context =
+            json!({"runAsNonRoot": written["runAsUser"] != 0, "seccompProfile": {"type": "RuntimeDefault"}});
+        if written["runAsUser"].is_null() && written["runAsNonRoot"] != true {
+            overlay(
+                &mut context,
+                &json!({"runAsUser": VALKEY_USER, "runAsGroup": VALKEY_USER, "fsGroup": VALKEY_USER}),
+            );
+        }
+        overlay(&mut context, &written);
+        context
+    }
+
+    /// What changes on a running pod: its role, and the user's labels and annotations.
+    pub(super) fn pod_metadata(&self, member: &Member) -> Option<Desired> {
+        let node = member.node.as_ref().ok().filter(|_| !member.is_terminating())?;
+        let mut labels = self.spec.metadata.labels.clone();
+        labels.retain(|key, _| key != names::MANAGED_BY_LABEL);
+        labels.extend(node.role().map(|role| (names::ROLE_LABEL.to_owned(), role.to_owned())));
+        let annotations = &self.spec.metadata.annotations;
+        let metadata =
+            json!({"name": member.name, "uid": member.uid(), "labels": labels, "annotations": annotations});
+        Some(stamped(Kind::Pod, member.name.clone(), json!({"metadata": metadata})))
+    }
+}
+
+fn restricted() -> Value {
+    json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}})
+}

@@ -1,0 +1,108 @@
+//! The serving Secret, the operator's own, and the binding.
+
+use std::collections::BTreeMap;
+
+use super::{Desired, Renderer, valkey_conf};
+use crate::keyring::Keyring;
+use crate::names::{CA_KEY, InternalUser, OPERATOR, SERVING_MOUNT};
+use crate::serving::{Identity, Serving};
+use crate::wire::{Transport, certificate_file, key_file};
+
+pub const STATE_KEY: &str = "state.json";
+/// A copy of the operator's present and former passwords, so that losing its own Secret locks nobody out.
+pub const PASSWORDS_KEY: &str = "operator-passwords.json";
+pub const EXPORTER_PASSWORD_KEY: &str = "exporter-password";
+pub const PASSWORD_KEY: &str = "password";
+
+impl Renderer<'_> {
+    /// `None` if the keyring lacks a file that the state names.
+    pub fn serving_secret(&self, serving: &Serving, keyring: &Keyring) -> Option<Desired> {
+        let passwords: Vec<_> =
+            serving.passwords.iter().filter_map(|hash| keyring.passwords.get(hash)).collect();
+        let mut files = BTreeMap::from([
+            (STATE_KEY.to_owned(), crate::digest::without_nulls(serving).to_string()),
+            (PASSWORDS_KEY.to_owned(), serde_json::to_string(&passwords).ok()?),
+            (EXPORTER_PASSWORD_KEY.to_owned(), keyring.exporter_password.clone()),
+        ]);
+        for leaf in serving.identities().flat_map(Identity::leaves) {
+            let pair = keyring.leaves.get(&leaf.id)?;
+            files.insert(certificate_file(&leaf.id), pair.chain_pem.clone());
+            files.insert(key_file(&leaf.id), pair.key_pem.clone());
+        }
+        if serving.identity.is_some() {
+            files.insert(
+                certificate_file(&serving.bundle_id()),
+                keyring.bundle(serving.bundle(&serving.roots))?,
+            );
+        }
+        if let Some(staged) = &serving.staged {
+            files.insert(
+                certificate_file(&serving.staged_bundle_id(staged)),
+                keyring.bundle(serving.bundle(&staged.roots))?,
+            );
+        }
+        if let Some(wire) = serving.wire() {
+            if wire.transport.has_tls() && wire.files.is_none() {
+                return None;
+            }
+            let persistent = self.spec.is_persistent();
+            let data_file = valkey_conf::data_file(&serving.settings, persistent);
+            let start = include_str!("scripts/start.sh").replace("@DATA_FILE@", data_file);
+            let with_probe_user = |script: &str| script.replace("@PROBE_USER@", &InternalUser::Probe.name());
+            files.extend([
+                ("valkey.conf".to_owned(), valkey_conf::main_file(serving, &wire, persistent, keyring)),
+                ("replication.conf".to_owned(), valkey_conf::replication_file(keyring)),
+                ("start.sh".to_owned(), with_probe_user(&start)),
+                ("probe.sh".to_owned(), with_probe_user(include_str!("scripts/probe.sh"))),
+                ("cli.sh".to_owned(), cli_script(serving, wire.transport)),
+            ]);
+        }
+        Some(self.secret(self.spec.names.serving_secret(), "Opaque", files))
+    }
+
+    pub fn operator_secret(&self, keyring: &Keyring) -> Desired {
+        let identity = &keyring.operator_identity;
+        let data = [
+            (PASSWORD_KEY, &keyring.operator_password),
+            ("tls.crt", &identity.chain_pem),
+            ("tls.key", &identity.key_pem),
+        ];
+        let data = data.map(|(key, text)| (key.to_owned(), text.clone()));
+        self.secret(self.spec.names.operator_secret(), "Opaque", data.into())
+    }
+
+    /// The type is `redis` because that is what binding libraries look for.
+    pub(super) fn binding(&self, transport: Transport, ca: Option<&str>) -> Desired {
+        let names = &self.spec.names;
+        let (host, port, tls) =
+            (names.host(&names.client_service()), transport.client_port(), transport.has_tls());
+        let entries = [
+            ("type", "redis".to_owned()),
+            ("provider", OPERATOR.to_owned()),
+            ("uri", format!("{}://{host}:{port}", if tls { "rediss" } else { "redis" })),
+            ("cluster.nodes", format!("{host}:{port}")),
+            ("host", host),
+            ("port", port.to_string()),
+            ("ssl", tls.to_string()),
+        ];
+        let entries = entries.into_iter().chain(ca.filter(|_| tls).map(|ca| (CA_KEY, ca.to_owned())));
+        let data = entries.map(|(key, text)| (key.to_owned(), text)).collect();
+        self.secret(names.binding_secret(), "servicebinding.io/redis", data)
+    }
+}
+
+/// valkey-cli as a client of this cluster, for `kubectl valkey cli`.
+fn cli_script(serving: &Serving, transport: Transport) -> String {
+    let tls = serving.identity.as_ref().filter(|_| transport.has_tls()).map(|identity| {
+        let id = &identity.peer.as_ref().unwrap_or(&identity.server).id;
+        let [ca, cert, key] = [certificate_file(&serving.bundle_id()), certificate_file(id), key_file(id)];
+        format!(
+            " --tls --cacert {SERVING_MOUNT}/{ca} --cert {SERVING_MOUNT}/{cert} --key {SERVING_MOUNT}/{key}"
+        )
+    });
+    format!(
+        "exec valkey-cli -c -h \"$POD_IP\" -p {}{} \"$@\"\n",
+        transport.client_port(),
+        tls.unwrap_or_default()
+    )
+}

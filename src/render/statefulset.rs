@@ -1,0 +1,94 @@
+//! A shard's StatefulSet and disruption budget.
+
+use serde_json::{Value, json};
+
+use super::merge::overlay;
+use super::{Desired, Renderer, absent, pod_inputs};
+use crate::api::BudgetMode;
+use crate::digest::without_nulls;
+use crate::kind::Kind;
+use crate::names::POD_INPUTS;
+use crate::snapshot::Shard;
+
+impl Renderer<'_> {
+    /// The part of a StatefulSet that can change with no restart.
+    pub fn shard_shell(&self, shard: u32) -> Value {
+        let when_deleted =
+            self.spec.written.persistence.as_ref().and_then(|p| p.reclaim_policy).unwrap_or_default();
+        let shell = json!({
+            "metadata": {"labels": self.selector(Some(shard))},
+            // We delete a claim ourselves when we remove its pod, so that a stray `kubectl scale` loses nothing.
+            "spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted, "whenScaled": "Retain"}},
+        });
+        self.object(Kind::StatefulSet, self.spec.names.shard(shard), shell).body.unwrap_or_default()
+    }
+
+    /// The template is the `existing` one unless `image` is given. `None` if there is neither.
+    pub fn statefulset(
+        &self,
+        shard: u32,
+        size: u32,
+        image: Option<&str>,
+        existing: Option<&Value>,
+    ) -> Option<Value> {
+        let (template, inputs) = match image {
+            Some(image) => (
+                self.pod_template(shard, image, self.spec.config.as_ref().ok()?),
+                json!(pod_inputs(self.spec, image)),
+            ),
+            None => (
+                existing?["spec"]["template"].clone(),
+                existing?["metadata"]["annotations"][POD_INPUTS].clone(),
+            ),
+        };
+        let mut set = self.shard_shell(shard);
+        let rest = json!({
+            "metadata": {
+                "annotations": {POD_INPUTS: inputs},
+                // A copied template must not overwrite a `kubectl rollout restart` that came since.
+                "resourceVersion": existing.filter(|_| image.is_none()).map(|set| &set["metadata"]["resourceVersion"]),
+            },
+            "spec": {
+                "replicas": size,
+                "serviceName": self.spec.names.headless_service(),
+                "selector": {"matchLabels": self.selector(Some(shard))},
+                // Kubernetes replaces a lost pod, and only we choose an order.
+                "podManagementPolicy": "Parallel",
+                "updateStrategy": {"type": "OnDelete"},
+                "template": template,
+                // These cannot change; claims are grown one by one.
+                "volumeClaimTemplates": existing.map_or_else(|| self.claims(shard), |set| set["spec"]["volumeClaimTemplates"].clone()),
+            },
+        });
+        overlay(&mut set, &rest);
+        Some(without_nulls(&set))
+    }
+
+    fn claims(&self, shard: u32) -> Value {
+        let Some(persistence) = &self.spec.written.persistence else { return Value::Null };
+        json!([{
+            "metadata": {"name": "data", "labels": self.labels(Some(shard))},
+            "spec": {
+                "accessModes": ["ReadWriteOnce"],
+                "storageClassName": persistence.storage_class_name,
+                "resources": {"requests": {"storage": persistence.size}},
+            },
+        }])
+    }
+
+    pub(super) fn disruption_budget(&self, shard: &Shard, sees_drains: bool) -> Desired {
+        let name = self.spec.names.shard(shard.index);
+        let mode = self.spec.written.pod_disruption_budget.as_ref().and_then(|budget| budget.mode);
+        if shard.size() == 0 || mode == Some(BudgetMode::Disabled) {
+            return absent(Kind::PodDisruptionBudget, name);
+        }
+        let mut spec = json!({
+            "selector": {"matchLabels": self.selector(Some(shard.index))},
+            "unhealthyPodEvictionPolicy": "AlwaysAllow",
+        });
+        // A drain waits for an only copy, which we then move through a temporary replica.
+        let only_copy = self.spec.replicas == 0 && !self.spec.is_persistent() && sees_drains;
+        spec[if only_copy { "minAvailable" } else { "maxUnavailable" }] = 1.into();
+        self.object(Kind::PodDisruptionBudget, name, json!({"spec": spec}))
+    }
+}

@@ -1,0 +1,144 @@
+//! Valkey's configuration files, and the same settings and users as commands.
+
+use std::collections::BTreeMap;
+
+use crate::digest::sha256;
+use crate::keyring::Keyring;
+use crate::names::{BUS_PORT, InternalUser, RECORD_USER};
+use crate::serving::{Serving, Settings};
+use crate::wire::Wire;
+
+pub const SOCKET: &str = "/run/valkey/valkey.sock";
+
+const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser +acl|users \
+    +cluster|info +cluster|nodes +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \
+    +cluster|addslotsrange +cluster|set-config-epoch +cluster|migrateslots +cluster|getslotmigrations";
+const REPLICATION_RULES: &str = "+ping +psync +sync +replconf +cluster|syncslots";
+/// Without `config|get`, which would show it the replication password.
+const EXPORTER_RULES: &str = "+ping +info +select +client|setname +cluster|info +slowlog|len +slowlog|get \
+    +commandlog|len +latency|latest +latency|histogram";
+
+/// A user's name and its complete rules.
+pub type AclUser = (String, Vec<String>);
+
+fn internal(user: InternalUser, password: &str, rules: &str) -> AclUser {
+    let login = ["on".to_owned(), format!("#{}", sha256(password))];
+    (user.name(), login.into_iter().chain(rules.split(' ').map(str::to_owned)).collect())
+}
+
+pub fn replication_user(keyring: &Keyring) -> AclUser {
+    internal(InternalUser::Replication, &keyring.replication_password(), REPLICATION_RULES)
+}
+
+/// All but the replication user and the record.
+pub fn users(settings: &Settings, keyring: &Keyring) -> Vec<AclUser> {
+    let mut users = settings.users.clone();
+    let default = if users.is_empty() {
+        let password = settings.config.get("requirepass").filter(|password| !password.is_empty());
+        let login = password.map_or("nopass".to_owned(), |password| format!("#{}", sha256(password)));
+        ["on", &login, "~*", "&*", "+@all"].map(str::to_owned).to_vec()
+    } else {
+        vec!["off".to_owned()]
+    };
+    users.entry("default".to_owned()).or_insert(default);
+    let ours = [
+        internal(InternalUser::Operator, &keyring.operator_password, OPERATOR_RULES),
+        internal(InternalUser::Exporter, &keyring.exporter_password, EXPORTER_RULES),
+    ];
+    ours.into_iter().chain(users).collect()
+}
+
+/// The record keeps the revision as its password, setting names as key patterns and user names as channels.
+pub fn record_rules(settings: &Settings, revision: &str) -> Vec<String> {
+    let names = settings.config.keys().map(|name| format!("~{name}"));
+    names.chain(recorded_users(settings)).chain([format!("#{revision}")]).collect()
+}
+
+pub fn recorded_users(settings: &Settings) -> impl Iterator<Item = String> {
+    // Hex, since Valkey gives `&*` a meaning.
+    settings.users.keys().map(|name| format!("&{}", hex::encode(name)))
+}
+
+pub fn live_settings(settings: &Settings, keyring: &Keyring) -> BTreeMap<String, String> {
+    let mut live = settings.config.clone();
+    live.insert("primaryauth".into(), keyring.replication_password());
+    live
+}
+
+/// Our defaults, which `spec.config` may override.
+fn defaults(persistent: bool) -> BTreeMap<String, String> {
+    let defaults = [
+        ("appendonly", if persistent { "yes" } else { "no" }),
+        ("save", ""),
+        ("repl-diskless-sync-delay", "0"),
+        // `force` keeps a node that is writing its first AOF from refusing to stop.
+        ("shutdown-on-sigterm", "failover force"),
+    ];
+    defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+}
+
+/// What must exist in the data directory for a node to start with its data, or "" if it never does.
+pub fn data_file(settings: &Settings, persistent: bool) -> &'static str {
+    let mut all = defaults(persistent);
+    all.extend(settings.config.clone());
+    let setting = |name: &str| all.get(name).map_or("", String::as_str);
+    if setting("appendonly").eq_ignore_ascii_case("yes") {
+        "appendonlydir"
+    } else if persistent && !setting("save").trim().is_empty() {
+        "dump.rdb"
+    } else {
+        ""
+    }
+}
+
+pub fn main_file(serving: &Serving, wire: &Wire, persistent: bool, keyring: &Keyring) -> String {
+    let fixed = [
+        ("cluster-enabled", "yes".to_owned()),
+        // Left unset, the bus port would follow the client port when TLS is switched on.
+        ("cluster-port", BUS_PORT.to_string()),
+        ("cluster-allow-replica-migration", "no".into()),
+        ("protected-mode", "no".into()),
+        ("dir", "/data".into()),
+        ("unixsocket", SOCKET.into()),
+        ("unixsocketperm", "777".into()),
+        ("primaryuser", InternalUser::Replication.name()),
+    ];
+    let mut settings = defaults(persistent);
+    settings.extend(live_settings(&serving.settings, keyring));
+    settings
+        .extend(fixed.into_iter().chain(wire.to_settings()).map(|(name, value)| (name.to_owned(), value)));
+    let record =
+        (RECORD_USER.to_owned(), record_rules(&serving.settings, &serving.revision_of(&serving.settings)));
+    let users = users(&serving.settings, keyring).into_iter().chain([record]);
+    settings_file(&settings) + &users.map(user_line).collect::<String>()
+}
+
+pub fn replication_file(keyring: &Keyring) -> String {
+    user_line(replication_user(keyring))
+}
+
+pub fn settings_file(settings: &BTreeMap<String, String>) -> String {
+    let line = |(name, value): (&String, &String)| match name.as_str() {
+        // Valkey splits other values that hold a list by itself.
+        "loadmodule" | "rename-command" => {
+            directive(name, value.split_whitespace().map(|word| word.trim_matches('"')))
+        }
+        _ => directive(name, [value.as_str()]),
+    };
+    settings.iter().map(line).collect()
+}
+
+fn user_line((name, rules): AclUser) -> String {
+    directive("user", [&*name, "reset"].into_iter().chain(rules.iter().map(String::as_str)))
+}
+
+/// Every argument is quoted, so that a user's text stays one value.
+fn directive<'a>(name: &str, arguments: impl IntoIterator<Item = &'a str>) -> String {
+    let escaped = |byte: u8| match byte {
+        b'"' | b'\\' => format!("\\{}", char::from(byte)),
+        b' '..=b'~' => char::from(byte).to_string(),
+        _ => format!("\\x{byte:02x}"),
+    };
+    let quoted = |argument: &str| format!(" \"{}\"", argument.bytes().map(escaped).collect::<String>());
+    format!("{name}{}\n", arguments.into_iter().map(quoted).collect::<String>())
+}

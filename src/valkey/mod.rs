@@ -1,0 +1,121 @@
+//! Talks to one Valkey node.
+
+mod dial;
+mod verify;
+
+use std::collections::BTreeMap;
+
+use redis::aio::MultiplexedConnection;
+use redis::{RedisError, Value};
+
+pub use dial::{Dialer, Endpoint};
+
+use crate::names::RECORD_USER;
+use crate::topology::{Node, Replies, Served, parse_node};
+use crate::wire::Wire;
+
+/// One connection to one process. It never reconnects, so whoever answered first is who answers later.
+#[derive(Clone)]
+pub struct Connection {
+    inner: MultiplexedConnection,
+    served: Option<Served>,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum CommandError {
+    /// The node answered with an error.
+    #[error("{0}")]
+    Refused(String),
+    /// The command may or may not have run.
+    #[error("{0}")]
+    Broken(String),
+}
+
+impl From<RedisError> for CommandError {
+    fn from(error: RedisError) -> Self {
+        match error.code() {
+            Some(code) => {
+                CommandError::Refused(format!("{code} {:.500}", error.detail().unwrap_or_default()))
+            }
+            None => CommandError::Broken(error.to_string()),
+        }
+    }
+}
+
+impl Connection {
+    pub async fn run<S: AsRef<str>>(
+        &self,
+        words: impl IntoIterator<Item = S>,
+    ) -> Result<Value, CommandError> {
+        let mut command = redis::Cmd::new();
+        for word in words {
+            command.arg(word.as_ref());
+        }
+        Ok(command.query_async(&mut self.inner.clone()).await?)
+    }
+
+    pub async fn set_config<N: AsRef<str>>(
+        &self,
+        settings: impl IntoIterator<Item = (N, String)>,
+    ) -> Result<(), CommandError> {
+        let pairs: Vec<String> =
+            settings.into_iter().flat_map(|(name, value)| [name.as_ref().to_owned(), value]).collect();
+        self.run(["CONFIG".to_owned(), "SET".to_owned()].into_iter().chain(pairs)).await.map(drop)
+    }
+
+    pub async fn is_primary(&self) -> Result<bool, CommandError> {
+        Ok(text(&self.run(["INFO", "replication"]).await?).contains("role:master"))
+    }
+
+    pub async fn describe(&self) -> Result<Node, CommandError> {
+        let wire_settings: Vec<&str> =
+            Wire::default().to_settings().into_iter().map(|(name, _)| name).collect();
+        let (nodes, info, cluster_info, config, users, record, migrations) = futures::join!(
+            self.run(["CLUSTER", "NODES"]),
+            self.run(["INFO", "replication", "memory", "keyspace"]),
+            self.run(["CLUSTER", "INFO"]),
+            self.run(["CONFIG", "GET"].into_iter().chain(wire_settings)),
+            self.run(["ACL", "USERS"]),
+            self.run(["ACL", "GETUSER", RECORD_USER]),
+            self.run(["CLUSTER", "GETSLOTMIGRATIONS"]),
+        );
+        let migrations = match migrations {
+            Err(CommandError::Refused(why)) if why.contains("unknown subcommand") => {
+                return Err(CommandError::Refused(
+                    "it is older than Valkey 9.0; set a newer spec.image".into(),
+                ));
+            }
+            Err(CommandError::Refused(why)) if why.starts_with("LOADING") => Value::Nil,
+            other => other?,
+        };
+        let replies = Replies {
+            cluster_nodes: text(&nodes?),
+            info: text(&info?) + &text(&cluster_info?),
+            config: fields(&config?),
+            users: items(&users?).iter().map(text).collect(),
+            record: fields(&record?),
+            migrations: items(&migrations).iter().map(fields).collect(),
+        };
+        let node = parse_node(&replies)
+            .ok_or_else(|| CommandError::Broken("CLUSTER NODES does not list the node itself".into()))?;
+        Ok(Node { served: self.served.clone(), ..node })
+    }
+}
+
+fn text(value: &Value) -> String {
+    match value {
+        Value::BulkString(bytes) => String::from_utf8_lossy(bytes).into_owned(),
+        Value::SimpleString(text) => text.clone(),
+        Value::Int(number) => number.to_string(),
+        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(" "),
+        _ => String::new(),
+    }
+}
+
+fn items(value: &Value) -> &[Value] {
+    value.as_sequence().unwrap_or_default()
+}
+
+fn fields(value: &Value) -> BTreeMap<String, String> {
+    items(value).as_chunks().0.iter().map(|[name, value]| (text(name), text(value))).collect()
+}
