@@ -1,0 +1,305 @@
+//! What goes wrong, and what people change meanwhile.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use valkey_tls_operator::api::cert_manager::IssuerRef;
+use valkey_tls_operator::api::{Rollout, Strategy, Tls, Window};
+use valkey_tls_operator::plan::Failover;
+
+use crate::certificates::CaChange;
+use crate::dice::Dice;
+use crate::kubernetes::{Flaw, PodEvent, Template};
+use crate::observe::MAXMEMORY;
+use crate::valkey::BAD_SETTING;
+use crate::world::{Ms, Place, SECOND, World, say};
+
+/// How unreliable everything is. A `u32` is a chance in percent.
+#[derive(Clone, Debug)]
+pub struct Weather {
+    /// At each step.
+    pub operator_deaths: u32,
+    /// The request is lost, or its reply is.
+    pub failed_steps: u32,
+    pub stale_reads: u32,
+    pub stale_mounts: u32,
+    pub stale_dns: u32,
+    pub slow_gossip: u32,
+    pub slow_pods: u32,
+    pub address_reuse: u32,
+    pub longest_sync: Ms,
+    pub slowest_wake: Ms,
+    pub clients_write: bool,
+}
+
+impl Default for Weather {
+    fn default() -> Weather {
+        Weather {
+            operator_deaths: 0,
+            failed_steps: 0,
+            stale_reads: 0,
+            stale_mounts: 0,
+            stale_dns: 0,
+            slow_gossip: 0,
+            slow_pods: 0,
+            address_reuse: 0,
+            longest_sync: SECOND,
+            slowest_wake: SECOND,
+            clients_write: true,
+        }
+    }
+}
+
+impl Weather {
+    pub fn random(dice: &mut Dice) -> Weather {
+        Weather {
+            operator_deaths: dice.pick(&[0, 0, 2, 8]),
+            failed_steps: dice.pick(&[0, 0, 3, 15]),
+            stale_reads: dice.pick(&[0, 0, 10, 40]),
+            stale_mounts: dice.pick(&[0, 10, 60]),
+            stale_dns: dice.pick(&[0, 0, 60]),
+            slow_gossip: dice.pick(&[0, 0, 30, 70]),
+            slow_pods: dice.pick(&[0, 0, 25]),
+            address_reuse: dice.pick(&[0, 50, 100]),
+            longest_sync: dice.pick(&[SECOND, SECOND, 20 * SECOND]),
+            slowest_wake: dice.pick(&[100, SECOND, 2 * SECOND]),
+            clients_write: dice.percent(90),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Listening {
+    Plaintext,
+    Tls { port: i32, mutual: bool },
+    Both,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Fault {
+    DeletePod(Place),
+    KillContainer(Place),
+    LoseMachine(Place),
+    LoseVolume(Place),
+    DeleteAllPods,
+    Drain(Place),
+    /// From every other node and from the operator.
+    CutOff(Place, Ms),
+    HideFromOperator(Place, Ms),
+    /// Somebody runs `CLUSTER FAILOVER`.
+    FailOver(Place),
+    KillOperator(Ms),
+    StallCache,
+
+    Renew,
+    ChangeCa(CaChange),
+    GarbleSource,
+    SwapSource,
+    PeerSecret(bool),
+    Listen(Listening),
+    Strategy(Strategy),
+
+    Shards(i32),
+    Replicas(i32),
+    NewImage(Flaw),
+    /// To the last image without a flaw.
+    RevertImage,
+    Set(&'static str, Option<i32>),
+    Pause(bool),
+    Windows(bool),
+}
+
+impl Fault {
+    /// Something that a person, or cert-manager, does on purpose.
+    pub fn random_change(dice: &mut Dice) -> Fault {
+        use CaChange::*;
+        let tls = Listening::Tls { port: dice.pick(&[6379, 6379, 6380]), mutual: dice.percent(30) };
+        match dice.between(0, 23) {
+            0..=3 => Fault::Renew,
+            4..=8 => Fault::ChangeCa(dice.pick(&[Unrelated, Unrelated, NewKey, NewKey, SameKey, Indistinct])),
+            9 => dice.pick(&[Fault::GarbleSource, Fault::SwapSource]),
+            10 => Fault::PeerSecret(dice.percent(70)),
+            11..=13 => Fault::Listen(dice.pick(&[Listening::Plaintext, Listening::Both, tls, tls])),
+            14 => Fault::Strategy(dice.pick(&[Strategy::Reload, Strategy::RollingRestart])),
+            15 | 16 => Fault::Shards(dice.between(1, 4) as i32),
+            17 | 18 => Fault::Replicas(dice.between(0, 2) as i32),
+            19 | 20 => {
+                Fault::NewImage(dice.pick(&[Flaw::None, Flaw::None, Flaw::NeverStarts, Flaw::NeverSyncs]))
+            }
+            21 => dice.pick(&[
+                Fault::RevertImage,
+                Fault::Set(BAD_SETTING, Some(1)),
+                Fault::Set(BAD_SETTING, None),
+            ]),
+            22 => dice.pick(&[
+                Fault::Set("hz", Some(20)),
+                Fault::Set("hz", None),
+                Fault::Set(MAXMEMORY, Some(7000)),
+            ]),
+            _ => dice.pick(&[
+                Fault::Pause(true),
+                Fault::Pause(true),
+                Fault::Pause(false),
+                Fault::Windows(true),
+            ]),
+        }
+    }
+
+    pub fn random_accident(dice: &mut Dice, shards: u32, replicas: u32) -> Fault {
+        let place = (dice.between(0, i64::from(shards) - 1) as u32, dice.between(0, replicas.into()) as u32);
+        let time = dice.pick(&[3, 10, 25, 100]) * SECOND;
+        match dice.between(0, 18) {
+            0..=2 => Fault::DeletePod(place),
+            3..=5 => Fault::KillContainer(place),
+            6 | 7 => Fault::LoseMachine(place),
+            8 => dice.pick(&[Fault::LoseVolume(place), Fault::DeleteAllPods]),
+            9 | 10 => Fault::Drain(place),
+            11 => Fault::CutOff(place, time),
+            12 | 13 => Fault::HideFromOperator(place, time),
+            14 | 15 => Fault::FailOver(place),
+            16 | 17 => Fault::KillOperator(time),
+            _ => Fault::StallCache,
+        }
+    }
+}
+
+pub fn listen(tls: &mut Tls, how: Listening) {
+    tls.enabled = Some(how != Listening::Plaintext);
+    tls.allow_plaintext = Some(how == Listening::Both);
+    (tls.port, tls.require_client_certificate) = match how {
+        Listening::Tls { port, mutual } => (Some(port), Some(mutual)),
+        Listening::Plaintext | Listening::Both => (Some(6380), None),
+    };
+}
+
+pub fn swap_source(tls: &mut Tls) {
+    tls.issuer_ref =
+        tls.issuer_ref.is_none().then(|| IssuerRef { name: "ca".into(), kind: None, group: None });
+    tls.existing_secret = tls.issuer_ref.is_none().then(|| "tls".into());
+}
+
+impl World {
+    fn edit_tls(&mut self, change: impl FnOnce(&mut Tls)) {
+        self.edit(|cluster| change(cluster.spec.tls.get_or_insert_default()));
+    }
+
+    fn edit_rollout(&mut self, change: impl FnOnce(&mut Rollout)) {
+        self.edit(|cluster| change(cluster.spec.rollout.get_or_insert_default()));
+    }
+
+    fn want_template(&mut self, template: Template) {
+        self.kubernetes.wanted_template = template;
+        self.ledger.allow_restart();
+        self.notify_operator();
+    }
+
+    pub fn strike(&mut self, fault: Fault) {
+        use Fault::*;
+        say!(self, "=== {fault:?}");
+        if let DeletePod(place)
+        | KillContainer(place)
+        | LoseMachine(place)
+        | LoseVolume(place)
+        | CutOff(place, _) = fault
+        {
+            self.ledger.note_blow(place.0, self.now);
+        }
+        match fault {
+            DeletePod(place) => self.delete_pod(place),
+            KillContainer(place) => self.kill_container(place),
+            LoseMachine(place) => self.lose_machine(place),
+            LoseVolume(place) if self.pod(place).is_some() => {
+                self.kubernetes.doomed_claims.push(place);
+                self.remove_pod(place);
+            }
+            LoseVolume(_) => {}
+            DeleteAllPods => {
+                for place in self.kubernetes.pods.iter().map(|pod| pod.place).collect::<Vec<_>>() {
+                    self.ledger.note_blow(place.0, self.now);
+                    self.delete_pod(place);
+                }
+            }
+            Drain(place) => {
+                self.pod_mut(place).into_iter().for_each(|pod| pod.draining = true);
+                self.tell_pod(place, 100, 2 * SECOND, PodEvent::Drain);
+                self.ledger.allow_restart();
+                self.notify_operator();
+            }
+            CutOff(place, time) => {
+                if let Some(at) = self.server_at(place) {
+                    self.servers[at].cut_off_until = self.now + time;
+                    self.break_links_from(self.servers[at].process, true);
+                    self.stir_bus();
+                }
+            }
+            HideFromOperator(place, time) => {
+                if let Some(at) = self.server_at(place) {
+                    self.servers[at].hidden_until = self.now + time;
+                    self.stir_bus();
+                }
+            }
+            FailOver(place) => drop(self.server_at(place).map(|at| self.fail_over(at, Failover::Graceful))),
+            KillOperator(time) => self.kill_operator(time),
+            StallCache => self.stall_a_cache(),
+
+            Renew => self.renew(),
+            ChangeCa(change) => self.change_ca(change),
+            GarbleSource => {
+                self.pki.source_is_garbled = true;
+                self.notify_operator();
+            }
+            SwapSource => {
+                self.edit_tls(swap_source);
+                self.change_ca(CaChange::Unrelated);
+                self.renew();
+            }
+            PeerSecret(present) => self.change_peer_leaf(present),
+            Listen(how) => self.edit_tls(|tls| listen(tls, how)),
+            Strategy(strategy) => {
+                self.edit_tls(|tls| tls.rotation.get_or_insert_default().strategy = Some(strategy))
+            }
+
+            Shards(shards) => self.edit(|cluster| cluster.spec.shards = shards),
+            Replicas(replicas) => self.edit(|cluster| cluster.spec.replicas = Some(replicas)),
+            NewImage(flaw) => {
+                let template = Template { version: self.serial(), flaw };
+                self.ledger.templates.push(template);
+                self.want_template(template);
+            }
+            RevertImage if self.kubernetes.wanted_template.flaw == Flaw::None => {}
+            RevertImage => {
+                let sound = self.ledger.templates.iter().rfind(|template| template.flaw == Flaw::None);
+                self.want_template(sound.copied().unwrap_or_default());
+            }
+            Set(name, value) => {
+                self.ledger.allow_restart();
+                self.edit(|cluster| {
+                    let config = cluster.spec.config.get_or_insert_default();
+                    config.remove(name);
+                    config.extend(value.map(|value| (name.into(), IntOrString::Int(value))));
+                });
+            }
+            Pause(paused) => self.edit_rollout(|rollout| rollout.paused = Some(paused)),
+            Windows(limited) => {
+                let window = Window { schedule: "0 2 * * *".into(), duration: "2h".into(), time_zone: None };
+                self.edit_rollout(|rollout| rollout.windows = limited.then(|| vec![window]));
+            }
+        }
+    }
+
+    /// Ends the faults, and mends what only a person can.
+    pub fn calm_down(&mut self) {
+        say!(self, "=== faults stop");
+        self.weather =
+            Weather { operator_deaths: 0, failed_steps: 0, stale_reads: 0, ..self.weather.clone() };
+        let (config, rollout) =
+            (self.wanted_settings().config, self.resource.spec.rollout.clone().unwrap_or_default());
+        let mends = [
+            (self.kubernetes.wanted_template.flaw != Flaw::None, Fault::RevertImage),
+            (self.pki.source_is_garbled, Fault::Renew),
+            (config.contains_key(BAD_SETTING), Fault::Set(BAD_SETTING, None)),
+            (config.contains_key(MAXMEMORY), Fault::Set(MAXMEMORY, Some(20000))),
+            (rollout.paused == Some(true), Fault::Pause(false)),
+            (rollout.windows.is_some(), Fault::Windows(false)),
+        ];
+        mends.into_iter().filter(|(needed, _)| *needed).for_each(|(_, mend)| self.strike(mend));
+    }
+}

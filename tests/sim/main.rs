@@ -1,0 +1,55 @@
+//! The real planner against a model of Kubernetes, cert-manager and Valkey, with seeded faults.
+//! `docs/simulator.md` says what is modelled.
+
+mod bus;
+mod certificates;
+mod checks;
+mod dice;
+mod faults;
+mod kubernetes;
+mod observe;
+mod operator;
+mod replication;
+mod runner;
+mod valkey;
+mod world;
+
+use std::collections::BTreeMap;
+
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+}
+
+/// `SIM_SEED` replays one schedule. `SIM_SCHEDULES` and `SIM_FIRST` choose many.
+#[test]
+fn every_schedule_is_safe_and_settles() {
+    if let Some(seed) = setting("SIM_SEED") {
+        let world = runner::run(seed, true);
+        println!("{}", world.story());
+        return assert_eq!(world.violation, None);
+    }
+    let (first, count) = (setting("SIM_FIRST").unwrap_or(0), setting("SIM_SCHEDULES").unwrap_or(2000));
+    let most_failures = setting("SIM_FAILURES").unwrap_or(1) as usize;
+    let (mut passes, mut evictions, mut losses) = (0u64, 0u64, 0u64);
+    let mut failures = BTreeMap::new();
+    for seed in first..first + count {
+        let world = runner::run(seed, false);
+        passes += u64::from(world.operator.passes);
+        evictions += u64::from(world.ledger.evictions);
+        losses += u64::from(world.ledger.losses > 0);
+        failures.extend(world.violation.map(|violation| (seed, violation)));
+        if failures.len() >= most_failures {
+            break;
+        }
+    }
+    if let Some(seed) = failures.keys().next().filter(|_| most_failures == 1) {
+        println!("{}", runner::run(*seed, true).story());
+    }
+    for (seed, (rule, what)) in &failures {
+        println!("SIM_SEED={seed} breaks {rule:?}: {what}");
+    }
+    assert!(failures.is_empty(), "set SIM_SEED to replay a schedule");
+    println!(
+        "{count} schedules, {passes} passes, {evictions} restarts; faults took every copy of a shard in {losses}"
+    );
+}

@@ -1,0 +1,196 @@
+//! What the operator would see of the model.
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+
+use jiff::SignedDuration;
+use valkey_tls_operator::serving::Settings;
+use valkey_tls_operator::snapshot::{self, Credentials, Dns, Member, Shard, Snapshot, Workload};
+use valkey_tls_operator::topology::{Memory, Migration, Node, Peer, Served};
+
+use crate::certificates::index;
+use crate::kubernetes::{Ip, Pod, StatefulSet, Template};
+use crate::valkey::{Id, Server, View};
+use crate::world::{Ms, Place, World, pod_name, timestamp};
+
+/// Each slot's keys take one byte.
+pub const MAXMEMORY: &str = "maxmemory";
+
+/// Watch caches that have stopped at an earlier state, each until a time.
+#[derive(Default)]
+pub struct StaleCaches {
+    pub pods: Option<(Ms, Vec<Pod>)>,
+    pub sets: Option<(Ms, BTreeMap<u32, StatefulSet>)>,
+}
+
+pub fn node_id(id: Id) -> String {
+    format!("n{id}")
+}
+
+pub fn uid(pod: &Pod) -> String {
+    format!("uid-{}", pod.uid)
+}
+
+fn address(ip: Ip) -> IpAddr {
+    IpAddr::from([10, 0, 0, ip])
+}
+
+fn pod_inputs(template: Template) -> String {
+    template.version.to_string()
+}
+
+impl World {
+    pub fn wanted_settings(&self) -> Settings {
+        Settings { config: self.spec.config.as_ref().unwrap().live.clone(), ..Settings::default() }
+    }
+
+    pub fn observe(&mut self) -> Snapshot {
+        let (now, stale) = (self.now, &mut self.operator.stale);
+        stale.pods.take_if(|(until, _)| *until <= now);
+        stale.sets.take_if(|(until, _)| *until <= now);
+        let other_dns_cache = self.dice.percent(50);
+        let k = &self.kubernetes;
+        let pods = self.operator.stale.pods.as_ref().map_or(&k.pods, |(_, pods)| pods);
+        let sets = self.operator.stale.sets.as_ref().map_or(&k.sets, |(_, sets)| sets);
+        let shard = |index: u32| {
+            let set = sets.get(&index);
+            let own = || pods.iter().filter(move |pod| pod.place.0 == index);
+            let places = own().map(|pod| pod.place.1 + 1).fold(set.map_or(0, |set| set.size), u32::max);
+            let member = |ordinal| {
+                let pod = own().find(|pod| pod.place.1 == ordinal);
+                self.member((index, ordinal), pod, set, other_dns_cache)
+            };
+            let workload = set.map(|set| Workload {
+                size: set.size,
+                pod_inputs: pod_inputs(set.template),
+                outdated: false,
+                observed: set.seen == Some((set.size, set.template)),
+            });
+            Shard { index, workload, members: (0..places).map(member).collect() }
+        };
+        Snapshot {
+            now: timestamp(now),
+            spec: self.spec.clone(),
+            serving: k.serving.clone(),
+            pod_inputs: Some(pod_inputs(k.wanted_template)),
+            credentials: Credentials {
+                stored: true,
+                password: "password".into(),
+                certificate: "operator".into(),
+            },
+            offer: self.spec.tls.as_ref().map(|_| self.pki.offer(now)),
+            published_roots: k.published.iter().map(|root| format!("root-{root}")).collect(),
+            issuance: self.spec.issuer().map(|_| self.pki.issuance()),
+            clients: Vec::new(),
+            settings: Ok(self.wanted_settings()),
+            rejection: self.operator.rejection.clone(),
+            shards: (0..self.spec.shards.max(k.serving.shards)).map(shard).collect(),
+            sees_drains: true,
+        }
+    }
+
+    fn member(
+        &self,
+        place: Place,
+        pod: Option<&Pod>,
+        set: Option<&StatefulSet>,
+        other_dns_cache: bool,
+    ) -> Member {
+        let server = pod.and_then(|pod| self.server_with_ip(pod.reported_ip?)).map(|at| &self.servers[at]);
+        let server = server.filter(|server| server.place == place && self.operator_reaches(server));
+        let dns = match self.pod(place).filter(|_| server.is_some_and(Server::is_replica)) {
+            None => Dns::Unknown,
+            Some(pod) if pod.dns_stale_until <= self.now || (pod.stale_dns_was_seen && other_dns_cache) => {
+                Dns::Fresh
+            }
+            Some(pod) => {
+                Dns::Stale { ttl: SignedDuration::from_secs((pod.dns_stale_until - self.now) / 1000) }
+            }
+        };
+        let pod = pod.map(|pod| snapshot::Pod {
+            uid: uid(pod),
+            ip: pod.reported_ip.map(address),
+            running_since: pod.running_since.map(timestamp),
+            unready_since: pod.unready_since.map(timestamp),
+            deletion_deadline: pod.deletion_deadline().map(timestamp),
+            template_current: set
+                .and_then(|set| set.seen)
+                .is_none_or(|(_, template)| template == pod.template),
+            draining: pod.draining,
+            trouble: pod.in_trouble.then(|| "CrashLoopBackOff".into()),
+            mount: pod.refresh.clone(),
+        });
+        let node = server.map(|server| self.node(server)).ok_or_else(|| "no answer".into());
+        Member {
+            name: pod_name(place),
+            shard: place.0,
+            ordinal: place.1,
+            pod,
+            node,
+            dns,
+            claim_too_small: false,
+        }
+    }
+
+    pub fn operator_reaches(&self, server: &Server) -> bool {
+        let (serving, listens) = (&self.kubernetes.serving, server.wire.transport);
+        let knows_leaf = |leaf: usize| {
+            let roots: Vec<_> =
+                serving.roots.iter().map(|trusted| index(&trusted.root.fingerprint)).collect();
+            serving.deployed.iter().any(|deployed| index(deployed) == leaf)
+                || (self.pki.verifies(&roots, leaf) && self.now < self.pki.leaves[leaf].expires)
+        };
+        server.cut_off_until.max(server.hidden_until) <= self.now
+            && serving.possible_transports(timestamp(self.now)).any(|tried| match tried.tls_port {
+                0 => tried.plain_port == listens.plain_port,
+                port => {
+                    port == listens.tls_port
+                        && server.loaded.as_ref().is_some_and(|tls| knows_leaf(tls.server))
+                }
+            })
+    }
+
+    fn node(&self, server: &Server) -> Node {
+        let peer = |view: &View| Peer {
+            id: node_id(view.id),
+            ip: view.ip.map(address),
+            pod: view.place.map(pod_name),
+            follows: view.follows.map(node_id),
+            slots: view.slots.clone(),
+            epoch: view.epoch,
+            failing: view.failing,
+            handshake: false,
+        };
+        let handshake = |(ip, _): &(Ip, Ms)| Peer {
+            id: format!("meeting-{}-{ip}", server.process),
+            ip: Some(address(*ip)),
+            handshake: true,
+            ..Peer::default()
+        };
+        let imports =
+            |other: &Server| other.export.as_ref().is_some_and(|export| export.to == server.process);
+        let is_migrating = server.export.is_some() || self.servers.iter().any(imports);
+        let keys = u64::from(server.data.slots.len());
+        let limit = server.settings.config.get(MAXMEMORY).map_or(0, |limit| limit.parse().unwrap());
+        Node {
+            myself: peer(&server.myself),
+            peers: server.peers.iter().map(peer).chain(server.meeting.iter().map(handshake)).collect(),
+            cluster_ok: server.cluster_is_ok(),
+            link_up: server.link_is_up(),
+            has_synced: server.has_synced,
+            offset: if keys == 0 { 0 } else { server.as_of(self.now) as u64 },
+            keys,
+            memory: Memory { used: keys, data: keys, limit },
+            migration: if is_migrating { Some(Migration::Running) } else { server.failed_export.clone() },
+            served: server.loaded.as_ref().filter(|_| server.wire.transport.tls_port != 0).map(|tls| {
+                Served {
+                    fingerprint: format!("leaf-{}", tls.server),
+                    not_after: Some(timestamp(self.pki.leaves[tls.server].expires)),
+                }
+            }),
+            wire: server.wire.clone(),
+            record: server.record.clone(),
+            serves_replicas: server.serves_replicas,
+        }
+    }
+}

@@ -1,0 +1,339 @@
+//! The operator around the real planner: when a pass runs, and what its steps do to the model.
+
+use std::net::IpAddr;
+
+use valkey_tls_operator::plan::{Plan, Step, plan};
+use valkey_tls_operator::reason::Reason;
+use valkey_tls_operator::snapshot::{Dns, Rejection, Snapshot};
+
+use crate::certificates::index;
+use crate::faults::Fault;
+use crate::kubernetes::{PodEvent, StatefulSet};
+use crate::observe::{StaleCaches, uid};
+use crate::valkey::{Id, Outcome};
+use crate::world::{Event, MINUTE, Ms, Place, SECOND, World, millis, place, say, timestamp};
+
+/// How often an operator with nothing to do looks at the nodes.
+const RESYNC: Ms = 30 * SECOND;
+
+#[derive(Default)]
+pub struct Operator {
+    pub down_until: Ms,
+    pub stale: StaleCaches,
+    pub rejection: Option<Rejection>,
+    /// Whether a pass might see something new on the nodes.
+    pub nodes_changed: bool,
+    /// Faults that strike the moment that so many more passes have changed something.
+    pub ambushes: Vec<(u32, Fault)>,
+    pub last_plan: Plan,
+    pub passes: u32,
+    pub writes: u32,
+    /// When the pass that is running, or the last one, looked.
+    pub observed_at: Ms,
+    /// The processes that it saw then.
+    pub observed: Vec<(Place, u32)>,
+    woken_at: Option<Ms>,
+    /// How long it waits to poll while nothing changes. It grows only to keep the simulation short.
+    patience: Ms,
+}
+
+fn id(name: &str) -> Id {
+    name[1..].parse().unwrap()
+}
+
+impl World {
+    /// A watch event.
+    pub fn notify_operator(&mut self) {
+        if self.operator.woken_at.is_none() {
+            self.operator.woken_at = Some(self.now + self.dice.between(50, self.weather.slowest_wake));
+        }
+    }
+
+    pub fn next_pass(&self) -> Option<Ms> {
+        let Operator { last_plan, observed_at, nodes_changed, .. } = &self.operator;
+        let polled = match (last_plan.poll, nodes_changed) {
+            (true, true) => Some(SECOND),
+            (true, false) => Some(self.operator.patience),
+            (false, true) => Some(RESYNC),
+            (false, false) => None,
+        };
+        let stale = &self.operator.stale;
+        let caught_up = [stale.pods.as_ref().map(|pods| pods.0), stale.sets.as_ref().map(|sets| sets.0)];
+        let times = [
+            self.operator.woken_at,
+            polled.map(|wait| observed_at + wait),
+            last_plan.wake_at.map(|at| millis(at) + 1),
+        ];
+        times.into_iter().chain(caught_up).flatten().min().map(|time| time.max(self.operator.down_until))
+    }
+
+    pub fn kill_operator(&mut self, away: Ms) {
+        say!(self, "the operator dies for {} s", away / SECOND);
+        let operator = &mut self.operator;
+        (operator.down_until, operator.rejection) = (operator.down_until.max(self.now + away), None);
+        operator.stale = StaleCaches::default();
+        self.notify_operator();
+    }
+
+    /// Whether the operator is dead, perhaps from this moment.
+    fn operator_dies(&mut self) -> bool {
+        if self.dice.percent(self.weather.operator_deaths) {
+            let away = self.dice.between(SECOND, 20 * SECOND);
+            self.kill_operator(away);
+        }
+        self.operator.down_until > self.now
+    }
+
+    pub fn pass(&mut self) {
+        let snapshot = self.observe();
+        let plan = plan(&snapshot);
+        let answered = snapshot.nodes().map(|(member, _)| (member.shard, member.ordinal));
+        let observed =
+            answered.map(|place| (place, self.servers[self.server_at(place).unwrap()].process)).collect();
+        let operator = &mut self.operator;
+        let is_idle = operator.woken_at.take().is_none() && !operator.nodes_changed;
+        operator.patience = if is_idle {
+            (operator.patience * 2).clamp(SECOND, 20 * SECOND.max(operator.patience / 16))
+        } else {
+            2 * SECOND
+        };
+        (operator.observed_at, operator.observed, operator.nodes_changed) = (self.now, observed, false);
+        operator.passes += 1;
+        if plan.progress != operator.last_plan.progress {
+            say!(self, "  progress: {}", plan.progress.as_ref().map_or("none", |note| &note.message));
+        }
+        self.check_verdict(&snapshot, &plan);
+        if !plan.stages.is_empty() || plan.serving != snapshot.serving {
+            self.spring_ambushes();
+        }
+        self.act(&snapshot, &plan);
+        self.operator.last_plan = plan;
+    }
+
+    fn spring_ambushes(&mut self) {
+        for (passes, fault) in std::mem::take(&mut self.operator.ambushes) {
+            let latest = self.dice.pick(&[60, 2 * SECOND]);
+            match passes {
+                0 => self.within(0, latest, Event::Fault(fault)),
+                _ => self.operator.ambushes.push((passes - 1, fault)),
+            }
+        }
+    }
+
+    fn act(&mut self, snapshot: &Snapshot, plan: &Plan) {
+        self.pass_time(5, 60);
+        if plan.serving != self.kubernetes.serving {
+            if self.operator_dies() || self.dice.percent(self.weather.failed_steps) {
+                return self.notify_operator();
+            }
+            plan.news.iter().for_each(|note| say!(self, "  news: {}", note.message));
+            self.check_store(snapshot, &plan.serving);
+            self.store_serving(&plan.serving);
+            self.operator.writes += 1;
+            self.stir_bus();
+            if self.operator_dies() {
+                return;
+            }
+        }
+        for member in snapshot.members().filter(|member| matches!(member.dns, Dns::Stale { .. })) {
+            let pod = self.pod_mut((member.shard, member.ordinal));
+            pod.into_iter().for_each(|pod| pod.stale_dns_was_seen = true);
+        }
+        let for_clients = plan.serving.roots.iter().filter(|trusted| !trusted.peers_only);
+        let roots: Vec<_> = for_clients.map(|trusted| index(&trusted.root.fingerprint)).collect();
+        if roots != self.kubernetes.published {
+            self.notify_operator();
+            if self.dice.percent(self.weather.failed_steps) {
+                return;
+            }
+            say!(self, "  the CA ConfigMap holds roots {roots:?}");
+            self.kubernetes.published = roots;
+            self.operator.writes += 1;
+            self.check_published();
+        }
+        for stage in &plan.stages {
+            let mut waiting: Vec<&Step> = stage.iter().map(|action| &action.step).collect();
+            // A reload tries for a second and a half, while the mount catches up.
+            for tries_left in (0..3).rev() {
+                let mut failed = Vec::new();
+                while !waiting.is_empty() {
+                    if self.violation.is_some() || self.operator_dies() {
+                        return;
+                    }
+                    let step = waiting.swap_remove(self.dice.between(0, waiting.len() as i64 - 1) as usize);
+                    let outcome = self.attempt(snapshot, step);
+                    if outcome.is_err() && matches!(step, Step::SetWire { .. }) && tries_left > 0 {
+                        failed.push(step);
+                    } else if !matches!(step, Step::RefreshMount { .. }) {
+                        say!(
+                            self,
+                            "  {}{}",
+                            describe(step),
+                            outcome.err().map_or(String::new(), |why| format!(" FAILS: {why}"))
+                        );
+                    }
+                }
+                waiting = failed;
+                if !waiting.is_empty() {
+                    self.pass_time(750, 750);
+                }
+            }
+            self.pass_time(2, 40);
+        }
+    }
+
+    fn attempt(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
+        self.operator.writes += 1;
+        self.operator.nodes_changed = true;
+        if self.dice.percent(self.weather.stale_reads) {
+            self.stall_a_cache();
+        }
+        let is_troubled = self.dice.percent(self.weather.failed_steps);
+        let outcome = if is_troubled && self.dice.percent(50) {
+            Err("the request is lost")
+        } else {
+            self.take(snapshot, step)
+        };
+        // A pass that fails is tried again.
+        if is_troubled {
+            self.notify_operator();
+        }
+        outcome.and(if is_troubled { Err("the reply is lost") } else { Ok(()) })
+    }
+
+    pub fn stall_a_cache(&mut self) {
+        let longest = self.dice.pick(&[SECOND, SECOND, 5 * SECOND, 30 * SECOND]);
+        let until = self.now + self.dice.between(200, longest);
+        let (stale, k) = (&mut self.operator.stale, &self.kubernetes);
+        let what = if self.dice.percent(50) {
+            stale.pods.get_or_insert_with(|| (until, k.pods.clone()));
+            "pods"
+        } else {
+            stale.sets.get_or_insert_with(|| (until, k.sets.clone()));
+            "StatefulSets"
+        };
+        say!(self, "the cache of {what} stalls for {} ms", until - self.now);
+    }
+
+    /// The server at the other end of the connection that this pass opened.
+    fn connected(&self, pod: &str) -> Result<usize, &'static str> {
+        let place = place(pod);
+        let (_, process) =
+            self.operator.observed.iter().find(|(seen, _)| *seen == place).ok_or("no connection")?;
+        let at = self.server_of(*process).ok_or("the connection is closed")?;
+        let server = &self.servers[at];
+        if server.cut_off_until.max(server.hidden_until) > self.now { Err("timed out") } else { Ok(at) }
+    }
+
+    fn pod_with_uid(&self, pod: &str, wanted: &str) -> Result<Place, &'static str> {
+        self.pod(place(pod)).filter(|pod| uid(pod) == wanted).map(|pod| pod.place).ok_or("no such pod")
+    }
+
+    fn take(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
+        match step {
+            Step::ApplyShard { shard, size, new_template, drop_claims_of } => {
+                self.apply_shard(*shard, *size, *new_template, snapshot);
+                for place in drop_claims_of.iter().map(|pod| place(pod)) {
+                    self.drop_claim(place);
+                }
+            }
+            Step::DeleteShard { shard } => {
+                self.check_resize(*shard, 0);
+                self.kubernetes.sets.remove(shard);
+                self.sync_stateful_sets_soon();
+            }
+            Step::RefreshMount { pod, mount } => {
+                self.pod_mut(place(pod)).ok_or("no such pod")?.refresh = Some(mount.clone());
+                self.tell_pod(place(pod), 200, 1200, PodEvent::SyncMount { prompted: true });
+                self.notify_operator();
+            }
+            Step::Evict { pod, uid } => {
+                let place = self.pod_with_uid(pod, uid)?;
+                if !self.budget_allows(place) {
+                    return Err("the disruption budget forbids it");
+                }
+                self.check_eviction(snapshot, place);
+                self.delete_pod(place);
+            }
+            Step::ForceDelete { pod, uid } => {
+                let place = self.pod_with_uid(pod, uid)?;
+                self.check_removal(place);
+                self.remove_pod(place);
+            }
+            Step::SetWire { pod, wire } => self.set_wire(self.connected(pod)?, wire)?,
+            Step::Configure { pod, settings, revision, serve_replicas } => {
+                let at = self.connected(pod)?;
+                self.configure(at, settings, revision, *serve_replicas).inspect_err(|why| {
+                    self.operator.rejection = Some(Rejection {
+                        revision: revision.clone(),
+                        pod_uid: snapshot.member(pod).unwrap().uid().into(),
+                        note: Reason::SettingRejected.note(*why),
+                        at: timestamp(self.now),
+                    });
+                })?;
+            }
+            Step::Meet { pod, ip: IpAddr::V4(ip) } => self.meet(self.connected(pod)?, ip.octets()[3])?,
+            Step::Replicate { pod, primary } => self.replicate(self.connected(pod)?, id(primary))?,
+            Step::Forget { pod, node } => self.forget(self.connected(pod)?, id(node), self.now + MINUTE)?,
+            Step::AssignSlots { pod, slots, epoch } => {
+                self.assign_slots(self.connected(pod)?, slots, *epoch)?
+            }
+            Step::MigrateSlots { pod, slots, to } => {
+                self.check_migration(snapshot, slots, id(to));
+                self.migrate_slots(self.connected(pod)?, slots, id(to))?;
+            }
+            Step::Promote { pod, how } => {
+                let at = self.connected(pod)?;
+                self.check_promotion(snapshot, at, *how);
+                self.fail_over(at, *how)?;
+            }
+            Step::Reissue { cause, .. } => self.reissue(cause),
+            Step::StartIssuerCheck { version } => self.set_issuer_check(Some(version)),
+            Step::EndIssuerCheck => self.set_issuer_check(None),
+            Step::Meet { .. } | Step::GrowClaim { .. } | Step::AdoptSecret { .. } => {
+                panic!("nothing in the model calls for {step:?}")
+            }
+        }
+        Ok(())
+    }
+
+    fn apply_shard(&mut self, shard: u32, size: u32, new_template: bool, snapshot: &Snapshot) {
+        self.check_resize(shard, size);
+        let template = self.ledger.template(snapshot.pod_inputs.as_ref().unwrap());
+        let set = self.kubernetes.sets.entry(shard).or_insert(StatefulSet { size, template, seen: None });
+        set.size = size;
+        if new_template {
+            set.template = template;
+        }
+        self.sync_stateful_sets_soon();
+    }
+
+    /// A claim that a pod uses goes when the pod does.
+    fn drop_claim(&mut self, place: Place) {
+        if self.pod(place).is_some() {
+            self.kubernetes.doomed_claims.push(place);
+        } else {
+            self.kubernetes.disks.remove(&place);
+        }
+    }
+}
+
+fn describe(step: &Step) -> String {
+    match step {
+        Step::SetWire { pod, wire } => {
+            let (transport, files) = (wire.transport, wire.files.clone().unwrap_or_default());
+            let bus = if transport.bus_tls { "TLS" } else { "plain" };
+            let ports = format!("ports {}/{} {bus} bus", transport.plain_port, transport.tls_port);
+            format!(
+                "SetWire {pod}: {ports}, {} {} {:.10}",
+                files.server,
+                files.peer.unwrap_or_default(),
+                files.trust
+            )
+        }
+        Step::Configure { pod, settings, serve_replicas, .. } => {
+            format!("Configure {pod}: {:?}, serve_replicas={serve_replicas}", settings.config)
+        }
+        step => format!("{step:?}").replace('"', ""),
+    }
+}

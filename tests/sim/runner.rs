@@ -1,0 +1,203 @@
+//! Makes a schedule from a seed, and runs it.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use valkey_tls_operator::api::{
+    Persistence, Rollout, Rotation, Strategy, Tls, ValkeyCluster, ValkeyClusterSpec,
+};
+
+use crate::certificates::LEAF_LIFE;
+use crate::checks::Rule;
+use crate::dice::Dice;
+use crate::faults::{Fault, Listening, Weather, listen, swap_source};
+use crate::world::{DAY, Event, HOUR, MINUTE, Ms, SECOND, World, say};
+
+/// Once faults stop, the cluster must be as asked within this time and this many passes.
+const SETTLES_WITHIN: Ms = HOUR;
+const MOST_PASSES: u32 = 3000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Setup {
+    pub shards: u32,
+    pub replicas: u32,
+    pub volumes: bool,
+    pub listening: Listening,
+    pub issuer: bool,
+    pub leaves_name_root_serial: bool,
+    pub strategy: Strategy,
+    pub client_trust_delay: &'static str,
+    pub retire_after: &'static str,
+    pub two_shards_at_once: bool,
+}
+
+impl Default for Setup {
+    fn default() -> Setup {
+        Setup {
+            shards: 3,
+            replicas: 1,
+            volumes: false,
+            listening: Listening::Tls { port: 6379, mutual: false },
+            issuer: true,
+            leaves_name_root_serial: false,
+            strategy: Strategy::RollingRestart,
+            client_trust_delay: "5m",
+            retire_after: "0s",
+            two_shards_at_once: false,
+        }
+    }
+}
+
+impl Setup {
+    fn random(dice: &mut Dice) -> Setup {
+        let tls = Setup::default().listening;
+        Setup {
+            shards: dice.pick(&[1, 1, 1, 2, 2, 3, 3, 4]),
+            replicas: dice.pick(&[0, 0, 1, 1, 1, 2]),
+            volumes: dice.percent(40),
+            listening: dice.pick(&[tls, tls, tls, tls, tls, tls, Listening::Plaintext, Listening::Both]),
+            issuer: dice.percent(50),
+            leaves_name_root_serial: dice.percent(15),
+            strategy: dice.pick(&[Strategy::RollingRestart, Strategy::RollingRestart, Strategy::Reload]),
+            client_trust_delay: dice.pick(&["0s", "20s", "5m"]),
+            retire_after: dice.pick(&["0s", "0s", "2m"]),
+            two_shards_at_once: dice.percent(30),
+        }
+    }
+
+    /// A world in which the ValkeyCluster has just been created.
+    pub fn create(self, dice: Dice, keep_transcript: bool) -> World {
+        let rotation = Rotation {
+            strategy: Some(self.strategy),
+            client_trust_delay: Some(self.client_trust_delay.into()),
+            retire_after: Some(self.retire_after.into()),
+        };
+        let mut tls = Tls { existing_secret: Some("tls".into()), rotation: Some(rotation), ..Tls::default() };
+        listen(&mut tls, self.listening);
+        if self.issuer {
+            swap_source(&mut tls);
+        }
+        let max_parallel_shards = self.two_shards_at_once.then_some(IntOrString::Int(2));
+        let spec = ValkeyClusterSpec {
+            shards: self.shards as i32,
+            replicas: Some(self.replicas as i32),
+            tls: Some(tls),
+            rollout: Some(Rollout { max_parallel_shards, ..Rollout::default() }),
+            persistence: self.volumes.then(Persistence::default),
+            ..ValkeyClusterSpec::default()
+        };
+        let mut world = World::new(ValkeyCluster::new("c", spec), dice, keep_transcript);
+        say!(world, "{self:?}");
+        world.pki.add_first_ca(self.leaves_name_root_serial);
+        world.renew();
+        world.notify_operator();
+        world
+    }
+}
+
+impl World {
+    /// Runs until `end`, or only until nothing more will happen before then if `stop_when_idle`.
+    fn run(&mut self, end: Ms, stop_when_idle: bool) {
+        let last_pass = self.operator.passes + MOST_PASSES;
+        while self.violation.is_none() {
+            let (pass, event) = (self.next_pass().unwrap_or(Ms::MAX), self.next_event().unwrap_or(Ms::MAX));
+            if pass.min(event) > end {
+                return if !stop_when_idle {
+                    self.advance_to(end)
+                };
+            }
+            self.advance_to(pass.min(event));
+            if pass < event && self.violation.is_none() {
+                self.pass();
+            }
+            if self.operator.passes > last_pass {
+                self.fail(Rule::Settles, format!("{MOST_PASSES} passes were not enough"));
+            }
+        }
+    }
+
+    pub fn run_for(&mut self, time: Ms) {
+        self.run(self.now + time, false);
+    }
+
+    /// Runs until the operator has nothing left to do, and checks that it is right.
+    pub fn settle(&mut self) {
+        self.run(self.now.max(self.operator.down_until) + SETTLES_WITHIN, true);
+        let plan = &self.operator.last_plan;
+        if plan.poll || plan.progress.is_some() || !plan.problems.is_empty() || !plan.outdated.is_empty() {
+            let what =
+                format!("{:?}, with problems {:?} and poll={}", plan.progress, plan.problems, plan.poll);
+            self.fail(Rule::Settles, what);
+        }
+        if let Some(what) = self.shortfall() {
+            self.fail(Rule::EndsAsAsked, what);
+        }
+        let writes = self.operator.writes;
+        self.notify_operator();
+        self.run_for(10 * MINUTE);
+        if self.operator.writes != writes {
+            self.fail(Rule::ThenWritesNothing, "a settled cluster was written to".into());
+        }
+    }
+
+    /// The transcript, and the state in which it ends.
+    pub fn story(&self) -> String {
+        let state = self.describe_pods().chain(self.servers.iter().map(|server| server.describe()));
+        let lines =
+            self.transcript.iter().flatten().cloned().chain(state.map(|line| line.replace("valkey-c-", "")));
+        lines.collect::<Vec<_>>().join("\n")
+    }
+}
+
+pub fn run(seed: u64, keep_transcript: bool) -> World {
+    let mut dice = Dice::new(seed);
+    let setup = Setup::random(&mut dice);
+    let mut world = setup.create(Dice::new(!seed), keep_transcript);
+    let weather = Weather::random(&mut dice);
+    say!(world, "{weather:?}");
+    // Most schedules spend their faults on a cluster that has formed.
+    if dice.percent(85) {
+        world.weather.clients_write = weather.clients_write;
+        world.run_for(MINUTE);
+    }
+    world.weather = weather;
+    if dice.percent(8) {
+        approach_expiry(&mut world, &mut dice);
+    }
+
+    let mut time = world.now;
+    let accidents = dice.pick(&[0, 40, 60, 80]);
+    // Faults that all hit one shard are the likeliest to find a way to its last copy.
+    let shards = dice.pick(&[1, setup.shards, setup.shards]);
+    let most = dice.pick(&[3, 6, 6, 12]);
+    for nth in 0..dice.between(1, most) {
+        let is_accident = dice.percent(if nth == 0 { accidents / 2 } else { accidents });
+        let fault = match is_accident {
+            true => Fault::random_accident(&mut dice, shards, setup.replicas.max(1)),
+            false => Fault::random_change(&mut dice),
+        };
+        if nth > 0 && dice.percent(40) {
+            world.operator.ambushes.push((dice.between(0, 15) as u32, fault));
+            continue;
+        }
+        world.at(time, Event::Fault(fault));
+        let longest_gap = dice.pick(&[SECOND, 5 * SECOND, 5 * SECOND, 20 * SECOND, MINUTE, 6 * MINUTE]);
+        time += dice.between(0, longest_gap);
+    }
+    world.run_for(time - world.now);
+    world.operator.ambushes.clear();
+    world.run_for(3 * SECOND);
+    world.calm_down();
+    world.settle();
+    world
+}
+
+/// Goes to the end of the first leaf's life, with something in the way of its renewal.
+fn approach_expiry(world: &mut World, dice: &mut Dice) {
+    world.run_for(10 * MINUTE);
+    let left = dice.pick(&[DAY + 10 * SECOND, 20 * SECOND, -HOUR]);
+    let wait = LEAF_LIFE - left - world.now;
+    world.strike(dice.pick(&[Fault::Pause(true), Fault::Windows(true), Fault::KillOperator(wait)]));
+    if dice.percent(50) {
+        world.at(LEAF_LIFE / 2, Event::Fault(Fault::ChangeCa(crate::certificates::CaChange::NewKey)));
+    }
+    world.run_for(wait);
+}

@@ -1,0 +1,366 @@
+//! One Valkey process: how it starts and stops, and the commands that it takes.
+
+use std::collections::BTreeSet;
+
+use valkey_tls_operator::serving::Settings;
+use valkey_tls_operator::topology::{Migration, Record, Slots};
+use valkey_tls_operator::wire::Wire;
+
+use crate::certificates::Loaded;
+use crate::kubernetes::{Flaw, Ip};
+use crate::world::{MINUTE, Ms, Place, World, pod_name, say};
+
+/// A node id.
+pub type Id = u32;
+pub type Outcome = Result<(), &'static str>;
+
+/// The one setting that Valkey refuses.
+pub const BAD_SETTING: &str = "no-such-setting";
+
+/// What one node knows of a node: a line of `nodes.conf`.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    pub id: Id,
+    pub ip: Option<Ip>,
+    /// From its host name, which only the node itself tells.
+    pub place: Option<Place>,
+    pub follows: Option<Id>,
+    pub shard_id: Id,
+    pub slots: Slots,
+    pub epoch: u64,
+    pub silent_since: Option<Ms>,
+    pub failing: bool,
+    /// The `news` that it had when it was last heard.
+    pub heard: u32,
+}
+
+/// A copy of the keys of some slots.
+#[derive(Clone, Debug, Default)]
+pub struct Data {
+    pub slots: Slots,
+    /// It has every write up to this time.
+    pub as_of: Ms,
+}
+
+#[derive(Clone, Default)]
+pub struct Disk {
+    myself: View,
+    peers: Vec<View>,
+    pub data: Data,
+}
+
+/// A replica's link. `from` is a process.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Link {
+    Down,
+    Syncing {
+        from: u32,
+        done: Ms,
+    },
+    Up {
+        from: u32,
+    },
+    /// The other end vanished without closing it, so it still counts as up.
+    Stalled {
+        until: Ms,
+    },
+}
+
+pub struct Export {
+    pub slots: Slots,
+    /// A process.
+    pub to: u32,
+    pub done: Ms,
+}
+
+pub struct Server {
+    pub process: u32,
+    pub place: Place,
+    pub ip: Ip,
+    pub started: Ms,
+    pub flaw: Flaw,
+    pub passes_probe: bool,
+    /// Nothing reaches it until then.
+    pub cut_off_until: Ms,
+    /// The operator alone cannot reach it until then.
+    pub hidden_until: Ms,
+
+    pub myself: View,
+    pub peers: Vec<View>,
+    /// Changes whenever it has something new to tell its peers.
+    pub news: u32,
+    /// Addresses being met, and forgotten nodes, each until a time.
+    pub meeting: Vec<(Ip, Ms)>,
+    pub banned: Vec<(Id, Ms)>,
+
+    pub data: Data,
+    pub link: Link,
+    /// Replication goes to this address, whoever has it.
+    pub primary_ip: Option<Ip>,
+    pub has_synced: bool,
+    pub serves_replicas: bool,
+    pub export: Option<Export>,
+    pub failed_export: Option<Migration>,
+
+    pub wire: Wire,
+    pub loaded: Option<Loaded>,
+    pub settings: Settings,
+    pub record: Record,
+    /// It started from files that were out of date, or became so before anybody could know that it ran.
+    pub started_behind: bool,
+}
+
+pub fn refuses(settings: &Settings) -> bool {
+    settings.config.contains_key(BAD_SETTING)
+}
+
+impl Server {
+    pub fn name(&self) -> String {
+        pod_name(self.place)
+    }
+
+    pub fn owns_slots(&self) -> bool {
+        !self.myself.slots.is_empty()
+    }
+
+    pub fn is_replica(&self) -> bool {
+        self.myself.follows.is_some()
+    }
+
+    pub fn link_is_up(&self) -> bool {
+        matches!(self.link, Link::Up { .. } | Link::Stalled { .. })
+    }
+
+    pub fn view(&self, id: Id) -> Option<&View> {
+        self.peers.iter().find(|view| view.id == id)
+    }
+
+    pub fn views(&self) -> impl Iterator<Item = &View> {
+        self.peers.iter().chain([&self.myself])
+    }
+
+    pub fn cluster_is_ok(&self) -> bool {
+        self.views().filter(|view| !view.failing).map(|view| view.slots.len()).sum::<u32>() == 16384
+    }
+
+    pub fn as_of(&self, now: Ms) -> Ms {
+        if self.owns_slots() || matches!(self.link, Link::Up { .. }) { now } else { self.data.as_of }
+    }
+
+    pub fn follow(&mut self, primary: Id, now: Ms) {
+        self.data.as_of = self.as_of(now);
+        let (ip, shard_id) = self.view(primary).map_or((None, 0), |view| (view.ip, view.shard_id));
+        self.has_synced &= shard_id == self.myself.shard_id;
+        self.myself =
+            View { follows: Some(primary), shard_id, slots: Slots::default(), ..self.myself.clone() };
+        (self.link, self.primary_ip) = (Link::Down, ip);
+    }
+
+    pub fn describe(&self) -> String {
+        let view = |view: &View| {
+            let role =
+                view.follows.map_or(format!("[{}]e{}", view.slots, view.epoch), |id| format!(">n{id}"));
+            format!("n{}@{}{role}{}", view.id, view.ip.unwrap_or(0), if view.failing { "!" } else { "" })
+        };
+        let peers: Vec<_> = self.peers.iter().map(view).collect();
+        let (me, Server { link, data, loaded, .. }) = (view(&self.myself), self);
+        format!(
+            "server {} {me} {link:?} data=[{}] {loaded:?} sees {}",
+            self.name(),
+            data.slots,
+            peers.join(" ")
+        )
+    }
+}
+
+impl World {
+    pub fn server_at(&self, place: Place) -> Option<usize> {
+        self.servers.iter().position(|server| server.place == place)
+    }
+
+    pub fn server_with_ip(&self, ip: Ip) -> Option<usize> {
+        self.servers.iter().position(|server| server.ip == ip)
+    }
+
+    pub fn server_of(&self, process: u32) -> Option<usize> {
+        self.servers.iter().position(|server| server.process == process)
+    }
+
+    pub fn start_server(&mut self, pod: usize) {
+        let process = self.serial();
+        let pod = &self.kubernetes.pods[pod];
+        let (place, ip, flaw, mount) =
+            (pod.place, pod.ip.unwrap(), pod.template.flaw, pod.mount.clone().unwrap());
+        let wire = mount.wire.clone().unwrap();
+        // A primary that came back empty under its old id would wipe its replicas.
+        let keeps_id = |disk: &Disk| self.spec.is_persistent() || disk.myself.follows.is_some();
+        let new =
+            || Disk { myself: View { id: process, shard_id: process, ..View::default() }, ..Disk::default() };
+        let Disk { myself, peers, data } =
+            self.kubernetes.disks.remove(&place).filter(keeps_id).unwrap_or_else(new);
+        let peers: Vec<_> = peers
+            .into_iter()
+            .map(|view| View { silent_since: None, failing: false, heard: 0, ..view })
+            .collect();
+        let server = Server {
+            process,
+            place,
+            ip,
+            started: self.now,
+            flaw,
+            passes_probe: false,
+            cut_off_until: 0,
+            hidden_until: 0,
+            primary_ip: peers.iter().find(|view| Some(view.id) == myself.follows).and_then(|view| view.ip),
+            serves_replicas: !peers.is_empty(),
+            myself: View { ip: Some(ip), place: Some(place), ..myself },
+            peers,
+            news: process,
+            meeting: Vec::new(),
+            banned: Vec::new(),
+            data,
+            link: Link::Down,
+            has_synced: false,
+            export: None,
+            failed_export: None,
+            loaded: wire.files.as_ref().map(|files| mount.load(files).unwrap()),
+            started_behind: mount.wire != self.kubernetes.files.wire,
+            wire,
+            record: Record {
+                revision: mount.revision.clone(),
+                settings: mount.settings.config.keys().cloned().collect(),
+                users: BTreeSet::new(),
+            },
+            settings: mount.settings.clone(),
+        };
+        say!(self, "starts: {}", server.describe());
+        self.servers.push(server);
+        self.check_tls(self.servers.len() - 1);
+        self.stir_bus();
+    }
+
+    /// A process that `vanishes` closes no connection.
+    pub fn stop_server(&mut self, place: Place, vanishes: bool) {
+        let Some(at) = self.server_at(place) else { return };
+        let server = self.servers.remove(at);
+        say!(self, "server {} stops", server.name());
+        self.break_links_from(server.process, vanishes);
+        let data = Data { as_of: server.as_of(self.now), ..server.data };
+        let kept = if self.spec.is_persistent() { data.clone() } else { Data::default() };
+        self.kubernetes.disks.insert(place, Disk { myself: server.myself, peers: server.peers, data: kept });
+        self.check_copy_left(place, &data);
+        self.stir_bus();
+    }
+
+    pub fn break_links_from(&mut self, process: u32, silently: bool) {
+        for replica in self.servers.iter_mut().filter(|replica| replica.link == Link::Up { from: process }) {
+            replica.data.as_of = self.now;
+            replica.link = if silently { Link::Stalled { until: self.now + MINUTE } } else { Link::Down };
+        }
+    }
+
+    /// Marks a change that the node will tell its peers of.
+    pub fn announce(&mut self, at: usize) {
+        self.servers[at].news = self.serial();
+        self.stir_bus();
+    }
+
+    pub fn set_wire(&mut self, at: usize, wire: &Wire) -> Outcome {
+        let mount = self.pod(self.servers[at].place).and_then(|pod| pod.mount.as_ref()).unwrap();
+        let loaded =
+            wire.files.as_ref().map(|files| mount.load(files).ok_or("a file is not mounted")).transpose()?;
+        if wire.transport.tls_port != 0 && loaded.is_none() {
+            return Err("TLS needs a certificate");
+        }
+        let server = &mut self.servers[at];
+        (server.wire, server.loaded) = (wire.clone(), loaded);
+        server.started_behind &= self.kubernetes.files.wire.as_ref() != Some(wire);
+        self.check_tls(at);
+        self.stir_bus();
+        Ok(())
+    }
+
+    pub fn configure(
+        &mut self,
+        at: usize,
+        settings: &Settings,
+        revision: &str,
+        serve_replicas: bool,
+    ) -> Outcome {
+        if refuses(settings) {
+            return Err("the setting is refused");
+        }
+        let server = &mut self.servers[at];
+        server.settings = settings.clone();
+        server.record.revision = revision.into();
+        server.record.settings.extend(settings.config.keys().cloned());
+        server.serves_replicas = serve_replicas;
+        self.stir_bus();
+        Ok(())
+    }
+
+    pub fn meet(&mut self, at: usize, ip: Ip) -> Outcome {
+        self.servers[at].meeting.push((ip, self.now + crate::bus::NODE_TIMEOUT));
+        self.stir_bus();
+        Ok(())
+    }
+
+    pub fn replicate(&mut self, at: usize, primary: Id) -> Outcome {
+        let server = &mut self.servers[at];
+        if server.view(primary).ok_or("unknown node")?.follows.is_some() {
+            return Err("only a primary can be replicated");
+        }
+        if !server.is_replica() && (server.owns_slots() || !server.data.slots.is_empty()) {
+            return Err("the node is not empty");
+        }
+        server.follow(primary, self.now);
+        self.announce(at);
+        Ok(())
+    }
+
+    pub fn forget(&mut self, at: usize, id: Id, until: Ms) -> Outcome {
+        let server = &mut self.servers[at];
+        if server.myself.follows == Some(id) || server.myself.id == id {
+            return Err("a node cannot forget itself or its primary");
+        }
+        server.peers.retain(|view| view.id != id);
+        for view in &mut server.peers {
+            view.heard = 0;
+        }
+        server.banned.retain(|(banned, _)| *banned != id);
+        server.banned.push((id, until));
+        self.announce(at);
+        Ok(())
+    }
+
+    pub fn assign_slots(&mut self, at: usize, slots: &Slots, epoch: Option<u64>) -> Outcome {
+        let server = &mut self.servers[at];
+        if server.is_replica() || server.views().any(|view| slots.without(&view.slots) != *slots) {
+            return Err("a slot is busy, or the node is a replica");
+        }
+        if let Some(epoch) = epoch {
+            if !server.peers.is_empty() || server.myself.epoch != 0 {
+                return Err("only a new node can be given an epoch");
+            }
+            server.myself.epoch = epoch;
+        }
+        server.myself.slots = Slots::union([&server.myself.slots, slots]);
+        self.announce(at);
+        Ok(())
+    }
+
+    pub fn migrate_slots(&mut self, at: usize, slots: &Slots, to: Id) -> Outcome {
+        let server = &self.servers[at];
+        let target =
+            server.view(to).filter(|view| view.follows.is_none()).ok_or("the target is no primary")?;
+        if server.export.is_some() || !slots.without(&server.myself.slots).is_empty() {
+            return Err("the slots are moving already, or not this node's");
+        }
+        let target = self.servers.iter().find(|other| other.myself.id == target.id);
+        let to = target.map_or(0, |target| target.process);
+        let done = self.now + self.dice.between(200, self.weather.longest_sync);
+        self.servers[at].export = Some(Export { slots: slots.clone(), to, done });
+        self.stir_bus();
+        Ok(())
+    }
+}

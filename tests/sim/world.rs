@@ -1,0 +1,170 @@
+//! All that is modelled, and the clock that moves it from one event to the next.
+
+use std::collections::BTreeMap;
+
+use jiff::{SignedDuration, Timestamp};
+use valkey_tls_operator::api::ValkeyCluster;
+use valkey_tls_operator::spec::{Defaults, Spec};
+
+use crate::certificates::{self, Pki};
+use crate::checks::{Ledger, Rule};
+use crate::dice::Dice;
+use crate::faults::{Fault, Weather};
+use crate::kubernetes::{self, Kubernetes};
+use crate::operator::Operator;
+use crate::valkey::Server;
+
+/// Milliseconds since the schedule began.
+pub type Ms = i64;
+pub const SECOND: Ms = 1000;
+pub const MINUTE: Ms = 60 * SECOND;
+pub const HOUR: Ms = 60 * MINUTE;
+pub const DAY: Ms = 24 * HOUR;
+/// 2030-01-01T00:00:00Z.
+const START: Ms = 1_893_456_000_000;
+
+/// A shard and an ordinal.
+pub type Place = (u32, u32);
+
+pub fn timestamp(time: Ms) -> Timestamp {
+    Timestamp::from_millisecond(START + time).unwrap()
+}
+
+pub fn millis(time: Timestamp) -> Ms {
+    time.as_millisecond() - START
+}
+
+pub fn span(duration: SignedDuration) -> Ms {
+    duration.as_millis() as Ms
+}
+
+pub fn pod_name((shard, ordinal): Place) -> String {
+    format!("valkey-c-{shard}-{ordinal}")
+}
+
+pub fn place(pod: &str) -> Place {
+    let (shard, ordinal) = pod["valkey-c-".len()..].split_once('-').unwrap();
+    (shard.parse().unwrap(), ordinal.parse().unwrap())
+}
+
+/// Adds a line to the transcript. The text is made only if a transcript is kept.
+macro_rules! say {
+    ($world:expr, $($text:tt)*) => {
+        if $world.transcript.is_some() {
+            let line = format!($($text)*);
+            $world.write(line);
+        }
+    };
+}
+pub(crate) use say;
+
+pub enum Event {
+    Kubernetes(kubernetes::Event),
+    Certificates(certificates::Event),
+    /// Nodes ping each other, replicate and hold elections.
+    Bus,
+    Fault(Fault),
+}
+
+pub struct World {
+    pub now: Ms,
+    pub dice: Dice,
+    pub weather: Weather,
+    pub resource: ValkeyCluster,
+    pub spec: Spec,
+    pub kubernetes: Kubernetes,
+    pub pki: Pki,
+    pub servers: Vec<Server>,
+    pub next_bus_round: Option<Ms>,
+    pub operator: Operator,
+    pub ledger: Ledger,
+    pub violation: Option<(Rule, String)>,
+    pub transcript: Option<Vec<String>>,
+    queue: BTreeMap<(Ms, u32), Event>,
+    serial: u32,
+}
+
+impl World {
+    pub fn new(resource: ValkeyCluster, dice: Dice, keep_transcript: bool) -> World {
+        World {
+            now: 0,
+            dice,
+            weather: Weather::default(),
+            spec: checked(&resource),
+            resource,
+            kubernetes: Kubernetes::default(),
+            pki: Pki::default(),
+            servers: Vec::new(),
+            next_bus_round: None,
+            operator: Operator::default(),
+            ledger: Ledger::default(),
+            violation: None,
+            transcript: keep_transcript.then(Vec::new),
+            queue: BTreeMap::new(),
+            serial: 0,
+        }
+    }
+
+    /// A number that was never given before.
+    pub fn serial(&mut self) -> u32 {
+        self.serial += 1;
+        self.serial
+    }
+
+    pub fn at(&mut self, time: Ms, event: Event) {
+        let key = (time.max(self.now), self.serial());
+        self.queue.insert(key, event);
+    }
+
+    pub fn within(&mut self, soonest: Ms, latest: Ms, event: Event) {
+        let time = self.now + self.dice.between(soonest, latest);
+        self.at(time, event);
+    }
+
+    pub fn next_event(&self) -> Option<Ms> {
+        let queued = self.queue.first_key_value().map(|((time, _), _)| *time);
+        queued.into_iter().chain(self.next_bus_round).min()
+    }
+
+    pub fn advance_to(&mut self, end: Ms) {
+        while let Some(time) = self.next_event().filter(|time| *time <= end && self.violation.is_none()) {
+            self.now = time;
+            let round = self.next_bus_round.take_if(|round| *round == time).map(|_| Event::Bus);
+            match round.unwrap_or_else(|| self.queue.pop_first().unwrap().1) {
+                Event::Kubernetes(event) => self.on_kubernetes(event),
+                Event::Certificates(event) => self.on_certificates(event),
+                Event::Bus => self.bus_round(),
+                Event::Fault(fault) => self.strike(fault),
+            }
+        }
+        self.now = self.now.max(end);
+    }
+
+    pub fn pass_time(&mut self, least: Ms, most: Ms) {
+        let end = self.now + self.dice.between(least, most);
+        self.advance_to(end);
+    }
+
+    /// Changes the ValkeyCluster.
+    pub fn edit(&mut self, change: impl FnOnce(&mut ValkeyCluster)) {
+        change(&mut self.resource);
+        self.spec = checked(&self.resource);
+        self.notify_operator();
+    }
+
+    pub fn fail(&mut self, rule: Rule, what: String) {
+        if self.violation.is_none() {
+            say!(self, "VIOLATION of {rule:?}: {what}");
+            self.violation = Some((rule, what));
+        }
+    }
+
+    pub fn write(&mut self, line: String) {
+        let time = timestamp(self.now).strftime("%j %T%.3f");
+        self.transcript.as_mut().unwrap().push(format!("{time}  {}", line.replace("valkey-c-", "")));
+    }
+}
+
+fn checked(resource: &ValkeyCluster) -> Spec {
+    Spec::check(resource, None, &Defaults::default())
+}
