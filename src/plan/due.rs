@@ -120,10 +120,10 @@ pub fn is_findable(s: &Snapshot, serving: &Serving, member: &Member) -> bool {
     !by_name || (caches_expired && (member.dns == Dns::Fresh || !member.started_lately(s.now)))
 }
 
-/// Until when a cache may hold the wrong answer that was just seen. Rounded up, as TTLs are rounded down.
+/// Until when a cache may hold the wrong answer that was just seen. Both it and the TTL are rounded down.
 pub fn stale_until(s: &Snapshot, member: &Member) -> Option<Timestamp> {
     let Dns::Stale { ttl } = member.dns else { return None };
-    Some(whole_seconds(later(s.now, ttl + jiff::SignedDuration::from_secs(1))))
+    Some(whole_seconds(later(s.now, ttl + jiff::SignedDuration::from_secs(2))))
 }
 
 /// Whether every StatefulSet has its final template. A pod restarted before then would restart twice.

@@ -51,10 +51,9 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     let heir =
         followers.max_by_key(|(member, node)| (node.holds_data(), !member.is_terminating(), node.offset));
     let shard = health.place_of(owner).map(|(shard, _)| shard).or(heir.map(|(member, _)| member.shard));
-    let may_hide_a_copy =
-        |member: &Member| member.is_silent() || (member.node.is_err() && s.spec.is_persistent());
-    let copy_may_return =
-        s.members().any(|member| shard.is_none_or(|shard| shard == member.shard) && may_hide_a_copy(member));
+    let copy_may_return = s
+        .members()
+        .any(|member| shard.is_none_or(|shard| shard == member.shard) && health.may_hide_a_copy(member));
 
     // A link that is still up may belong to a primary whose pod was only removed from the API server.
     let replaced = s.member(name).is_some_and(|member| member.node.is_ok());

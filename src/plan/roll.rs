@@ -1,11 +1,15 @@
 //! The ordered restart: every shard's replicas first; then each primary hands over and restarts as a replica.
 
+use jiff::SignedDuration;
+
 use super::due::{self, Cause, Hold};
 use super::{Failover, Health, Plan, Step};
 use crate::reason::{Note, Reason};
 use crate::serving::later;
 use crate::snapshot::{Member, Shard, Snapshot};
-use crate::topology::Node;
+
+/// How long a replica on an old template may take to sync before the template is blamed.
+const SYNC_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 
 /// Cluster DNS has several caches, and a fresh answer from one says nothing of the one that gave a stale answer.
 pub fn note_stale_dns(s: &Snapshot, plan: &mut Plan) {
@@ -13,27 +17,28 @@ pub fn note_stale_dns(s: &Snapshot, plan: &mut Plan) {
     stale.retain(|uid, _| s.members().any(|member| member.uid() == uid));
     for (member, until) in s.members().filter_map(|member| Some((member, due::stale_until(s, member)?))) {
         let known = stale.entry(member.uid().to_owned()).or_insert(until);
-        if until > later(*known, jiff::SignedDuration::from_secs(1)) {
+        if until > later(*known, SignedDuration::from_secs(1)) {
             *known = until;
         }
     }
 }
 
-/// A pod from a template that has since been mended or reverted holds no copy, so nothing delays it.
+/// A pod that does not come up on a template since mended or reverted is no use to its shard, so nothing delays it.
 pub fn replace_broken(s: &Snapshot, health: &Health, plan: &mut Plan) {
     if !due::templates_are_known(s) {
         return;
     }
     for shard in &s.shards {
-        let primary = health.primary(shard).filter(|(_, node)| node.owns_slots());
+        let primary = health.primary(shard).filter(|(primary, _)| health.is_sound(primary));
         let outdated =
             |member: &&Member| due::restart_cause(s, &plan.serving, member) == Some(Cause::Template);
         for member in shard.staying().filter(outdated).collect::<Vec<_>>() {
             let cannot_start = member.trouble().is_some() && member.node.is_err() && !member.is_silent();
-            let cannot_sync = !member.is_ready()
-                && !member.node.as_ref().is_ok_and(Node::holds_data)
-                && primary
-                    .is_some_and(|(primary, _)| primary.name != member.name && health.is_sound(primary));
+            let unready_since = member.pod.as_ref().and_then(|pod| pod.unready_since);
+            let cannot_sync = primary.zip(unready_since).is_some_and(|((primary, node), since)| {
+                let is_spare = node.owns_slots() || member.node.as_ref().is_ok_and(|own| own.keys == 0);
+                primary.name != member.name && is_spare && s.now >= later(since, SYNC_PATIENCE)
+            });
             if cannot_start || cannot_sync {
                 let note = Reason::Restarting
                     .note(format!("Replacing {}, which never came up on its old template.", member.name));

@@ -95,6 +95,11 @@ impl<'a> Health<'a> {
         }
     }
 
+    /// Whether a member that did not answer may hold keys, in memory or on its volume.
+    pub(super) fn may_hide_a_copy(&self, member: &Member) -> bool {
+        member.is_silent() || (member.node.is_err() && self.snapshot.spec.is_persistent())
+    }
+
     pub(super) fn misses_owner(&self, shard: &Shard) -> bool {
         self.missing_owners.iter().any(|(id, peer)| {
             self.place_of(peer).is_some_and(|(index, _)| index == shard.index)

@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use super::{Health, Plan, Step};
 use crate::reason::Reason;
 use crate::serving::{Serving, Settings, later};
-use crate::snapshot::{Member, Snapshot};
+use crate::snapshot::Snapshot;
 use crate::topology::Node;
 
 const REMEMBERED_PASSWORDS: usize = 3;
@@ -42,7 +42,7 @@ pub fn apply(s: &Snapshot, health: &Health, plan: &mut Plan) {
         .zip(s.nodes().min_by_key(|(_, node)| !node.is_replica()));
 
     // A replica whose primary died would take an empty node at the same address for that primary, and copy it.
-    let has_orphans = s.members().any(Member::is_silent)
+    let has_orphans = s.members().any(|member| health.may_hide_a_copy(member))
         || s.nodes().any(|(_, node)| {
             node.myself.follows.as_ref().is_some_and(|id| !health.is_live(id) && node.holds_data())
         });

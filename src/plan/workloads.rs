@@ -51,7 +51,8 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
             ))),
         }));
     }
-    if !actions.is_empty() {
+    // Until Kubernetes has seen a new template, no pod looks outdated.
+    if !actions.is_empty() || !due::templates_are_known(s) {
         let reason = if s.serving.formed { Reason::Scaling } else { Reason::Forming };
         plan.progress.get_or_insert_with(|| reason.note("Updating the StatefulSets."));
     }
