@@ -137,5 +137,11 @@ impl InternalUser {
     }
 }
 
+/// Replicas reconnect by address, so each shard has a user of its own: a node of another shard that took
+/// a dead primary's address must turn its replicas away.
+pub fn replication_user(shard: impl std::fmt::Display) -> String {
+    format!("{}{shard}", InternalUser::Replication.name())
+}
+
 /// A disabled ACL user in which each node records the settings and users that it was given.
 pub const RECORD_USER: &str = "_applied";

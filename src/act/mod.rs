@@ -133,7 +133,7 @@ impl<'a> Actor<'a> {
             Step::Replicate { pod, primary } => self.node(pod)?.cluster(["REPLICATE", primary]).await,
             Step::Forget { pod, node } => self.node(pod)?.cluster(["FORGET", node]).await,
             Step::AssignSlots { pod, slots, epoch } => self.node(pod)?.assign(slots, *epoch).await,
-            Step::MigrateSlots { pod, slots, to } => self.node(pod)?.migrate(slots, to).await,
+            Step::MigrateSlots { pod, slots, to } => self.migrate(pod, slots, to).await,
             Step::Promote { pod, how } => self.node(pod)?.promote(*how).await,
 
             Step::Reissue { certificate, cause } => self.reissue(certificate, cause).await,

@@ -25,17 +25,29 @@ const FAILOVER_POLL: Duration = Duration::from_millis(10);
 
 pub struct Target<'a> {
     pod: &'a str,
+    shard: u32,
     node: &'a Node,
     connection: &'a Connection,
 }
 
 impl Actor<'_> {
     pub(super) fn node<'a>(&'a self, pod: &'a str) -> Result<Target<'a>, Failure> {
-        let node = self.seen.snapshot.member(pod).and_then(|member| member.node.as_ref().ok());
-        let (node, connection) = node
-            .zip(self.seen.connections.get(pod))
-            .ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))?;
-        Ok(Target { pod, node, connection })
+        let target = || {
+            let (member, connection) = self.seen.snapshot.member(pod).zip(self.seen.connections.get(pod))?;
+            Some(Target { pod, shard: member.shard, node: member.node.as_ref().ok()?, connection })
+        };
+        target().ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))
+    }
+
+    pub(super) async fn migrate(&self, pod: &str, slots: &Slots, to: &str) -> Result<(), Failure> {
+        let receiver = self.seen.snapshot.nodes().find(|(_, node)| node.id() == to);
+        let (donor, receiver) =
+            (self.node(pod)?, self.node(receiver.map_or(to, |(member, _)| &member.name))?);
+        // Recorded, so that it goes with the next change of users or of our password.
+        let sender = valkey_conf::migration_user(donor.shard, &self.seen.keyring);
+        receiver.record([valkey_conf::recorded_user(&sender.0)].into_iter()).await?;
+        receiver.set_user(&sender).await.map_err(|error| receiver.not_yet(error))?;
+        donor.migrate(slots, to).await
     }
 }
 
@@ -66,7 +78,7 @@ impl Target<'_> {
         .await
     }
 
-    pub async fn migrate(&self, slots: &Slots, to: &str) -> Result<(), Failure> {
+    async fn migrate(&self, slots: &Slots, to: &str) -> Result<(), Failure> {
         let words = [
             vec!["CLUSTER".into(), "MIGRATESLOTS".into(), "SLOTSRANGE".into()],
             ends(slots),
@@ -140,7 +152,7 @@ impl Target<'_> {
         keyring: &Keyring,
     ) -> Result<(), Failure> {
         let mut users = valkey_conf::users(settings, keyring);
-        users.extend(serve_replicas.then(|| valkey_conf::replication_user(keyring)));
+        users.extend(serve_replicas.then(|| valkey_conf::replication_user(self.shard, keyring)));
         let rejected = |what: String| {
             move |error| match error {
                 CommandError::Refused(why) if !why.starts_with("BUSY") && !why.starts_with("LOADING") => {

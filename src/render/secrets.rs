@@ -48,6 +48,7 @@ impl Renderer<'_> {
             let persistent = self.spec.is_persistent();
             let data_file = valkey_conf::data_file(&serving.settings, persistent);
             let start = include_str!("scripts/start.sh").replace("@DATA_FILE@", data_file);
+            let start = start.replace("@REPLICATION_USER@", &InternalUser::Replication.name());
             let with_probe_user = |script: &str| script.replace("@PROBE_USER@", &InternalUser::Probe.name());
             files.extend([
                 ("valkey.conf".to_owned(), valkey_conf::main_file(serving, &wire, persistent, keyring)),

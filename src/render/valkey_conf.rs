@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::digest::sha256;
 use crate::keyring::Keyring;
-use crate::names::{BUS_PORT, InternalUser, RECORD_USER};
+use crate::names::{self, BUS_PORT, InternalUser, RECORD_USER};
 use crate::serving::{Serving, Settings};
 use crate::wire::Wire;
 
@@ -13,7 +13,8 @@ pub const SOCKET: &str = "/run/valkey/valkey.sock";
 const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser +acl|users \
     +cluster|info +cluster|nodes +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \
     +cluster|addslotsrange +cluster|set-config-epoch +cluster|migrateslots +cluster|getslotmigrations";
-const REPLICATION_RULES: &str = "+ping +psync +sync +replconf +cluster|syncslots";
+const REPLICATION_RULES: &str = "+ping +psync +sync +replconf";
+const MIGRATION_RULES: &str = "+ping +cluster|syncslots";
 /// Without `config|get`, which would show it the replication password.
 const EXPORTER_RULES: &str = "+ping +info +select +client|setname +cluster|info +slowlog|len +slowlog|get \
     +commandlog|len +latency|latest +latency|histogram";
@@ -21,13 +22,18 @@ const EXPORTER_RULES: &str = "+ping +info +select +client|setname +cluster|info 
 /// A user's name and its complete rules.
 pub type AclUser = (String, Vec<String>);
 
-fn internal(user: InternalUser, password: &str, rules: &str) -> AclUser {
+fn internal(name: String, password: &str, rules: &str) -> AclUser {
     let login = ["on".to_owned(), format!("#{}", sha256(password))];
-    (user.name(), login.into_iter().chain(rules.split(' ').map(str::to_owned)).collect())
+    (name, login.into_iter().chain(rules.split(' ').map(str::to_owned)).collect())
 }
 
-pub fn replication_user(keyring: &Keyring) -> AclUser {
-    internal(InternalUser::Replication, &keyring.replication_password(), REPLICATION_RULES)
+pub fn replication_user(shard: impl std::fmt::Display, keyring: &Keyring) -> AclUser {
+    internal(names::replication_user(shard), &keyring.replication_password(), REPLICATION_RULES)
+}
+
+/// A primary sends slots as its shard's replication user, which on the receiver may do nothing else.
+pub fn migration_user(from_shard: u32, keyring: &Keyring) -> AclUser {
+    internal(names::replication_user(from_shard), &keyring.replication_password(), MIGRATION_RULES)
 }
 
 /// All but the replication user and the record.
@@ -42,8 +48,8 @@ pub fn users(settings: &Settings, keyring: &Keyring) -> Vec<AclUser> {
     };
     users.entry("default".to_owned()).or_insert(default);
     let ours = [
-        internal(InternalUser::Operator, &keyring.operator_password, OPERATOR_RULES),
-        internal(InternalUser::Exporter, &keyring.exporter_password, EXPORTER_RULES),
+        internal(InternalUser::Operator.name(), &keyring.operator_password, OPERATOR_RULES),
+        internal(InternalUser::Exporter.name(), &keyring.exporter_password, EXPORTER_RULES),
     ];
     ours.into_iter().chain(users).collect()
 }
@@ -55,8 +61,12 @@ pub fn record_rules(settings: &Settings, revision: &str) -> Vec<String> {
 }
 
 pub fn recorded_users(settings: &Settings) -> impl Iterator<Item = String> {
-    // Hex, since Valkey gives `&*` a meaning.
-    settings.users.keys().map(|name| format!("&{}", hex::encode(name)))
+    settings.users.keys().map(|name| recorded_user(name))
+}
+
+/// In hex, since Valkey gives `&*` a meaning.
+pub fn recorded_user(name: &str) -> String {
+    format!("&{}", hex::encode(name))
 }
 
 pub fn live_settings(settings: &Settings, keyring: &Keyring) -> BTreeMap<String, String> {
@@ -101,7 +111,6 @@ pub fn main_file(serving: &Serving, wire: &Wire, persistent: bool, keyring: &Key
         ("dir", "/data".into()),
         ("unixsocket", SOCKET.into()),
         ("unixsocketperm", "777".into()),
-        ("primaryuser", InternalUser::Replication.name()),
     ];
     let mut settings = defaults(persistent);
     settings.extend(live_settings(&serving.settings, keyring));
@@ -113,8 +122,9 @@ pub fn main_file(serving: &Serving, wire: &Wire, persistent: bool, keyring: &Key
     settings_file(&settings) + &users.map(user_line).collect::<String>()
 }
 
+/// The start script fills in the shard.
 pub fn replication_file(keyring: &Keyring) -> String {
-    user_line(replication_user(keyring))
+    user_line(replication_user("@SHARD@", keyring))
 }
 
 pub fn settings_file(settings: &BTreeMap<String, String>) -> String {

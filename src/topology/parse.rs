@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Memory, Migration, Node, Peer, Record};
-use crate::names::InternalUser;
+use crate::names::replication_user;
 use crate::wire::Wire;
 
 /// One node's answers, as text.
@@ -36,8 +36,11 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
     let fixed =
         ["used_memory_startup", "mem_total_replication_buffers", "mem_clients_normal", "mem_cluster_links"];
     let link_up = text("master_link_status") == "up";
+    let myself: Peer = myself?;
+    let shard = myself.pod.as_ref().and_then(|pod| pod.rsplit('-').nth(1));
     Some(Node {
-        myself: myself?,
+        serves_replicas: shard.is_some_and(|shard| replies.users.contains(&replication_user(shard))),
+        myself,
         peers,
         cluster_ok: text("cluster_state") == "ok",
         link_up,
@@ -54,7 +57,6 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
         served: None,
         wire: Wire::from_settings(&replies.config),
         record: parse_record(&replies.record),
-        serves_replicas: replies.users.contains(&InternalUser::Replication.name()),
     })
 }
 
