@@ -86,6 +86,7 @@ func TestSomebodyElsesObjectIsLeftAlone(t *testing.T) {
 // awaitRolesShown waits until status and the pods' labels say what the nodes say.
 func awaitRolesShown(e *kit.Case, c *kit.Cluster) {
 	e.Helper()
+	c.Wake()
 	e.Eventually("status and labels show the roles", func() error {
 		nodes, err := c.Nodes()
 		shown := map[string]string{}

@@ -64,6 +64,10 @@ func TestDatesOfAnExistingSecret(t *testing.T) {
 	writes.ExpectClean()
 }
 
+// Once the certificates have expired, the unix socket is the only way in.
+const cutLinksBySocket = `cli="valkey-cli -s /run/valkey/valkey.sock"
+$cli DEBUG CLUSTERLINK KILL ALL "$($cli CLUSTER NODES | grep -v myself | cut -d' ' -f1)" && $cli CLIENT KILL TYPE replica`
+
 func TestRecoversFromExpiryWhileItWasDown(t *testing.T) {
 	e := kit.NewSlow(t)
 	operator := e.OwnOperator()
@@ -103,8 +107,7 @@ func TestRecoversFromExpiryWhileItWasDown(t *testing.T) {
 		e.Eventually("new clients of "+name+" fail", func() error { return kit.Same("failed", kit.Write(s.c.Target()) != nil, true) })
 		e.Step("%s has expired; its links break at their next handshake", name)
 		for _, pod := range []string{s.c.Object("0-0"), s.c.Object("0-1")} {
-			e.Kubectl("exec", pod, "-c", "server", "--", "sh", "-c",
-				`printf 'DEBUG CLUSTERLINK KILL ALL ALL\nCLIENT KILL TYPE replica\n' | valkey-cli -s /run/valkey/valkey.sock`)
+			e.Contains("the answer", e.Kubectl("exec", pod, "-c", "server", "--", "sh", "-c", cutLinksBySocket), "OK")
 		}
 		e.Secret(name, s.fresh.Data())
 		// The defaults: neither a restart nor a wait for clients can come first now.

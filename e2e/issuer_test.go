@@ -145,7 +145,7 @@ func TestExternalIssuerWaitsForApproval(t *testing.T) {
 		"ca":          base64.StdEncoding.EncodeToString(ca.PEM()),
 	})
 	status := c.AwaitServing(c.AwaitIssued(nil))
-	e.Contains("status.tls.issuer", status.TLS.Issuer, "not followed")
+	e.Contains("status.tls.issuer", status.TLS.Issuer, "Not followed")
 	e.Eventually("a client can write", func() error { return kit.Write(c.Target()) })
 }
 

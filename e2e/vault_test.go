@@ -57,7 +57,7 @@ func TestVault(t *testing.T) {
 	c.Patch(`{tls: {certificate: {omitShortNames: true, omitWildcards: true, duration: 2160h, renewBeforePercentage: 33}}}`)
 	leaf := c.AwaitIssued(nil)
 	status := c.AwaitServing(leaf)
-	e.Contains("status.tls.issuer", status.TLS.Issuer, "not followed")
+	e.Contains("status.tls.issuer", status.TLS.Issuer, "Not followed")
 	e.Equal("the capped life", time.Until(leaf.NotAfter).Round(time.Hour), 24*time.Hour)
 	e.Equal("the time to renewal", time.Until(status.TLS.RenewalTime).Round(time.Hour), 16*time.Hour)
 	e.Equal("it names a pod", slices.Contains(leaf.DNSNames, c.Host(c.Object("0-1"))), true)

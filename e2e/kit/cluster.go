@@ -106,6 +106,12 @@ func (c *Cluster) Patch(spec string) {
 	c.generation = c.e.Patch("ValkeyCluster", c.Name, fmt.Sprintf(`{"spec": %s}`, body)).GetGeneration()
 }
 
+// Wake has the operator look at the nodes now, and not at its next round. It changes no spec.
+func (c *Cluster) Wake() {
+	c.e.Helper()
+	c.e.Patch("ValkeyCluster", c.Name, fmt.Sprintf(`{metadata: {annotations: {e2e.valkey.io/woken: "%d"}}}`, serial.Add(1)))
+}
+
 // History is every status seen, the newest last.
 func (c *Cluster) History() []Status {
 	c.mu.Lock()

@@ -35,22 +35,27 @@ type Node struct {
 func (c *Cluster) Nodes() (nodes []Node, err error) {
 	pods, err := c.Pods()
 	for _, pod := range pods {
-		node := Node{Pod: pod, Shard: shardOf(pod), Role: "replica", c: c}
-		table, err := node.Do("CLUSTER", "NODES").Text()
+		node, err := c.node(pod)
 		if err != nil {
 			return nil, fmt.Errorf("%s: %w", pod.Name, err)
-		}
-		for line := range strings.Lines(table) {
-			id, _, _ := strings.Cut(line, " ")
-			if !strings.Contains(line, " myself,") {
-				node.Peers = append(node.Peers, id)
-			} else if node.ID = id; strings.Contains(line, " myself,master") {
-				node.Role = "primary"
-			}
 		}
 		nodes = append(nodes, node)
 	}
 	return nodes, err
+}
+
+func (c *Cluster) node(pod core.Pod) (Node, error) {
+	node := Node{Pod: pod, Shard: shardOf(pod), Role: "replica", c: c}
+	table, err := node.Do("CLUSTER", "NODES").Text()
+	for line := range strings.Lines(table) {
+		id, _, _ := strings.Cut(line, " ")
+		if !strings.Contains(line, " myself,") {
+			node.Peers = append(node.Peers, id)
+		} else if node.ID = id; strings.Contains(line, " myself,master") {
+			node.Role = "primary"
+		}
+	}
+	return node, err
 }
 
 // MustNodes is Nodes for a cluster that has to answer.

@@ -36,7 +36,10 @@ func (c *Cluster) CutLinks() {
 	c.e.Must(err)
 	cut := 0
 	for _, pod := range pods {
-		if IsReady(pod) && (Node{Pod: pod, c: c}).cutLinks() == nil {
+		if !IsReady(pod) {
+			continue
+		}
+		if node, err := c.node(pod); err == nil && node.cutLinks() == nil {
 			cut++
 		}
 	}
@@ -48,8 +51,11 @@ func (c *Cluster) CutLinks() {
 func (n Node) cutLinks() error {
 	client := n.Client()
 	defer client.Close()
-	return errors.Join(
-		client.Do(ctx, "DEBUG", "CLUSTERLINK", "KILL", "ALL", "ALL").Err(),
+	var err error
+	for _, peer := range n.Peers {
+		err = errors.Join(err, client.Do(ctx, "DEBUG", "CLUSTERLINK", "KILL", "ALL", peer).Err())
+	}
+	return errors.Join(err,
 		client.Do(ctx, "CLIENT", "KILL", "TYPE", "replica").Err(),
 		client.Do(ctx, "CLIENT", "KILL", "TYPE", "master").Err())
 }

@@ -28,8 +28,6 @@ import (
 )
 
 const (
-	// Patience bounds every wait. It is generous: no case asserts speed.
-	Patience = 5 * time.Minute
 	// CertManagerNamespace holds the Secrets of ClusterIssuers.
 	CertManagerNamespace = "cert-manager"
 
@@ -39,6 +37,9 @@ const (
 )
 
 var (
+	// Patience bounds every wait. It is generous: no case asserts speed.
+	Patience = must(time.ParseDuration(cmp.Or(os.Getenv("E2E_PATIENCE"), "5m")))
+
 	// Kube and Dynamic have the rights of the kubeconfig.
 	Kube    kubernetes.Interface
 	Dynamic dynamic.Interface
