@@ -254,10 +254,6 @@ spec:
                       type: string
                     message:
                       type: string
-                    observedGeneration:
-                      format: int64
-                      nullable: true
-                      type: integer
                     reason:
                       type: string
                     status:
@@ -270,8 +266,9 @@ spec:
                   - status
                   - type
                   type: object
-                nullable: true
                 type: array
+            required:
+            - conditions
             type: object
         required:
         - spec

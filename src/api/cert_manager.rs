@@ -97,8 +97,18 @@ pub struct CertificateRequestSpec {
     pub usages: Option<Vec<String>>,
 }
 
+/// A request cannot change, so its conditions name no generation.
+fn conditions_without_generation(generator: &mut schemars::SchemaGenerator) -> schemars::Schema {
+    let mut schema = generator.subschema_for::<Vec<Condition>>();
+    if let Some(serde_json::Value::Object(fields)) = schema.pointer_mut("/items/properties") {
+        fields.remove("observedGeneration");
+    }
+    schema
+}
+
 #[derive(JsonSchema, Clone, Debug, Default, Serialize, Deserialize)]
 pub struct CertificateRequestStatus {
+    #[schemars(schema_with = "conditions_without_generation")]
     pub conditions: Option<Vec<Condition>>,
     /// The issuer's CA as PEM, in base64.
     pub ca: Option<String>,

@@ -67,7 +67,7 @@ fn meetings(s: &Snapshot) -> Vec<Step> {
         for (other_member, other) in staying().filter(|(_, other)| other.id() != node.id()) {
             let Some(ip) = other_member.pod.as_ref().and_then(|pod| pod.ip) else { continue };
             let calls = match known.get(other.id().as_str()) {
-                Some(peer) => peer.ip != Some(ip),
+                Some(peer) => peer.ip != Some(ip) || has_news_for(node, other),
                 None => {
                     other.peer(node.id()).is_some()
                         || (node.peers.len(), &member.name) < (other.peers.len(), &other_member.name)
@@ -79,6 +79,12 @@ fn meetings(s: &Snapshot) -> Vec<Step> {
         }
     }
     steps
+}
+
+/// A new replica's announcement misses the nodes that it had no link to yet, and the next ping may be
+/// seconds away. A MEET carries its role too.
+fn has_news_for(node: &Node, other: &Node) -> bool {
+    node.link_up && other.peer(node.id()).is_some_and(|seen| seen.follows != node.myself.follows)
 }
 
 /// Replicating drops a node's data, so only a node with none, or with a spare copy, is told to.

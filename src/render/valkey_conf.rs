@@ -14,7 +14,7 @@ const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +
     +cluster|info +cluster|nodes +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \
     +cluster|addslotsrange +cluster|set-config-epoch +cluster|migrateslots +cluster|getslotmigrations";
 const REPLICATION_RULES: &str = "+ping +psync +sync +replconf";
-const MIGRATION_RULES: &str = "+ping +cluster|syncslots";
+const MIGRATION_RULES: &str = "+ping +cluster|syncslots +select +multi +exec +spublish +@write ~* &*";
 /// Without `config|get`, which would show it the replication password.
 const EXPORTER_RULES: &str = "+ping +info +select +client|setname +cluster|info +slowlog|len +slowlog|get \
     +commandlog|len +latency|latest +latency|histogram";
@@ -31,7 +31,7 @@ pub fn replication_user(shard: impl std::fmt::Display, keyring: &Keyring) -> Acl
     internal(names::replication_user(shard), &keyring.replication_password(), REPLICATION_RULES)
 }
 
-/// A primary sends slots as its shard's replication user, which on the receiver may do nothing else.
+/// A primary sends slots as its shard's replication user, which on the receiver may write but not replicate.
 pub fn migration_user(from_shard: u32, keyring: &Keyring) -> AclUser {
     internal(names::replication_user(from_shard), &keyring.replication_password(), MIGRATION_RULES)
 }
