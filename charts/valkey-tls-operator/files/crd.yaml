@@ -50,6 +50,9 @@ spec:
                 description: Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
                 nullable: true
                 type: object
+                x-kubernetes-validations:
+                - messageExpression: '''config: %s is set by the operator; remove it''.format([[''aclfile'', ''appenddirname'', ''appendfilename'', ''bind'', ''bind-source-addr'', ''cluster-allow-replica-migration'', ''cluster-announce-bus-port'', ''cluster-announce-client-ipv4'', ''cluster-announce-client-ipv6'', ''cluster-announce-client-port'', ''cluster-announce-client-tls-port'', ''cluster-announce-hostname'', ''cluster-announce-ip'', ''cluster-announce-port'', ''cluster-announce-tls-port'', ''cluster-config-file'', ''cluster-enabled'', ''cluster-port'', ''cluster-preferred-endpoint-type'', ''daemonize'', ''dbfilename'', ''dir'', ''include'', ''masterauth'', ''masteruser'', ''port'', ''primaryauth'', ''primaryuser'', ''protected-mode'', ''replica-announce-ip'', ''replica-announce-port'', ''replicaof'', ''slave-announce-ip'', ''slave-announce-port'', ''slaveof'', ''tls-auth-clients'', ''tls-auth-clients-user'', ''tls-auto-reload-interval'', ''tls-ca-cert-dir'', ''tls-ca-cert-file'', ''tls-cert-file'', ''tls-client-cert-file'', ''tls-client-key-file'', ''tls-client-key-file-pass'', ''tls-cluster'', ''tls-key-file'', ''tls-key-file-pass'', ''tls-port'', ''tls-replication'', ''unixsocket'', ''unixsocketgroup'', ''unixsocketperm'', ''user''].filter(name, name in self)[0]])'
+                  rule: '![''aclfile'', ''appenddirname'', ''appendfilename'', ''bind'', ''bind-source-addr'', ''cluster-allow-replica-migration'', ''cluster-announce-bus-port'', ''cluster-announce-client-ipv4'', ''cluster-announce-client-ipv6'', ''cluster-announce-client-port'', ''cluster-announce-client-tls-port'', ''cluster-announce-hostname'', ''cluster-announce-ip'', ''cluster-announce-port'', ''cluster-announce-tls-port'', ''cluster-config-file'', ''cluster-enabled'', ''cluster-port'', ''cluster-preferred-endpoint-type'', ''daemonize'', ''dbfilename'', ''dir'', ''include'', ''masterauth'', ''masteruser'', ''port'', ''primaryauth'', ''primaryuser'', ''protected-mode'', ''replica-announce-ip'', ''replica-announce-port'', ''replicaof'', ''slave-announce-ip'', ''slave-announce-port'', ''slaveof'', ''tls-auth-clients'', ''tls-auth-clients-user'', ''tls-auto-reload-interval'', ''tls-ca-cert-dir'', ''tls-ca-cert-file'', ''tls-cert-file'', ''tls-client-cert-file'', ''tls-client-key-file'', ''tls-client-key-file-pass'', ''tls-cluster'', ''tls-key-file'', ''tls-key-file-pass'', ''tls-port'', ''tls-replication'', ''unixsocket'', ''unixsocketgroup'', ''unixsocketperm'', ''user''].exists(name, name in self)'
               containers:
                 description: Merged onto the containers `server` and `metrics-exporter`. Any other name adds a sidecar.
                 items:
@@ -211,7 +214,7 @@ spec:
                 - message: size can only grow
                   rule: '!quantity(self.size).isLessThan(quantity(oldSelf.size))'
                 - message: 'storageClassName cannot change: create a new cluster and copy the data'
-                  rule: self.?storageClassName == oldSelf.?storageClassName
+                  rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
               podDisruptionBudget:
                 description: A budget for each shard, so that a drain takes one of its pods at a time.
                 nullable: true
