@@ -17,7 +17,7 @@ pub struct Networking {
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Discovery {
-    /// What redirects name. Default: Hostname under TLS, else IP.
+    /// What redirects name. Default Hostname.
     pub preferred_endpoint_type: Option<EndpointType>,
 }
 

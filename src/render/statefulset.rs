@@ -87,7 +87,8 @@ impl Renderer<'_> {
             "unhealthyPodEvictionPolicy": "AlwaysAllow",
         });
         // A drain waits for an only copy, which we then move through a temporary replica.
-        let only_copy = self.spec.replicas == 0 && !self.spec.is_persistent() && sees_drains;
+        let only_copy =
+            (self.spec.replicas == 0 || shard.size() == 1) && !self.spec.is_persistent() && sees_drains;
         spec[if only_copy { "minAvailable" } else { "maxUnavailable" }] = 1.into();
         self.object(Kind::PodDisruptionBudget, name, json!({"spec": spec}))
     }

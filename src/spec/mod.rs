@@ -106,7 +106,8 @@ impl Spec {
     pub fn transport(&self) -> Transport {
         let discovery = self.written.networking.as_ref().and_then(|n| n.discovery.as_ref());
         let endpoints = discovery.and_then(|d| d.preferred_endpoint_type);
-        let hostnames = endpoints.map_or(self.tls.is_some(), |kind| kind == api::EndpointType::Hostname);
+        // Names outlive a restart. A client that knows only addresses can hang on one that is gone.
+        let hostnames = endpoints != Some(api::EndpointType::Ip);
         let Some(tls) = &self.tls else {
             return Transport { plain_port: names::CLIENT_PORT, hostnames, ..Transport::default() };
         };

@@ -35,6 +35,13 @@ await() {
 
 has_handed_over() { ! ask info replication | grep -q 'state=online'; }
 
+# A failover leaves a second offset. Two of the clients are this script and the new primary.
+was_primary_with_clients() {
+  info=$(ask info replication clients | tr -d '\r')
+  case $info in *role:master* | *second_repl_offset:-1* | '') return 1 ;; esac
+  [ "$(echo "$info" | sed -n 's/^connected_clients://p')" -gt 2 ]
+}
+
 case $1 in
   ready)
     if [ -e /run/valkey/was-ready ]; then
@@ -47,5 +54,9 @@ case $1 in
   # Any answer will do: a node that is loading or busy is alive.
   alive) [ -n "$(ask ping)" ] ;;
   # The operator promotes a replica meanwhile. Without it, Valkey does on SIGTERM.
-  stop) await 50 has_handed_over || true ;;
+  stop)
+    await 50 has_handed_over || true
+    # Some clients learn of a new primary only from the old one's redirect.
+    if was_primary_with_clients; then sleep 2; fi
+    ;;
 esac
