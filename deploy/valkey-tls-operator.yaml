@@ -207,8 +207,7 @@ spec:
                     nullable: true
                     properties:
                       preferredEndpointType:
-                        description: 'What redirects name. Default: Hostname under
-                          TLS, else IP.'
+                        description: What redirects name. Default Hostname.
                         enum:
                         - IP
                         - Hostname
