@@ -10,6 +10,7 @@ use crate::wire::Wire;
 
 pub const SOCKET: &str = "/run/valkey/valkey.sock";
 
+// Running nodes get a change to these rules only if `Serving::revision_of` changes too.
 const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser +acl|users \
     +cluster|info +cluster|nodes +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \
     +cluster|addslotsrange +cluster|set-config-epoch +cluster|migrateslots +cluster|getslotmigrations";

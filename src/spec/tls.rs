@@ -51,7 +51,7 @@ pub(super) fn stated(spec: &api::ValkeyClusterSpec) -> Option<api::Tls> {
     let mut tls = spec.tls.clone().unwrap_or_default();
     let networking = spec.networking.as_ref().and_then(|networking| networking.tls.as_ref());
     let networking =
-        networking.and_then(|n| n.certificate.as_ref().or(Some(&n.certificates.as_ref()?.server)));
+        networking.and_then(|n| n.certificate.as_ref().or(n.certificates.as_ref().map(|all| &all.server)));
     let upstream_secret = tls.certificate.as_mut().and_then(|certificate| certificate.secret_name.take());
     if let Some(secret) = upstream_secret.or(networking.map(|named| named.secret_name.clone())) {
         tls.existing_secret = Some(secret);
