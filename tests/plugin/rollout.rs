@@ -17,7 +17,7 @@ fn rotating(updated: &[usize], progressing: &str) -> Value {
     let changes = [
         ("/status/tls/revision", json!(2)),
         ("/status/tls/fingerprint", json!(NEW)),
-        (PROGRESSING, condition("Progressing", progressing, "Restarting", "Replicas go first.")),
+        (PROGRESSING, condition("Progressing", progressing, "ReplacingLeaves", "Replicas go first.")),
     ];
     let update =
         |cluster, index| with(cluster, [(&format!("/status/nodes/{index}/fingerprint"), json!(NEW))]);
@@ -34,6 +34,12 @@ fn renewal(certificates: &[Value], clusters: &[Value]) -> World {
 
 #[test]
 fn rotate_ends_only_when_every_node_serves_the_new_certificate() {
+    let failed_over = |cluster| {
+        with(
+            cluster,
+            [("/status/nodes/0/role", json!("replica")), ("/status/nodes/1/role", json!("primary"))],
+        )
+    };
     let story = [
         cluster(),
         cluster(),
@@ -41,15 +47,22 @@ fn rotate_ends_only_when_every_node_serves_the_new_certificate() {
         with(rotating(&[], "True"), [(TLS_READY, condition("TLSReady", "False", "CertificateExpired", ""))]),
         failure(503, "etcd is restarting"),
         rotating(&[1, 2], "True"),
-        rotating(&[0, 1, 2], "False"),
-        rotating(&[0, 1, 2, 3], "False"),
+        with(
+            rotating(&[1, 2], "True"),
+            [(PROGRESSING, condition("Progressing", "True", "AwaitingDNS", "TTL."))],
+        ),
+        failed_over(rotating(&[1, 2], "True")),
+        failed_over(rotating(&[0, 1, 2], "False")),
+        failed_over(rotating(&[0, 1, 2, 3], "False")),
     ];
     let world = renewal(&[certificate(1, Some(("False", "Failed"))), certificate(2, None)], &story);
     let phrases = [
         "issued revision 2",
         "Replicas go first.",
         "Trying again",
-        "shard 0 [.#] valkey-c-0-1 serves 2e32e32e32e3 (1/4)",
+        "shard 0 [.#] valkey-c-0-1 serves 2e32e32e32e3 as replica (1/4)",
+        "AwaitingDNS: TTL.",
+        "shard 0 [.#] valkey-c-0-1 took over as primary",
         "shard 1 [##] valkey-c-1-1",
         "Done: 4 nodes",
     ];

@@ -1,6 +1,6 @@
 //! Follows a change in the cluster's status, and tells its progress shard by shard.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
@@ -23,6 +23,18 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const LOOKS_TO_BELIEVE_A_REFUSAL: u32 = 6;
 /// So that the last line on a terminal never wraps.
 const MOST_SHARDS_DRAWN: usize = 8;
+
+/// Every healthy rollout passes through these, often between two looks. They are news only once they last.
+const ROUTINE_WAITS: [Reason; 7] = [
+    Reason::Issuing,
+    Reason::Scaling,
+    Reason::Restarting,
+    Reason::Reloading,
+    Reason::AwaitingShard,
+    Reason::Joining,
+    Reason::FailingOver,
+];
+const LONG_SILENCE: Duration = Duration::from_secs(15);
 
 /// With these the operator goes on serving the old certificate until a person acts.
 const REFUSALS: [Reason; 10] = [
@@ -57,9 +69,12 @@ pub struct Follower<'a> {
     args: &'a Change,
     goal: Goal,
     start: Instant,
+    last_line_at: Instant,
     /// The lines that were true at the last look. A line is printed when it becomes true.
     told: Vec<String>,
+    last_news: Option<String>,
     finished_pods: BTreeSet<String>,
+    primaries: BTreeMap<i32, String>,
     /// For how many looks in a row the operator has refused the material.
     refusals: u32,
 }
@@ -71,14 +86,18 @@ impl<'a> Follower<'a> {
             args,
             goal,
             start: Instant::now(),
+            last_line_at: Instant::now(),
             told: Vec::new(),
+            last_news: None,
             finished_pods: BTreeSet::new(),
+            primaries: BTreeMap::new(),
             refusals: 0,
         }
     }
 
     pub async fn run(mut self, opening: &str, mut summary: Summary) -> Outcome<Exit> {
         self.tell(opening);
+        self.tell_failovers(&summary);
         if self.args.wait {
             let outcome = tokio::time::timeout(time::limit(self.args.timeout), self.follow()).await;
             self.draw("");
@@ -95,8 +114,9 @@ impl<'a> Follower<'a> {
             match self.look().await {
                 Ok(sight) => {
                     self.check_for_failure(&sight)?;
-                    self.tell_finished_nodes(&sight);
                     self.tell_news(self.news(&sight));
+                    self.tell_failovers(&sight.summary);
+                    self.tell_finished_nodes(&sight);
                     if let Some(ending) = self.ending(&sight) {
                         self.tell(&ending);
                         return Ok(sight.summary);
@@ -215,7 +235,17 @@ impl<'a> Follower<'a> {
     fn tell_news(&mut self, mut lines: Vec<String>) {
         let mut seen = BTreeSet::new();
         lines.retain(|line| seen.insert(line.clone()));
-        lines.iter().filter(|line| !self.told.contains(line)).for_each(|line| self.tell(line));
+        let is_routine =
+            |line: &str| ROUTINE_WAITS.iter().any(|reason| line.starts_with(&format!("{reason}:")));
+        self.last_news = lines.last().cloned();
+        if self.last_line_at.elapsed() < LONG_SILENCE {
+            lines.retain(|line| !is_routine(line) || self.told.contains(line));
+        }
+        for line in &lines {
+            if !self.told.contains(line) {
+                self.tell(line);
+            }
+        }
         self.told = lines;
     }
 
@@ -230,11 +260,31 @@ impl<'a> Follower<'a> {
                 (Goal::Restart { .. }, _) => "is back".to_owned(),
                 _ => continue,
             };
-            let shard = nodes.iter().filter(|other| other.shard == node.shard);
-            let marks = marks(shard.map(|other| self.finished_pods.contains(&other.pod)));
             let total = format!("{}/{}", self.finished_pods.len(), nodes.len());
-            self.tell(&format!("shard {} {marks} {} {what} ({total})", node.shard, node.pod));
+            self.tell_of_node(&sight.summary, node, &format!("{what} as {} ({total})", node.role));
         }
+    }
+
+    fn tell_failovers(&mut self, summary: &Summary) {
+        let mut primaries = summary.nodes();
+        primaries.retain(|node| node.role == "primary");
+        // For an instant, both ends of a failover can claim the role.
+        for claimants in primaries.chunk_by(|a, b| a.shard == b.shard) {
+            if let [node] = claimants
+                && self
+                    .primaries
+                    .insert(node.shard, node.pod.clone())
+                    .is_some_and(|before| before != node.pod)
+            {
+                self.tell_of_node(summary, node, "took over as primary");
+            }
+        }
+    }
+
+    fn tell_of_node(&mut self, summary: &Summary, node: &NodeStatus, what: &str) {
+        let shard = summary.nodes().into_iter().filter(|other| other.shard == node.shard);
+        let marks = marks(shard.map(|other| self.finished_pods.contains(&other.pod)));
+        self.tell(&format!("shard {} {marks} {} {what}", node.shard, node.pod));
     }
 
     fn board(&self, sight: &Sight) -> String {
@@ -248,7 +298,7 @@ impl<'a> Follower<'a> {
     }
 
     fn timed_out(&self) -> Failure {
-        let last = self.told.last().map(|line| format!(" Last seen: {line}")).unwrap_or_default();
+        let last = self.last_news.as_ref().map(|line| format!(" Last seen: {line}")).unwrap_or_default();
         let name = &self.args.name;
         Failure::new(
             Exit::TimedOut,
@@ -261,7 +311,8 @@ impl<'a> Follower<'a> {
         Tone::Faint.paint(format!("{:>2}:{:02}", seconds / 60, seconds % 60))
     }
 
-    fn tell(&self, line: &str) {
+    fn tell(&mut self, line: &str) {
+        self.last_line_at = Instant::now();
         self.draw("");
         let line = if self.args.wait { format!("{}  {line}", self.clock()) } else { line.to_owned() };
         match self.args.output {

@@ -114,7 +114,7 @@ impl Summary {
             (true, None) => Tone::Good,
         };
         let state = self.status.state.map_or("Unknown".into(), |state| format!("{state:?}"));
-        tone.paint(if self.paused { state + ",Paused" } else { state })
+        tone.paint(if self.paused { state + " (paused)" } else { state })
     }
 
     fn shards(&self) -> String {
