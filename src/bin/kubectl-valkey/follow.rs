@@ -282,12 +282,23 @@ impl<'a> Follower<'a> {
     }
 
     fn tell_of_node(&mut self, summary: &Summary, node: &NodeStatus, what: &str) {
+        if matches!(self.goal, Goal::Pause | Goal::Resume) {
+            return self.tell(&format!("shard {} {} {what}", node.shard, node.pod));
+        }
         let shard = summary.nodes().into_iter().filter(|other| other.shard == node.shard);
         let marks = marks(shard.map(|other| self.finished_pods.contains(&other.pod)));
         self.tell(&format!("shard {} {marks} {} {what}", node.shard, node.pod));
     }
 
     fn board(&self, sight: &Sight) -> String {
+        // Only the operator knows which pods a held change has yet to reach.
+        if matches!(self.goal, Goal::Pause | Goal::Resume) {
+            return format!(
+                "{}  {} nodes",
+                self.clock(),
+                sight.summary.status.updated.as_deref().unwrap_or("-")
+            );
+        }
         let nodes = sight.summary.nodes();
         let finished = nodes.iter().filter(|node| self.is_finished(node, sight)).count();
         let shards = nodes.chunk_by(|a, b| a.shard == b.shard);
