@@ -3,11 +3,13 @@
 # Only the command line may aim a target at a real cluster, never a stray environment variable.
 CONTEXT :=
 CASE :=
+# Unexpanded, since a regular expression may hold a dollar sign.
+override CASE := $(value CASE)
 export CONTEXT CASE
 WITH_LAB := $(if $(CONTEXT),,hack/with-lab)
 
 .NOTPARALLEL:
-.PHONY: help demo demo-down test lint unit check-chart check-image e2e e2e-full check-packaging audit generate
+.PHONY: help demo demo-down test lint unit check-chart check-alerts check-image e2e e2e-full bench check-packaging audit generate
 
 help:
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-16s %s\n", $$1, $$2 }'
@@ -18,7 +20,7 @@ demo: ## Watch a certificate rotate under load, in the lab or with CONTEXT=kind-
 demo-down: ## Remove what the demo made
 	@hack/demo/stop
 
-test: lint unit check-chart check-image e2e ## All that CI runs
+test: lint unit check-chart check-alerts check-image e2e ## All that CI runs
 
 lint: ## Format, lints, dependency policy and stale generated files
 	hack/lint
@@ -29,6 +31,9 @@ unit: ## Unit, property and simulation tests
 check-chart: ## What the chart renders and refuses
 	hack/check-chart
 
+check-alerts: ## When each alert fires, and where it links
+	hack/check-alerts
+
 check-image: ## Build the Dockerfiles on local bases and start the results
 	hack/check-image
 
@@ -37,6 +42,9 @@ e2e: ## The quick end-to-end suite; takes CASE=regex and CONTEXT=name
 
 e2e-full: ## Every end-to-end case, those that disturb the whole lab too
 	$(if $(CONTEXT),,E2E_EXCLUSIVE=$${E2E_EXCLUSIVE-1}) $(WITH_LAB) hack/e2e
+
+bench: ## Measure a release build against its baselines on the lab; takes ROW=a,b and RUNS=5
+	hack/with-lab hack/bench
 
 check-packaging: ## The OLM bundle, the Argo CD health check, and each way to install
 	go vet -C hack/packaging ./...
