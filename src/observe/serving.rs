@@ -39,9 +39,11 @@ pub async fn read(
     })?;
 
     let own = ours(api, renderer, Kind::Secret, &names.operator_secret()).await?;
-    let credentials = credentials(&own.as_ref().map(secret_data).unwrap_or_default(), &serving, keyring)?;
+    let own = own.as_ref().map(secret_data).unwrap_or_default();
+    let credentials = credentials(&own, &serving, keyring)?;
     if keyring.exporter_password.is_empty() {
-        keyring.exporter_password = new_password()?;
+        let copy = text(&own, EXPORTER_PASSWORD_KEY).filter(|password| !password.is_empty());
+        keyring.exporter_password = copy.map_or_else(new_password, Ok)?;
     }
     Ok(Stored { serving, version, credentials })
 }

@@ -65,6 +65,8 @@ impl Renderer<'_> {
         let identity = &keyring.operator_identity;
         let data = [
             (PASSWORD_KEY, &keyring.operator_password),
+            // A copy, since running exporters cannot be told a new one.
+            (EXPORTER_PASSWORD_KEY, &keyring.exporter_password),
             ("tls.crt", &identity.chain_pem),
             ("tls.key", &identity.key_pem),
         ];
