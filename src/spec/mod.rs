@@ -43,6 +43,8 @@ pub struct Spec {
     pub config: Result<Config, Note>,
     pub users: Result<Vec<User>, Note>,
     pub metadata: Metadata,
+    /// A field that is not honoured, and that the CRD cannot see.
+    pub unused: Option<Note>,
     pub default_image: String,
     pub restart_request: Option<String>,
     pub acknowledged_loss: Option<String>,
@@ -71,6 +73,7 @@ impl Spec {
             config: Config::check(written.config.as_ref()),
             users: users::check(written.users.as_deref().unwrap_or_default(), &names, tls.as_ref()),
             metadata: Metadata::check(written.metadata.as_ref()),
+            unused: patch_without_exporter(written),
             default_image: defaults.image.clone(),
             restart_request: annotation(names::RESTART_REQUESTED),
             acknowledged_loss: annotation(names::ACKNOWLEDGE_DATA_LOSS),
@@ -82,7 +85,8 @@ impl Spec {
 
     pub fn problems(&self) -> impl Iterator<Item = &Note> {
         let refused = [self.config.as_ref().err(), self.users.as_ref().err()];
-        refused.into_iter().flatten().chain(&self.rollout.problem).chain(&self.metadata.problem)
+        let left_out = [&self.rollout.problem, &self.metadata.problem, &self.unused];
+        refused.into_iter().flatten().chain(left_out.into_iter().flatten())
     }
 
     /// With none named, a cluster keeps the image that it has.
@@ -137,6 +141,18 @@ impl Spec {
         let pods = pods.map(|(shard, n)| self.names.pod_host(&self.names.pod(shard, n)));
         [self.names.host(&self.names.client_service())].into_iter().chain(pods).collect()
     }
+}
+
+/// valkey-io/valkey-operator runs the exporter unasked, so its manifests may patch one without naming it.
+fn patch_without_exporter(written: &api::ValkeyClusterSpec) -> Option<Note> {
+    let mut names = written.containers.iter().flatten().filter_map(|container| container.0.get("name"));
+    let is_stated = written.exporter.as_ref().is_some_and(|exporter| exporter.enabled.is_some());
+    (!is_stated && names.any(|name| name == "metrics-exporter")).then(|| {
+        invalid(
+            "spec.containers: metrics-exporter is left out, as the exporter is off. Set exporter.enabled."
+                .into(),
+        )
+    })
 }
 
 fn invalid(message: String) -> Note {
