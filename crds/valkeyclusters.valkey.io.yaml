@@ -74,7 +74,7 @@ spec:
                     nullable: true
                     type: boolean
                   image:
-                    description: Default oliver006/redis_exporter:v1.80.0.
+                    description: Default oliver006/redis_exporter:v1.99.0.
                     nullable: true
                     type: string
                   resources:

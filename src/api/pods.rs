@@ -104,7 +104,7 @@ pub enum BudgetMode {
 pub struct Exporter {
     /// Default false.
     pub enabled: Option<bool>,
-    /// Default oliver006/redis_exporter:v1.80.0.
+    /// Default oliver006/redis_exporter:v1.99.0.
     pub image: Option<String>,
     pub resources: Option<Passthrough>,
     pub security_context: Option<Passthrough>,

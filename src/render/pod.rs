@@ -11,7 +11,7 @@ use crate::names::{self, InternalUser, SERVER_CONTAINER, SERVING_MOUNT};
 use crate::snapshot::Member;
 use crate::spec::{Config, Spec};
 
-const EXPORTER_IMAGE: &str = "oliver006/redis_exporter:v1.80.0";
+const EXPORTER_IMAGE: &str = "oliver006/redis_exporter:v1.99.0";
 const VALKEY_USER: i64 = 999;
 
 /// A hash of what the user asked of the pods. A template is rendered anew only when this changes, so
