@@ -98,7 +98,8 @@ impl Renderer<'_> {
             usages: usages(true),
             secret_template: Some(SecretTemplate {
                 labels: Some(self.labels(None)),
-                annotations: Some(annotations),
+                // Applied over earlier entries, an empty map becomes null, which the CRD refuses.
+                annotations: Some(annotations).filter(|annotations| !annotations.is_empty()),
             }),
             ..CertificateSpec::default()
         }
