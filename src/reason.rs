@@ -37,7 +37,7 @@ reasons! {
     Paused OutsideWindow
     // The cluster.
     AwaitingCertificate Forming Joining SlotsUnserved NodeUnavailable PodFailing PrimaryLost
-    PodReplaced CommandFailed DataLost TemporaryReplica Scaling MigratingSlots MigrationFailed ScaleInRefused
+    PodReplaced CommandFailed DataLost TemporaryReplica UpdatingWorkloads Scaling MigratingSlots MigrationFailed ScaleInRefused
     GrowingVolume VolumeNotGrown
     // Settings and users.
     ApplyingSettings SettingRejected UserSecretMissing ClientCertificatePending
@@ -87,6 +87,7 @@ impl Reason {
                 | Forming
                 | Joining
                 | TemporaryReplica
+                | UpdatingWorkloads
                 | Scaling
                 | MigratingSlots
                 | GrowingVolume

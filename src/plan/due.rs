@@ -33,7 +33,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Cause::Drain => "its Kubernetes node is being drained",
-            Cause::Template => "its pod template changed",
+            Cause::Template => "its pod template changed, or a restart was requested",
             Cause::Certificate => "the certificate changed",
             Cause::RemovedSetting => "a setting was removed, and only a restart brings back its default",
         })

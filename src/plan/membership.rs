@@ -129,6 +129,7 @@ fn forgettings(s: &Snapshot, health: &Health) -> Vec<Step> {
 /// Says which member the cluster is waiting for, unless something more telling has been said.
 fn describe(s: &Snapshot, health: &Health, plan: &mut Plan) {
     plan.poll |= !plan.is_quiet();
+    let reason = if s.serving.formed { Reason::Joining } else { Reason::Forming };
     let unsound = || s.members().filter(|member| !health.is_sound(member));
     let Some(member) = unsound().find(|member| member.node.is_err()).or_else(|| unsound().next()) else {
         return;

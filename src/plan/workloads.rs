@@ -53,7 +53,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     }
     // Until Kubernetes has seen a new template, no pod looks outdated.
     if !actions.is_empty() || !due::templates_are_known(s) {
-        let reason = if s.serving.formed { Reason::Scaling } else { Reason::Forming };
+        let reason = if s.serving.formed { Reason::UpdatingWorkloads } else { Reason::Forming };
         plan.progress.get_or_insert_with(|| reason.note("Updating the StatefulSets."));
     }
     plan.stage(actions);

@@ -35,7 +35,7 @@ pub fn ready(s: &Snapshot, plan: &Plan, health: &Health, was_ready: bool) -> Ver
         let waiting = Reason::AwaitingCertificate
             .note("No pod starts until there is a valid certificate; TLSReady says why.");
         s.settings.clone().err().unwrap_or(waiting)
-    } else if !was_ready && !(serves && s.members().all(is_complete)) {
+    } else if !(was_ready || serves && s.members().all(is_complete)) {
         Reason::Forming.note("The cluster is being formed.")
     } else if !serves {
         Reason::SlotsUnserved.note("Some slots are not served; Progressing and Degraded say why.")
@@ -55,7 +55,7 @@ pub fn progressing(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Verdict {
     let unobserved =
         s.shards.iter().filter_map(|shard| shard.workload.as_ref()).any(|workload| !workload.observed);
     let under_way = (plan.progress.clone())
-        .or_else(|| unobserved.then(|| Reason::Scaling.note("Updating the StatefulSets.")))
+        .or_else(|| unobserved.then(|| Reason::UpdatingWorkloads.note("Updating the StatefulSets.")))
         .or_else(|| {
             issuance::is_under_way(s, outcome)
                 .then(|| Reason::Issuing.note("cert-manager is issuing a certificate."))
