@@ -17,6 +17,8 @@ func (c *Cluster) Relink() {
 		now, err := node.Do("TIME").Int64Slice()
 		c.e.Must(err)
 		cutAt[node.ID] = now[0]*1000 + now[1]/1000
+	}
+	for _, node := range nodes {
 		c.e.Must(node.cutLinks())
 	}
 	c.e.Eventually("every link of "+c.Name+" is new", func() error {
