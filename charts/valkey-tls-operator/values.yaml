@@ -44,6 +44,34 @@ networkPolicy:
   # The ports that the API server really listens on, behind its Service.
   apiServerPorts: [443, 6443]
 
+# These two need the Prometheus Operator's CRDs. Their labels are for your Prometheus's selectors.
+serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  # Applied after the chart's own.
+  relabelings: []
+  metricRelabelings: []
+prometheusRule:
+  enabled: false
+  labels: {}
+  # Added to every alert, for routing.
+  alertLabels: {}
+  # The names of alerts to leave out.
+  disabled: []
+  # Where your readers find docs/troubleshooting.md. Each alert links to its section.
+  runbookURL: docs/troubleshooting.md
+  # The `job` label of the operator's series, if something other than the ServiceMonitor scrapes it.
+  job: ""
+
+# A ConfigMap for Grafana's dashboard sidecar, labelled grafana_dashboard=1.
+grafanaDashboard:
+  enabled: false
+  labels: {}
+  annotations: {}
+  # The release's if empty.
+  namespace: ""
+
 # The name of the Deployment, its Lease and its other objects, if not derived from the release's.
 fullnameOverride: ""
 serviceAccount:

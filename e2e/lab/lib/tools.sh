@@ -5,7 +5,7 @@ TOOLS=${LAB_TOOLS:-/var/tmp/lab-tools}
 KUBERNETES_VERSION=1.34.3
 # The first is the one on PATH.
 VALKEY_VERSIONS=(9.1.0 9.0.3)
-export PATH=$TOOLS/k8s/bin:$TOOLS/valkey-${VALKEY_VERSIONS[0]}/bin:$TOOLS/vault/bin:$PATH
+export PATH=$TOOLS/k8s/bin:$TOOLS/valkey-${VALKEY_VERSIONS[0]}/bin:$TOOLS/vault/bin:$TOOLS/prometheus/bin:$PATH
 
 die() {
   echo "${0##*/}: $*" >&2
@@ -54,4 +54,5 @@ install_lab_tools() {
   install_kubernetes
   install_valkey
   conda_install vault vault vault
+  conda_install prometheus prometheus prometheus
 }

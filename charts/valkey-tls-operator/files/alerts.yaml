@@ -1,0 +1,135 @@
+# The template fills in the @NAMES@, and links each alert to its section of the troubleshooting page.
+# Aggregating away `instance` and `reason` keeps an alert's identity, and its timer, when they change.
+
+# The operator itself says when a certificate that nothing will renew is in the last third of its life.
+- alert: ValkeyCertificateExpiring
+  expr: |
+    count by (namespace, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason="ExpiringSoon"})
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: A Valkey cluster's certificate or CA needs renewing.
+    description: >-
+      A certificate of {{ $labels.namespace }}/{{ $labels.cluster }} is near its end, and the operator cannot renew it.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+# The last tenth of its life or the last week. A renewal that is planned later than that gets half its margin.
+- alert: ValkeyCertificateExpiring
+  expr: |
+    min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"node|chain"}) - time()
+    < clamp_max((
+      max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+      - max by (namespace, cluster) (valkey_operator_certificate_start_timestamp_seconds{@JOB@})
+    ) / 10, 7 * 86400)
+    unless
+    min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"node|chain"}) - time()
+    > ((
+      max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+      - max by (namespace, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@})
+    ) / 2 > 0)
+  for: 1m
+  labels: {severity: critical}
+  annotations:
+    summary: A Valkey cluster's certificate is about to expire, or has.
+    description: >-
+      The certificate of {{ $labels.namespace }}/{{ $labels.cluster }}
+      {{ if gt $value 0.0 }}expires in {{ $value | humanizeDuration }}{{ else }}has expired{{ end }}.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+- alert: ValkeyRenewalOverdue
+  expr: |
+    time() - max by (namespace, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@}) > 0
+  for: 10m
+  labels: {severity: warning}
+  annotations:
+    summary: cert-manager has not renewed a Valkey cluster's certificate.
+    description: >-
+      The certificate of {{ $labels.namespace }}/{{ $labels.cluster }} was due for renewal {{ $value | humanizeDuration }} ago.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+- alert: ValkeyTLSNotReady
+  expr: |
+    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason!="RenewalOverdue"}) == 0
+  for: 10m
+  labels: {severity: warning}
+  annotations:
+    summary: A Valkey cluster's TLS material is missing or was refused.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.cluster }} has no usable new certificate. Its nodes keep the last good one, if any.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+# A large cluster may take hours, so what counts is whether any node was finished lately.
+- alert: ValkeyRotationStuck
+  expr: |
+    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Progressing",
+      reason!~"Paused|OutsideWindow|AwaitingClients|Issuing|Forming|Scaling|MigratingSlots|GrowingVolume"}) == 1
+    unless
+    max by (namespace, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
+    < max by (namespace, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
+  for: 15m
+  labels: {severity: warning}
+  annotations:
+    summary: A rotation or restart of a Valkey cluster makes no progress.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.cluster }} has finished no node for at least 15 minutes.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+- alert: ValkeyStaleCertificate
+  expr: |
+    max by (namespace, cluster, pod) (valkey_operator_node_certificate_stale{@JOB@}) == 1
+    unless on (namespace, cluster)
+    valkey_operator_condition{@JOB@, type="Progressing", reason=~"Paused|OutsideWindow"}
+    unless on (namespace, cluster)
+    max by (namespace, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
+    < max by (namespace, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
+  for: 30m
+  labels: {severity: warning}
+  annotations:
+    summary: A Valkey node serves another certificate than the current one.
+    description: >-
+      Pod {{ $labels.pod }} of {{ $labels.namespace }}/{{ $labels.cluster }} has not taken up the current certificate.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+- alert: ValkeyDegraded
+  expr: |
+    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Degraded", reason!="DataLost"}) == 1
+  for: 10m
+  labels: {severity: warning}
+  annotations:
+    summary: A Valkey cluster has a fault that the operator cannot mend.
+    description: >-
+      {{ $labels.namespace }}/{{ $labels.cluster }} is degraded.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+- alert: ValkeyDegraded
+  expr: |
+    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Ready", reason="SlotsUnserved"}) == 0
+  for: 2m
+  labels: {severity: critical}
+  annotations:
+    summary: A Valkey cluster does not serve all its slots.
+    description: >-
+      Clients of {{ $labels.namespace }}/{{ $labels.cluster }} get errors.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+- alert: ValkeyDataLost
+  expr: |
+    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Degraded", reason="DataLost"}) == 1
+  labels: {severity: critical}
+  annotations:
+    summary: A Valkey cluster has lost data.
+    description: >-
+      Every copy of a shard of {{ $labels.namespace }}/{{ $labels.cluster }} was gone, and its slots are served again, empty.
+      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+
+# Every other alert is silent meanwhile, so one that leads only between crashes counts as down too.
+- alert: ValkeyOperatorDown
+  expr: |
+    absent(avg_over_time((max(valkey_operator_leader{@JOB@}) or vector(0))[6m:30s]) > 0.5)
+  for: 5m
+  labels: {severity: critical, namespace: "@NAMESPACE@"}
+  annotations:
+    summary: No replica of the Valkey TLS operator is leading.
+    description: >-
+      The operator in namespace @NAMESPACE@ is down, has no Lease, or is not scraped. Clusters go on serving, but
+      their certificates are not rotated and no other Valkey alert can fire.

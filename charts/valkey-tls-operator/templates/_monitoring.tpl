@@ -1,0 +1,15 @@
+{{/* The `job` label of this release's series. Two releases may share a name, so it has the namespace too. */}}
+{{- define "valkey-tls-operator.job" -}}
+{{ .Release.Namespace }}/{{ include "valkey-tls-operator.fullname" . }}
+{{- end }}
+
+{{/* The usual metadata with more on it. Takes root and options, with labels, annotations and a namespace. */}}
+{{- define "valkey-tls-operator.metadataWith" -}}
+{{- $metadata := include "valkey-tls-operator.metadata" .root | fromYaml }}
+{{- range $field := list "labels" "annotations" "namespace" }}
+{{- with get $.options $field }}
+{{- $metadata = mergeOverwrite $metadata (dict $field .) }}
+{{- end }}
+{{- end }}
+{{- toYaml $metadata }}
+{{- end }}

@@ -1,0 +1,306 @@
+# promtool's tests, run by hack/check-alerts. Time starts at 0, with one sample a minute.
+# Each check lists all that fires, so it also shows that the other alerts stay quiet.
+rule_files: [rules.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: an hour-long certificate alerts in its last six minutes
+    interval: 1m
+    input_series:
+      - &leading
+        series: valkey_operator_leader{job="home/one-valkey-tls-operator"}
+        values: 1x120
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="chain"}
+        values: 3600x120
+    promql_expr_test:
+      - eval_time: 53m
+        expr: &firing count by (alertname, severity, cluster, pod) (ALERTS{alertstate="firing"})
+        exp_samples: []
+      - eval_time: 56m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+    alert_rule_test:
+      - eval_time: 56m
+        alertname: ValkeyCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, cluster: c}
+            exp_annotations:
+              summary: A Valkey cluster's certificate is about to expire, or has.
+              description: The certificate of shop/c expires in 4m 0s. See `kubectl valkey status -n shop c`.
+              runbook_url: docs/troubleshooting.md#valkeycertificateexpiring
+      - eval_time: 70m
+        alertname: ValkeyCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, cluster: c}
+            exp_annotations:
+              summary: A Valkey cluster's certificate is about to expire, or has.
+              description: The certificate of shop/c has expired. See `kubectl valkey status -n shop c`.
+              runbook_url: docs/troubleshooting.md#valkeycertificateexpiring
+
+  - name: a year-long certificate alerts in its last week
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="eight-days"}
+        values: "-30844800x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="eight-days", kind="chain"}
+        values: 691200x120
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="six-days"}
+        values: "-31017600x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="six-days", kind="chain"}
+        values: 518400x120
+    promql_expr_test:
+      - eval_time: 5m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="six-days"}'}
+
+  - name: a renewal planned for the last hour gets half of it
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "-7776000x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="chain"}
+        values: 5400x120
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: 1800x120
+    promql_expr_test:
+      - {eval_time: 39m, expr: *firing, exp_samples: []}
+      - eval_time: 59m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyRenewalOverdue", severity="warning", cluster="c"}'}
+      - eval_time: 62m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyRenewalOverdue", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+
+  - name: a CA that ends before the renewal is due alerts
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "-315360000x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="chain"}
+        values: 86400x120
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: 2592000x120
+    promql_expr_test:
+      - eval_time: 5m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+
+  - name: a node left on an old certificate alerts, and a retiring root does not
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="node"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="node", kind="chain"}
+        values: 7776000x120
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="node"}
+        values: 5184000x120
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="node", kind="node", pod="valkey-node-0-0"}
+        values: 3600x120
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="root"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="root", kind="chain"}
+        values: 7776000x120
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="root"}
+        values: 5184000x120
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="root", kind="root", fingerprint="0a"}
+        values: 3600x120
+    promql_expr_test:
+      - eval_time: 5m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="node"}'}
+
+  - name: a certificate that nothing will renew warns first
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="TLSReady", reason="ExpiringSoon"}
+        values: 1x120
+    promql_expr_test:
+      - {eval_time: 14m, expr: *firing, exp_samples: []}
+      - eval_time: 16m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="warning", cluster="c"}'}
+
+  - name: a late renewal is one alert, and a slow one is none
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="late"}
+        values: 600x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="late", type="TLSReady", reason="RenewalOverdue"}
+        values: _x11 0x100
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="slow"}
+        values: 600x15 86400x100
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing, exp_samples: []}
+      - eval_time: 22m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyRenewalOverdue", severity="warning", cluster="late"}'}
+
+  - name: TLS stays not ready through a change of reason and of leader
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="TLSReady", reason="SecretMissing", instance="a"}
+        values: 0x5 stale
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="TLSReady", reason="KeyMismatch", instance="b"}
+        values: _x6 0x100
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="new", type="TLSReady", reason="Issuing"}
+        values: 0x2 stale
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="new", type="TLSReady", reason="CertificateValid"}
+        values: _x3 1x100
+    promql_expr_test:
+      - {eval_time: 9m, expr: *firing, exp_samples: []}
+      - eval_time: 11m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyTLSNotReady", severity="warning", cluster="c"}'}
+
+  - name: a rotation that stops is stuck, and later its nodes are stale
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Progressing", reason="AwaitingShard"}
+        values: 1x120
+      - series: valkey_operator_nodes_out_of_date{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: 6x4 5x110
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", pod="valkey-c-0-0"}
+        values: 1x120
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", pod="valkey-c-0-1"}
+        values: 0x120
+    promql_expr_test:
+      - {eval_time: 33m, expr: *firing, exp_samples: []}
+      - eval_time: 36m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyRotationStuck", severity="warning", cluster="c"}'}
+      - eval_time: 51m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyRotationStuck", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyStaleCertificate", severity="warning", cluster="c", pod="valkey-c-0-0"}'}
+
+  - name: a rotation that is slow or held on purpose is neither
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="slow", type="Progressing", reason="AwaitingShard"}
+        values: 1x120
+      - series: valkey_operator_nodes_out_of_date{job="home/one-valkey-tls-operator", namespace="shop", cluster="slow"}
+        values: 8x9 7x9 6x9 5x9 4x9 3x9 2x9
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", cluster="slow", pod="valkey-slow-0-0"}
+        values: 1x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="paused", type="Progressing", reason="Paused"}
+        values: 1x120
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", cluster="paused", pod="valkey-paused-0-0"}
+        values: 1x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="nightly", type="Progressing", reason="OutsideWindow"}
+        values: 1x120
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", cluster="nightly", pod="valkey-nightly-0-0"}
+        values: 1x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="new-ca", type="Progressing", reason="AwaitingClients"}
+        values: 1x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="settled", type="Progressing", reason="Settled"}
+        values: 0x120
+    promql_expr_test:
+      - {eval_time: 16m, expr: *firing, exp_samples: []}
+      - {eval_time: 65m, expr: *firing, exp_samples: []}
+
+  - name: unserved slots page at once, and other faults warn when they last
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="down", type="Ready", reason="SlotsUnserved"}
+        values: 0x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="failing", type="Degraded", reason="PodFailing"}
+        values: 1x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="brief", type="Degraded", reason="NodeUnavailable"}
+        values: 1x4 stale
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="new", type="Ready", reason="Forming"}
+        values: 0x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="well", type="Degraded", reason="Healthy"}
+        values: 0x120
+    promql_expr_test:
+      - {eval_time: 1m, expr: *firing, exp_samples: []}
+      - eval_time: 3m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="critical", cluster="down"}'}
+      - eval_time: 11m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="critical", cluster="down"}'}
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="warning", cluster="failing"}'}
+
+  - name: lost data pages until it is acknowledged
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Degraded", reason="DataLost"}
+        values: _x5 1x20 stale
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing, exp_samples: []}
+      - eval_time: 5m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyDataLost", severity="critical", cluster="c"}'}
+      - eval_time: 24m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyDataLost", severity="critical", cluster="c"}'}
+      - {eval_time: 27m, expr: *firing, exp_samples: []}
+
+  - name: a takeover is no outage, and a standby alone is
+    interval: 1m
+    input_series:
+      - series: valkey_operator_leader{job="home/one-valkey-tls-operator", instance="a"}
+        values: 1x19 stale
+      - series: valkey_operator_leader{job="home/one-valkey-tls-operator", instance="b"}
+        values: 0x20 1x19 0x60
+    promql_expr_test:
+      - {eval_time: 8m, expr: *firing, exp_samples: []}
+      - {eval_time: 28m, expr: *firing, exp_samples: []}
+      - {eval_time: 46m, expr: *firing, exp_samples: []}
+      - eval_time: 51m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyOperatorDown", severity="critical"}'}
+
+  - name: an operator that leads only between crashes is down
+    interval: 1m
+    input_series:
+      - series: valkey_operator_leader{job="home/one-valkey-tls-operator", instance="a"}
+        values: 1x9 stale _x2 1 stale _x2 1 stale _x2 1 stale _x2 1 stale _x2 1 stale _x2 1 stale _x2 1 stale _x2 1
+    promql_expr_test:
+      - eval_time: 30m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyOperatorDown", severity="critical"}'}
+
+  - name: another release's series count for nothing
+    interval: 1m
+    input_series:
+      - series: valkey_operator_leader{job="away/two"}
+        values: 1x120
+      - series: valkey_operator_condition{job="away/two", namespace="shop", cluster="c", type="Degraded", reason="DataLost"}
+        values: 1x120
+    promql_expr_test:
+      - eval_time: 6m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyOperatorDown", severity="critical"}'}
