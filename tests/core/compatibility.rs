@@ -1,0 +1,26 @@
+//! A change that fails one of these would restart or reconfigure users' pods at an upgrade.
+
+use serde_json::Value;
+use valkey_tls_operator::digest::without_nulls;
+use valkey_tls_operator::render::{is_applied, pod_inputs};
+use valkey_tls_operator::serving::Serving;
+
+use crate::checked;
+
+#[test]
+fn the_hash_of_a_pod_spec_never_changes() {
+    let spec = checked(
+        "{shards: 1, resources: {limits: {memory: 1Gi}}, config: {databases: '2', hz: '20'}, exporter: {enabled: true},
+          scheduling: {nodeSelector: {a: b}}}",
+    );
+    assert_eq!(pod_inputs(&spec, "valkey/valkey:9.1.0").unwrap(), "ba69cb965dab0cc5");
+}
+
+/// Stored by the operator in the middle of a change of CA.
+#[test]
+fn state_of_format_1_opens_whole() {
+    let stored: Value = serde_json::from_str(include_str!("format-1.json")).unwrap();
+    let serving: Serving = serde_json::from_value(stored.clone()).unwrap();
+    assert!(is_applied(&stored, &without_nulls(&serving)));
+    assert_eq!(serving.bundle_id(), "trust-ae7fcd8e804c36df");
+}

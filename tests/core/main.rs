@@ -1,0 +1,28 @@
+//! The spec, what is rendered from it, and what must stay the same from one release to the next.
+
+mod compatibility;
+mod docs;
+mod render;
+mod spec;
+mod valkey_conf;
+
+use serde_json::json;
+use valkey_tls_operator::api::ValkeyCluster;
+use valkey_tls_operator::spec::{Defaults, Spec};
+
+fn cluster(spec: &str) -> ValkeyCluster {
+    let spec: serde_json::Value = serde_yaml::from_str(spec).unwrap();
+    serde_json::from_value(json!({"metadata": {"name": "c", "namespace": "ns"}, "spec": spec})).unwrap()
+}
+
+fn defaults() -> Defaults {
+    Defaults {
+        image: "valkey/valkey:9.1.0".into(),
+        cluster_domain: "cluster.local".into(),
+        ..Defaults::default()
+    }
+}
+
+fn checked(spec: &str) -> Spec {
+    Spec::check(&cluster(spec), None, &defaults())
+}
