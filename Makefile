@@ -27,6 +27,7 @@ lint: ## Format, lints, dependency policy and stale generated files
 
 unit: ## Unit, property and simulation tests
 	hack/with-tools valkey -- cargo test --locked
+	go test -C e2e ./bench/report
 
 check-chart: ## What the chart renders and refuses
 	hack/check-chart

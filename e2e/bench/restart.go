@@ -1,0 +1,81 @@
+package bench
+
+import (
+	"fmt"
+	"time"
+
+	"valkey-tls-operator/e2e/bench/report"
+	"valkey-tls-operator/e2e/kit"
+)
+
+// A primary that has just started waits this long before it says that the cluster is ok.
+const valkeysOwnWait = 2 * time.Second
+
+func (b *bench) ourRestarts() []rotation {
+	if b.restarts == nil {
+		b.restarts = b.threeByOne("RollingRestart").rotateRepeatedly()
+	}
+	return b.restarts
+}
+
+func rollingRestart(b *bench) {
+	line := report.Line{
+		Work: "RollingRestart", Unit: "s", Ours: seconds(b.ourRestarts()),
+		BaselineName: "Six restarts of a bare pod", Target: report.Target{Ratio: 1.5},
+	}
+	set := b.startBare("floor", 1)
+	for range b.runs {
+		start := time.Now()
+		// By default three shards restart one pod at a time.
+		for range b.cluster.nodes {
+			set.restart()
+		}
+		line.Baseline = append(line.Baseline, time.Since(start).Seconds())
+	}
+	b.Delete("StatefulSet", set.name)
+	b.AwaitGone("Pod", set.pod(0).Name)
+	if dnsCache != "" {
+		line.Work, line.Target = fmt.Sprintf("RollingRestart with a DNS cache of %s s", dnsCache), report.Target{}
+	}
+	b.report(line)
+	if dnsCache != "" {
+		b.report(harm(" with that cache", b.restarts, "", nil)...)
+	}
+}
+
+func manyShards(b *bench) {
+	measure := func(shards int) report.Samples {
+		c := b.apply(fmt.Sprint("c", shards), shards, 1, `rollout: {maxParallelShards: "100%"}`)
+		c.AwaitServing(c.leaf)
+		return seconds(c.rotateRepeatedly())
+	}
+	few, many := sized(3, 1), sized(12, 2)
+	baseline := measure(few)
+	b.Delete("ValkeyCluster", fmt.Sprint("c", few))
+	b.Must(awaitNoPods(b.Namespace))
+	b.report(report.Line{
+		Work: fmt.Sprintf("RollingRestart, %d shards, all at once", many), Unit: "s", Ours: measure(many),
+		BaselineName: fmt.Sprintf("The same with %d shards", few), Baseline: baseline, Target: report.Target{Ratio: 2.5},
+	})
+}
+
+func applyToReady(b *bench) {
+	line := report.Line{
+		Work: "Apply to Ready", Unit: "s",
+		BaselineName: "Six bare pods answering, plus Valkey's 2 s", Target: report.Target{Ratio: 1.5},
+	}
+	for run := range b.runs {
+		c := b.apply(fmt.Sprint("c", run), 3, 1, "")
+		c.AwaitCondition("Ready=True")
+		ready := c.firstSeen(func(status kit.Status) bool { return status.Has("Ready=True") })
+		line.Ours = append(line.Ours, ready.Sub(c.applied).Seconds())
+		c.AwaitServing(c.leaf)
+		c.remove()
+
+		set := b.startBare(fmt.Sprint("floor", run), c.nodes)
+		line.Baseline = append(line.Baseline, (set.startup + valkeysOwnWait).Seconds())
+		b.Delete("StatefulSet", set.name)
+		b.Must(awaitNoPods(b.Namespace))
+	}
+	b.report(line)
+}
