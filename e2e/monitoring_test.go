@@ -1,0 +1,177 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"valkey-tls-operator/e2e/kit"
+)
+
+// A cluster with this in its spec has a certificate and a status, and costs no running pod.
+const neverScheduled = `scheduling: {nodeSelector: {no-such: node}}`
+
+// promtool tests how long each alert waits. This case shows that real faults give the series that they wait on.
+func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.New(t)
+	operator := e.OwnOperator()
+	p := startPrometheus(e)
+	p.await(1, `valkey_operator_leader{instance=%q} == 1`, operator.Leader().Name)
+	of := func(cluster string) string { return fmt.Sprintf("namespace=%q, cluster=%q", e.Namespace, cluster) }
+	raised := map[string]bool{}
+	awaitAlert := func(name, severity, cluster string) {
+		e.Helper()
+		p.await(1, `count(ALERTS{alertname=%q, severity=%q, %s})`, name, severity, of(cluster))
+		raised[name+" "+severity] = true
+	}
+
+	ca := kit.NewCA("root")
+	e.Issuer("ca", ca)
+	c := e.Cluster("c", `{shards: 1, replicas: 1, tls: {enabled: true, issuerRef: {name: ca}}}`)
+	c.AwaitServing(c.AwaitIssued(nil))
+	p.await(2, `valkey_operator_node_certificate_stale{%s} == 0`, of("c"))
+	p.await(0, `ALERTS{%s}`, of("c"))
+
+	e.Step("a rotation that cannot evict")
+	e.Apply(`{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: second},
+		spec: {maxUnavailable: 0, selector: {matchLabels: {valkey.io/cluster: c}}}}`)
+	leaf := c.Renew()
+	awaitAlert("ValkeyRotationStuck", "warning", "c")
+	awaitAlert("ValkeyStaleCertificate", "warning", "c")
+	p.await(1, `valkey_operator_nodes_out_of_date{%s} == 2`, of("c"))
+	p.await(1, `valkey_operator_reconcile_errors_total{%s, reason="ApiError"} > 0`, of("c"))
+	e.Delete("PodDisruptionBudget", "second")
+
+	e.Step("the rotation, once it is done")
+	status := c.AwaitServing(leaf)
+	const expiry = "valkey_operator_certificate_expiry_timestamp_seconds"
+	p.await(2, `%s{%s, kind="node", pod=~"valkey-c-0-[01]"} == %d`, expiry, of("c"), leaf.NotAfter.Unix())
+	p.await(1, `%s{%s, kind="chain", pod=""} == %d`, expiry, of("c"), leaf.NotAfter.Unix())
+	p.await(1, `%s{%s, kind="root", fingerprint="%.16s"} == %d`, expiry, of("c"), ca.Fingerprint(), ca.NotAfter.Unix())
+	p.await(1, `valkey_operator_certificate_start_timestamp_seconds{%s} == %d`, of("c"), leaf.NotBefore.Unix())
+	p.await(1, `valkey_operator_certificate_renewal_timestamp_seconds{%s} == %d`, of("c"), status.TLS.RenewalTime.Unix())
+	p.await(1, `valkey_operator_nodes_out_of_date{%s} == 0`, of("c"))
+	p.await(1, `valkey_operator_rotations_total{%s, result="completed"} == 1`, of("c"))
+	p.await(1, `valkey_operator_rotations_total{%s, result="superseded"} == 0`, of("c"))
+	p.await(1, `valkey_operator_failovers_total{%s, cause="planned"} == 1`, of("c"))
+	p.await(1, `valkey_operator_rotation_duration_seconds_count == 1`)
+	p.await(0, `ALERTS{%s}`, of("c"))
+
+	e.Step("faults of certificates")
+	e.Cluster("missing", `{shards: 1, tls: {enabled: true, existingSecret: absent}}`)
+	e.Secret("old", ca.Leaf(e.Names("expiring"), kit.Valid(-89*24*time.Hour, 24*time.Hour)).Data())
+	e.Cluster("expiring", `{shards: 1, tls: {enabled: true, existingSecret: old}, `+neverScheduled+`}`)
+	e.Issuer("doomed", ca)
+	late := e.Cluster("late", `{shards: 1, tls: {enabled: true, issuerRef: {name: doomed}}, `+neverScheduled+`}`)
+	lateLeaf := late.AwaitIssued(nil)
+	e.Delete("Issuer", "doomed")
+	late.Patch(fmt.Sprintf(`{tls: {certificate: {renewBefore: %s}}}`, lateLeaf.NotAfter.Sub(lateLeaf.NotBefore)-2*time.Second))
+	awaitAlert("ValkeyTLSNotReady", "warning", "missing")
+	awaitAlert("ValkeyCertificateExpiring", "warning", "expiring")
+	awaitAlert("ValkeyCertificateExpiring", "critical", "expiring")
+	awaitAlert("ValkeyDegraded", "warning", "expiring")
+	awaitAlert("ValkeyRenewalOverdue", "warning", "late")
+
+	e.Step("every copy of a shard is lost")
+	e.Must(kit.Write(c.Target()))
+	allowPods := forbidNewPods(e)
+	e.Must(kit.Kube.CoreV1().Pods(e.Namespace).DeleteCollection(e.Context(), meta.DeleteOptions{},
+		meta.ListOptions{LabelSelector: "valkey.io/cluster=c"}))
+	awaitAlert("ValkeyDegraded", "critical", "c")
+	e.AwaitGone("Pod", c.Object("0-0"))
+	e.AwaitGone("Pod", c.Object("0-1"))
+	allowPods()
+	awaitAlert("ValkeyDataLost", "critical", "c")
+
+	expectDashboardShowsData(e, p)
+
+	e.Step("a cluster's series go with it")
+	e.Delete("ValkeyCluster", "c")
+	e.Delete("ValkeyCluster", "missing")
+	p.await(0, `{namespace=%q, cluster=~"c|missing"}`, e.Namespace)
+	p.await(4, `valkey_operator_condition{%s}`, of("late"))
+
+	e.Step("the operator is down")
+	for _, rule := range loadedRules(e, p) {
+		e.Equal("the health of "+rule.Name+" "+rule.LastError, rule.Health, "ok")
+		if rule.Name != "ValkeyOperatorDown" {
+			e.Equal("a fault raised "+rule.Name+" "+rule.Labels.Severity, raised[rule.Name+" "+rule.Labels.Severity], true)
+			continue
+		}
+		// It looks back for minutes.
+		hasty := regexp.MustCompile(`\[\w+:\w+\]`).ReplaceAllString(rule.Query, "[4s:1s]")
+		p.await(0, "%s", hasty)
+		operator.Stop()
+		p.await(1, "%s", hasty)
+	}
+}
+
+type loadedRule struct {
+	Name, Query, Health, LastError string
+	Labels                         struct{ Severity string }
+}
+
+func loadedRules(e *kit.Case, p *prometheus) []loadedRule {
+	var data struct {
+		Groups []struct{ Rules []loadedRule }
+	}
+	e.Must(p.get("rules", nil, &data))
+	e.Must(kit.Same("the number of rule groups", len(data.Groups), 1))
+	return data.Groups[0].Rules
+}
+
+// expectDashboardShowsData runs each query as Grafana would, with this namespace and all its clusters selected.
+func expectDashboardShowsData(e *kit.Case, p *prometheus) {
+	var configMap struct{ Data map[string]string }
+	rendered(e, "grafanaDashboard", "grafanadashboard.yaml", &configMap)
+	var dashboard struct {
+		Templating struct {
+			List []struct{ Type, Query string }
+		}
+		Panels []struct {
+			Title   string
+			Targets []struct{ Expr, LegendFormat string }
+		}
+	}
+	e.Must(json.Unmarshal([]byte(configMap.Data["valkey-tls-operator.json"]), &dashboard))
+	selected := strings.NewReplacer("$namespace", e.Namespace, "$cluster", ".+", "$__rate_interval", "20s")
+
+	var offered []string
+	for _, variable := range dashboard.Templating.List {
+		if variable.Type == "query" {
+			call := regexp.MustCompile(`^label_values\((.*), (\w+)\)$`).FindStringSubmatch(selected.Replace(variable.Query))
+			var values []string
+			e.Must(p.get("label/"+call[2]+"/values", url.Values{"match[]": {call[1]}}, &values))
+			offered = append(offered, values...)
+		}
+	}
+	e.Equal("what the variables offer", offered, []string{e.Namespace, "c", "expiring", "late", "missing"})
+
+	e.Equal("the dashboard has panels", len(dashboard.Panels) > 0, true)
+	for _, panel := range dashboard.Panels {
+		e.Equal(panel.Title+" has a query", len(panel.Targets) > 0, true)
+		for _, target := range panel.Targets {
+			found, err := p.history(selected.Replace(target.Expr))
+			if err != nil || !slices.ContainsFunc(found, hasNonZero) {
+				e.Errorf("panel %q: %v", panel.Title, errors.Join(err, fmt.Errorf("%s never gave more than 0", target.Expr)))
+				continue
+			}
+			for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
+				e.Equal(panel.Title+" has the label "+label[1], found[0].Metric[label[1]] != "", true)
+			}
+		}
+	}
+}
+
+func hasNonZero(s series) bool {
+	return slices.ContainsFunc(s.Values, func(point [2]any) bool { return point[1] != "0" && point[1] != "NaN" })
+}
