@@ -1,0 +1,12 @@
+#!/bin/sh
+# Usage: connect.sh HOST DIRECTORY COMMAND...
+host=$1 dir=$2
+shift 2
+
+# valkey-cli makes one attempt, and may meet a pod that is stopping. Repeat only what is safe to repeat.
+for _ in 1 2 3; do
+  valkey-cli -c -e -t 2 -h "$host" --tls \
+    --cacert "$dir/ca.crt" --cert "$dir/tls.crt" --key "$dir/tls.key" "$@" && exit
+  sleep 1
+done
+exit 1

@@ -1,0 +1,27 @@
+// Package clients holds the programs that TestClients runs.
+package clients
+
+import (
+	"os"
+	"strings"
+	"testing"
+)
+
+func TestDocsShowTheTestedSources(t *testing.T) {
+	docs, err := os.ReadFile("../../docs/clients.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for file, language := range map[string]string{
+		"cli/connect.sh": "sh", "rust/src/connect.rs": "rust", "python/connect.py": "python",
+		"go/connect.go": "go", "node/connect.ts": "ts", "java/Connect.java": "java",
+	} {
+		source, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if !strings.Contains(string(docs), "```"+language+"\n"+string(source)+"```\n") {
+			t.Errorf("docs/clients.md does not show %s as it is", file)
+		}
+	}
+}

@@ -1,0 +1,13 @@
+// Sets each key that it reads, and answers "ok" or an error.
+import { createInterface } from "node:readline";
+import { connect } from "./connect.js";
+
+const client = connect(process.argv[2], process.argv[3]);
+// These are retried, and reach no command.
+client.on("error", (error: Error) => console.error(error.message));
+client.on("node error", (error: Error) => console.error(error.message));
+
+for await (const key of createInterface({ input: process.stdin })) {
+  console.log(await client.set(key, key).then(() => "ok", (error: Error) => `error: ${JSON.stringify(error.message)}`));
+}
+client.disconnect();
