@@ -174,9 +174,12 @@ impl<'a> Health<'a> {
     /// Whether every slot has an owner that serves it.
     pub fn serves_all_slots(&self) -> bool {
         let (claimed, missing) = (self.claimed_slots(), self.missing_owners.values().map(|peer| &peer.slots));
+        // Nodes answer at different moments, so slots that have just moved may be known only to their giver.
+        let peers = self.live.values().flat_map(|node| &node.peers);
+        let given = peers.filter(|peer| self.is_live(&peer.id)).map(|peer| &peer.slots);
         let holds_slots =
             |shard: &&Shard| self.misses_owner(shard) || shard.nodes().any(|(_, node)| node.owns_slots());
-        Slots::union(missing.chain([&claimed])) == Slots::all()
+        Slots::union(missing.chain(given).chain([&claimed])) == Slots::all()
             && self.missing_owners.values().all(|peer| self.absence(peer) == Absence::Silent)
             && self.snapshot.shards.iter().filter(holds_slots).all(|shard| self.is_serving(shard))
     }
