@@ -149,7 +149,7 @@ impl Actor<'_> {
         if existing.as_ref().is_some_and(|set| !self.renderer.owns(set)) {
             return Err(Failure::Fault(name_conflict(Kind::StatefulSet, &name)));
         }
-        let image = new_template.then_some(&*self.plan.serving.image);
+        let image = new_template.then(|| self.renderer.spec.image(&self.plan.serving));
         let set = self.renderer.statefulset(shard, size, image, existing.as_ref());
         self.api
             .apply(

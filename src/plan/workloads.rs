@@ -12,7 +12,10 @@ use crate::topology::Slots;
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     let serving = &mut plan.serving;
-    serving.image = s.spec.image(&s.serving).to_owned();
+    // An image that the spec names is remembered only once it runs, so that removing a bad one undoes it.
+    if s.spec.written.image.as_deref().is_none_or(str::is_empty) || runs_its_template(s, health) {
+        serving.image = s.spec.image(&s.serving).to_owned();
+    }
     let in_use = s.shards.iter().filter(|shard| shard.workload.is_some()).map(|shard| shard.index);
     let on_volumes = owners_on_volumes(s, health).map(|(shard, _)| shard);
     serving.shards =
@@ -61,6 +64,13 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
         Step::GrowClaim { pod: member.name.clone() }
             .announced(Reason::GrowingVolume.note(format!("Growing the volume of {}.", member.name)))
     }));
+}
+
+fn runs_its_template(s: &Snapshot, health: &Health) -> bool {
+    s.pod_inputs.is_some()
+        && due::templates_are_known(s)
+        && s.members().filter_map(|member| member.pod.as_ref()).all(|pod| pod.template_current)
+        && s.members().any(|member| health.is_sound(member))
 }
 
 fn apply(s: &Snapshot, shard: &Shard, size: u32) -> Option<Step> {
