@@ -45,8 +45,10 @@ fn hand_over(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
 fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     let name = owner.pod.as_deref().unwrap_or(&owner.id);
     let absence = health.absence(owner);
-    let owners = s.nodes().filter(|(_, node)| node.owns_slots()).count();
-    let has_quorum = owners > health.missing_owners.len();
+    // A primary that has forgotten the owner cannot vote on its successor.
+    let owners = || s.nodes().filter(|(_, node)| node.owns_slots());
+    let voters = owners().filter(|(_, node)| node.peer(&owner.id).is_some()).count();
+    let has_quorum = 2 * voters > owners().count() + health.missing_owners.len();
     let followers = s.nodes().filter(|(_, node)| node.follows(&owner.id));
     let heir =
         followers.max_by_key(|(member, node)| (node.holds_data(), !member.is_terminating(), node.offset));

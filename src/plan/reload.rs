@@ -40,7 +40,7 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
             plan.outdated.insert(member.name.clone());
         }
     }
-    actions.extend(refresh_mounts(s, serving, &behind));
+    actions.extend(refresh_mounts(s, serving, &wire, &behind));
     plan.stage(actions);
     if !behind.is_empty() {
         plan.poll = true;
@@ -72,8 +72,8 @@ fn announce(step: Step, member: &Member, node: &Node, delivery: Delivery) -> Act
 }
 
 /// Every pod's mount is kept fresh, so that a container that restarts comes back in step with its peers.
-fn refresh_mounts(s: &Snapshot, serving: &Serving, behind: &[String]) -> Vec<Action> {
-    let revision = digest::short(&(serving.wire(), serving.revision_of(&serving.settings)));
+fn refresh_mounts(s: &Snapshot, serving: &Serving, wire: &Wire, behind: &[String]) -> Vec<Action> {
+    let revision = digest::short(&(wire, serving.revision_of(&serving.settings)));
     let needs_refresh =
         |member: &&Member| match member.pod.as_ref().filter(|pod| pod.ip.is_some()).map(|pod| &pod.mount) {
             None => false,

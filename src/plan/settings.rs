@@ -18,12 +18,10 @@ pub fn adopt(s: &Snapshot, plan: &mut Plan) {
     serving.passwords.insert(0, s.credentials.password.clone());
     serving.passwords.truncate(REMEMBERED_PASSWORDS);
 
-    let Ok(wanted) = &s.settings else { return };
+    let Some(wanted) = s.settings.as_ref().ok().filter(|wanted| **wanted != serving.settings) else { return };
     let revision = serving.revision_of(wanted);
     let nobody_to_ask = serving.transport.is_none() || (!serving.formed && s.nodes().next().is_none());
-    if *wanted != serving.settings
-        && (nobody_to_ask || s.nodes().any(|(_, node)| node.record.revision == revision))
-    {
+    if nobody_to_ask || s.nodes().any(|(_, node)| node.record.revision == revision) {
         serving.settings = wanted.clone();
         if !nobody_to_ask {
             plan.news.push(

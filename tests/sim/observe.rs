@@ -68,6 +68,7 @@ impl World {
             });
             Shard { index, workload, members: (0..places).map(member).collect() }
         };
+        let count = sets.keys().map(|shard| shard + 1).fold(self.spec.shards.max(k.serving.shards), u32::max);
         Snapshot {
             now: timestamp(now),
             spec: self.spec.clone(),
@@ -84,7 +85,7 @@ impl World {
             clients: Vec::new(),
             settings: Ok(self.wanted_settings()),
             rejection: self.operator.rejection.clone(),
-            shards: (0..self.spec.shards.max(k.serving.shards)).map(shard).collect(),
+            shards: (0..count).map(shard).collect(),
             sees_drains: true,
         }
     }
