@@ -1,0 +1,132 @@
+package e2e
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	core "k8s.io/api/core/v1"
+	scheduling "k8s.io/api/scheduling/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"valkey-tls-operator/e2e/kit"
+)
+
+func TestEvictionHandsOverAndWaitsForTheOtherCopy(t *testing.T) {
+	e := kit.New(t)
+	c := issuedCluster(e, `shards: 1, replicas: 1`)
+	keys, writes := c.Fill(200, 0), c.Load()
+	primary, heir := c.Primary(0), c.Replica(0)
+	if kit.Lab != "" {
+		// Each of the lab's nodes is a zone.
+		e.Equal("both pods share a node", primary.Spec.NodeName == heir.Spec.NodeName, false)
+	}
+	// A sync from the heir will take a second for each key, until this is undone.
+	e.Must(heir.Do("CONFIG", "SET", "rdb-key-save-delay", 1_000_000).Err())
+
+	e.Step("the primary is evicted")
+	e.Eventually("the budget allows it", func() error { return kit.Evict(primary.Pod) })
+	heirIsProtected := func() error {
+		return kit.Same("refused", apierrors.IsTooManyRequests(kit.Evict(heir.Pod, meta.DryRunAll)), true)
+	}
+	e.Must(heirIsProtected())
+	c.AwaitReplaced(primary.Pod)
+
+	e.Step("the last copy cannot be evicted while the new pod syncs")
+	e.Eventually("the sync has begun", func() error {
+		saving, err := heir.Number("persistence", "rdb_bgsave_in_progress")
+		return errors.Join(err, kit.Same("saving", saving, int64(1)))
+	})
+	e.Consistently(6*time.Second, "the budget refuses", heirIsProtected)
+	e.Must(heir.Do("CONFIG", "SET", "rdb-key-save-delay", 0).Err())
+	e.Must(heir.Do("CLIENT", "KILL", "TYPE", "replica").Err())
+	c.AwaitHealed()
+	e.Eventually("the budget allows it", func() error { return kit.Evict(heir.Pod, meta.DryRunAll) })
+	keys.ExpectIntact()
+	writes.ExpectClean()
+}
+
+func TestRestartRequestsCauseOneOrderedRoll(t *testing.T) {
+	e := kit.NewSlow(t)
+	c := e.Cluster("c", `{shards: 1, replicas: 1}`)
+	c.AwaitSettled()
+	writes := c.Load()
+
+	for _, request := range [][]string{
+		{"rollout", "restart", "statefulset", c.Object("0")},
+		// This is how Reloader restarts a workload.
+		{"set", "env", "statefulset", c.Object("0"), "STAKATER_TLS_SECRET=1"},
+		{"annotate", "vkc", c.Name, "valkey.io/restart-requested=1"},
+	} {
+		e.Step("kubectl %v", request)
+		record := c.Record()
+		e.Kubectl(request...)
+		record.AwaitRestarts(2)
+		c.AwaitHealed()
+		e.Consistently(2*time.Second, "no second roll begins", record.OrderedRoll)
+		e.Must(record.AlwaysReady())
+	}
+	writes.ExpectClean()
+}
+
+func TestSchedulingFieldsReachThePod(t *testing.T) {
+	e := kit.NewSlow(t)
+	classes := kit.Kube.SchedulingV1().PriorityClasses()
+	_, err := classes.Create(e.Context(), &scheduling.PriorityClass{ObjectMeta: meta.ObjectMeta{Name: e.Namespace}}, meta.CreateOptions{})
+	e.Must(err)
+	defer func() { e.Must(classes.Delete(context.Background(), e.Namespace, meta.DeleteOptions{})) }()
+
+	c := e.Cluster("c", fmt.Sprintf(`{shards: 1, scheduling: {
+		priorityClassName: %s, nodeSelector: {pool: none}, tolerations: [{key: dedicated, operator: Exists}],
+		topologySpreadConstraints: [{topologyKey: rack, maxSkew: 2, whenUnsatisfiable: ScheduleAnyway}],
+		affinity: {podAntiAffinity: {preferredDuringSchedulingIgnoredDuringExecution:
+			[{weight: 1, podAffinityTerm: {topologyKey: rack, labelSelector: {matchLabels: {app: noisy}}}}]}}}}`, e.Namespace))
+	c.AwaitCondition("Degraded=True/PodFailing", "cannot be scheduled")
+	e.Step("no node has that label; mending the spec heals")
+	c.Patch(`{scheduling: {nodeSelector: {pool: null, kubernetes.io/os: linux}}}`)
+	c.AwaitSettled()
+
+	pod := c.Primary(0).Spec
+	e.Equal("priorityClassName", pod.PriorityClassName, e.Namespace)
+	e.Equal("nodeSelector", pod.NodeSelector, map[string]string{"kubernetes.io/os": "linux"})
+	e.Equal("tolerated", slices.Contains(pod.Tolerations, core.Toleration{Key: "dedicated", Operator: "Exists"}), true)
+	e.Equal("the spread", pod.TopologySpreadConstraints,
+		[]core.TopologySpreadConstraint{{TopologyKey: "rack", MaxSkew: 2, WhenUnsatisfiable: "ScheduleAnyway"}})
+	var apart []string
+	for _, term := range pod.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution {
+		apart = append(apart, term.PodAffinityTerm.TopologyKey)
+	}
+	e.Equal("the user's anti-affinity, then the default", apart, []string{"rack", core.LabelHostname, core.LabelTopologyZone})
+}
+
+func TestDrainMovesAnOnlyCopy(t *testing.T) {
+	e := kit.NewExclusive(t)
+	c := issuedCluster(e, `shards: 1`)
+	keys, writes, record := c.Fill(200, 0), c.Load(), c.Record()
+	machine := c.Primary(0).Spec.NodeName
+	e.Eventually("the budget is in force", func() error {
+		return kit.Same("healthy pods", e.MustGet("PodDisruptionBudget", c.Object("0")).Field("status.currentHealthy"), "1")
+	})
+
+	defer e.Kubectl("uncordon", machine)
+	e.Kubectl("drain", machine, "--pod-selector=valkey.io/cluster=c,e2e.valkey.io/case="+markPods(e, c),
+		"--delete-emptydir-data", "--timeout="+kit.Patience.String())
+	c.AwaitEvent("TemporaryReplica")
+	c.AwaitHealed()
+	e.Equal("it is still on the drained node", c.Primary(0).Spec.NodeName == machine, false)
+	e.Must(record.AlwaysReady())
+	keys.ExpectIntact()
+	writes.ExpectClean()
+}
+
+// markPods labels a cluster's pods, since a drain selects in all namespaces. It gives the label's value.
+func markPods(e *kit.Case, c *kit.Cluster) string {
+	for _, pod := range c.MustPods() {
+		e.Patch("Pod", pod.Name, `{metadata: {labels: {e2e.valkey.io/case: `+e.Namespace+`}}}`)
+	}
+	return e.Namespace
+}

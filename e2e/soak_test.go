@@ -1,0 +1,184 @@
+package e2e
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"strconv"
+	"testing"
+	"time"
+
+	core "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"valkey-tls-operator/e2e/kit"
+	"valkey-tls-operator/e2e/kit/load"
+)
+
+// TestSoak plays rounds until its time is up. A round begins on a whole cluster, perhaps with the loss of one
+// pod; then come changes, an eviction and the death of the operator, none of which waits for the one before.
+// The seed fixes every choice, though not how they interleave with the operator's steps.
+func TestSoak(t *testing.T) {
+	if os.Getenv("E2E_SOAK") == "" {
+		t.Skip("runs only when asked: make soak")
+	}
+	kit.LabOnly(t)
+	e := kit.New(t)
+	duration, err := time.ParseDuration(os.Getenv("E2E_SOAK"))
+	e.Must(err)
+	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("E2E_SEED"), "1"), 10, 64)
+	e.Must(err)
+
+	s := &soak{
+		e: e, dice: rand.New(rand.NewPCG(seed, 0)), operator: e.OwnOperator(), ca: kit.NewCA("root"),
+		shards: 3, replicas: 1, done: map[string]int{},
+		pace: load.Options{Rate: 10, Reconnect: 5 * time.Second, Duration: duration + time.Hour},
+	}
+	e.Issuer("ca", s.ca)
+	s.c = e.Cluster("c", `{shards: 3, replicas: 1, tls: {enabled: true, issuerRef: {name: ca}, rotation: {clientTrustDelay: 5s}}}`)
+	s.settle()
+	keys, waiting := s.c.Fill(5000, 100), s.pace
+	waiting.Wait = 1
+	confirmed := s.c.LoadWith(s.c.Target(), waiting)
+
+	rounds := 0
+	for end := time.Now().Add(duration); time.Now().Before(end) && !e.Failed(); rounds++ {
+		e.Step("round %d, on %d shards with %d replicas", rounds+1, s.shards, s.replicas)
+		s.round()
+		keys.ExpectIntact()
+		confirmed.AwaitWrites()
+	}
+
+	var planned load.Report
+	for _, stretch := range s.stretches {
+		report := stretch.ExpectNoLoss()
+		planned.Writes, planned.Errors, planned.Lost = planned.Writes+report.Writes, planned.Errors+report.Errors, planned.Lost+report.Lost
+		planned.Connections, planned.Rejected = planned.Connections+report.Connections, planned.Rejected+report.Rejected
+		planned.LongestPauseMs = max(planned.LongestPauseMs, report.LongestPauseMs)
+		for _, sample := range report.ErrorSamples {
+			e.Log(sample)
+		}
+	}
+	throughout := confirmed.ExpectNoLoss()
+	e.Equal("the number of rejected certificates", planned.Rejected+throughout.Rejected, 0)
+	e.Logf("seed %d, %s, %d rounds: %v", seed, duration, rounds, s.done)
+	e.Logf("acknowledged, in rounds with no hard kill: %s", planned)
+	e.Logf("confirmed by WAIT, in all rounds: %s", throughout)
+}
+
+type soak struct {
+	e        *kit.Case
+	c        *kit.Cluster
+	operator *kit.OwnOperator
+	dice     *rand.Rand
+	pace     load.Options
+	done     map[string]int
+
+	ca               *kit.Cert
+	shards, replicas int
+	// stretches count every acknowledged write, and so end before each hard kill. The last is running if writing.
+	stretches []*kit.Load
+	writing   bool
+}
+
+func (s *soak) round() {
+	victim := s.anyPod()
+	switch s.dice.IntN(6) {
+	case 0:
+		s.endStretch()
+		s.note("server killed", victim.Name)
+		s.e.Must(kit.KillContainer(victim, "server"))
+	case 1:
+		s.endStretch()
+		s.note("pod destroyed", victim.Name)
+		s.c.Destroy(victim)
+	case 2:
+		s.beginStretch()
+		s.note("pod deleted", victim.Name)
+		s.e.Delete("Pod", victim.Name)
+	default:
+		s.beginStretch()
+	}
+
+	s.oneIn(3, "renewal", func() {
+		s.c.Patch(fmt.Sprintf(`{tls: {rotation: {strategy: %s}}}`, []string{"RollingRestart", "Reload"}[s.dice.IntN(2)]))
+		s.c.Renew()
+	})
+	s.oneIn(4, "change of shards", func() {
+		s.shards = 2 + (s.shards-2+1+s.dice.IntN(2))%3
+		s.c.Patch(fmt.Sprintf(`{shards: %d}`, s.shards))
+	})
+	s.oneIn(5, "change of CA", func() {
+		s.ca = kit.NewCA("root")
+		s.e.Issuer("ca", s.ca)
+	})
+	// Most rounds have one replica, where a mistake costs the most.
+	s.oneIn([]int{1: 8, 2: 1}[s.replicas], "change of replicas", func() {
+		s.replicas = 3 - s.replicas
+		s.c.Patch(fmt.Sprintf(`{replicas: %d}`, s.replicas))
+	})
+	s.oneIn(3, "operator killed", func() { s.operator.Kill(s.operator.Leader()) })
+	s.oneIn(3, "eviction asked", func() {
+		// Unlike a deletion, it is safe at any moment: the budget may refuse it.
+		pod := s.anyPod()
+		err := kit.Evict(pod)
+		if err == nil {
+			s.note("eviction granted", pod.Name)
+		} else if !apierrors.IsTooManyRequests(err) && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+			s.e.Fatal(err)
+		}
+	})
+	s.settle()
+}
+
+// oneIn acts with those odds, after a pause of up to four seconds.
+func (s *soak) oneIn(odds int, what string, act func()) {
+	if s.dice.IntN(odds) == 0 {
+		time.Sleep(time.Duration(s.dice.IntN(4000)) * time.Millisecond)
+		s.note(what, "")
+		act()
+	}
+}
+
+func (s *soak) note(what, pod string) {
+	s.e.Helper()
+	s.done[what]++
+	s.e.Step("  %s %s", what, pod)
+}
+
+// anyPod uses one throw however many pods there are, so that later choices do not depend on timing.
+func (s *soak) anyPod() core.Pod {
+	pods := s.c.MustPods()
+	return pods[int(s.dice.Float64()*float64(len(pods)))]
+}
+
+func (s *soak) beginStretch() {
+	if !s.writing {
+		s.stretches, s.writing = append(s.stretches, s.c.LoadWith(s.c.Target(), s.pace)), true
+	}
+}
+
+func (s *soak) endStretch() {
+	if s.writing {
+		s.stretches[len(s.stretches)-1].ExpectNoLoss()
+		s.c.AwaitReplicated()
+		s.writing = false
+	}
+}
+
+// settle waits until all that was asked for is done, and proves by new handshakes that the nodes trust each other.
+func (s *soak) settle() {
+	var leaf *kit.Cert
+	s.e.Eventually("the certificate is from the current CA", func() error {
+		leaf = s.c.AwaitIssued(nil)
+		return leaf.CheckSignatureFrom(s.ca.Certificate)
+	})
+	s.c.Await("has the certificate", func(status kit.Status) bool {
+		return status.TLS.Fingerprint == leaf.Fingerprint() && status.TLS.Phase == "Current"
+	})
+	s.c.AwaitHealed()
+	s.c.Relink()
+	s.e.Must(s.c.Serves(leaf))
+	expectBalanced(s.e, s.c, s.shards)
+}
