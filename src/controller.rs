@@ -62,6 +62,10 @@ async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, memory:
                 Ok(outcome) => {
                     let report = status::report(&seen.snapshot, &plan, &outcome, before(seen.snapshot.now));
                     let next = Next::after(&plan, &outcome, report.wake_at);
+                    // A step can fail in a pass that goes on polling, as in every rotation.
+                    if let (Some(failure), None) = (outcome.failures.first(), next.failure()) {
+                        context.metrics.record_failure(api.cluster(), failure.reason);
+                    }
                     (report, next)
                 }
                 Err(Failure::Fault(failure)) => {
@@ -95,14 +99,19 @@ async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Act
     let key = ClusterKey { namespace: text(&cluster.metadata.namespace), name: text(&cluster.metadata.name) };
     let uid = text(&cluster.metadata.uid);
     let remembered = lock(&context.memories).remove(&key).filter(|memory| memory.uid == uid);
-    let mut memory = remembered.unwrap_or_else(|| Memory::new(uid));
+    let mut memory = remembered.unwrap_or_else(|| {
+        // A cluster that was deleted and made again at once must not inherit its namesake's rotation.
+        context.metrics.forget(&key);
+        Memory::new(uid)
+    });
 
     let (api, started) = (context.store.for_pass(key.clone()), Instant::now());
     let span = info_span!("pass", namespace = key.namespace, cluster = key.name);
     let next = pass(&context, &api, cluster, &mut memory).instrument(span).await;
-    context.metrics.record_pass(&key, started.elapsed(), next.failure());
-    if next.failure().is_none() {
-        api.finish();
+    context.metrics.record_pass(started.elapsed());
+    match next.failure() {
+        Some(reason) => context.metrics.record_failure(&key, reason),
+        None => api.finish(),
     }
     let delay = memory.delay_before(next, Timestamp::now());
     lock(&context.memories).insert(key, memory);

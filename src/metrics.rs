@@ -90,7 +90,7 @@ const FAMILIES: [Family; 9] = [
     counter("failovers", "Failovers that the operator made.", |c| {
         by("cause", [("planned", c.planned_failovers), ("primary_lost", c.recoveries)])
     }),
-    counter("reconcile_errors", "Passes that failed.", |c| {
+    counter("reconcile_errors", "Passes that failed, or in which a step did.", |c| {
         let errors = c.errors.iter().map(|(reason, count)| (reason.as_str(), *count));
         by("reason", BTreeMap::from_iter([(Reason::ApiError.as_str(), 0)].into_iter().chain(errors)))
     }),
@@ -176,11 +176,12 @@ impl Metrics {
         }
     }
 
-    pub fn record_pass(&self, key: &ClusterKey, took: Duration, failure: Option<Reason>) {
+    pub fn record_pass(&self, took: Duration) {
         self.pass_seconds.observe(took.as_secs_f64());
-        if let Some(reason) = failure {
-            *lock(&self.clusters).entry(key.clone()).or_default().errors.entry(reason).or_default() += 1;
-        }
+    }
+
+    pub fn record_failure(&self, key: &ClusterKey, reason: Reason) {
+        *lock(&self.clusters).entry(key.clone()).or_default().errors.entry(reason).or_default() += 1;
     }
 
     pub fn forget(&self, key: &ClusterKey) {
