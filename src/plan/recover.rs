@@ -20,6 +20,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     plan.serving.data_loss.take_if(over);
     for shard in &s.shards {
         hand_over(s, health, shard, plan);
+        reunite(health, shard, plan);
         free_lost_pods(s, health, shard, plan);
     }
     for owner in health.missing_owners.values() {
@@ -39,6 +40,27 @@ fn hand_over(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
         let note = Reason::FailingOver
             .note(format!("Promoting {}, as primary {} is stopping.", heir.name, leaving.name));
         plan.take(Step::Promote { pod: heir.name.clone(), how: Failover::Graceful }, note);
+    }
+}
+
+/// A failover just after a migration leaves the moved slots with the former primary.
+fn reunite(health: &Health, shard: &Shard, plan: &mut Plan) {
+    let mut owners: Vec<_> =
+        shard.nodes().filter(|(_, node)| node.owns_slots() && health.is_agreed(node)).collect();
+    owners.sort_by_key(|(_, node)| node.myself.slots.len());
+    if let ([(donor, from), .., (receiver, to)], false) = (&owners[..], health.is_migrating()) {
+        let note = Reason::MigratingSlots.note(format!(
+            "Moving the slots of {} to {}, as their shard has two primaries.",
+            donor.name, receiver.name
+        ));
+        plan.take(
+            Step::MigrateSlots {
+                pod: donor.name.clone(),
+                slots: from.myself.slots.clone(),
+                to: to.id().clone(),
+            },
+            note,
+        );
     }
 }
 

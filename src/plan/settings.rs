@@ -6,7 +6,7 @@ use jiff::SignedDuration;
 use super::{Health, Plan, Step};
 use crate::reason::Reason;
 use crate::serving::{Serving, Settings, later};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Member, Shard, Snapshot};
 use crate::topology::Node;
 
 const REMEMBERED_PASSWORDS: usize = 3;
@@ -39,19 +39,11 @@ pub fn apply(s: &Snapshot, health: &Health, plan: &mut Plan) {
         .filter(|_| !wire_is_changing)
         .zip(s.nodes().min_by_key(|(_, node)| !node.is_replica()));
 
-    // A replica whose primary died would take an empty node at the same address for that primary, and copy it.
-    let has_orphans = s.members().any(|member| health.may_hide_a_copy(member))
-        || s.nodes().any(|(_, node)| {
-            node.myself.follows.as_ref().is_some_and(|id| !health.is_live(id) && node.holds_data())
-        });
-    let may_serve_replicas =
-        |node: &Node| node.serves_replicas || node.owns_slots() || node.is_replica() || !has_orphans;
-
     let serving: &Serving = &plan.serving;
     let revision = serving.revision_of(&serving.settings);
     let (mut steps, mut behind) = (Vec::new(), Vec::new());
     for (member, node) in s.nodes() {
-        let (pod, serve_replicas) = (member.name.clone(), may_serve_replicas(node));
+        let (pod, serve_replicas) = (member.name.clone(), may_serve_replicas(s, health, member, node));
         let (settings, revision) = match trial {
             Some((wanted, (canary, _))) if canary.name == member.name => {
                 (wanted, serving.revision_of(wanted))
@@ -73,6 +65,18 @@ pub fn apply(s: &Snapshot, health: &Health, plan: &mut Plan) {
         });
         plan.outdated.extend(behind);
     }
+}
+
+/// A replica whose primary died would take an empty node at the same address for that primary, and copy it.
+fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: &Node) -> bool {
+    let leads_empty_shard = |shard: &Shard| {
+        health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name)
+            && !shard.members.iter().any(|other| health.may_hide_a_copy(other))
+    };
+    node.serves_replicas
+        || node.owns_slots()
+        || node.is_replica()
+        || s.shards.get(member.shard as usize).is_some_and(leads_empty_shard)
 }
 
 /// Settings that the spec asks for and no node has accepted yet.

@@ -158,9 +158,9 @@ fn shrink(s: &Snapshot, health: &Health, shard: &Shard, wanted: u32, plan: &mut 
     if primary.ordinal < wanted {
         return wanted;
     }
-    if let Some(heir) =
-        health.successors(shard).find(|m| m.ordinal < wanted && due::is_findable(s, &plan.serving, m))
-    {
+    // A replica takes over only the slots that it knows its primary to have.
+    let mut heirs = health.successors(shard).filter(|_| health.is_sound(primary));
+    if let Some(heir) = heirs.find(|m| m.ordinal < wanted && due::is_findable(s, &plan.serving, m)) {
         let note = Reason::FailingOver
             .note(format!("Promoting {}, so that {} can be removed.", heir.name, primary.name));
         plan.take(Step::Promote { pod: heir.name.clone(), how: Failover::Graceful }, note);

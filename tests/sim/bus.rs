@@ -130,11 +130,19 @@ impl World {
             return;
         }
         let (claim, heard) = (sender.myself.clone(), sender.news);
+        let leader_epoch = claim.follows.and_then(|id| sender.view(id)).map_or(0, |view| view.epoch);
         let is_introduction = known.ip != claim.ip || known.silent_since.is_some();
         let receiver = &mut self.servers[to];
         let view = &mut receiver.peers[at];
-        let slots = if claim.follows.is_some() { Slots::default() } else { std::mem::take(&mut view.slots) };
-        *view = View { slots, heard, ..claim.clone() };
+        let slots = std::mem::take(&mut view.slots);
+        *view = View { slots: Slots::default(), heard, ..claim.clone() };
+        // A primary that has become a replica leaves its slots to the one that it follows.
+        let heir = claim.follows.unwrap_or(claim.id);
+        let heir = receiver.peers.iter_mut().find(|view| view.id == heir && view.shard_id == claim.shard_id);
+        if let Some(heir) = heir.filter(|_| !slots.is_empty()) {
+            (heir.slots, heir.follows, heir.epoch) =
+                (Slots::union([&heir.slots, &slots]), None, heir.epoch.max(leader_epoch));
+        }
         if receiver.myself.follows == Some(claim.id) && receiver.primary_ip != claim.ip {
             (receiver.primary_ip, receiver.link) = (claim.ip, Link::Down);
         }

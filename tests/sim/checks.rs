@@ -375,12 +375,8 @@ impl World {
             return;
         }
         self.ledger.evictions += 1;
-        // A template that is changed and changed back while its cache stands still looks like none.
-        let cached = self.operator.stale.sets.as_ref().and_then(|(_, sets)| sets.get(&place.0));
-        let is_misled =
-            cached.is_some_and(|cached| cached.template != self.kubernetes.sets[&place.0].template);
         let restarts = self.ledger.restarts.entry(place).or_default();
-        *restarts += u32::from(!is_misled);
+        *restarts += 1;
         let is_needless = *restarts > self.ledger.changes
             || (self.picture_is_true(snapshot) && !pod.draining && !self.is_outdated(place));
         if is_needless {

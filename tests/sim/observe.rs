@@ -68,7 +68,8 @@ impl World {
             });
             Shard { index, workload, members: (0..places).map(member).collect() }
         };
-        let count = sets.keys().map(|shard| shard + 1).fold(self.spec.shards.max(k.serving.shards), u32::max);
+        let count =
+            (self.spec.shards.max(k.serving.shards)..).find(|shard| !sets.contains_key(shard)).unwrap();
         Snapshot {
             now: timestamp(now),
             spec: self.spec.clone(),

@@ -240,7 +240,7 @@ impl World {
             Step::DeleteShard { shard } => {
                 self.check_resize(*shard, 0);
                 self.kubernetes.sets.remove(shard);
-                self.sync_stateful_sets_soon();
+                self.wrote_stateful_set(*shard);
             }
             Step::RefreshMount { pod, mount } => {
                 self.pod_mut(place(pod)).ok_or("no such pod")?.refresh = Some(mount.clone());
@@ -304,6 +304,15 @@ impl World {
         set.size = size;
         if new_template {
             set.template = template;
+        }
+        self.wrote_stateful_set(shard);
+    }
+
+    /// The operator's cache is never older than its own writes of a StatefulSet.
+    fn wrote_stateful_set(&mut self, shard: u32) {
+        if let Some((_, cached)) = &mut self.operator.stale.sets {
+            cached.remove(&shard);
+            cached.extend(self.kubernetes.sets.get(&shard).map(|set| (shard, set.clone())));
         }
         self.sync_stateful_sets_soon();
     }
