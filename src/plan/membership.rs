@@ -129,9 +129,14 @@ fn forgettings(s: &Snapshot, health: &Health) -> Vec<Step> {
 /// Says which member the cluster is waiting for, unless something more telling has been said.
 fn describe(s: &Snapshot, health: &Health, plan: &mut Plan) {
     plan.poll |= !plan.is_quiet();
-    let reason = if s.serving.formed { Reason::Joining } else { Reason::Forming };
+    let reason = if plan.serving.formed { Reason::Joining } else { Reason::Forming };
     let unsound = || s.members().filter(|member| !health.is_sound(member));
     let Some(member) = unsound().find(|member| member.node.is_err()).or_else(|| unsound().next()) else {
+        // A new primary waits two seconds before it serves, and no watch event marks their end.
+        if let Some((member, _)) = s.nodes().find(|(_, node)| node.owns_slots() && !node.cluster_ok) {
+            plan.poll = true;
+            plan.progress.get_or_insert_with(|| reason.note(format!("Waiting for {} to serve.", member.name)));
+        }
         return;
     };
     plan.poll |= s.members().any(|member| member.node.is_ok() || member.is_silent());
@@ -145,6 +150,5 @@ fn describe(s: &Snapshot, health: &Health, plan: &mut Plan) {
         }
         Ok(_) => "to join and sync".into(),
     };
-    let reason = if plan.serving.formed { Reason::Joining } else { Reason::Forming };
     plan.progress.get_or_insert_with(|| reason.note(format!("Waiting for {} {what}.", member.name)));
 }
