@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 
 	"valkey-tls-operator/e2e/kit"
@@ -69,6 +70,30 @@ func TestVolumesOutlivePodsAndTheCluster(t *testing.T) {
 	})
 	e.Delete("ValkeyCluster", c.Name)
 	e.Eventually("the claims are gone", func() error { return kit.Same("their number", len(e.List("PersistentVolumeClaim")), 0) })
+}
+
+func TestRestartOnAVolumeResumesByPartialResync(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.New(t)
+	c := issuedCluster(e, `shards: 1, replicas: 1, persistence: {size: 1Gi, reclaimPolicy: Delete}`)
+	keys, writes := c.Fill(2000, 1000), c.Load()
+
+	c.AwaitServing(c.Renew())
+	for _, node := range c.MustNodes() {
+		log := e.Kubectl("logs", node.Name)
+		e.Contains("the log of "+node.Name, log, "Successful partial resynchronization")
+		e.Equal(node.Name+" needed a full sync", strings.Contains(log, "Full resync from"), false)
+		e.Equal("appendonly on "+node.Name, node.Config("appendonly"), "yes")
+	}
+	writes.ExpectClean()
+
+	e.Step("what came after the snapshots is in the AOF, and outlives the death of both pods")
+	later, pods := c.Fill(200, 0), c.MustPods()
+	c.Destroy(pods...)
+	c.AwaitReplaced(pods...)
+	c.AwaitHealed()
+	keys.ExpectIntact()
+	later.ExpectIntact()
 }
 
 // layout gives each pod's node id and each shard's slots, which do not depend on who is primary.

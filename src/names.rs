@@ -121,6 +121,7 @@ pub enum InternalUser {
     Replication,
     Exporter,
     Probe,
+    Resume,
 }
 
 impl InternalUser {
@@ -132,6 +133,7 @@ impl InternalUser {
             Self::Replication => "_replication",
             Self::Exporter => "_exporter",
             Self::Probe => "_probe",
+            Self::Resume => "_resume",
         };
         format!("{stem:.<256}")
     }

@@ -47,14 +47,21 @@ impl Renderer<'_> {
             }
             let persistent = self.spec.is_persistent();
             let data_file = valkey_conf::data_file(&serving.settings, persistent);
-            let start = include_str!("scripts/start.sh").replace("@DATA_FILE@", data_file);
-            let start = start.replace("@REPLICATION_USER@", &InternalUser::Replication.name());
-            let with_probe_user = |script: &str| script.replace("@PROBE_USER@", &InternalUser::Probe.name());
+            let blanks = [
+                ("@DATA_FILE@", data_file.to_owned()),
+                ("@RESUMES@", (persistent && data_file == valkey_conf::AOF_FOLDER).to_string()),
+                ("@REPLICATION_USER@", InternalUser::Replication.name()),
+                ("@PROBE_USER@", InternalUser::Probe.name()),
+                ("@RESUME_USER@", InternalUser::Resume.name()),
+            ];
+            let filled = |script: &str| {
+                blanks.iter().fold(script.to_owned(), |script, (blank, value)| script.replace(blank, value))
+            };
             files.extend([
                 ("valkey.conf".to_owned(), valkey_conf::main_file(serving, &wire, persistent, keyring)),
                 ("replication.conf".to_owned(), valkey_conf::replication_file(keyring)),
-                ("start.sh".to_owned(), with_probe_user(&start)),
-                ("probe.sh".to_owned(), with_probe_user(include_str!("scripts/probe.sh"))),
+                ("start.sh".to_owned(), filled(include_str!("scripts/start.sh"))),
+                ("probe.sh".to_owned(), filled(include_str!("scripts/probe.sh"))),
                 ("cli.sh".to_owned(), cli_script(serving, wire.transport)),
             ]);
         }

@@ -9,6 +9,7 @@ use crate::serving::{Serving, Settings};
 use crate::wire::Wire;
 
 pub const SOCKET: &str = "/run/valkey/valkey.sock";
+pub const AOF_FOLDER: &str = "appendonlydir";
 
 // Running nodes get a change to these rules only if `Serving::revision_of` changes too.
 const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser +acl|users \
@@ -94,7 +95,7 @@ pub fn data_file(settings: &Settings, persistent: bool) -> &'static str {
     all.extend(settings.config.clone());
     let setting = |name: &str| all.get(name).map_or("", String::as_str);
     if setting("appendonly").eq_ignore_ascii_case("yes") {
-        "appendonlydir"
+        AOF_FOLDER
     } else if persistent && !setting("save").trim().is_empty() {
         "dump.rdb"
     } else {

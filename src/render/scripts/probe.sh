@@ -3,6 +3,7 @@
 REDISCLI_AUTH=$(cat /run/valkey/probe-password 2>/dev/null)
 export REDISCLI_AUTH
 unset VALKEYCLI_AUTH
+resumes='@RESUMES@'
 
 ask() { valkey-cli -s /run/valkey/valkey.sock --user '@PROBE_USER@' "$@" 2>/dev/null; }
 
@@ -21,6 +22,13 @@ is_ready() {
     *) false ;;
   esac
 }
+
+# After a sync or a start from a snapshot, the volume is behind until the AOF has been written anew.
+is_on_its_volume() {
+  ! "$resumes" || { [ ! -e /run/valkey/aof-is-off ] && ! ask info persistence | grep -qE 'aof_rewrite_(in_progress|scheduled):1'; }
+}
+
+is_first_ready() { is_ready && is_on_its_volume; }
 
 # Tries a command ten times a second, at most $1 times.
 await() {
@@ -42,13 +50,23 @@ was_primary_with_clients() {
   [ "$(echo "$info" | sed -n 's/^connected_clients://p')" -gt 2 ]
 }
 
+has_saved() { ask info persistence | grep -q 'rdb_bgsave_in_progress:0'; }
+
+# For the next start. The pause keeps the AOF from running ahead of the snapshot; if it does, that start ignores it.
+take_snapshot() {
+  ask info replication | grep -q 'master_link_status:up' &&
+    [ "$(ask client pause 60000 write)" = OK ] && : >/data/snapshot-begun &&
+    ask bgsave | grep -q started && await 150 has_saved &&
+    ask info persistence | grep -q 'rdb_last_bgsave_status:ok' && mv /data/snapshot-begun /data/snapshot-taken
+}
+
 case $1 in
   ready)
     if [ -e /run/valkey/was-ready ]; then
       is_ready
     else
       # Waiting here reports a new pod as soon as it has synced, and not a probe period later.
-      await 40 is_ready && : >/run/valkey/was-ready
+      await 40 is_first_ready && : >/run/valkey/was-ready
     fi
     ;;
   # Any answer will do: a node that is loading or busy is alive.
@@ -58,5 +76,6 @@ case $1 in
     await 50 has_handed_over || true
     # Some clients learn of a new primary only from the old one's redirect.
     if was_primary_with_clients; then sleep 2; fi
+    if "$resumes"; then take_snapshot || true; fi
     ;;
 esac
