@@ -5,13 +5,14 @@ CONTEXT :=
 CASE :=
 DURATION := 30m
 SEED := 1
+SCHEDULES := 1000000
 # Unexpanded, since a regular expression may hold a dollar sign.
 override CASE := $(value CASE)
 export CONTEXT CASE
 WITH_LAB := $(if $(CONTEXT),,hack/with-lab)
 
 .NOTPARALLEL:
-.PHONY: help demo demo-down test lint unit check-chart check-alerts check-image e2e e2e-full clients soak bench check-packaging audit generate
+.PHONY: help demo demo-down test lint unit check-chart check-alerts check-image e2e e2e-full simulate mutate clients soak bench check-packaging audit generate
 
 help:
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-16s %s\n", $$1, $$2 }'
@@ -29,7 +30,7 @@ lint: ## Format, lints, dependency policy and stale generated files
 
 unit: ## Unit, property and simulation tests
 	hack/with-tools valkey -- cargo test --locked
-	go test -C e2e ./bench/report
+	go test -C e2e ./bench/report ./clients
 
 check-chart: ## What the chart renders and refuses
 	hack/check-chart
@@ -46,15 +47,22 @@ e2e: ## The quick end-to-end suite; takes CASE=regex and CONTEXT=name
 e2e-full: ## Every end-to-end case, those that disturb the whole lab too
 	$(if $(CONTEXT),,E2E_EXCLUSIVE=$${E2E_EXCLUSIVE-1}) $(WITH_LAB) hack/e2e
 
+simulate: ## A million simulated schedules; takes SCHEDULES=n
+	SIM_SCHEDULES=$(SCHEDULES) cargo test --locked --release --test sim -- --nocapture
+
+mutate: ## Take out each safety rule in turn, and see the simulator catch it
+	hack/mutate-planner
+
 clients: ## Six client libraries through a rotation and a CA change
 	hack/build-clients
-	E2E_CLIENTS=1 CASE='^TestClientLibraries' hack/with-lab hack/e2e
+	E2E_CLIENTS=$${CARGO_TARGET_DIR:-$$PWD/target}/clients/bin CASE='^TestClientLibraries' hack/with-lab hack/e2e
 
 soak: ## Random changes and faults under load, in the lab; takes DURATION=30m and SEED=1
 	E2E_SOAK=$(DURATION) E2E_SEED=$(SEED) CASE='^TestSoak$$' TIMEOUT=0 hack/with-lab hack/e2e
 
 bench: ## Measure a release build against its baselines on the lab; takes ROW=a,b and RUNS=5
 	hack/with-lab hack/bench
+	$(if $(ROW),,cargo test --locked --release --test sim -- --ignored --nocapture planning_time)
 
 check-packaging: ## The OLM bundle, the Argo CD health check, and each way to install
 	go vet -C hack/packaging ./...

@@ -1,6 +1,6 @@
 //! Forms the cluster and keeps it formed: every node knows the others, has its role, and forgets the dead.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::safety::Absence;
 use super::{Health, Plan, Step, recover};
@@ -63,10 +63,9 @@ fn meetings(s: &Snapshot) -> Vec<Step> {
     let staying = || s.nodes().filter(|(member, _)| !member.is_terminating());
     let mut steps = Vec::new();
     for (member, node) in staying() {
-        let known: BTreeMap<&str, &Peer> = node.peers.iter().map(|peer| (peer.id.as_str(), peer)).collect();
         for (other_member, other) in staying().filter(|(_, other)| other.id() != node.id()) {
             let Some(ip) = other_member.pod.as_ref().and_then(|pod| pod.ip) else { continue };
-            let calls = match known.get(other.id().as_str()) {
+            let calls = match node.peer(other.id()) {
                 Some(peer) => peer.ip != Some(ip) || has_news_for(node, other),
                 None => {
                     other.peer(node.id()).is_some()
@@ -135,7 +134,8 @@ fn describe(s: &Snapshot, health: &Health, plan: &mut Plan) {
         // A new primary waits two seconds before it serves, and no watch event marks their end.
         if let Some((member, _)) = s.nodes().find(|(_, node)| node.owns_slots() && !node.cluster_ok) {
             plan.poll = true;
-            plan.progress.get_or_insert_with(|| reason.note(format!("Waiting for {} to serve.", member.name)));
+            plan.progress
+                .get_or_insert_with(|| reason.note(format!("Waiting for {} to serve.", member.name)));
         }
         return;
     };

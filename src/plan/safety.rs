@@ -51,7 +51,7 @@ impl<'a> Health<'a> {
             peer.slots.without(&Slots::union(heirs.map(|heir| &heir.slots))).is_empty()
         };
         let mut missing_owners = BTreeMap::new();
-        for peer in live.values().flat_map(|node| &node.peers) {
+        for peer in live.values().flat_map(|node| node.peers.iter()) {
             let id = peer.id.as_str();
             if !peer.slots.is_empty()
                 && !live.contains_key(id)
@@ -175,7 +175,7 @@ impl<'a> Health<'a> {
     pub fn serves_all_slots(&self) -> bool {
         let (claimed, missing) = (self.claimed_slots(), self.missing_owners.values().map(|peer| &peer.slots));
         // Nodes answer at different moments, so slots that have just moved may be known only to their giver.
-        let peers = self.live.values().flat_map(|node| &node.peers);
+        let peers = self.live.values().flat_map(|node| node.peers.iter());
         let given = peers.filter(|peer| self.is_live(&peer.id)).map(|peer| &peer.slots);
         let holds_slots =
             |shard: &&Shard| self.misses_owner(shard) || shard.nodes().any(|(_, node)| node.owns_slots());

@@ -5,6 +5,7 @@ mod slots;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
+use std::ops::Deref;
 
 use jiff::Timestamp;
 
@@ -32,10 +33,30 @@ pub struct Peer {
     pub handshake: bool,
 }
 
+/// In order of id, since a plan looks up every node in the view of every other.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Peers(Vec<Peer>);
+
+impl FromIterator<Peer> for Peers {
+    fn from_iter<I: IntoIterator<Item = Peer>>(peers: I) -> Peers {
+        let mut peers = Vec::from_iter(peers);
+        peers.sort_unstable_by(|a, b| a.id.cmp(&b.id));
+        Peers(peers)
+    }
+}
+
+impl Deref for Peers {
+    type Target = [Peer];
+
+    fn deref(&self) -> &[Peer] {
+        &self.0
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Node {
     pub myself: Peer,
-    pub peers: Vec<Peer>,
+    pub peers: Peers,
     pub cluster_ok: bool,
 
     /// A replica's link to its primary is up, and its sync is over.
@@ -114,6 +135,6 @@ impl Node {
     }
 
     pub fn peer(&self, id: &str) -> Option<&Peer> {
-        self.peers.iter().find(|peer| peer.id == id)
+        self.peers.get(self.peers.binary_search_by(|peer| peer.id.as_str().cmp(id)).ok()?)
     }
 }

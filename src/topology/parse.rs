@@ -41,7 +41,7 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
     Some(Node {
         serves_replicas: shard.is_some_and(|shard| replies.users.contains(&replication_user(shard))),
         myself,
-        peers,
+        peers: peers.into_iter().collect(),
         cluster_ok: text("cluster_state") == "ok",
         link_up,
         // The field is -1 until the link has been up once.

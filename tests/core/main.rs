@@ -2,6 +2,7 @@
 
 mod compatibility;
 mod docs;
+mod purity;
 mod render;
 mod spec;
 mod valkey_conf;

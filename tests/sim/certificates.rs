@@ -201,7 +201,9 @@ impl World {
             Event::RenewalTime(_) => {}
             Event::SignCheck => {
                 let ca = self.pki.issuer.to_string();
-                self.pki.check.iter_mut().for_each(|check| drop(check.ca.get_or_insert(ca.clone())));
+                if let Some(check) = &mut self.pki.check {
+                    check.ca.get_or_insert(ca);
+                }
                 self.notify_operator();
             }
             Event::Expiry => {

@@ -9,6 +9,7 @@ mod faults;
 mod kubernetes;
 mod observe;
 mod operator;
+mod planning_time;
 mod replication;
 mod runner;
 mod valkey;

@@ -1,0 +1,112 @@
+//! No step takes the last copy of any key, and a loss is reported.
+
+use std::collections::BTreeMap;
+
+use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::topology::Slots;
+
+use super::Rule;
+use crate::observe::MAXMEMORY;
+use crate::valkey::{Data, Id, Server};
+use crate::world::{MINUTE, Ms, Place, World, pod_name, say};
+
+fn common(a: &Slots, b: &Slots) -> Slots {
+    a.without(&a.without(b))
+}
+
+impl World {
+    /// Those of some slots that no server or volume has keys of, but for the one at `except`.
+    pub(super) fn without_copy(&self, slots: &Slots, except: Option<Place>) -> Slots {
+        let running = self.servers.iter().map(|server| (server.place, &server.data));
+        let stored = self.kubernetes.disks.iter().map(|(place, disk)| (*place, &disk.data));
+        let copies = running.chain(stored).filter(|(place, _)| Some(*place) != except);
+        slots.without(&Slots::union(copies.map(|(_, data)| &data.slots)))
+    }
+
+    /// No operator can act on what happened after it looked.
+    pub(super) fn changed_since_observed(&self, shard: u32) -> bool {
+        let since =
+            |times: &BTreeMap<u32, Ms>| times.get(&shard).is_some_and(|at| *at >= self.operator.observed_at);
+        since(&self.ledger.blows) || since(&self.ledger.role_changes)
+    }
+
+    /// After a server stops. Only a fault may take a last copy.
+    pub fn check_copy_left(&mut self, place: Place, data: &Data) {
+        let lost = self.without_copy(&data.slots, None);
+        let was_struck = self.ledger.blows.get(&place.0).is_some_and(|at| self.now < at + 10 * MINUTE);
+        if !lost.is_empty() && !was_struck {
+            self.fail(
+                Rule::LastCopyStays,
+                format!("slots {lost} go with {}, though no fault struck", pod_name(place)),
+            );
+        }
+    }
+
+    pub fn check_overwrite(&mut self, at: usize, dropped: &Slots) {
+        if !dropped.is_empty() && !self.without_copy(dropped, None).is_empty() {
+            self.fail(
+                Rule::LastCopyStays,
+                format!("{} drops the last copy of slots {dropped}", self.servers[at].name()),
+            );
+        }
+    }
+
+    /// When a node begins to serve slots of which it has no keys.
+    pub fn check_served_empty(&mut self, at: usize, slots: &Slots) {
+        let (lost, name) = (common(slots, &self.ledger.written), self.servers[at].name());
+        self.ledger.written = Slots::union([&self.ledger.written, slots]);
+        if lost.is_empty() {
+            return;
+        }
+        say!(self, "the keys of slots {lost} are lost");
+        self.ledger.losses += 1;
+        if self.without_copy(&lost, None) != lost {
+            self.fail(Rule::LastCopyStays, format!("{name} serves slots {lost} empty, though a copy exists"));
+        } else if self.kubernetes.serving.data_loss.is_none() {
+            self.fail(Rule::LossIsReported, format!("{name} serves slots {lost} empty, and nothing says so"));
+        }
+    }
+
+    /// Before a pod goes for good, with its volume if it has one.
+    pub fn check_removal(&mut self, place: Place) {
+        let disk = self.kubernetes.disks.get(&place).map(|disk| &disk.data);
+        let server = self.server_at(place).map(|at| &self.servers[at]);
+        let Some(data) = server.map(|server| &server.data).or(disk) else { return };
+        let lost = self.without_copy(&data.slots, Some(place));
+        if !lost.is_empty() && !self.changed_since_observed(place.0) {
+            self.fail(
+                Rule::LastCopyStays,
+                format!("{} is removed with the last copy of {lost}", pod_name(place)),
+            );
+        }
+    }
+
+    pub fn check_resize(&mut self, shard: u32, size: u32) {
+        let before = self.kubernetes.sets.get(&shard).map_or(0, |set| set.size);
+        for place in (size..before).map(|ordinal| (shard, ordinal)) {
+            self.check_removal(place);
+            let is_owner = self.server_at(place).is_some_and(|at| self.is_rightful_owner(&self.servers[at]));
+            if is_owner && self.kubernetes.serving.formed && !self.changed_since_observed(shard) {
+                self.fail(Rule::LastCopyStays, format!("{} is removed while it owns slots", pod_name(place)));
+            }
+        }
+    }
+
+    pub(super) fn is_rightful_owner(&self, server: &Server) -> bool {
+        let newer = self.servers.iter().filter(|other| other.myself.epoch > server.myself.epoch);
+        !server.myself.slots.without(&Slots::union(newer.map(|other| &other.myself.slots))).is_empty()
+    }
+
+    pub fn check_migration(&mut self, snapshot: &Snapshot, slots: &Slots, to: Id) {
+        let is_scale_in = self.servers.iter().any(|server| {
+            server.place.0 >= snapshot.spec.shards && !common(&server.myself.slots, slots).is_empty()
+        });
+        let Some(target) = self.servers.iter().find(|server| server.myself.id == to) else { return };
+        let limit = target.settings.config.get(MAXMEMORY).and_then(|limit| limit.parse::<u32>().ok());
+        let moving = common(slots, &self.ledger.written).len();
+        let is_known = snapshot.nodes().all(|(_, node)| Some(node.memory.limit) == limit.map(u64::from));
+        if is_scale_in && is_known && limit.is_some_and(|limit| target.data.slots.len() + moving > limit) {
+            self.fail(Rule::DataFits, format!("slots {slots} do not fit in {}", target.name()));
+        }
+    }
+}

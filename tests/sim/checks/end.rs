@@ -1,0 +1,97 @@
+//! When the operator says that it is done, the cluster is as it was asked for.
+
+use valkey_tls_operator::plan::Plan;
+use valkey_tls_operator::snapshot::Snapshot;
+
+use super::Rule;
+use crate::certificates::Loaded;
+use crate::valkey::{Link, Server};
+use crate::world::{World, pod_name};
+
+impl World {
+    /// People and scripts wait for the operator to say that nothing is under way.
+    pub fn check_verdict(&mut self, snapshot: &Snapshot, plan: &Plan) {
+        let is_done = plan.progress.is_none()
+            && plan.problems.is_empty()
+            && plan.serving == snapshot.serving
+            && self.picture_is_true(snapshot);
+        let left = self.operator.observed.iter().find(|(place, _)| is_done && self.is_outdated(*place));
+        if let Some((place, _)) = left {
+            self.fail(
+                Rule::DoneMeansDone,
+                format!("nothing is under way, yet {} is outdated", pod_name(*place)),
+            );
+        }
+    }
+
+    /// How the settled cluster differs from what was asked for, if it does.
+    pub fn shortfall(&self) -> Option<String> {
+        let (spec, k) = (&self.resource.spec, &self.kubernetes);
+        let (shards, size) = (spec.shards as u32, spec.replicas.unwrap_or(0) as u32 + 1);
+        if k.pods.len() as u32 != shards * size
+            || self.servers.len() != k.pods.len()
+            || k.sets.len() as u32 != shards
+        {
+            return Some(format!("{} pods run {} servers", k.pods.len(), self.servers.len()));
+        }
+        for shard in 0..shards {
+            let members = || self.servers.iter().filter(move |server| server.place.0 == shard);
+            let Some(primary) = members().find(|server| server.owns_slots()) else {
+                return Some(format!("shard {shard} has no slots"));
+            };
+            let follows = |server: &&Server| {
+                server.myself.follows == Some(primary.myself.id)
+                    && server.link == Link::Up { from: primary.process }
+            };
+            if members().filter(follows).count() as u32 != size - 1 {
+                return Some(format!("shard {shard} lacks a synced replica"));
+            }
+            if primary.myself.slots.len().abs_diff(16384 / shards) > shards {
+                return Some(format!("shard {shard} has {} slots", primary.myself.slots.len()));
+            }
+            if self.weather.clients_write && primary.data.slots != primary.myself.slots {
+                return Some(format!("shard {shard} lacks keys"));
+            }
+        }
+        let tls = spec.tls.as_ref().filter(|tls| tls.enabled == Some(true));
+        let mut roots = self.pki.offered_roots();
+        roots.sort_unstable();
+        let fault = |server: &Server| {
+            let (pod, transport) = (self.pod(server.place)?, server.wire.transport);
+            let has_material = |loaded: &Loaded| {
+                let mut trusted = loaded.roots.clone();
+                trusted.sort_unstable();
+                (Some(loaded.server), loaded.peer, &trusted) == (self.pki.source, self.pki.peer, &roots)
+                    && self.pki.signs(self.pki.issuer, loaded.server)
+            };
+            let listens_as_asked = match tls {
+                None => transport.tls_port == 0 && !transport.bus_tls,
+                Some(tls) => {
+                    i32::from(transport.tls_port) == tls.port.unwrap_or(6379)
+                        && (transport.plain_port != 0) == (tls.allow_plaintext == Some(true))
+                        && transport.bus_tls == (transport.plain_port == 0)
+                }
+            };
+            let wanted = self.wanted_settings();
+            let faults = [
+                (!listens_as_asked, "listens otherwise"),
+                (
+                    tls.is_some() && !server.loaded.as_ref().is_some_and(has_material),
+                    "has other certificates",
+                ),
+                (pod.template != k.wanted_template || pod.draining, "has not been replaced"),
+                (
+                    server.settings != wanted || !server.record.settings.iter().eq(wanted.config.keys()),
+                    "has other settings",
+                ),
+                (
+                    !server.cluster_is_ok() || server.peers.len() + 1 != self.servers.len(),
+                    "sees another cluster",
+                ),
+                (!server.serves_replicas, "refuses replicas"),
+            ];
+            faults.iter().find(|(found, _)| *found).map(|(_, what)| format!("{} {what}", server.name()))
+        };
+        self.servers.iter().find_map(fault)
+    }
+}

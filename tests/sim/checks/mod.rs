@@ -1,0 +1,80 @@
+//! What must hold after every step. These judge the model's true state, and call nothing in `plan`.
+
+mod data;
+mod end;
+mod restarts;
+mod tls;
+
+use std::collections::BTreeMap;
+
+use valkey_tls_operator::topology::Slots;
+
+use crate::kubernetes::Template;
+use crate::world::{Ms, Place};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rule {
+    NodesTrustEachOther,
+    ClientsHadTime,
+    NoExpiry,
+    SwitchTogether,
+    LastCopyStays,
+    LossIsReported,
+    OnlyLossIsReported,
+    ReplicasFirst,
+    OneRestartPerChange,
+    LimitedDisruption,
+    RestartsAreHeld,
+    PromotedNameResolves,
+    NoNeedlessTakeover,
+    BadSettingsStayOut,
+    DataFits,
+    DoneMeansDone,
+    Settles,
+    EndsAsAsked,
+    ThenWritesNothing,
+}
+
+/// What the checks remember.
+#[derive(Default)]
+pub struct Ledger {
+    /// Slots that have held acknowledged writes.
+    written: Slots,
+    pub templates: Vec<Template>,
+    /// How many changes so far could each call for a restart.
+    changes: u32,
+    restarts: BTreeMap<Place, u32>,
+    /// By shard, when a fault last struck it, and when a replica last became its primary.
+    blows: BTreeMap<u32, Ms>,
+    role_changes: BTreeMap<u32, Ms>,
+    /// By root, since when clients can load it.
+    published_since: BTreeMap<usize, Ms>,
+    /// The leaves that nodes have served, and whether clients were owed notice of each one's root.
+    served: Vec<usize>,
+    /// Leaves that the serving Secret went to in one step, for want of time or of a bundle that could hold both roots.
+    unstaged: Vec<usize>,
+    pub losses: u32,
+    pub evictions: u32,
+}
+
+impl Ledger {
+    pub fn allow_restart(&mut self) {
+        self.changes += 1;
+    }
+
+    pub fn note_blow(&mut self, shard: u32, now: Ms) {
+        self.blows.insert(shard, now);
+    }
+
+    pub fn note_role_change(&mut self, shard: u32, now: Ms) {
+        self.role_changes.insert(shard, now);
+    }
+
+    pub fn template(&self, inputs: &str) -> Template {
+        self.templates
+            .iter()
+            .find(|template| template.version.to_string() == inputs)
+            .copied()
+            .unwrap_or_default()
+    }
+}

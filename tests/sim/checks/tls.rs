@@ -1,0 +1,155 @@
+//! Nodes trust each other, clients get notice of a new root, and nothing expires.
+
+use valkey_tls_operator::serving::Serving;
+use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::topology::Slots;
+
+use super::Rule;
+use crate::certificates::{Loaded, index};
+use crate::valkey::{Server, refuses};
+use crate::world::{DAY, HOUR, Place, World, pod_name, span};
+
+impl World {
+    /// After a node starts or reloads.
+    pub fn check_tls(&mut self, at: usize) {
+        let server = &self.servers[at];
+        let Some(tls) = server.loaded.clone().filter(|_| !server.started_behind) else { return };
+        let on_tls_bus = |server: &Server| server.wire.transport.bus_tls && !server.started_behind;
+        let is_parted = |other: &&Server| {
+            let trusted =
+                |theirs: &Loaded| self.pki.trust_each_other(&tls, theirs) || self.is_unstaged(&tls, theirs);
+            on_tls_bus(server) && on_tls_bus(other) && !other.loaded.as_ref().is_some_and(trusted)
+        };
+        if let Some(other) = self.servers.iter().find(is_parted) {
+            let what = format!("{} has {tls:?} and {} has {:?}", server.name(), other.name(), other.loaded);
+            return self.fail(Rule::NodesTrustEachOther, what);
+        }
+        if server.wire.transport.tls_port != 0 && !self.ledger.served.contains(&tls.server) {
+            self.ledger.served.push(tls.server);
+            self.check_notice(tls.server);
+        }
+    }
+
+    fn is_unstaged(&self, a: &Loaded, b: &Loaded) -> bool {
+        let (older, newer) = (a.server.min(b.server), a.server.max(b.server));
+        self.ledger.unstaged.iter().any(|leaf| older < *leaf && *leaf <= newer)
+    }
+
+    fn check_notice(&mut self, leaf: usize) {
+        let delay = self.spec.tls.as_ref().map_or(0, |tls| span(tls.client_trust_delay));
+        let published = self.ledger.published_since.iter().filter(|(root, _)| self.pki.signs(**root, leaf));
+        let since = published.map(|(_, since)| *since).min();
+        let others = self
+            .servers
+            .iter()
+            .filter(|server| server.wire.transport.tls_port != 0 && !server.started_behind);
+        let mut earlier = others.filter_map(|server| server.loaded.as_ref()).filter(|tls| tls.server != leaf);
+        let is_owed = earlier.any(|old| {
+            let is_same_root = self.pki.signs(self.pki.leaves[old.server].ca, leaf);
+            let new = Loaded { server: leaf, ..old.clone() };
+            !is_same_root && self.now < self.pki.expiry(old) - DAY && !self.is_unstaged(old, &new)
+        });
+        if is_owed && since.is_none_or(|since| self.now < since + delay) {
+            self.fail(
+                Rule::ClientsHadTime,
+                format!("leaf-{leaf} is served, and its root was published at {since:?} ms"),
+            );
+        }
+    }
+
+    pub fn check_published(&mut self) {
+        let (published, pki) = (&self.kubernetes.published, &self.pki);
+        let mut since = std::mem::take(&mut self.ledger.published_since);
+        for root in published {
+            since.entry(*root).or_insert(self.now);
+        }
+        // A root stays known to clients through a twin that verifies the same leaves.
+        let has_twin = |root: &usize| {
+            (0..pki.leaves.len())
+                .any(|leaf| pki.signs(*root, leaf) && published.iter().any(|new| pki.signs(*new, leaf)))
+        };
+        since.retain(|root, _| published.contains(root) || has_twin(root));
+        self.ledger.published_since = since;
+        let is_stranded = |server: &&Server| {
+            let is_left = |tls: &Loaded| {
+                !self.pki.verifies(published, tls.server)
+                    && !self.ledger.unstaged.iter().any(|leaf| *leaf > tls.server)
+            };
+            server.wire.transport.tls_port != 0
+                && !server.started_behind
+                && server.loaded.as_ref().is_some_and(is_left)
+        };
+        if let Some(server) = self.servers.iter().find(is_stranded) {
+            self.fail(Rule::ClientsHadTime, format!("clients can no longer verify {}", server.name()));
+        }
+    }
+
+    /// Before a new serving Secret is stored.
+    pub fn check_store(&mut self, snapshot: &Snapshot, new: &Serving) {
+        let old = &self.kubernetes.serving;
+        if new.wire() != self.kubernetes.files.wire {
+            let is_known = |place: Place| {
+                let member = snapshot.member(&pod_name(place));
+                member.is_some_and(|m| {
+                    m.node.is_ok() || m.pod.as_ref().is_some_and(|pod| pod.running_since.is_some())
+                })
+            };
+            for server in &mut self.servers {
+                server.started_behind |=
+                    !is_known(server.place) || server.started > self.operator.observed_at;
+            }
+        }
+        if let (Some(from), Some(to)) = (&old.identity, &new.identity) {
+            let (from, to) = (index(&from.server.id), index(&to.server.id));
+            let mounted = old.identities().map(|identity| index(&identity.server.id));
+            let clashes = mounted.into_iter().any(|leaf| self.pki.misleads(self.pki.leaves[to].ca, leaf))
+                || old.roots.iter().any(|trusted| self.pki.misleads(index(&trusted.root.fingerprint), to));
+            if from != to && (clashes || self.now >= self.pki.leaves[from].expires - DAY) {
+                self.ledger.unstaged.push(to);
+            }
+        }
+        let switches_bus =
+            old.transport.zip(new.transport).is_some_and(|(old, new)| old.bus_tls != new.bus_tls);
+        let is_hidden = |server: &&Server| {
+            !server.started_behind
+                && !self.operator.observed.iter().any(|(_, process)| *process == server.process)
+        };
+        let was_split = self.servers.iter().any(|server| Some(server.wire.transport) != old.transport);
+        let hidden =
+            self.servers.iter().find(is_hidden).filter(|_| switches_bus && !was_split).map(Server::name);
+        let adopts_bad_settings = refuses(&new.settings) && !refuses(&old.settings) && old.formed;
+        let named = |serving: &Serving| {
+            serving.data_loss.as_ref().map(|loss| loss.shards.clone()).unwrap_or_default()
+        };
+        let reports_loss = !named(new).is_subset(&named(old));
+
+        if let Some(server) = hidden {
+            self.fail(Rule::SwitchTogether, format!("the bus switches while {server} is out of reach"));
+        }
+        if adopts_bad_settings {
+            self.fail(
+                Rule::BadSettingsStayOut,
+                "the serving Secret takes a setting that no node accepts".into(),
+            );
+        }
+        let has_all =
+            self.ledger.written == Slots::all() && self.without_copy(&Slots::all(), None).is_empty();
+        if reports_loss && has_all && self.ledger.losses == 0 {
+            self.fail(Rule::OnlyLossIsReported, format!("{:?}, yet every slot has a copy", new.data_loss));
+        }
+    }
+
+    /// When a leaf expires.
+    pub fn check_expiry(&mut self) {
+        let has_had_time = self.operator.down_until < self.now - HOUR
+            && self.pki.offer(self.now).is_ok()
+            && self.pki.source.is_some_and(|leaf| self.pki.leaves[leaf].born < self.now - HOUR);
+        let is_expired = |server: &&Server| {
+            server.wire.transport.tls_port != 0
+                && server.loaded.as_ref().is_some_and(|tls| self.pki.expiry(tls) <= self.now)
+        };
+        if let Some(server) = self.servers.iter().find(is_expired).filter(|_| has_had_time) {
+            self.fail(Rule::NoExpiry, format!("the certificate of {} expires", server.name()));
+        }
+    }
+}
