@@ -1,4 +1,4 @@
-// Package clients holds the programs that TestClients runs.
+// Package clients holds the programs that `make clients` runs.
 package clients
 
 import (
