@@ -58,9 +58,11 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     }
     let receiver_is_current =
         receiver.1.peer(donor.1.id()).is_some_and(|seen| seen.slots == donor.1.myself.slots);
+    // A node that has just started refuses clients for two seconds.
+    let can_receive = receiver_is_current && receiver.1.cluster_ok;
     if health.is_migrating() {
         plan.wait_for_nodes(progress);
-    } else if plan.is_quiet() && receiver_is_current && shards().all(|shard| health.is_whole(shard)) {
+    } else if plan.is_quiet() && can_receive && shards().all(|shard| health.is_whole(shard)) {
         let count = excess(donor).min(-excess(receiver)).clamp(1, MOST_SLOTS_PER_MOVE);
         let slots = donor.1.myself.slots.take(count as u32);
         let event = format!(

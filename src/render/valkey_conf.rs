@@ -19,7 +19,7 @@ const REPLICATION_RULES: &str = "+ping +psync +sync +replconf";
 const MIGRATION_RULES: &str = "+ping +cluster|syncslots +select +multi +exec +spublish +@write ~* &*";
 /// Without `config|get`, which would show it the replication password.
 const EXPORTER_RULES: &str = "+ping +info +select +client|setname +cluster|info +slowlog|len +slowlog|get \
-    +commandlog|len +latency|latest +latency|histogram";
+    +command|info +commandlog|len +latency|latest +latency|histogram";
 
 /// A user's name and its complete rules.
 pub type AclUser = (String, Vec<String>);
