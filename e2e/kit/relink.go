@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/redis/go-redis/v9"
 )
 
 // Relink proves that all nodes trust each other now: Valkey checks certificates only at a handshake, so it cuts
@@ -36,17 +38,21 @@ func (c *Cluster) CutLinks() {
 	c.e.Helper()
 	pods, err := c.Pods()
 	c.e.Must(err)
-	cut := 0
+	cut, refusals := 0, []error{}
 	for _, pod := range pods {
 		if !IsReady(pod) {
 			continue
 		}
-		if node, err := c.node(pod); err == nil && node.cutLinks() == nil {
+		node, err := c.node(pod)
+		if err == nil {
+			err = node.cutLinks()
+		}
+		if refusals = append(refusals, err); err == nil {
 			cut++
 		}
 	}
 	if cut == 0 {
-		c.e.Fatalf("no node of %s let its links be cut", c.Name)
+		c.e.Fatalf("no node of %s let its links be cut: %v", c.Name, errors.Join(refusals...))
 	}
 }
 
@@ -55,7 +61,10 @@ func (n Node) cutLinks() error {
 	defer client.Close()
 	var err error
 	for _, peer := range n.Peers {
-		err = errors.Join(err, client.Do(ctx, "DEBUG", "CLUSTERLINK", "KILL", "ALL", peer).Err())
+		// A peer may have been forgotten since it was listed, or have had a placeholder id while it was being met.
+		if refusal := client.Do(ctx, "DEBUG", "CLUSTERLINK", "KILL", "ALL", peer).Err(); !redis.HasErrorPrefix(refusal, "Unknown node") {
+			err = errors.Join(err, refusal)
+		}
 	}
 	return errors.Join(err,
 		client.Do(ctx, "CLIENT", "KILL", "TYPE", "replica").Err(),
