@@ -58,7 +58,7 @@ pub struct Serving {
     /// Whether all slots were ever assigned. From then on, a slot with no owner is lost data.
     pub formed: bool,
     pub data_loss: Option<DataLoss>,
-    /// By pod UID: until when DNS caches may give the pod's old address.
+    /// By pod name: until when DNS caches may give the pod's old address.
     pub dns_stale_until: BTreeMap<String, Timestamp>,
 }
 

@@ -116,7 +116,7 @@ pub fn parallel_shards(s: &Snapshot, is_sound: impl Fn(&Member) -> bool) -> usiz
 /// Whether clients that are redirected to this member by name will find it.
 pub fn is_findable(s: &Snapshot, serving: &Serving, member: &Member) -> bool {
     let by_name = serving.transport.is_some_and(|transport| transport.hostnames);
-    let caches_expired = serving.dns_stale_until.get(member.uid()).is_none_or(|until| s.now >= *until);
+    let caches_expired = serving.dns_stale_until.get(&member.name).is_none_or(|until| s.now >= *until);
     !by_name || (caches_expired && (member.dns == Dns::Fresh || !member.started_lately(s.now)))
 }
 

@@ -14,9 +14,9 @@ const SYNC_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 /// Cluster DNS has several caches, and a fresh answer from one says nothing of the one that gave a stale answer.
 pub fn note_stale_dns(s: &Snapshot, plan: &mut Plan) {
     let stale = &mut plan.serving.dns_stale_until;
-    stale.retain(|uid, _| s.members().any(|member| member.uid() == uid));
+    stale.retain(|pod, _| s.member(pod).is_some());
     for (member, until) in s.members().filter_map(|member| Some((member, due::stale_until(s, member)?))) {
-        let known = stale.entry(member.uid().to_owned()).or_insert(until);
+        let known = stale.entry(member.name.clone()).or_insert(until);
         if until > later(*known, SignedDuration::from_secs(1)) {
             *known = until;
         }

@@ -7,8 +7,8 @@ use crate::topology::{Migration, Node, Peer, Slots};
 
 pub struct Health<'a> {
     live: BTreeMap<&'a str, &'a Node>,
-    /// By node id: whether every node that has joined sees it as it sees itself.
-    agreed: BTreeMap<&'a str, bool>,
+    /// Those that all others see as they see themselves.
+    agreed: BTreeMap<&'a str, &'a Node>,
     /// Nodes that did not answer, and own slots that no answering node has taken over. By id.
     pub(super) missing_owners: BTreeMap<&'a str, &'a Peer>,
     snapshot: &'a Snapshot,
@@ -25,25 +25,29 @@ pub(super) enum Absence {
     Silent,
 }
 
+fn has_joined(node: &Node) -> bool {
+    node.owns_slots() || node.link_up
+}
+
+/// A node that is still joining may know too little, but must not credit a peer with slots that have moved:
+/// after a failover it would tell their new owner to give them up.
+fn sees_rightly(witness: &Node, own: &Peer) -> bool {
+    let seen = if witness.id() == &own.id { Some(&witness.myself) } else { witness.peer(&own.id) };
+    if has_joined(witness) {
+        seen.is_some_and(|seen| seen.follows == own.follows && seen.slots == own.slots && !seen.failing)
+    } else {
+        seen.is_none_or(|seen| seen.slots.without(&own.slots).is_empty())
+    }
+}
+
 impl<'a> Health<'a> {
     pub fn of(s: &'a Snapshot) -> Health<'a> {
         let live: BTreeMap<&str, &Node> = s.nodes().map(|(_, node)| (node.id().as_str(), node)).collect();
-        let mut seen_rightly: BTreeMap<&str, usize> = BTreeMap::new();
-        let mut judges = 0;
-        for (_, judge) in
-            s.nodes().filter(|(m, node)| !m.is_terminating() && (node.owns_slots() || node.link_up))
-        {
-            judges += 1;
-            for peer in judge.peers.iter().chain([&judge.myself]) {
-                let own = live.get(peer.id.as_str()).map(|node| &node.myself);
-                if own.is_some_and(|own| {
-                    own.follows == peer.follows && own.slots == peer.slots && !peer.failing
-                }) {
-                    *seen_rightly.entry(&peer.id).or_default() += 1;
-                }
-            }
+        let witnesses = || s.nodes().filter(|(member, _)| !member.is_terminating()).map(|(_, node)| node);
+        let mut agreed = if witnesses().any(has_joined) { live.clone() } else { BTreeMap::new() };
+        for witness in witnesses() {
+            agreed.retain(|_, node| sees_rightly(witness, &node.myself));
         }
-        let agreed = seen_rightly.into_iter().map(|(id, count)| (id, count == judges)).collect();
 
         // A claim with an older epoch is that of a former primary, back from its volume with stale data.
         let taken_over = |peer: &Peer| {
@@ -69,7 +73,7 @@ impl<'a> Health<'a> {
     }
 
     pub(super) fn is_agreed(&self, node: &Node) -> bool {
-        self.agreed.get(node.id().as_str()) == Some(&true)
+        self.agreed.contains_key(node.id().as_str())
     }
 
     /// The shard and ordinal of the pod that a peer announced.

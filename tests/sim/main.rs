@@ -21,6 +21,13 @@ fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
+#[test]
+fn schedules_that_once_found_a_fault_pass() {
+    for seed in [11452, 20673, 23826] {
+        assert_eq!(runner::run(seed, false).violation, None, "SIM_SEED={seed}");
+    }
+}
+
 /// `SIM_SEED` replays one schedule. `SIM_SCHEDULES` and `SIM_FIRST` choose many.
 #[test]
 fn every_schedule_is_safe_and_settles() {
