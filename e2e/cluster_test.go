@@ -42,6 +42,14 @@ func TestPlaintextClusterFormsHealsAndIsRemoved(t *testing.T) {
 	awaitOnlyLeft(e)
 }
 
+// With this many, messages overtake each other on the bus while the nodes meet.
+func TestTwelveShardsForm(t *testing.T) {
+	e := kit.NewExclusive(t)
+	c := issuedCluster(e, `shards: 12, replicas: 1`)
+	expectBalanced(e, c, 12)
+	c.Load().ExpectClean()
+}
+
 func TestSpecChangesRollInOrder(t *testing.T) {
 	e := kit.New(t)
 	c := e.Cluster("c", fmt.Sprintf(`{shards: 1, replicas: 1, image: "valkey/valkey:9.0.3", tls: `+fullTLSBlock+`}`, false, "my-issuer"))

@@ -156,8 +156,23 @@ impl Serving {
     }
 
     /// What `bundle_id` will be once `staged` is in use.
-    pub fn staged_bundle_id(&self, staged: &Staged) -> String {
+    fn staged_bundle_id(&self, staged: &Staged) -> String {
         bundle_id(&self.bundle(&staged.roots), None)
+    }
+
+    /// The name and roots of the bundle that will be left once the old roots are retired. It is mounted ahead,
+    /// since kubelet refreshes a pod at most once a second. A large one would crowd the Secret.
+    fn final_bundle(&self) -> Option<(String, Vec<TrustedRoot>)> {
+        let kept: Vec<_> = self.roots.iter().filter(|trusted| trusted.offered).cloned().collect();
+        (kept.len() < self.roots.len() && kept.len() <= 8)
+            .then(|| (bundle_id(&self.bundle(&kept), None), kept))
+    }
+
+    /// The names and roots of all bundles in the mount.
+    pub fn bundles(&self) -> impl Iterator<Item = (String, Vec<TrustedRoot>)> {
+        let present = self.identity.as_ref().map(|_| (self.bundle_id(), self.roots.clone()));
+        let staged = self.staged.as_ref().map(|staged| (self.staged_bundle_id(staged), staged.roots.clone()));
+        present.into_iter().chain(staged).chain(self.final_bundle())
     }
 
     /// How a node that starts now will listen.

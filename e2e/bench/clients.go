@@ -21,10 +21,12 @@ func (b *bench) disturb(disturbance func(*subject)) (runs []rotation) {
 	c := b.threeByOne("RollingRestart")
 	for range b.runs {
 		client := c.LoadWith(c.Target(), writes)
+		start := time.Now()
 		disturbance(c)
+		took := time.Since(start)
 		c.AwaitSettled()
 		client.AwaitWrites()
-		runs = append(runs, rotation{client: b.finish(client)})
+		runs = append(runs, rotation{seconds: took.Seconds(), client: b.finish(client)})
 	}
 	return runs
 }
@@ -49,6 +51,9 @@ func writePause(b *bench) {
 	b.report(report.Line{
 		Work: "Longest write pause in a RollingRestart", Unit: "ms", Ours: ours,
 		BaselineName: "A bare CLUSTER FAILOVER in each shard", Baseline: pauses(baseline), Target: report.Target{Ratio: 2},
+	}, report.Line{
+		Work: "Longest write pause in a RollingRestart", Unit: "ms", Ours: ours,
+		BaselineName: "No failover, while an unrelated pod restarts six times", Baseline: pauses(b.bareRestarts()),
 	})
 }
 

@@ -18,22 +18,28 @@ func (b *bench) ourRestarts() []rotation {
 	return b.restarts
 }
 
+// bareRestarts has the same load on the shared cluster, and so also shows what starting pods alone costs its client.
+func (b *bench) bareRestarts() []rotation {
+	if b.floors != nil {
+		return b.floors
+	}
+	set := b.startBare("floor", 1)
+	b.floors = b.disturb(func(c *subject) {
+		// By default three shards restart one pod at a time.
+		for range c.nodes {
+			set.restart()
+		}
+	})
+	b.Delete("StatefulSet", set.name)
+	b.AwaitGone("Pod", set.pod(0).Name)
+	return b.floors
+}
+
 func rollingRestart(b *bench) {
 	line := report.Line{
 		Work: "RollingRestart", Unit: "s", Ours: seconds(b.ourRestarts()),
-		BaselineName: "Six restarts of a bare pod", Target: report.Target{Ratio: 1.5},
+		BaselineName: "Six restarts of a bare pod", Baseline: seconds(b.bareRestarts()), Target: report.Target{Ratio: 1.5},
 	}
-	set := b.startBare("floor", 1)
-	for range b.runs {
-		start := time.Now()
-		// By default three shards restart one pod at a time.
-		for range b.cluster.nodes {
-			set.restart()
-		}
-		line.Baseline = append(line.Baseline, time.Since(start).Seconds())
-	}
-	b.Delete("StatefulSet", set.name)
-	b.AwaitGone("Pod", set.pod(0).Name)
 	if dnsCache != "" {
 		line.Work, line.Target = fmt.Sprintf("RollingRestart with a DNS cache of %s s", dnsCache), report.Target{}
 	}

@@ -52,9 +52,9 @@ type bench struct {
 	// report prints the lines, and saves them as the current row's.
 	report func(...report.Line)
 
-	cluster           *subject
-	reloads, restarts []rotation
-	leftToKubelet     func() (report.Samples, error)
+	cluster                   *subject
+	reloads, restarts, floors []rotation
+	leftToKubelet             func() (report.Samples, error)
 }
 
 // sized is the full size, unless SMALL=1 asks for a quick trial of the rows themselves.

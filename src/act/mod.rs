@@ -132,7 +132,10 @@ impl<'a> Actor<'a> {
             Step::Meet { pod, ip } => self.node(pod)?.meet(*ip).await,
             Step::Replicate { pod, primary } => self.node(pod)?.cluster(["REPLICATE", primary]).await,
             Step::Forget { pod, node } => self.node(pod)?.cluster(["FORGET", node]).await,
-            Step::AssignSlots { pod, slots, epoch } => self.node(pod)?.assign(slots, *epoch).await,
+            Step::AssignSlots { pod, slots, miscredited, epoch } => {
+                self.node(pod)?.assign(slots, miscredited, *epoch).await
+            }
+            Step::BumpEpoch { pod } => self.node(pod)?.cluster(["BUMPEPOCH"]).await,
             Step::MigrateSlots { pod, slots, to } => self.migrate(pod, slots, to).await,
             Step::Promote { pod, how } => self.node(pod)?.promote(*how).await,
 

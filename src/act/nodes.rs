@@ -68,14 +68,26 @@ impl Target<'_> {
         self.cluster(["MEET", &ip.to_string(), &port.to_string(), &BUS_PORT.to_string()]).await
     }
 
-    pub async fn assign(&self, slots: &Slots, epoch: Option<u64>) -> Result<(), Failure> {
+    pub async fn assign(
+        &self,
+        slots: &Slots,
+        miscredited: &Slots,
+        epoch: Option<u64>,
+    ) -> Result<(), Failure> {
         if let Some(epoch) = epoch {
             self.cluster(["SET-CONFIG-EPOCH", &epoch.to_string()]).await?;
         }
-        self.cluster(
-            ["ADDSLOTSRANGE"].into_iter().chain(ends(slots).iter().map(String::as_str)).collect::<Vec<_>>(),
-        )
-        .await
+        if !miscredited.is_empty() {
+            self.for_ranges("DELSLOTSRANGE", miscredited).await?;
+            // Peers give a slot to the claim with the newer epoch.
+            self.cluster(["BUMPEPOCH"]).await?;
+        }
+        self.for_ranges("ADDSLOTSRANGE", slots).await
+    }
+
+    async fn for_ranges(&self, command: &str, slots: &Slots) -> Result<(), Failure> {
+        self.cluster([command].into_iter().chain(ends(slots).iter().map(String::as_str)).collect::<Vec<_>>())
+            .await
     }
 
     async fn migrate(&self, slots: &Slots, to: &str) -> Result<(), Failure> {

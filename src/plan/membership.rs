@@ -2,32 +2,34 @@
 
 use std::collections::BTreeSet;
 
+use jiff::SignedDuration;
+
 use super::safety::Absence;
 use super::{Health, Plan, Step, recover};
 use crate::reason::Reason;
+use crate::serving::later;
 use crate::snapshot::{Member, Shard, Snapshot};
 use crate::topology::{Node, Peer, Slots};
 
+const GOSSIP_PATIENCE: SignedDuration = SignedDuration::from_secs(5);
+
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     plan.serving.formed |= health.claimed_slots() == Slots::all();
-    let in_any_view = s.nodes().flat_map(|(_, node)| node.peers.iter().chain([&node.myself]));
-    let unowned = Slots::all().without(&Slots::union(in_any_view.map(|peer| &peer.slots)));
+    let unowned = health.unowned_slots();
     let assigning = !unowned.is_empty() && assign(s, health, &unowned, plan);
     // Only a node that knows no other can be given its epoch, so the first slots come before any meeting.
     if assigning || unowned != Slots::all() {
         plan.stage(meetings(s));
         plan.stage(s.shards.iter().flat_map(|shard| replications(health, shard)));
         plan.stage(forgettings(s, health));
+        // Two that bump at once would collide.
+        plan.stage(s.shards.iter().find_map(|shard| epoch_bump(s, health, shard)));
     }
     describe(s, health, plan);
 }
 
 /// Gives slots that nobody owns to the shards that have none.
 fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bool {
-    let may_know_an_owner = |member: &Member| {
-        member.node.is_err()
-            && (s.spec.is_persistent() || member.pod.as_ref().is_some_and(|pod| pod.ip.is_some()))
-    };
     let wanted = s.shards.iter().take(s.spec.shards as usize);
     let Some(mut primaries) = wanted.map(|shard| health.primary(shard)).collect::<Option<Vec<_>>>() else {
         return false;
@@ -35,7 +37,7 @@ fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bo
     // Pod 0 is worth a moment's wait, so that a new cluster's roles are the ones that people expect.
     let first_pod_is_coming =
         |member: &Member| member.ordinal == 0 && member.node.is_err() && member.trouble().is_none();
-    if s.members().any(|member| may_know_an_owner(member) || first_pod_is_coming(member)) {
+    if s.members().any(|member| health.may_remember_peers(member) || first_pod_is_coming(member)) {
         return false;
     }
     primaries.sort_by_key(|(_, node)| node.myself.slots.len());
@@ -47,12 +49,7 @@ fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bo
     for (done, (member, node)) in primaries.iter().enumerate() {
         let slots = rest.take(rest.len().div_ceil((primaries.len() - done) as u32));
         rest = rest.without(&slots);
-        let epoch = (node.peers.is_empty() && node.myself.epoch == 0).then_some(u64::from(member.shard) + 1);
-        steps.extend((!slots.is_empty()).then(|| Step::AssignSlots {
-            pod: member.name.clone(),
-            slots,
-            epoch,
-        }));
+        steps.extend((!slots.is_empty()).then(|| Step::assign(member, node, slots)));
     }
     plan.stage(steps);
     true
@@ -84,6 +81,26 @@ fn meetings(s: &Snapshot) -> Vec<Step> {
 /// seconds away. A MEET carries its role too.
 fn has_news_for(node: &Node, other: &Node) -> bool {
     node.link_up && other.peer(node.id()).is_some_and(|seen| seen.follows != node.myself.follows)
+}
+
+/// A late message from a replica's time as an empty primary can leave a peer with that role and epoch, and the
+/// peer then ignores the replica for good. A replica speaks with its primary's epoch, so raising that is the cure.
+fn epoch_bump(s: &Snapshot, health: &Health, shard: &Shard) -> Option<Step> {
+    let (leader, primary) = health.primary(shard).filter(|(member, _)| health.is_sound(member))?;
+    let is_ignored = |(member, node): (&Member, &Node)| {
+        let has_had_time = (member.pod.as_ref().and_then(|pod| pod.running_since))
+            .is_some_and(|since| s.now >= later(since, GOSSIP_PATIENCE));
+        let is_stale = |seen: &Peer| {
+            seen.follows.is_none() && seen.slots.is_empty() && seen.epoch > primary.myself.epoch
+        };
+        has_had_time
+            && node.link_up
+            && node.follows(primary.id())
+            && !health.is_agreed(node)
+            && s.nodes().any(|(_, witness)| witness.peer(node.id()).is_some_and(is_stale))
+    };
+    (shard.nodes().any(is_ignored) && !health.is_migrating())
+        .then(|| Step::BumpEpoch { pod: leader.name.clone() })
 }
 
 /// Replicating drops a node's data, so only a node with none, or with a spare copy, is told to.

@@ -33,6 +33,10 @@ fn hand_over(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
     let Some((leaving, primary)) = health.primary(shard).filter(|(member, _)| member.is_terminating()) else {
         return;
     };
+    plan.poll = true;
+    if !health.is_not_overrated(primary) {
+        return;
+    }
     let synced = shard
         .nodes()
         .filter(|(member, node)| node.follows(primary.id()) && node.link_up && !member.is_terminating());
@@ -88,7 +92,23 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
         !has_quorum && heir.has_synced && suspected && !s.member(name).is_some_and(Member::is_ready)
     };
     let how = if has_quorum { Failover::Force } else { Failover::Takeover };
+    // Slots that had only just arrived are missing from the claim of a replica that took over by itself.
+    let successor = (shard.and_then(|shard| s.shards.get(shard as usize))).and_then(|shard| {
+        shard.nodes().find(|(_, node)| node.owns_slots() && node.myself.epoch >= owner.epoch)
+    });
+    let left_behind = owner.slots.without(&health.claimed_slots());
     match heir {
+        None if absence == Absence::Final
+            && !copy_may_return
+            && !left_behind.is_empty()
+            && let Some((member, node)) = successor =>
+        {
+            let note = Reason::PrimaryLost.note(format!(
+                "Giving {} the slots that had just moved to primary {name}, which is gone. Keys that had not reached it are lost.",
+                member.name
+            ));
+            plan.take(Step::assign(member, node, left_behind), note);
+        }
         Some((member, node)) if node.holds_data() && (is_gone(node) || is_down(node)) => {
             let note =
                 Reason::PrimaryLost.note(format!("Promoting {}, as primary {name} is gone.", member.name));

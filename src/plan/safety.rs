@@ -32,12 +32,15 @@ fn has_joined(node: &Node) -> bool {
 /// A node that is still joining may know too little, but must not credit a peer with slots that have moved:
 /// after a failover it would tell their new owner to give them up.
 fn sees_rightly(witness: &Node, own: &Peer) -> bool {
-    let seen = if witness.id() == &own.id { Some(&witness.myself) } else { witness.peer(&own.id) };
-    if has_joined(witness) {
-        seen.is_some_and(|seen| seen.follows == own.follows && seen.slots == own.slots && !seen.failing)
-    } else {
-        seen.is_none_or(|seen| seen.slots.without(&own.slots).is_empty())
+    if !has_joined(witness) {
+        return credits_no_more(witness, own);
     }
+    let seen = if witness.id() == &own.id { Some(&witness.myself) } else { witness.peer(&own.id) };
+    seen.is_some_and(|seen| seen.follows == own.follows && seen.slots == own.slots && !seen.failing)
+}
+
+fn credits_no_more(witness: &Node, own: &Peer) -> bool {
+    witness.peer(&own.id).is_none_or(|seen| seen.slots.without(&own.slots).is_empty())
 }
 
 impl<'a> Health<'a> {
@@ -102,6 +105,32 @@ impl<'a> Health<'a> {
     /// Whether a member that did not answer may hold keys, in memory or on its volume.
     pub(super) fn may_hide_a_copy(&self, member: &Member) -> bool {
         member.is_silent() || (member.node.is_err() && self.snapshot.spec.is_persistent())
+    }
+
+    /// Whether a member that did not answer may come back knowing of other nodes, with or without keys.
+    pub(super) fn may_remember_peers(&self, member: &Member) -> bool {
+        let has_run = member.pod.as_ref().is_some_and(|pod| pod.ip.is_some());
+        member.node.is_err() && (has_run || self.snapshot.spec.is_persistent())
+    }
+
+    /// Whether no node still credits this one with slots that it has given away.
+    pub(super) fn is_not_overrated(&self, node: &Node) -> bool {
+        self.live.values().all(|witness| credits_no_more(witness, &node.myself))
+    }
+
+    /// The slots that no view gives to any node, or only to one that has lost track of them itself.
+    pub(super) fn unowned_slots(&self) -> Slots {
+        let assigned: BTreeMap<&str, Slots> =
+            self.live.iter().map(|(id, node)| (*id, node.assigned_slots())).collect();
+        if assigned.values().all(|slots| *slots == Slots::all()) && !assigned.is_empty() {
+            return Slots::default();
+        }
+        let credits = self.live.values().flat_map(|node| node.peers.iter().chain([&node.myself]));
+        let valid = |peer: &Peer| match assigned.get(peer.id.as_str()) {
+            Some(known) => peer.slots.within(known),
+            None => peer.slots.clone(),
+        };
+        Slots::all().without(&Slots::union(&credits.map(valid).collect::<Vec<_>>()))
     }
 
     pub(super) fn misses_owner(&self, shard: &Shard) -> bool {

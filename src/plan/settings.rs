@@ -71,7 +71,7 @@ pub fn apply(s: &Snapshot, health: &Health, plan: &mut Plan) {
 fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: &Node) -> bool {
     let leads_empty_shard = |shard: &Shard| {
         health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name)
-            && !shard.members.iter().any(|other| health.may_hide_a_copy(other))
+            && !shard.members.iter().any(|other| health.may_remember_peers(other))
     };
     node.serves_replicas
         || node.owns_slots()

@@ -7,8 +7,8 @@ use std::net::IpAddr;
 
 use crate::reason::Note;
 use crate::serving::Settings;
-use crate::snapshot::MountRefresh;
-use crate::topology::{NodeId, Slots};
+use crate::snapshot::{Member, MountRefresh};
+use crate::topology::{Node, NodeId, Slots};
 use crate::wire::Wire;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -62,11 +62,16 @@ pub enum Step {
         pod: String,
         node: NodeId,
     },
+    /// `miscredited` are those of the slots that the node still takes for another's.
     /// `epoch` is for a node that knows no other yet.
     AssignSlots {
         pod: String,
         slots: Slots,
+        miscredited: Slots,
         epoch: Option<u64>,
+    },
+    BumpEpoch {
+        pod: String,
     },
     MigrateSlots {
         pod: String,
@@ -118,6 +123,12 @@ impl From<Step> for Action {
 }
 
 impl Step {
+    pub(super) fn assign(member: &Member, node: &Node, slots: Slots) -> Step {
+        let epoch = (node.peers.is_empty() && node.myself.epoch == 0).then_some(u64::from(member.shard) + 1);
+        let miscredited = slots.within(&node.assigned_slots());
+        Step::AssignSlots { pod: member.name.clone(), slots, miscredited, epoch }
+    }
+
     pub(super) fn announced(self, note: Note) -> Action {
         Action { step: self, event: Some(note) }
     }

@@ -25,10 +25,8 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
             ))),
             None => {
                 let serving = &mut plan.serving;
-                if serving.switched_at.take().is_some() {
-                    serving.earlier_transports.clear();
-                }
-                serving.earlier_transports.retain(|earlier| *earlier != present);
+                let possible = serving.possible_transports(s.now).filter(|earlier| **earlier != present);
+                (serving.earlier_transports, serving.switched_at) = (possible.copied().collect(), None);
                 serving.earlier_transports.push(present);
                 serving.transport = Some(wanted);
                 plan.news.push(

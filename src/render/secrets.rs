@@ -29,17 +29,8 @@ impl Renderer<'_> {
             files.insert(certificate_file(&leaf.id), pair.chain_pem.clone());
             files.insert(key_file(&leaf.id), pair.key_pem.clone());
         }
-        if serving.identity.is_some() {
-            files.insert(
-                certificate_file(&serving.bundle_id()),
-                keyring.bundle(serving.bundle(&serving.roots))?,
-            );
-        }
-        if let Some(staged) = &serving.staged {
-            files.insert(
-                certificate_file(&serving.staged_bundle_id(staged)),
-                keyring.bundle(serving.bundle(&staged.roots))?,
-            );
+        for (name, roots) in serving.bundles() {
+            files.insert(certificate_file(&name), keyring.bundle(serving.bundle(&roots))?);
         }
         if let Some(wire) = serving.wire() {
             if wire.transport.has_tls() && wire.files.is_none() {

@@ -134,6 +134,11 @@ impl Node {
         self.has_synced || self.keys > 0
     }
 
+    /// The slots that have an owner in its view.
+    pub fn assigned_slots(&self) -> Slots {
+        Slots::union(self.peers.iter().chain([&self.myself]).map(|peer| &peer.slots))
+    }
+
     pub fn peer(&self, id: &str) -> Option<&Peer> {
         self.peers.get(self.peers.binary_search_by(|peer| peer.id.as_str().cmp(id)).ok()?)
     }

@@ -43,6 +43,10 @@ impl Slots {
         kept.into_iter().collect()
     }
 
+    pub fn within(&self, other: &Slots) -> Slots {
+        self.without(&self.without(other))
+    }
+
     /// The lowest `count` slots.
     pub fn take(&self, mut count: u32) -> Slots {
         let part = |&(first, last): &(u32, u32)| {

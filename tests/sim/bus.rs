@@ -131,6 +131,10 @@ impl World {
         }
         let (claim, heard) = (sender.myself.clone(), sender.news);
         let leader_epoch = claim.follows.and_then(|id| sender.view(id)).map_or(0, |view| view.epoch);
+        // Valkey takes this for a message from before a failover.
+        if known.is_late && known.epoch > leader_epoch {
+            return;
+        }
         let is_introduction = known.ip != claim.ip || known.silent_since.is_some();
         let receiver = &mut self.servers[to];
         let view = &mut receiver.peers[at];
@@ -299,6 +303,7 @@ impl World {
                 && other.as_of(self.now) > server.as_of(self.now)
         };
         if is_fit(server) && !self.servers.iter().any(is_ahead) && self.wins_vote(at, primary.id, false) {
+            self.spread_last_import();
             self.take_over(at, "by election");
         }
     }
@@ -328,9 +333,23 @@ impl World {
             .servers
             .iter()
             .position(|other| other.link == Link::Up { from } && other.myself.follows == Some(id));
+        self.spread_last_import();
         self.servers[at].cut_off_until = Ms::MAX;
         if let Some(heir) = heir {
             self.fail_over(heir, Failover::Force).ok();
+        }
+    }
+
+    /// The receiver of slots tells all at once, so its news outruns a failover that the operator has no say in.
+    /// Where it does not, Valkey itself can lose those slots' keys.
+    pub fn spread_last_import(&mut self) {
+        let Some(from) = self.last_importer.take().and_then(|process| self.server_of(process)) else {
+            return;
+        };
+        for to in 0..self.servers.len() {
+            if to != from && self.can_talk(to, from) {
+                self.hear(to, from);
+            }
         }
     }
 

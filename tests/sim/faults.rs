@@ -236,7 +236,12 @@ impl World {
                     self.stir_bus();
                 }
             }
-            FailOver(place) => drop(self.server_at(place).map(|at| self.fail_over(at, Failover::Graceful))),
+            FailOver(place) => {
+                self.spread_last_import();
+                if let Some(at) = self.server_at(place) {
+                    self.fail_over(at, Failover::Graceful).ok();
+                }
+            }
             KillOperator(time) => self.kill_operator(time),
             StallCache => self.stall_a_cache(),
 

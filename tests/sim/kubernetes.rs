@@ -119,14 +119,13 @@ pub struct Kubernetes {
 
 impl Mount {
     fn of(serving: &Serving) -> Mount {
-        let staged = serving.staged.iter().map(|staged| (serving.staged_bundle_id(staged), &staged.roots));
-        let bundles = [(serving.bundle_id(), &serving.roots)].into_iter().chain(staged);
         Mount {
             wire: serving.wire(),
             settings: serving.settings.clone(),
             revision: serving.revision_of(&serving.settings),
             leaves: serving.identities().flat_map(|id| id.leaves()).map(|leaf| index(&leaf.id)).collect(),
-            bundles: bundles
+            bundles: serving
+                .bundles()
                 .map(|(name, roots)| (name, roots.iter().map(|t| index(&t.root.fingerprint)).collect()))
                 .collect(),
         }
@@ -280,6 +279,11 @@ impl World {
             PodEvent::Drain if !is_deleted => {
                 if self.budget_allows(place) {
                     say!(self, "the drain evicts {}", pod_name(place));
+                    // No budget covers a primary so new that kubelet has not called it Ready.
+                    let is_primary = self.server_at(place).is_some_and(|at| self.servers[at].owns_slots());
+                    if is_primary && self.kubernetes.pods[at].unready_since.is_some() {
+                        self.ledger.note_blow(place.0, self.now);
+                    }
                     self.delete_pod(place);
                 } else {
                     self.tell_pod(place, 5 * SECOND, 5 * SECOND, PodEvent::Drain);

@@ -23,9 +23,23 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn schedules_that_once_found_a_fault_pass() {
-    for seed in [11452, 20673, 23826] {
+    for seed in [11452, 20673, 23826, 38382, 43848, 43997, 46584, 47009, 56556, 61872, 65190, 73946] {
         assert_eq!(runner::run(seed, false).violation, None, "SIM_SEED={seed}");
     }
+}
+
+/// Seen in most clusters of 24 real nodes. Messages never overtake each other in the model, so this sets the scene.
+#[test]
+fn a_replica_that_a_peer_ignores_is_heard_again() {
+    let mut world = runner::Setup::default().create(dice::Dice::new(0), true);
+    world.settle();
+    let [replica, witness] = [(0, 1), (1, 0)].map(|place| world.server_at(place).unwrap());
+    let (id, epoch) = (world.servers[replica].myself.id, world.next_epoch(witness));
+    let view = world.servers[witness].peers.iter_mut().find(|view| view.id == id).unwrap();
+    (view.follows, view.epoch, view.is_late, view.heard) = (None, epoch, true, 0);
+    world.notify_operator();
+    world.settle();
+    assert_eq!(world.violation, None, "{}", world.story());
 }
 
 /// `SIM_SEED` replays one schedule. `SIM_SCHEDULES` and `SIM_FIRST` choose many.

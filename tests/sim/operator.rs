@@ -275,8 +275,16 @@ impl World {
             Step::Meet { pod, ip: IpAddr::V4(ip) } => self.meet(self.connected(pod)?, ip.octets()[3])?,
             Step::Replicate { pod, primary } => self.replicate(self.connected(pod)?, id(primary))?,
             Step::Forget { pod, node } => self.forget(self.connected(pod)?, id(node), self.now + MINUTE)?,
-            Step::AssignSlots { pod, slots, epoch } => {
+            Step::AssignSlots { pod, slots, miscredited, epoch } => {
+                if !miscredited.is_empty() {
+                    self.discredit_slots(self.connected(pod)?, miscredited)?;
+                }
                 self.assign_slots(self.connected(pod)?, slots, *epoch)?
+            }
+            Step::BumpEpoch { pod } => {
+                let at = self.connected(pod)?;
+                self.servers[at].myself.epoch = self.next_epoch(at);
+                self.announce(at);
             }
             Step::MigrateSlots { pod, slots, to } => {
                 self.check_migration(snapshot, slots, id(to));

@@ -114,7 +114,7 @@ impl World {
             Some(to) if !self.dice.percent(self.weather.failed_steps) => {
                 say!(self, "slots {} have moved to {}", export.slots, self.servers[to].name());
                 let (epoch, ids) = (self.next_epoch(to), [at, to].map(|end| self.servers[end].myself.id));
-                self.servers[to].myself.epoch = epoch;
+                (self.servers[to].myself.epoch, self.last_importer) = (epoch, Some(export.to));
                 for end in [at, to] {
                     let server = &mut self.servers[end];
                     for view in server.peers.iter_mut().chain([&mut server.myself]) {

@@ -30,6 +30,8 @@ pub struct View {
     pub epoch: u64,
     pub silent_since: Option<Ms>,
     pub failing: bool,
+    /// It is from a message that a newer one had overtaken.
+    pub is_late: bool,
     /// The `news` that it had when it was last heard.
     pub heard: u32,
 }
@@ -212,7 +214,7 @@ impl World {
             cut_off_until: 0,
             hidden_until: 0,
             primary_ip: peers.iter().find(|view| Some(view.id) == myself.follows).and_then(|view| view.ip),
-            serves_replicas: !peers.is_empty(),
+            serves_replicas: myself.follows.is_some() || !myself.slots.is_empty(),
             myself: View { ip: Some(ip), place: Some(place), ..myself },
             peers,
             news: process,
@@ -330,6 +332,19 @@ impl World {
         server.banned.retain(|(banned, _)| *banned != id);
         server.banned.push((id, until));
         self.announce(at);
+        Ok(())
+    }
+
+    pub fn discredit_slots(&mut self, at: usize, slots: &Slots) -> Outcome {
+        let epoch = self.next_epoch(at);
+        let server = &mut self.servers[at];
+        if !slots.without(&Slots::union(server.views().map(|view| &view.slots))).is_empty() {
+            return Err("a slot is already unassigned");
+        }
+        for view in server.peers.iter_mut().chain([&mut server.myself]) {
+            view.slots = view.slots.without(slots);
+        }
+        server.myself.epoch = epoch;
         Ok(())
     }
 

@@ -76,6 +76,8 @@ pub struct World {
     pub pki: Pki,
     pub servers: Vec<Server>,
     pub next_bus_round: Option<Ms>,
+    /// The process that last received slots.
+    pub last_importer: Option<u32>,
     pub operator: Operator,
     pub ledger: Ledger,
     pub violation: Option<(Rule, String)>,
@@ -96,6 +98,7 @@ impl World {
             pki: Pki::default(),
             servers: Vec::new(),
             next_bus_round: None,
+            last_importer: None,
             operator: Operator::default(),
             ledger: Ledger::default(),
             violation: None,

@@ -44,7 +44,7 @@ rm -f /run/valkey/was-ready /run/valkey/aof-is-off
 {
   echo 'include /etc/valkey/valkey.conf'
   # Replicas reconnect by address, not by id, so a new node refuses them until the operator has placed it.
-  if grep -vs -e myself -e '^vars' nodes.conf | grep -q .; then sed "s/@SHARD@/$shard/" /etc/valkey/replication.conf; fi
+  if grep -qs -e 'myself,slave' -e 'myself.* connected [0-9]' nodes.conf; then sed "s/@SHARD@/$shard/" /etc/valkey/replication.conf; fi
   echo "primaryuser @REPLICATION_USER@$shard"
   echo "cluster-announce-ip $POD_IP"
   echo "cluster-announce-hostname $POD_NAME.$SERVICE_HOST"

@@ -10,10 +10,6 @@ use crate::observe::MAXMEMORY;
 use crate::valkey::{Data, Id, Server};
 use crate::world::{MINUTE, Ms, Place, World, pod_name, say};
 
-fn common(a: &Slots, b: &Slots) -> Slots {
-    a.without(&a.without(b))
-}
-
 impl World {
     /// Those of some slots that no server or volume has keys of, but for the one at `except`.
     pub(super) fn without_copy(&self, slots: &Slots, except: Option<Place>) -> Slots {
@@ -53,7 +49,7 @@ impl World {
 
     /// When a node begins to serve slots of which it has no keys.
     pub fn check_served_empty(&mut self, at: usize, slots: &Slots) {
-        let (lost, name) = (common(slots, &self.ledger.written), self.servers[at].name());
+        let (lost, name) = (slots.within(&self.ledger.written), self.servers[at].name());
         self.ledger.written = Slots::union([&self.ledger.written, slots]);
         if lost.is_empty() {
             return;
@@ -99,11 +95,11 @@ impl World {
 
     pub fn check_migration(&mut self, snapshot: &Snapshot, slots: &Slots, to: Id) {
         let is_scale_in = self.servers.iter().any(|server| {
-            server.place.0 >= snapshot.spec.shards && !common(&server.myself.slots, slots).is_empty()
+            server.place.0 >= snapshot.spec.shards && !server.myself.slots.within(slots).is_empty()
         });
         let Some(target) = self.servers.iter().find(|server| server.myself.id == to) else { return };
         let limit = target.settings.config.get(MAXMEMORY).and_then(|limit| limit.parse::<u32>().ok());
-        let moving = common(slots, &self.ledger.written).len();
+        let moving = slots.within(&self.ledger.written).len();
         let is_known = snapshot.nodes().all(|(_, node)| Some(node.memory.limit) == limit.map(u64::from));
         if is_scale_in && is_known && limit.is_some_and(|limit| target.data.slots.len() + moving > limit) {
             self.fail(Rule::DataFits, format!("slots {slots} do not fit in {}", target.name()));

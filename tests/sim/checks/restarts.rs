@@ -100,6 +100,7 @@ impl World {
         let spreads_flaw = template.flaw != Flaw::None
             && k.pods
                 .iter()
+                .filter(|pod| k.sets.get(&pod.place.0).is_some_and(|set| pod.place.1 < set.size))
                 .any(|pod| pod.template == template || pod.deleted_at >= Some(self.operator.observed_at))
             && !self.servers.iter().any(|server| server.flaw == template.flaw && !server.is_replica());
         if !evicted_by_drain && (short.contains(&place.0) || short.len() >= most || spreads_flaw) {
