@@ -49,9 +49,7 @@ func TestClientLibrariesVerify(t *testing.T) {
 			continue
 		}
 		e.Step("%s checks no name, as the docs warn", library.name)
-		unchecked := c.StartProgram(program, c.Host(c.Object("0-0")), rightCA)
-		unchecked.AwaitWrites()
-		e.Must(unchecked.Stop())
+		c.StartProgram(program, c.Host(c.Object("0-0")), rightCA).AwaitWrites()
 	}
 }
 

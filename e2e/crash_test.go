@@ -91,6 +91,17 @@ func TestThreeShardsFailOverWithNoOperator(t *testing.T) {
 	writes.ExpectNoLoss()
 }
 
+func TestAHungServerIsReplaced(t *testing.T) {
+	e := kit.NewSlow(t)
+	c := issuedCluster(e, `shards: 1, replicas: 1`)
+	keys, hung, heir := c.Fill(200, 0), c.Primary(0), c.Replica(0)
+
+	go hung.Do("DEBUG", "SLEEP", 3600)
+	awaitPromoted(e, heir)
+	c.AwaitHealed()
+	keys.ExpectIntact()
+}
+
 func TestLosingEveryCopyOfAShardIsReported(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)

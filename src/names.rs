@@ -145,5 +145,8 @@ pub fn replication_user(shard: impl std::fmt::Display) -> String {
     format!("{}{shard}", InternalUser::Replication.name())
 }
 
+/// A setting of Valkey's that `CONFIG GET *` does not list. 0 is half of `cluster-node-timeout`.
+pub const PING_INTERVAL: &str = "cluster-ping-interval";
+
 /// A disabled ACL user in which each node records the settings and users that it was given.
 pub const RECORD_USER: &str = "_applied";

@@ -135,6 +135,7 @@ impl<'a> Actor<'a> {
             Step::AssignSlots { pod, slots, miscredited, epoch } => {
                 self.node(pod)?.assign(slots, miscredited, *epoch).await
             }
+            Step::PingEagerly { pod, on } => self.node(pod)?.ping_eagerly(*on).await,
             Step::BumpEpoch { pod } => self.node(pod)?.cluster(["BUMPEPOCH"]).await,
             Step::MigrateSlots { pod, slots, to } => self.migrate(pod, slots, to).await,
             Step::Promote { pod, how } => self.node(pod)?.promote(*how).await,

@@ -7,7 +7,7 @@ use tokio::time::{Instant, sleep};
 
 use super::{Actor, Failure};
 use crate::keyring::Keyring;
-use crate::names::{BUS_PORT, RECORD_USER, SCRATCH_PORT};
+use crate::names::{BUS_PORT, PING_INTERVAL, RECORD_USER, SCRATCH_PORT};
 use crate::plan::Failover;
 use crate::reason::Reason;
 use crate::render::valkey_conf::{self, AclUser};
@@ -66,6 +66,14 @@ impl Target<'_> {
         let transport = self.node.wire.transport;
         let port = if transport.bus_tls { transport.tls_port } else { transport.plain_port };
         self.cluster(["MEET", &ip.to_string(), &port.to_string(), &BUS_PORT.to_string()]).await
+    }
+
+    pub async fn ping_eagerly(&self, on: bool) -> Result<(), Failure> {
+        let milliseconds = if on { "100" } else { "0" };
+        self.connection
+            .set_config([(PING_INTERVAL, milliseconds.to_owned())])
+            .await
+            .map_err(|error| self.not_yet(error))
     }
 
     pub async fn assign(

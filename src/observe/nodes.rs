@@ -49,7 +49,8 @@ async fn ask(
     let in_transit = pod.running_since.is_none() || member.is_terminating();
     let connection =
         dialer.dial(ip, if in_transit { CONNECT_TIMEOUT_IN_TRANSIT } else { CONNECT_TIMEOUT }).await?;
-    let node = connection.describe().await.map_err(|error| error.to_string())?;
+    let is_new = member.started_lately(s.now) || !member.is_ready();
+    let node = connection.describe(is_new).await.map_err(|error| error.to_string())?;
     // The password has shown that it is of this cluster, but an address may have passed to a sibling.
     if node.myself.pod.as_ref() != Some(&member.name) {
         return Err("another node has its address".into());

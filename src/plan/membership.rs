@@ -11,6 +11,7 @@ use crate::serving::later;
 use crate::snapshot::{Member, Shard, Snapshot};
 use crate::topology::{Node, Peer, Slots};
 
+const MOST_EAGER_NODES: usize = 12;
 const GOSSIP_PATIENCE: SignedDuration = SignedDuration::from_secs(5);
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
@@ -22,6 +23,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
         plan.stage(meetings(s));
         plan.stage(s.shards.iter().flat_map(|shard| replications(health, shard)));
         plan.stage(forgettings(s, health));
+        plan.stage(eager_pings(s));
         // Two that bump at once would collide.
         plan.stage(s.shards.iter().find_map(|shard| epoch_bump(s, health, shard)));
     }
@@ -81,6 +83,18 @@ fn meetings(s: &Snapshot) -> Vec<Step> {
 /// seconds away. A MEET carries its role too.
 fn has_news_for(node: &Node, other: &Node) -> bool {
     node.link_up && other.peer(node.id()).is_some_and(|seen| seen.follows != node.myself.follows)
+}
+
+/// A new node learns its peers' shards and host names only from pings, which may be seven seconds apart.
+fn eager_pings(s: &Snapshot) -> Vec<Step> {
+    let has_much_to_learn = |node: &Node| node.peers.iter().any(|peer| !peer.failing && node.splits(peer));
+    let mut room = MOST_EAGER_NODES;
+    let change = |(member, node): (&Member, &Node)| {
+        let on = room > 0 && has_much_to_learn(node);
+        room -= usize::from(on);
+        (on != node.pings_eagerly).then(|| Step::PingEagerly { pod: member.name.clone(), on })
+    };
+    s.nodes().filter_map(change).collect()
 }
 
 /// A late message from a replica's time as an empty primary can leave a peer with that role and epoch, and the
@@ -144,7 +158,7 @@ fn forgettings(s: &Snapshot, health: &Health) -> Vec<Step> {
 
 /// Says which member the cluster is waiting for, unless something more telling has been said.
 fn describe(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    plan.poll |= !plan.is_quiet();
+    plan.poll |= !plan.is_quiet() || s.nodes().any(|(_, node)| node.pings_eagerly);
     let reason = if plan.serving.formed { Reason::Joining } else { Reason::Forming };
     let unsound = || s.members().filter(|member| !health.is_sound(member));
     let Some(member) = unsound().find(|member| member.node.is_err()).or_else(|| unsound().next()) else {

@@ -112,6 +112,11 @@ fn hand_over<'a>(
         let Some((primary, _)) = health.primary(shard) else { continue };
         if let Some(heir) = health.successors(shard).find(|member| due::is_findable(s, &plan.serving, member))
         {
+            if !health.can_succeed(heir) {
+                let message = format!("Waiting for every node to know the shard of {}.", heir.name);
+                plan.progress = Some(Reason::AwaitingShard.note(message));
+                continue;
+            }
             let note = Reason::FailingOver
                 .note(format!("Promoting {}, so that {} can restart.", heir.name, primary.name));
             return plan.take(Step::Promote { pod: heir.name.clone(), how: Failover::Graceful }, note);

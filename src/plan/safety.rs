@@ -177,6 +177,11 @@ impl<'a> Health<'a> {
         shard.members.iter().all(|member| self.is_sound(member))
     }
 
+    /// A node that sees a failover between what it takes for two shards drops their slots, and may hang.
+    pub(super) fn can_succeed(&self, heir: &Member) -> bool {
+        heir.node.as_ref().is_ok_and(|heir| !self.live.values().any(|witness| witness.splits(&heir.myself)))
+    }
+
     /// The sound replicas, by ordinal.
     pub(super) fn successors(&self, shard: &'a Shard) -> impl Iterator<Item = &'a Member> {
         shard

@@ -70,6 +70,10 @@ pub enum Step {
         miscredited: Slots,
         epoch: Option<u64>,
     },
+    PingEagerly {
+        pod: String,
+        on: bool,
+    },
     BumpEpoch {
         pod: String,
     },
@@ -139,6 +143,7 @@ impl Step {
             self,
             GrowClaim { .. }
                 | RefreshMount { .. }
+                | PingEagerly { .. }
                 | Reissue { .. }
                 | AdoptSecret { .. }
                 | StartIssuerCheck { .. }

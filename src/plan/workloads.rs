@@ -159,7 +159,8 @@ fn shrink(s: &Snapshot, health: &Health, shard: &Shard, wanted: u32, plan: &mut 
         return wanted;
     }
     // A replica takes over only the slots that it knows its primary to have.
-    let mut heirs = health.successors(shard).filter(|_| health.is_sound(primary));
+    let mut heirs =
+        health.successors(shard).filter(|heir| health.is_sound(primary) && health.can_succeed(heir));
     if let Some(heir) = heirs.find(|m| m.ordinal < wanted && due::is_findable(s, &plan.serving, m)) {
         let note = Reason::FailingOver
             .note(format!("Promoting {}, so that {} can be removed.", heir.name, primary.name));

@@ -13,7 +13,7 @@ pub const AOF_FOLDER: &str = "appendonlydir";
 
 // Running nodes get a change to these rules only if `Serving::revision_of` changes too.
 const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser +acl|users \
-    +cluster|info +cluster|nodes +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \
+    +cluster|info +cluster|nodes +cluster|shards +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \
     +cluster|addslotsrange +cluster|delslotsrange +cluster|set-config-epoch +cluster|bumpepoch \
     +cluster|migrateslots +cluster|getslotmigrations";
 const REPLICATION_RULES: &str = "+ping +psync +sync +replconf";

@@ -26,6 +26,7 @@ pub const REFUSED_SETTINGS: &[&str] = &[
     "cluster-announce-tls-port",
     "cluster-config-file",
     "cluster-enabled",
+    "cluster-ping-interval",
     "cluster-port",
     "cluster-preferred-endpoint-type",
     "daemonize",

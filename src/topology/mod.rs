@@ -29,6 +29,8 @@ pub struct Peer {
     pub epoch: u64,
     /// Suspected or agreed to be down.
     pub failing: bool,
+    /// The same number for all that the node takes for one shard. 0 if it was not asked.
+    pub group: usize,
     /// Being met: its id is a placeholder.
     pub handshake: bool,
 }
@@ -74,6 +76,8 @@ pub struct Node {
     pub record: Record,
     /// A node that starts with no identity refuses replicas until we let it serve them.
     pub serves_replicas: bool,
+    /// It pings its peers far more often than usual.
+    pub pings_eagerly: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -132,6 +136,13 @@ impl Node {
 
     pub fn holds_data(&self) -> bool {
         self.has_synced || self.keys > 0
+    }
+
+    /// Whether it takes this replica to be in another shard than its primary, as a new node may for some seconds.
+    pub fn splits(&self, replica: &Peer) -> bool {
+        let seen = |id: &NodeId| if id == self.id() { Some(&self.myself) } else { self.peer(id) };
+        let pair = seen(&replica.id).zip(replica.follows.as_ref().and_then(seen));
+        pair.is_some_and(|(replica, primary)| replica.group != primary.group)
     }
 
     /// The slots that have an owner in its view.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 
 use super::{Memory, Migration, Node, Peer, Record};
-use crate::names::replication_user;
+use crate::names::{PING_INTERVAL, replication_user};
 use crate::wire::Wire;
 
 /// One node's answers, as text.
@@ -18,6 +18,8 @@ pub struct Replies {
     pub users: Vec<String>,
     /// `ACL GETUSER` of the record user.
     pub record: BTreeMap<String, String>,
+    /// The node ids of each entry of `CLUSTER SHARDS`.
+    pub shards: Vec<Vec<String>>,
     /// `CLUSTER GETSLOTMIGRATIONS`, newest first.
     pub migrations: Vec<BTreeMap<String, String>>,
 }
@@ -25,7 +27,14 @@ pub struct Replies {
 /// `None` if the node does not list itself.
 pub fn parse_node(replies: &Replies) -> Option<Node> {
     let (mut myself, mut peers) = (None, Vec::new());
-    for (peer, is_myself) in replies.cluster_nodes.lines().filter_map(parse_peer) {
+    let groups: BTreeMap<&String, usize> = replies
+        .shards
+        .iter()
+        .zip(1..)
+        .flat_map(|(ids, group)| ids.iter().map(move |id| (id, group)))
+        .collect();
+    for (mut peer, is_myself) in replies.cluster_nodes.lines().filter_map(parse_peer) {
+        peer.group = groups.get(&peer.id).copied().unwrap_or(0);
         if is_myself { myself = Some(peer) } else { peers.push(peer) }
     }
     let info: BTreeMap<&str, &str> =
@@ -40,6 +49,7 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
     let shard = myself.pod.as_ref().and_then(|pod| pod.rsplit('-').nth(1));
     Some(Node {
         serves_replicas: shard.is_some_and(|shard| replies.users.contains(&replication_user(shard))),
+        pings_eagerly: replies.config.get(PING_INTERVAL).is_some_and(|interval| interval != "0"),
         myself,
         peers: peers.into_iter().collect(),
         cluster_ok: text("cluster_state") == "ok",
@@ -80,6 +90,7 @@ fn parse_peer(line: &str) -> Option<(Peer, bool)> {
         slots: slots.iter().filter_map(range).collect(),
         epoch: epoch.parse().ok()?,
         failing: flagged("fail") || flagged("fail?"),
+        group: 0,
         handshake: flagged("handshake"),
     };
     Some((peer, flagged("myself")))

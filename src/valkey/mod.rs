@@ -10,7 +10,7 @@ use redis::{RedisError, Value};
 
 pub use dial::{Dialer, Endpoint};
 
-use crate::names::RECORD_USER;
+use crate::names::{PING_INTERVAL, RECORD_USER};
 use crate::topology::{Node, Replies, Served, parse_node};
 use crate::wire::Wire;
 
@@ -67,14 +67,24 @@ impl Connection {
         Ok(text(&self.run(["INFO", "replication"]).await?).contains("role:master"))
     }
 
-    pub async fn describe(&self) -> Result<Node, CommandError> {
+    async fn shards(&self) -> Result<Vec<Vec<String>>, CommandError> {
+        let ids = |shard: &Value| {
+            let nodes = items(shard).as_chunks().0.iter().filter(|[name, _]| text(name) == "nodes");
+            nodes.flat_map(|[_, nodes]| items(nodes)).filter_map(|node| fields(node).remove("id")).collect()
+        };
+        Ok(items(&self.run(["CLUSTER", "SHARDS"]).await?).iter().map(ids).collect())
+    }
+
+    /// How it groups its peers is a long answer, and matters only while it `is_new`.
+    pub async fn describe(&self, is_new: bool) -> Result<Node, CommandError> {
         let wire_settings: Vec<&str> =
             Wire::default().to_settings().into_iter().map(|(name, _)| name).collect();
-        let (nodes, info, cluster_info, config, users, record, migrations) = futures::join!(
+        let (nodes, shards, info, cluster_info, config, users, record, migrations) = futures::join!(
             self.run(["CLUSTER", "NODES"]),
+            async { if is_new { self.shards().await } else { Ok(Vec::new()) } },
             self.run(["INFO", "replication", "memory", "keyspace"]),
             self.run(["CLUSTER", "INFO"]),
-            self.run(["CONFIG", "GET"].into_iter().chain(wire_settings)),
+            self.run(["CONFIG", "GET", PING_INTERVAL].into_iter().chain(wire_settings)),
             self.run(["ACL", "USERS"]),
             self.run(["ACL", "GETUSER", RECORD_USER]),
             self.run(["CLUSTER", "GETSLOTMIGRATIONS"]),
@@ -90,6 +100,7 @@ impl Connection {
         };
         let replies = Replies {
             cluster_nodes: text(&nodes?),
+            shards: shards?,
             info: text(&info?) + &text(&cluster_info?),
             config: fields(&config?),
             users: items(&users?).iter().map(text).collect(),

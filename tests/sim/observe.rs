@@ -161,6 +161,7 @@ impl World {
             slots: view.slots.clone(),
             epoch: view.epoch,
             failing: view.failing,
+            group: 0,
             handshake: false,
         };
         let handshake = |(ip, _): &(Ip, Ms)| Peer {
@@ -193,6 +194,7 @@ impl World {
             wire: server.wire.clone(),
             record: server.record.clone(),
             serves_replicas: server.serves_replicas,
+            pings_eagerly: false,
         }
     }
 }

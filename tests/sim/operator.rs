@@ -298,7 +298,10 @@ impl World {
             Step::Reissue { cause, .. } => self.reissue(cause),
             Step::StartIssuerCheck { version } => self.set_issuer_check(Some(version)),
             Step::EndIssuerCheck => self.set_issuer_check(None),
-            Step::Meet { .. } | Step::GrowClaim { .. } | Step::AdoptSecret { .. } => {
+            Step::Meet { .. }
+            | Step::PingEagerly { .. }
+            | Step::GrowClaim { .. }
+            | Step::AdoptSecret { .. } => {
                 panic!("nothing in the model calls for {step:?}")
             }
         }

@@ -1,5 +1,7 @@
 #!/bin/sh
 # kubelet's probes and stop hook. They use the unix socket, so they depend on no certificate.
+# A valkey-cli that hangs with the runtime's pipes open would put off a probe's timeout by two minutes.
+exec >/dev/null 2>&1
 REDISCLI_AUTH=$(cat /run/valkey/probe-password 2>/dev/null)
 export REDISCLI_AUTH
 unset VALKEYCLI_AUTH

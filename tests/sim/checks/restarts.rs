@@ -6,7 +6,7 @@ use valkey_tls_operator::snapshot::Snapshot;
 use super::Rule;
 use crate::kubernetes::Flaw;
 use crate::valkey::{Link, Server};
-use crate::world::{DAY, HOUR, Place, World, pod_name};
+use crate::world::{DAY, HOUR, Place, SECOND, World, pod_name};
 
 impl World {
     /// Whether a restart would change anything.
@@ -72,7 +72,9 @@ impl World {
         if self.is_rightful_owner(server) {
             return self.fail(Rule::ReplicasFirst, format!("{name} is evicted as a primary"));
         }
-        if !matches!(server.link, Link::Up { .. }) || !server.passes_probe || pod.unready_since.is_some() {
+        let was_ready =
+            pod.unready_since.is_none() && snapshot.member(&name).is_some_and(|seen| seen.is_ready());
+        if !matches!(server.link, Link::Up { .. }) || !server.passes_probe || !was_ready {
             return;
         }
         if self.restarts_are_held(snapshot) && !pod.draining {
@@ -124,8 +126,9 @@ impl World {
                     && !other.data.slots.is_empty()
                     && other.data.as_of > heir.as_of(self.now)
             };
+            // A primary takes no write in its first two seconds.
             let is_working = |old: &&Server| {
-                old.started < self.operator.observed_at
+                old.started < self.operator.observed_at.min(self.now - 2 * SECOND)
                     && heir.link == Link::Up { from: old.process }
                     && old.owns_slots()
             };

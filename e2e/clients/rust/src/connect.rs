@@ -2,7 +2,8 @@ use std::fs::read;
 use std::path::Path;
 use std::time::Duration;
 
-use redis::cluster::{ClusterClient, ClusterConnection};
+use redis::cluster::ClusterClient;
+use redis::cluster_async::ClusterConnection;
 use redis::{ClientTlsConfig, RedisResult, TlsCertificates};
 
 /// A client keeps the files as they were when it was built. Call `get` before each use: it builds a new one
@@ -11,22 +12,23 @@ use redis::{ClientTlsConfig, RedisResult, TlsCertificates};
 pub struct Valkey(Option<([Vec<u8>; 3], ClusterConnection)>);
 
 impl Valkey {
-    pub fn get(&mut self, host: &str, dir: &Path) -> RedisResult<&mut ClusterConnection> {
+    pub async fn get(&mut self, host: &str, dir: &Path) -> RedisResult<&mut ClusterConnection> {
         let files = [read(dir.join("ca.crt"))?, read(dir.join("tls.crt"))?, read(dir.join("tls.key"))?];
         let connection = match self.0.take() {
             Some((loaded, connection)) if loaded == files => connection,
-            _ => connect(host, files.clone())?,
+            _ => connect(host, files.clone()).await?,
         };
         Ok(&mut self.0.insert((files, connection)).1)
     }
 }
 
-fn connect(host: &str, [ca, client_cert, client_key]: [Vec<u8>; 3]) -> RedisResult<ClusterConnection> {
+async fn connect(host: &str, [ca, client_cert, client_key]: [Vec<u8>; 3]) -> RedisResult<ClusterConnection> {
     let client_tls = Some(ClientTlsConfig { client_cert, client_key });
     ClusterClient::builder([format!("rediss://{host}:6379")])
         .certs(TlsCertificates { root_cert: Some(ca), client_tls })
         .connection_timeout(Duration::from_secs(2))
         .response_timeout(Duration::from_secs(5))
         .build()?
-        .get_connection()
+        .get_async_connection()
+        .await
 }

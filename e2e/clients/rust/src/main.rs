@@ -4,15 +4,17 @@ mod connect;
 
 use std::error::Error;
 
-use redis::TypedCommands;
+use redis::AsyncTypedCommands;
 
-fn main() -> Result<(), Box<dyn Error>> {
+#[tokio::main]
+async fn main() -> Result<(), Box<dyn Error>> {
     let mut args = std::env::args().skip(1);
     let (host, dir) = args.next().zip(args.next()).ok_or("usage: redis-rs-client HOST DIRECTORY")?;
     let mut valkey = connect::Valkey::default();
     for key in std::io::stdin().lines() {
         let key = key?;
-        match valkey.get(&host, dir.as_ref()).and_then(|connection| connection.set(&key, &key)) {
+        let set = async { valkey.get(&host, dir.as_ref()).await?.set(&key, &key).await };
+        match set.await {
             Ok(()) => println!("ok"),
             Err(error) => println!("error: {:?}", error.to_string()),
         }
