@@ -9,15 +9,8 @@ import (
 	"valkey-tls-operator/e2e/kit"
 )
 
-// libraries are the programs of e2e/clients, with what each says of an unknown CA and of a wrong name.
-var libraries = []struct{ name, unknownCA, wrongName string }{
-	{"valkey-cli", "certificate verify failed", ""},
-	{"redis-rs", "UnknownIssuer", "not valid for name"},
-	{"valkey-py", "CERTIFICATE_VERIFY_FAILED", "Hostname mismatch"},
-	{"go-redis", "unknown authority", "certificate is valid for"},
-	{"ioredis", "certificate", "does not match certificate's altnames"},
-	{"lettuce", "PKIX path", "No subject alternative DNS name"},
-}
+// libraries are the programs of e2e/clients.
+var libraries = []string{"valkey-cli", "redis-rs", "valkey-py", "go-redis", "ioredis", "lettuce"}
 
 func startClientsCase(t *testing.T) (e *kit.Case, folder string) {
 	kit.LabOnly(t)
@@ -39,17 +32,23 @@ func TestClientLibrariesVerify(t *testing.T) {
 	e.Secret("wrong-ca", with(ca.Client("app").Data(), "ca.crt", kit.NewCA("other").PEM()))
 	rightCA, wrongCA := e.Mount("right-ca"), e.Mount("wrong-ca")
 
+	start := func(library, files string) *kit.Program {
+		return c.StartProgram(filepath.Join(folder, library), service, files)
+	}
+
+	e.Step("the certificate names the Service but not the node; valkey-cli checks no name, as the docs warn")
+	start("valkey-cli", rightCA).AwaitWrites()
+	for _, library := range libraries[1:] {
+		start(library, rightCA).ExpectRefusal()
+	}
+
+	e.Step("with all its names, only the CA decides")
+	named := ca.Leaf(e.Names("c"))
+	e.Secret("tls", named.Data())
+	c.AwaitServing(named)
 	for _, library := range libraries {
-		program := filepath.Join(folder, library.name)
-		e.Step("%s refuses another CA", library.name)
-		c.StartProgram(program, service, wrongCA).ExpectRefusal(library.unknownCA)
-		if library.wrongName != "" {
-			e.Step("%s refuses a node that the certificate does not name, though it names the Service", library.name)
-			c.StartProgram(program, service, rightCA).ExpectRefusal(library.wrongName)
-			continue
-		}
-		e.Step("%s checks no name, as the docs warn", library.name)
-		c.StartProgram(program, c.Host(c.Object("0-0")), rightCA).AwaitWrites()
+		start(library, wrongCA).ExpectRefusal()
+		start(library, rightCA).AwaitWrites()
 	}
 }
 
@@ -59,7 +58,7 @@ func TestClientLibrariesThroughRotationAndCAChange(t *testing.T) {
 	service, mount := "valkey-shop-client."+e.Namespace+".svc."+kit.ClusterDomain, e.Mount("app-valkey")
 	var programs []*kit.Program
 	for _, library := range libraries {
-		programs = append(programs, c.StartProgram(filepath.Join(folder, library.name), service, mount))
+		programs = append(programs, c.StartProgram(filepath.Join(folder, library), service, mount))
 	}
 	awaitWrites := func() {
 		e.Helper()

@@ -120,14 +120,14 @@ func (p *Program) AwaitWrites() {
 	})
 }
 
-// ExpectRefusal waits until the program gives that cause, ends it, and checks that it wrote nothing.
-func (p *Program) ExpectRefusal(cause string) {
+// ExpectRefusal waits for the program's first answer, ends it, and checks that it wrote nothing.
+// Most libraries hide the cause, so a case must also show that the same program works with good material.
+func (p *Program) ExpectRefusal() {
 	p.c.e.Helper()
-	p.c.e.Eventually(fmt.Sprintf("%s says %q", p.name, cause), func() error {
-		if writes, complaints := p.progress(); writes == 0 && !strings.Contains(complaints, cause) {
-			return fmt.Errorf("it says %.3000s", complaints)
-		}
-		return nil
+	p.c.e.Eventually(p.name+" answers", func() error {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		return Same("it is silent", len(p.errors)+len(p.acknowledged) == 0, false)
 	})
 	p.kill()
 	<-p.done

@@ -4,12 +4,19 @@ import io.lettuce.core.SslOptions;
 import io.lettuce.core.cluster.ClusterClientOptions;
 import io.lettuce.core.cluster.ClusterTopologyRefreshOptions;
 import io.lettuce.core.cluster.RedisClusterClient;
+import io.lettuce.core.resource.ClientResources;
+import io.netty.resolver.DefaultAddressResolverGroup;
 import java.io.File;
+import java.security.Security;
 import java.time.Duration;
 
 final class Connect {
   static RedisClusterClient connect(String host, String dir) {
-    var client = RedisClusterClient.create(RedisURI.Builder.redis(host, 6379).withSsl(true).build());
+    // A restarted pod keeps its name, and Netty and the JVM would each cache its old address.
+    Security.setProperty("networkaddress.cache.ttl", "0");
+    Security.setProperty("networkaddress.cache.negative.ttl", "0");
+    var resources = ClientResources.builder().addressResolverGroup(DefaultAddressResolverGroup.INSTANCE).build();
+    var client = RedisClusterClient.create(resources, RedisURI.Builder.redis(host, 6379).withSsl(true).build());
     client.setOptions(ClusterClientOptions.builder()
         .sslOptions(SslOptions.builder()
             .trustManager(new File(dir, "ca.crt"))

@@ -15,6 +15,11 @@ final class Main {
           System.out.println("error: " + error.toString().replace('\n', ' '));
         }
       }
+    } catch (RedisException error) {
+      error.printStackTrace();
+      System.exit(1);
     }
+    // Netty's threads would keep it running.
+    System.exit(0);
   }
 }
