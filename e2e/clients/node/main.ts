@@ -3,9 +3,13 @@ import { createInterface } from "node:readline";
 import { connect } from "./connect.js";
 
 const client = connect(process.argv[2], process.argv[3]);
+let wasReady = false;
 // These are retried, and reach no command.
 client.on("error", (error: Error) => console.error(error.message));
 client.on("node error", (error: Error) => console.error(error.message));
+// It would queue a command for as long as it tries to connect.
+client.once("close", () => wasReady || process.exit(1));
+client.once("ready", () => { wasReady = true; });
 
 for await (const key of createInterface({ input: process.stdin })) {
   console.log(await client.set(key, key).then(() => "ok", (error: Error) => `error: ${JSON.stringify(error.message)}`));
