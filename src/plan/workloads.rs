@@ -150,13 +150,18 @@ fn shrink(s: &Snapshot, health: &Health, shard: &Shard, wanted: u32, plan: &mut 
     plan.poll = true;
     let remaining_are_sound =
         shard.members.iter().take(wanted as usize).all(|member| health.is_sound(member));
-    let Some((primary, _)) = health.primary(shard).filter(|_| remaining_are_sound && !health.is_migrating())
+    let Some((primary, node)) =
+        health.primary(shard).filter(|_| remaining_are_sound && !health.is_migrating())
     else {
         // Before the cluster has formed there is nothing to protect.
         return if is_unformed_and_empty(s, shard) { wanted } else { shard.size() };
     };
     if primary.ordinal < wanted {
         return wanted;
+    }
+    // A primary steps down only by losing its slots, so a new shard must get some first.
+    if !node.owns_slots() {
+        return shard.size();
     }
     // A replica takes over only the slots that it knows its primary to have.
     let mut heirs =

@@ -23,7 +23,9 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn schedules_that_once_found_a_fault_pass() {
-    for seed in [11452, 20673, 23826, 38382, 43848, 43997, 46584, 47009, 56556, 61872, 65190, 73946] {
+    for seed in
+        [11452, 20673, 23826, 38382, 43848, 43997, 46584, 47009, 56556, 61872, 65190, 73946, 133163, 177867]
+    {
         assert_eq!(runner::run(seed, false).violation, None, "SIM_SEED={seed}");
     }
 }

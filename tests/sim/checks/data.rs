@@ -6,6 +6,7 @@ use valkey_tls_operator::snapshot::Snapshot;
 use valkey_tls_operator::topology::Slots;
 
 use super::Rule;
+use crate::kubernetes::Pod;
 use crate::observe::MAXMEMORY;
 use crate::valkey::{Data, Id, Server};
 use crate::world::{MINUTE, Ms, Place, World, pod_name, say};
@@ -79,6 +80,17 @@ impl World {
 
     pub fn check_resize(&mut self, shard: u32, size: u32) {
         let before = self.kubernetes.sets.get(&shard).map_or(0, |set| set.size);
+        // No budget covers a scale-in, so it can cross an eviction that the operator has not heard of.
+        let is_unheard = |pod: &Pod| {
+            let mut cached = self.operator.stale.pods.iter().flat_map(|(_, pods)| pods);
+            let is_deleted_lately = pod.deleted_at >= Some(self.operator.observed_at);
+            pod.place.0 == shard
+                && pod.deleted_at.is_some()
+                && (is_deleted_lately || cached.any(|old| old.uid == pod.uid && old.deleted_at.is_none()))
+        };
+        if size < before && self.kubernetes.pods.iter().any(is_unheard) {
+            self.ledger.note_blow(shard, self.now);
+        }
         for place in (size..before).map(|ordinal| (shard, ordinal)) {
             self.check_removal(place);
             let is_owner = self.server_at(place).is_some_and(|at| self.is_rightful_owner(&self.servers[at]));

@@ -134,7 +134,11 @@ impl World {
         }
         let has_all =
             self.ledger.written == Slots::all() && self.without_copy(&Slots::all(), None).is_empty();
-        if reports_loss && has_all && self.ledger.losses == 0 {
+        // Nothing shows that a primary has the keys of slots that it never knew of.
+        let has_strays = |server: &Server| {
+            server.owns_slots() && !server.data.slots.without(&server.myself.slots).is_empty()
+        };
+        if reports_loss && has_all && self.ledger.losses == 0 && !self.servers.iter().any(has_strays) {
             self.fail(Rule::OnlyLossIsReported, format!("{:?}, yet every slot has a copy", new.data_loss));
         }
     }
