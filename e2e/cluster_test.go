@@ -44,6 +44,7 @@ func TestPlaintextClusterFormsHealsAndIsRemoved(t *testing.T) {
 
 // With this many, messages overtake each other on the bus while the nodes meet.
 func TestTwelveShardsForm(t *testing.T) {
+	kit.Slow(t)
 	e := kit.NewExclusive(t)
 	c := issuedCluster(e, `shards: 12, replicas: 1`)
 	expectBalanced(e, c, 12)

@@ -171,6 +171,7 @@ func TestAReusedAddressMisleadsNobody(t *testing.T) {
 }
 
 func TestLostKubernetesNodeHeals(t *testing.T) {
+	kit.Slow(t)
 	e := kit.NewExclusive(t)
 	e.OwnOperator(`nodeSelector.kubernetes\.io/hostname=n1`)
 	c := issuedCluster(e, `shards: 1, replicas: 1, scheduling: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:

@@ -104,6 +104,7 @@ func TestSchedulingFieldsReachThePod(t *testing.T) {
 }
 
 func TestDrainMovesAnOnlyCopy(t *testing.T) {
+	kit.Slow(t)
 	e := kit.NewExclusive(t)
 	c := issuedCluster(e, `shards: 1`)
 	keys, writes, record := c.Fill(200, 0), c.Load(), c.Record()

@@ -34,6 +34,7 @@ func TestArbitraryUserOnAReadOnlyRoot(t *testing.T) {
 }
 
 func TestAPIServerAwayInMidRotation(t *testing.T) {
+	kit.Slow(t)
 	e := kit.NewExclusive(t)
 	c := issuedCluster(e, `shards: 1, replicas: 1`)
 	keys, writes, record := c.Fill(200, 0), c.Load(), c.Record()

@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -68,6 +69,19 @@ func TestScaleInIsRefusedThenInterruptedThenDone(t *testing.T) {
 	expectBalanced(e, c, 1)
 	keys.ExpectIntact()
 	writes.ExpectClean()
+}
+
+func TestARemovedShardRedirectsBeforeItGoes(t *testing.T) {
+	e := kit.NewSlow(t)
+	c := issuedCluster(e, `shards: 2`)
+	leaving := c.Primary(1)
+
+	c.Patch(`{shards: 1}`)
+	c.AwaitEvent("Scaling", "shard 1 from 1 to 0 pods")
+	e.Consistently(4*time.Second, "it tells a client with an old map where to go", func() error {
+		return kit.Same("redirected", strings.HasPrefix(fmt.Sprint(leaving.Do("GET", "a").Err()), "MOVED"), true)
+	})
+	c.AwaitSettled()
 }
 
 func expectBalanced(e *kit.Case, c *kit.Cluster, shards int) {

@@ -87,6 +87,8 @@ func (s *subject) firstSeen(matches func(kit.Status) bool) time.Time {
 func (s *subject) rotate(ca *kit.Cert) rotation {
 	client := s.LoadWith(s.Target(), writes)
 	s.leaf = ca.Leaf(s.b.Names(s.Name))
+	// kubelet syncs a pod at most once a second, and may still be at work on the run before.
+	time.Sleep(2 * time.Second)
 	start := time.Now()
 	s.b.Must(s.b.replaceSecret(s.Name, s.leaf))
 	took := s.awaitRotated(start).Sub(start)

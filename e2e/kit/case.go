@@ -31,10 +31,15 @@ func New(t *testing.T) *Case {
 
 // NewSlow starts a case that the quick suite leaves out.
 func NewSlow(t *testing.T) *Case {
+	Slow(t)
+	return New(t)
+}
+
+// Slow skips the test in the quick suite.
+func Slow(t *testing.T) {
 	if testing.Short() {
 		t.Skip("not in the quick suite")
 	}
-	return New(t)
 }
 
 // NewExclusive starts a case that disturbs the whole lab. It runs alone, before the parallel ones.

@@ -85,20 +85,22 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
 
     let due_replica = |shard: &'_ Shard| health.successors(shard).find(|member| is_due(member)).cloned();
     let restarts: Vec<_> = whole.iter().filter_map(|shard| due_replica(shard)).take(room).collect();
-    for member in &restarts {
-        let why = cause(member).map(|cause| cause.to_string()).unwrap_or_default();
-        plan.take(
-            evict(member),
-            Reason::Restarting.note(format!("Restarting replica {}: {why}.", member.name)),
-        );
-    }
-    if !restarts.is_empty() {
-        return;
-    }
     let has_due_primary = |shard: &&&Shard| health.primary(shard).is_some_and(|(primary, _)| is_due(primary));
-    match disturbed.iter().find(has_due_primary) {
-        Some(shard) => plan.progress = Some(awaiting(health, shard)),
-        None => hand_over(s, health, whole.iter().filter(has_due_primary).copied(), plan),
+    let replicas_are_done = whole.iter().filter(has_due_primary).all(|shard| due_replica(shard).is_none());
+    if let Some(shard) = disturbed.iter().find(has_due_primary) {
+        plan.progress = Some(awaiting(health, shard));
+    } else if replicas_are_done && restarts.len() < room {
+        // A pod that is joining holds up every failover, so all that there is room for go before the restarts.
+        hand_over(s, health, whole.iter().filter(has_due_primary).copied(), plan);
+    }
+    if plan.is_quiet() {
+        for member in &restarts {
+            let why = cause(member).map(|cause| cause.to_string()).unwrap_or_default();
+            plan.take(
+                evict(member),
+                Reason::Restarting.note(format!("Restarting replica {}: {why}.", member.name)),
+            );
+        }
     }
 }
 

@@ -32,14 +32,14 @@ is_on_its_volume() {
 
 is_first_ready() { is_ready && is_on_its_volume; }
 
-# Tries a command ten times a second, at most $1 times.
+# Tries a command five times a second, at most $1 times.
 await() {
   tries=$1
   shift
   until "$@"; do
     tries=$((tries - 1))
     [ "$tries" -gt 0 ] || return 1
-    sleep 0.1
+    sleep 0.2
   done
 }
 
@@ -52,13 +52,18 @@ was_primary_with_clients() {
   [ "$(echo "$info" | sed -n 's/^connected_clients://p')" -gt 2 ]
 }
 
+has_given_up_its_slots() {
+  nodes=$(ask cluster nodes)
+  echo "$nodes" | grep -q 'myself,master.* connected$' && echo "$nodes" | grep -q 'connected [0-9]'
+}
+
 has_saved() { ask info persistence | grep -q 'rdb_bgsave_in_progress:0'; }
 
 # For the next start. The pause keeps the AOF from running ahead of the snapshot; if it does, that start ignores it.
 take_snapshot() {
   ask info replication | grep -q 'master_link_status:up' &&
     [ "$(ask client pause 60000 write)" = OK ] && : >/data/snapshot-begun &&
-    ask bgsave | grep -q started && await 150 has_saved &&
+    ask bgsave | grep -q started && await 75 has_saved &&
     ask info persistence | grep -q 'rdb_last_bgsave_status:ok' && mv /data/snapshot-begun /data/snapshot-taken
 }
 
@@ -75,9 +80,11 @@ case $1 in
   alive) [ -n "$(ask ping)" ] ;;
   # The operator promotes a replica meanwhile. Without it, Valkey does on SIGTERM.
   stop)
-    await 50 has_handed_over || true
+    await 25 has_handed_over || true
     # Some clients learn of a new primary only from the old one's redirect.
     if was_primary_with_clients; then sleep 2; fi
+    # Only the last slots to move are news to a client, so it may take a while to ask for one.
+    if has_given_up_its_slots; then sleep 10; fi
     if "$resumes"; then take_snapshot || true; fi
     ;;
 esac
