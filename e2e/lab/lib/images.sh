@@ -64,6 +64,9 @@ make_valkey_image() {
   install "$programs"/valkey-{server,cli,benchmark} "$root/usr/local/bin"
   ln -s valkey-server "$root/usr/local/bin/valkey-sentinel"
   copy_libraries "$programs/valkey-server" "$root"
+  # The official images have flock, and Debian's busybox does not.
+  install /usr/bin/flock "$root/bin/flock"
+  copy_libraries /usr/bin/flock "$root"
   printf '%s\n' root:x:0:0::/:/bin/sh valkey:x:999:999::/data:/bin/sh >"$root/etc/passwd"
   make_image "docker.io/valkey/valkey:$version" "$root"
 }
