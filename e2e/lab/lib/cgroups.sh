@@ -66,6 +66,15 @@ prepare_node_cgroups() {
   delegate_v2_controllers
 }
 
+# Runs among the node's mounts, and moves the caller to where prepare_node_cgroups left the daemons.
+join_node_daemons() {
+  local controllers
+  [[ -n $(v1_hierarchies) ]] || echo $$ >"$CGROUP_ROOT/daemons/cgroup.procs"
+  v1_hierarchies | while read -r controllers _; do
+    echo $$ >"$CGROUP_ROOT/${controllers#name=}/cgroup.procs"
+  done
+}
+
 delete_cgroups() {
   local group
   [[ -f $STATE/cgroups ]] || return 0

@@ -69,6 +69,24 @@ CONF
   start_daemon coredns coredns -conf "$STATE/Corefile"
 }
 
+dns_cache() {
+  local seconds
+  seconds=$(option LAB_DNS_CACHE)
+  echo "${seconds:-0}"
+}
+
+dns_answers() { on_network_of hub busybox nslookup "kubernetes.default.svc.$(option LAB_DOMAIN)" "$(hub_address)"; }
+
+set_dns_cache() {
+  [[ $1 =~ ^(0|[1-9][0-9]*)$ ]] || die "the DNS cache must be a number of seconds, not '$1'"
+  if [[ $1 != "$(dns_cache)" ]]; then
+    stop_daemon coredns
+    sed -i "s/^LAB_DNS_CACHE=.*/LAB_DNS_CACHE=${1#0}/" "$STATE/options"
+    start_dns
+  fi
+  await CoreDNS dns_answers
+}
+
 start_control_plane() {
   local client=(--kubeconfig "$KUBECONFIG" --leader-elect=false --secure-port 0
     --kube-api-qps 200 --kube-api-burst 400)

@@ -105,9 +105,39 @@ run_node() {
   mount --make-rshared /
   containerd --config "$dir/containerd.toml" >"$LOGS/$node-containerd.log" 2>&1 &
   await containerd test -S "$dir/containerd.sock"
-  kubelet --config "$dir/kubelet.yaml" --kubeconfig "$KUBECONFIG" --node-ip "$(node_address "$node")" \
-    --node-labels "topology.kubernetes.io/zone=zone-${node#n}" --housekeeping-interval 60s \
-    >"$LOGS/$node-kubelet.log" 2>&1 &
+  launch_kubelet "$node"
   kube-proxy --config "$dir/kube-proxy.yaml" >"$LOGS/$node-kube-proxy.log" 2>&1 &
   reap_forever
+}
+
+launch_kubelet() {
+  local node=$1
+  kubelet --config "$STATE/nodes/$node/kubelet.yaml" --kubeconfig "$KUBECONFIG" --node-ip "$(node_address "$node")" \
+    --node-labels "topology.kubernetes.io/zone=zone-${node#n}" --housekeeping-interval 60s \
+    >>"$LOGS/$node-kubelet.log" 2>&1 &
+}
+
+kubelet_pid() { pgrep --parent "$(host_init "$1")" --exact kubelet; }
+
+kubelet_is_healthy() { inside "$1" busybox wget -q -O /dev/null http://127.0.0.1:10248/healthz; }
+
+stop_kubelet() {
+  local pid
+  require_node "$1"
+  pid=$(kubelet_pid "$1") || return 0
+  kill -KILL "$pid"
+  await "the kubelet of $1 to end" test ! -d "/proc/$pid"
+}
+
+start_kubelet() {
+  require_node "$1"
+  kubelet_pid "$1" >/dev/null ||
+    GOGC=$DAEMON_GOGC inside "$1" setsid "$LAB" internal rejoin_node "$1" </dev/null >>"$LOGS/$1.log" 2>&1
+  await "the kubelet of $1" kubelet_is_healthy "$1"
+}
+
+# The cgroups come first: from inside their namespace, a process that is outside them may not move.
+rejoin_node() {
+  join_node_daemons
+  exec nsenter --target 1 --uts --cgroup "$LAB" internal launch_kubelet "$1"
 }
