@@ -10,6 +10,9 @@ SCHEDULES := 1000000
 override CASE := $(value CASE)
 export CONTEXT CASE
 WITH_LAB := $(if $(CONTEXT),,hack/with-lab)
+# Most real clusters cache DNS answers for 30 s, and each handover to a new pod waits that out.
+REAL_CACHE := LAB_DNS_CACHE=$${LAB_DNS_CACHE:-30}
+SHORT_CACHE := LAB_DNS_CACHE=$${LAB_DNS_CACHE:-2}
 
 .NOTPARALLEL:
 .PHONY: help demo demo-down test lint unit check-chart check-alerts check-image e2e e2e-full simulate mutate clients soak bench check-packaging audit generate
@@ -42,10 +45,10 @@ check-image: ## Build the Dockerfiles on local bases and start the results
 	hack/check-image
 
 e2e: ## The quick end-to-end suite; takes CASE=regex and CONTEXT=name
-	$(WITH_LAB) hack/e2e -test.short
+	$(SHORT_CACHE) $(WITH_LAB) hack/e2e -test.short
 
 e2e-full: ## Every end-to-end case, those that disturb the whole lab too
-	$(if $(CONTEXT),,E2E_EXCLUSIVE=$${E2E_EXCLUSIVE-1}) $(WITH_LAB) hack/e2e
+	$(if $(CONTEXT),,E2E_EXCLUSIVE=$${E2E_EXCLUSIVE-1}) $(REAL_CACHE) $(WITH_LAB) hack/e2e
 
 simulate: ## A million simulated schedules; takes SCHEDULES=n
 	SIM_SCHEDULES=$(SCHEDULES) cargo test --locked --release --test sim -- --nocapture
@@ -58,7 +61,7 @@ clients: ## Six client libraries through a rotation and a CA change
 	E2E_CLIENTS=$${CARGO_TARGET_DIR:-$$PWD/target}/clients/bin CASE='^TestClientLibraries' hack/with-lab hack/e2e
 
 soak: ## Random changes and faults under load, in the lab; takes DURATION=30m and SEED=1
-	E2E_SOAK=$(DURATION) E2E_SEED=$(SEED) CASE='^TestSoak$$' TIMEOUT=0 hack/with-lab hack/e2e
+	E2E_SOAK=$(DURATION) E2E_SEED=$(SEED) CASE='^TestSoak$$' TIMEOUT=0 $(REAL_CACHE) hack/with-lab hack/e2e
 
 bench: ## Measure a release build against its baselines on the lab; takes ROW=a,b and RUNS=5
 	hack/with-lab hack/bench

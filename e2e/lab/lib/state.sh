@@ -15,7 +15,8 @@ option() { sed -n "s/^$1=//p" "$STATE/options"; }
 create_state() {
   local count=$1 index name
   : "${LAB_DNS_CACHE:=}" "${LAB_DOMAIN:=cluster.local}" "${LAB_IP_FAMILY:=ipv4}"
-  [[ $LAB_DNS_CACHE =~ ^([1-9][0-9]*)?$ ]] || die "LAB_DNS_CACHE must be a number of seconds"
+  [[ $LAB_DNS_CACHE =~ ^(0|[1-9][0-9]*)?$ ]] || die "LAB_DNS_CACHE must be a number of seconds"
+  LAB_DNS_CACHE=${LAB_DNS_CACHE#0}
   [[ $LAB_DOMAIN =~ ^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$ ]] || die "LAB_DOMAIN must be a DNS name"
   [[ $LAB_IP_FAMILY =~ ^ipv[46]$ ]] || die "LAB_IP_FAMILY must be ipv4 or ipv6"
   mkdir -p "$LOGS" "$STATE/pids"
@@ -26,6 +27,7 @@ create_state() {
 # A test that asked for IPv6 must not pass on an IPv4 lab that happened to be running.
 require_saved_options() {
   local name
+  [[ ${LAB_DNS_CACHE:-} != "$(dns_cache)" ]] || LAB_DNS_CACHE=
   for name in "${OPTIONS[@]}"; do
     [[ -z ${!name:-} || ${!name} == "$(option "$name")" ]] ||
       die "already running with $name='$(option "$name")'; run '$LAB down' first"
