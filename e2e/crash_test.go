@@ -14,7 +14,7 @@ import (
 )
 
 // confirmedWrites counts only what a replica has, since a crash may lose the rest.
-var confirmedWrites = load.Options{Wait: 1, Reconnect: time.Second}
+var confirmedWrites = load.Options{Wait: 1, Reconnect: time.Second, Mixed: true}
 
 // issuedCluster starts cluster "c" under TLS with these further fields of its spec, and waits until it serves.
 func issuedCluster(e *kit.Case, fields string) *kit.Cluster {
@@ -25,12 +25,21 @@ func issuedCluster(e *kit.Case, fields string) *kit.Cluster {
 	return c
 }
 
+// issuedWithAdmin is issuedCluster with a login, which switches the default user off.
+func issuedWithAdmin(e *kit.Case, fields string) *kit.Cluster {
+	e.Helper()
+	e.Issuer("ca", kit.NewCA("root"))
+	c := e.AdminCluster("c", `tls: {enabled: true, issuerRef: {name: ca}}, `+fields)
+	c.AwaitServing(c.AwaitIssued(nil))
+	return c
+}
+
 func TestKilledPrimaryDoesNotWipeItsReplica(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)
 	operator := e.OwnOperator()
-	c := issuedCluster(e, `shards: 1, replicas: 1`)
-	keys, writes := c.Fill(200, 0), c.LoadWith(c.Target(), confirmedWrites)
+	c := issuedWithAdmin(e, `shards: 1, replicas: 1`)
+	keys, writes := c.FillMixed(200, 0), c.LoadWith(c.Target(), confirmedWrites)
 
 	e.Step("the primary of the only shard comes straight back, empty")
 	heir := c.Replica(0)
@@ -65,13 +74,13 @@ func TestThreeShardsFailOverWithNoOperator(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)
 	operator := e.OwnOperator()
-	c := issuedCluster(e, `shards: 3, replicas: 1`)
-	keys := c.Fill(200, 0)
+	c := issuedWithAdmin(e, `shards: 3, replicas: 1`)
+	keys := c.FillMixed(200, 0)
 	heirs, leaving, crashing := []kit.Node{c.Replica(0), c.Replica(1)}, c.Primary(0), c.Primary(1)
 	operator.Stop()
 
 	e.Step("on SIGTERM a primary hands over, with every write")
-	writes := c.Load()
+	writes := c.LoadMixed()
 	e.Delete("Pod", leaving.Name)
 	awaitPromoted(e, heirs[0])
 	e.Contains("the heir's log", e.Kubectl("logs", heirs[0].Name), "Forced failover primary request accepted")
@@ -93,8 +102,8 @@ func TestThreeShardsFailOverWithNoOperator(t *testing.T) {
 
 func TestAHungServerIsReplaced(t *testing.T) {
 	e := kit.NewSlow(t)
-	c := issuedCluster(e, `shards: 1, replicas: 1`)
-	keys, hung, heir := c.Fill(200, 0), c.Primary(0), c.Replica(0)
+	c := issuedWithAdmin(e, `shards: 1, replicas: 1`)
+	keys, hung, heir := c.FillMixed(200, 0), c.Primary(0), c.Replica(0)
 
 	go hung.Do("DEBUG", "SLEEP", 3600)
 	awaitPromoted(e, heir)
@@ -105,9 +114,9 @@ func TestAHungServerIsReplaced(t *testing.T) {
 func TestLosingEveryCopyOfAShardIsReported(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)
-	c := e.Cluster("c", `{shards: 2, replicas: 1}`)
+	c := e.AdminCluster("c", `shards: 2, replicas: 1`)
 	c.AwaitSettled()
-	keys := c.Fill(200, 0)
+	keys := c.FillMixed(200, 0)
 	primary := c.Primary(1)
 	doomed, slots := primary.KeyCount(), primary.Slots()
 	if primary.Do("EXISTS", "probe").Val() == int64(1) {
@@ -122,7 +131,7 @@ func TestLosingEveryCopyOfAShardIsReported(t *testing.T) {
 	status := c.AwaitHealed()
 	e.Equal("the slots of shard 1", c.Primary(1).Slots(), slots)
 	e.Equal("the number of lost keys", len(keys.Missing()), doomed)
-	c.Load().ExpectClean()
+	c.LoadMixed().ExpectClean()
 
 	e.Step("the report stays until somebody does as it says")
 	e.Equal("DataLost", status.Has("Degraded=True/DataLost"), true)
@@ -133,10 +142,10 @@ func TestLosingEveryCopyOfAShardIsReported(t *testing.T) {
 
 func TestAReusedAddressMisleadsNobody(t *testing.T) {
 	e := kit.NewSlow(t)
-	c, stranger := e.Cluster("c", `{shards: 1, replicas: 1}`), e.Cluster("stranger", `{shards: 1}`)
+	c, stranger := e.AdminCluster("c", `shards: 1, replicas: 1`), e.Cluster("stranger", `{shards: 1}`)
 	c.AwaitSettled()
 	stranger.AwaitSettled()
-	keys, theirs := c.Fill(50, 0), stranger.Fill(50, 0)
+	keys, theirs := c.FillMixed(50, 0), stranger.FillMixed(50, 0)
 	primary, replica, outsider := c.Primary(0), c.Replica(0), stranger.Primary(0)
 
 	// No API chooses a pod's address, so the pod's status is made to lag as it would. kubelet keeps mending it.
@@ -174,9 +183,9 @@ func TestLostKubernetesNodeHeals(t *testing.T) {
 	kit.Slow(t)
 	e := kit.NewExclusive(t)
 	e.OwnOperator(`nodeSelector.kubernetes\.io/hostname=n1`)
-	c := issuedCluster(e, `shards: 1, replicas: 1, scheduling: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+	c := issuedWithAdmin(e, `shards: 1, replicas: 1, scheduling: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
 		{nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: NotIn, values: [n1]}]}]}}}}`)
-	keys, writes := c.Fill(200, 0), c.LoadWith(c.Target(), confirmedWrites)
+	keys, writes := c.FillMixed(200, 0), c.LoadWith(c.Target(), confirmedWrites)
 	lost, heir := c.Primary(0), c.Replica(0)
 	machine := lost.Spec.NodeName
 	e.Must(kit.Same("both pods share a node", machine == heir.Spec.NodeName, false))

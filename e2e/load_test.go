@@ -3,6 +3,7 @@ package e2e
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,6 +53,42 @@ func TestLoadClientNoticesFaults(t *testing.T) {
 	if report := writes.Finish(); report.Lost < 10 || report.Lost >= report.Writes || report.Intact() {
 		e.Errorf("after a FLUSHALL midway it reports %s", report)
 	}
+
+	e.Step("it misses any one key of any kind of write, and the function library")
+	node := c.Primary(0)
+	stored, writes := c.FillMixed(5, 0), c.LoadMixed()
+	writes.ExpectClean()
+	stored.ExpectIntact()
+	first := func(family string) []string {
+		keys, err := node.Do("KEYS", "{"+family+":*:[0-4]}*").StringSlice()
+		e.Must(errors.Join(err, kit.Same("the number of keys from five writes", len(keys), 8)))
+		slices.Sort(keys)
+		return keys
+	}
+	filled, loaded := first("fill"), first("load")
+	for i := range filled {
+		e.Must(node.Do("DEL", loaded[i]).Err())
+		e.Equal("what the load has lost", writes.Finish().Lost, i+1)
+		e.Must(node.Do(spoil(e, node, filled[i])...).Err())
+		e.Equal("the stored keys that have changed", stored.Missing(), filled[:i+1])
+	}
+	e.Must(node.Do("FUNCTION", "FLUSH").Err())
+	e.Equal("what the load has lost", writes.Finish().Lost, len(loaded)+1)
+	e.Equal("the number of missing libraries", len(stored.MissingLibraries()), 1)
+}
+
+// spoil is a command that adds to a key, and keeps its type and what it holds.
+func spoil(e *kit.Case, node kit.Node, key string) []any {
+	e.Helper()
+	kind, err := node.Do("TYPE", key).Text()
+	e.Must(err)
+	return map[string][]any{
+		"string": {"APPEND", key, "x"},
+		"hash":   {"HSET", key, "x", "x"},
+		"set":    {"SADD", key, "x"},
+		"zset":   {"ZADD", key, 2, "x"},
+		"stream": {"XADD", key, "*", "x", "x"},
+	}[kind]
 }
 
 func expectRejected(e *kit.Case, target load.Target, message string) {

@@ -33,12 +33,12 @@ func TestSoak(t *testing.T) {
 	s := &soak{
 		e: e, dice: rand.New(rand.NewPCG(seed, 0)), operator: e.OwnOperator(), ca: kit.NewCA("root"),
 		shards: 3, replicas: 1, done: map[string]int{},
-		pace: load.Options{Rate: 10, Reconnect: 5 * time.Second, Duration: duration + time.Hour},
+		pace: load.Options{Rate: 10, Reconnect: 5 * time.Second, Duration: duration + time.Hour, Mixed: true},
 	}
 	e.Issuer("ca", s.ca)
-	s.c = e.Cluster("c", `{shards: 3, replicas: 1, tls: {enabled: true, issuerRef: {name: ca}, rotation: {clientTrustDelay: 5s}}}`)
+	s.c = e.AdminCluster("c", `shards: 3, replicas: 1, tls: {enabled: true, issuerRef: {name: ca}, rotation: {clientTrustDelay: 5s}}`)
 	s.settle()
-	keys, waiting := s.c.Fill(5000, 100), s.pace
+	keys, waiting := s.c.FillMixed(5000, 100), s.pace
 	waiting.Wait = 1
 	confirmed := s.c.LoadWith(s.c.Target(), waiting)
 

@@ -13,8 +13,8 @@ func TestVolumesOutlivePodsAndTheCluster(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)
 	const fields = `shards: 2, replicas: 1, persistence: {size: %s}`
-	c := issuedCluster(e, fmt.Sprintf(fields, "1Gi"))
-	keys, before := c.Fill(200, 0), layout(c)
+	c := issuedWithAdmin(e, fmt.Sprintf(fields, "1Gi"))
+	keys, before := c.FillMixed(200, 0), layout(c)
 	e.Equal("appendonly", c.Primary(0).Config("appendonly"), "yes")
 
 	e.Step("volumes grow with no restart")
@@ -54,8 +54,8 @@ func TestVolumesOutlivePodsAndTheCluster(t *testing.T) {
 	e.Step("the cluster is deleted, and made again over its volumes")
 	before = layout(c)
 	e.Delete("ValkeyCluster", c.Name)
-	awaitOnlyLeft(e, "Secret/ca-ca")
-	c = issuedCluster(e, fmt.Sprintf(fields, "2Gi"))
+	awaitOnlyLeft(e, "Secret/ca-ca", "Secret/c-users")
+	c = issuedWithAdmin(e, fmt.Sprintf(fields, "2Gi"))
 	e.Equal("ids and slots", layout(c), before)
 	keys.ExpectIntact()
 
@@ -75,8 +75,8 @@ func TestVolumesOutlivePodsAndTheCluster(t *testing.T) {
 func TestRestartOnAVolumeResumesByPartialResync(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.New(t)
-	c := issuedCluster(e, `shards: 1, replicas: 1, persistence: {size: 1Gi, reclaimPolicy: Delete}`)
-	keys, writes := c.Fill(2000, 1000), c.Load()
+	c := issuedWithAdmin(e, `shards: 1, replicas: 1, persistence: {size: 1Gi, reclaimPolicy: Delete}`)
+	keys, writes := c.FillMixed(2000, 1000), c.LoadMixed()
 
 	c.AwaitServing(c.Renew())
 	for _, node := range c.MustNodes() {
@@ -88,12 +88,13 @@ func TestRestartOnAVolumeResumesByPartialResync(t *testing.T) {
 	writes.ExpectClean()
 
 	e.Step("what came after the snapshots is in the AOF, and outlives the death of both pods")
-	later, pods := c.Fill(200, 0), c.MustPods()
+	later, pods := c.FillMixed(200, 0), c.MustPods()
 	c.Destroy(pods...)
 	c.AwaitReplaced(pods...)
 	c.AwaitHealed()
 	keys.ExpectIntact()
 	later.ExpectIntact()
+	writes.ExpectNoLoss()
 }
 
 // layout gives each pod's node id and each shard's slots, which do not depend on who is primary.

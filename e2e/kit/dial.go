@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/redis/go-redis/v9"
 	core "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
@@ -56,6 +57,38 @@ func Write(target load.Target) error {
 	client := target.Client()
 	defer client.Close()
 	return client.Set(ctx, "probe", "probe", 0).Err()
+}
+
+// awaitWritable waits until a new client of target can write, and finds every primary. The client Service gets its
+// first endpoint a moment after the pod is Ready, and a DNS cache may still hold that a pod's name is missing or elsewhere.
+func (c *Cluster) awaitWritable(target load.Target) {
+	c.e.Helper()
+	c.e.Eventually("a client can write", func() error {
+		if err := Write(target); err != nil {
+			return err
+		}
+		client := target.Client()
+		defer client.Close()
+		return client.ForEachMaster(ctx, func(ctx context.Context, primary *redis.Client) error {
+			conn, err := target.Connect(ctx, primary.Options().Addr)
+			if err == nil {
+				conn.Close()
+			}
+			return err
+		})
+	})
+}
+
+// AwaitName waits until DNS, cache and all, gives a pod's address for its name. Only on the lab does the kit use DNS.
+func (c *Cluster) AwaitName(pod core.Pod) {
+	c.e.Helper()
+	if Lab == "" {
+		return
+	}
+	c.e.Eventually("DNS knows "+pod.Name, func() error {
+		addresses, err := net.DefaultResolver.LookupHost(ctx, c.Host(pod.Name))
+		return errors.Join(err, Same("its addresses", addresses, []string{pod.Status.PodIP}))
+	})
 }
 
 // Host is the name under which redirects give a pod.

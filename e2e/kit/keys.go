@@ -7,34 +7,52 @@ import (
 	"strings"
 
 	"github.com/redis/go-redis/v9"
+
+	"valkey-tls-operator/e2e/kit/load"
 )
 
 // Keys are data that a case stored, spread over all shards.
 type Keys struct {
-	c     *Cluster
-	names []string
-	pad   string
+	c       *Cluster
+	data    load.Data
+	numbers []int
 }
 
 // Fill stores keys of at least that many bytes, and waits until every replica has them.
 func (c *Cluster) Fill(count, bytes int) *Keys {
 	c.e.Helper()
-	k := &Keys{c: c, pad: strings.Repeat(".", bytes)}
-	batch := serial.Add(1)
-	for n := range count {
-		k.names = append(k.names, fmt.Sprintf("fill:%d:%d", batch, n))
-	}
-	c.e.Eventually("a client can write", func() error { return Write(c.Target()) })
+	k := &Keys{c: c, data: load.NewData("fill", bytes, false)}
+	c.awaitWritable(c.Target())
 	client := c.Target().Client()
 	defer client.Close()
 	pipe := client.Pipeline()
-	for _, name := range k.names {
-		pipe.Set(ctx, name, name+k.pad, 0)
-	}
+	k.write(pipe, count)
 	_, err := pipe.Exec(ctx)
 	c.e.Must(err)
 	c.AwaitReplicated()
 	return k
+}
+
+// FillMixed is Fill with a function library, and that many writes by SET, MULTI, EVAL, XADD and FCALL in turn.
+// Some of them leave two keys.
+func (c *Cluster) FillMixed(count, bytes int) *Keys {
+	c.e.Helper()
+	k := &Keys{c: c, data: load.NewData("fill", bytes, true)}
+	c.awaitWritable(c.Target())
+	client := c.Target().Client()
+	defer client.Close()
+	c.e.Must(k.data.Prepare(ctx, client))
+	k.write(client, count)
+	c.AwaitReplicated()
+	return k
+}
+
+func (k *Keys) write(to redis.Cmdable, count int) {
+	k.c.e.Helper()
+	for n := range count {
+		k.c.e.Must(k.data.Write(ctx, to, n))
+		k.numbers = append(k.numbers, n)
+	}
 }
 
 // AwaitReplicated waits until every replica has what its primary has now.
@@ -59,36 +77,32 @@ func (c *Cluster) AwaitReplicated() {
 // Missing waits until the keys can be read, and gives those that are absent or changed.
 func (k *Keys) Missing() (missing []string) {
 	k.c.e.Helper()
-	k.c.e.Eventually("the keys can be read", func() error {
-		client := k.c.Target().Client()
-		defer client.Close()
-		pipe, replies := client.Pipeline(), map[string]*redis.StringCmd{}
-		for _, name := range k.names {
-			replies[name] = pipe.Get(ctx, name)
-		}
-		if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
-			return err
-		}
-		missing = nil
-		for name, reply := range replies {
-			if err := reply.Err(); err != nil && !errors.Is(err, redis.Nil) {
-				return err
-			}
-			if reply.Val() != name+k.pad {
-				missing = append(missing, name)
-			}
-		}
-		return nil
+	k.c.e.Eventually("the keys can be read", func() (err error) {
+		missing, err = k.data.MissingKeys(ctx, k.c.Target(), k.numbers)
+		return err
 	})
 	slices.Sort(missing)
 	return missing
 }
 
-// ExpectIntact ends the test if a key is missing, or if status has ever claimed that data was lost.
+// MissingLibraries waits until every primary answers, and names those that lack the function library of FillMixed.
+func (k *Keys) MissingLibraries() (missing []string) {
+	k.c.e.Helper()
+	k.c.e.Eventually("the functions can be read", func() (err error) {
+		missing, err = k.data.MissingLibraries(ctx, k.c.Target())
+		return err
+	})
+	return missing
+}
+
+// ExpectIntact ends the test if a key or the library is missing, or if status has ever claimed that data was lost.
 func (k *Keys) ExpectIntact() {
 	k.c.e.Helper()
 	if missing := k.Missing(); len(missing) > 0 {
-		k.c.e.Fatalf("%d of %d keys are lost, such as %s", len(missing), len(k.names), missing[0])
+		k.c.e.Fatalf("%d keys of %d writes are lost, such as %s", len(missing), len(k.numbers), missing[0])
+	}
+	if missing := k.MissingLibraries(); len(missing) > 0 {
+		k.c.e.Fatalf("functions are lost: %v", missing)
 	}
 	for _, status := range k.c.History() {
 		if status.Has("Degraded/DataLost") {

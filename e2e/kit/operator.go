@@ -21,9 +21,9 @@ var OperatorPods = meta.ListOptions{LabelSelector: "app.kubernetes.io/name=valke
 // Operator is one release of the chart, in a namespace of the same name. It sees only clusters labelled for it.
 type Operator struct {
 	Release string
-	// Chart is where the next Install takes the chart from.
-	Chart  string
-	values []string
+	// Chart and Image are what the next Install installs.
+	Chart, Image string
+	values       []string
 
 	mu sync.Mutex
 	// logs are by pod, and outlive it.
@@ -64,7 +64,7 @@ func (e *Case) OwnOperator(values ...string) *OwnOperator {
 }
 
 func newOperator(values []string) (*Operator, error) {
-	o := &Operator{Release: uniqueName("op"), Chart: Chart, values: values, logs: map[string]string{}}
+	o := &Operator{Release: uniqueName("op"), Chart: Chart, Image: OperatorImage, values: values, logs: map[string]string{}}
 	releases.Store(o, nil)
 	if err := createNamespace(o.Release); err != nil {
 		return o, err
@@ -73,12 +73,12 @@ func newOperator(values []string) (*Operator, error) {
 }
 
 func (o *Operator) install(extra []string) error {
-	colon := strings.LastIndex(OperatorImage, ":")
+	colon := strings.LastIndex(o.Image, ":")
 	if colon < 0 {
-		return errors.New("E2E_OPERATOR_IMAGE needs a tag")
+		return fmt.Errorf("the operator's image %q needs a tag", o.Image)
 	}
 	args := []string{"upgrade", "--install", o.Release, o.Chart, "--namespace", o.Release,
-		"--set-string", "image.repository=" + OperatorImage[:colon] + ",image.tag=" + OperatorImage[colon+1:],
+		"--set-string", "image.repository=" + o.Image[:colon] + ",image.tag=" + o.Image[colon+1:],
 		"--set-string", "clusterSelector=" + operatorLabel + "=" + o.Release}
 	for _, value := range slices.Concat([]string{"crds.install=false"}, o.values, extra) {
 		args = append(args, "--set", value)
@@ -211,6 +211,15 @@ func (o *OwnOperator) Install(values ...string) {
 	o.e.Helper()
 	o.Log()
 	o.e.Must(o.install(values))
+}
+
+// Rollback runs `helm rollback`, which undoes the last Install.
+func (o *OwnOperator) Rollback() {
+	o.e.Helper()
+	o.Log()
+	_, err := Helm("rollback", o.Release, "--namespace", o.Release)
+	o.e.Must(err)
+	o.e.Must(o.awaitRollout())
 }
 
 func (o *OwnOperator) scale(replicas int32) (before int32) {

@@ -30,11 +30,18 @@ func (c *Cluster) Load() *Load {
 	return c.LoadWith(c.Target(), Reconnecting)
 }
 
+// LoadMixed is the usual load with every kind of write, from this process.
+func (c *Cluster) LoadMixed() *Load {
+	c.e.Helper()
+	options := Reconnecting
+	options.Mixed = true
+	return c.LoadWith(c.Target(), options)
+}
+
 // LoadWith writes to target from this process. The writes are read back through Target as it is at the end.
 func (c *Cluster) LoadWith(target load.Target, options load.Options) *Load {
 	c.e.Helper()
-	// The client Service gets its first endpoint a moment after the pod is Ready.
-	c.e.Eventually("a client can write", func() error { return Write(target) })
+	c.awaitWritable(target)
 	writer := load.Start(target, options)
 	c.e.Cleanup(writer.Stop)
 	l := &Load{
@@ -79,9 +86,12 @@ spec:
 // LoadInPod writes from a pod, with no client certificate and as the default user.
 func (c *Cluster) LoadInPod(options load.Options) *Load {
 	c.e.Helper()
-	c.e.Eventually("a client can write", func() error { return Write(c.Target()) })
+	c.awaitWritable(c.Target())
 	args := []string{"-listen=:8080", "-address=" + c.Target().Address,
 		fmt.Sprint("-reconnect=", options.Reconnect), fmt.Sprint("-no-retry=", options.NoRetry), fmt.Sprint("-wait=", options.Wait)}
+	if options.Mixed {
+		args = append(args, "-mixed")
+	}
 	if options.Rate > 0 {
 		args = append(args, fmt.Sprint("-rate=", options.Rate))
 	}

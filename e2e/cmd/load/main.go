@@ -30,6 +30,7 @@ var (
 	reconnect   = flag.Duration("reconnect", 0, "replace each connection after this long")
 	noRetry     = flag.Bool("no-retry", false, "never retry, and follow no redirect")
 	wait        = flag.Int("wait", 0, "count only writes that this many replicas confirmed")
+	mixed       = flag.Bool("mixed", false, "also write by MULTI, EVAL, XADD and FCALL")
 	progress    = flag.Duration("progress", 0, "print the counts this often")
 	listen      = flag.String("listen", "", "serve /progress and /stop on this address")
 )
@@ -66,7 +67,7 @@ func run() (load.Report, error) {
 	signalled, release := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
 	defer release()
 	writer := load.Start(target, load.Options{
-		Rate: *rate, Duration: *duration, Reconnect: *reconnect, NoRetry: *noRetry, Wait: *wait,
+		Rate: *rate, Duration: *duration, Reconnect: *reconnect, NoRetry: *noRetry, Wait: *wait, Mixed: *mixed,
 	})
 
 	var report load.Report

@@ -1,4 +1,4 @@
-// Package load writes unique keys to a Valkey cluster with a stock cluster client, and reads them back.
+// Package load writes unique data to a Valkey cluster with a stock cluster client, and reads them back.
 package load
 
 import (

@@ -18,7 +18,7 @@ type Report struct {
 	// Rejected counts handshakes whose certificate did not verify, even where a retry hid it.
 	Rejected     int      `json:"rejected"`
 	ErrorSamples []string `json:"errorSamples,omitempty"`
-	// Lost writes were missing or wrong when read back.
+	// Lost counts the keys, and the copies of the function library, that were missing or wrong when read back.
 	Lost        int      `json:"lost"`
 	LostSamples []string `json:"lostSamples,omitempty"`
 	// ReadBackError is set when the writes could not be read, so that Lost means nothing.

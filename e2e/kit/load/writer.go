@@ -3,10 +3,8 @@ package load
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"net"
 	"slices"
 	"sync"
@@ -33,26 +31,28 @@ type Options struct {
 	NoRetry bool
 	// Wait is the number of replicas that must confirm a write before it counts.
 	Wait int
+	// Mixed takes turns with SET, MULTI, EVAL, XADD and FCALL, in place of SET alone.
+	Mixed bool
 }
 
-// Writer writes one key at a time, so that a pause in any shard shows.
+// Writer makes one write at a time, so that a pause in any shard shows.
 type Writer struct {
 	options Options
 	client  *redis.ClusterClient
-	prefix  string
+	data    Data
 	stop    context.CancelFunc
 	done    chan struct{}
 
 	mu           sync.Mutex
 	report       Report
-	acknowledged []string
+	acknowledged []int
 	lastAnswer   time.Time
 }
 
 // Start begins to write in the background.
 func Start(target Target, options Options) *Writer {
 	ctx, stop := context.WithTimeout(context.Background(), cmp.Or(options.Duration, DefaultDuration))
-	w := &Writer{options: options, prefix: "load:" + rand.Text()[:8], stop: stop, done: make(chan struct{})}
+	w := &Writer{options: options, data: NewData("load", 0, options.Mixed), stop: stop, done: make(chan struct{})}
 	client := target.options()
 	client.ConnMaxLifetime = options.Reconnect
 	client.Dialer = func(ctx context.Context, _, address string) (net.Conn, error) {
@@ -90,22 +90,33 @@ func (w *Writer) Stop() {
 func (w *Writer) Finish(ctx context.Context, target Target) Report {
 	w.Stop()
 	report := w.Progress()
-	for keys := range slices.Chunk(w.acknowledged, readBatch) {
-		lost, err := missing(ctx, target, keys)
-		for err != nil && ctx.Err() == nil {
-			time.Sleep(time.Second)
-			if ctx.Err() == nil {
-				lost, err = missing(ctx, target, keys)
-			}
-		}
-		if err != nil {
-			report.ReadBackError = err.Error()
-			break
-		}
-		report.Lost += len(lost)
-		report.LostSamples = append(report.LostSamples, lost[:min(len(lost), maxSamples-len(report.LostSamples))]...)
+	for numbers := range slices.Chunk(w.acknowledged, readBatch) {
+		report.readBack(ctx, func() ([]string, error) { return w.data.MissingKeys(ctx, target, numbers) })
+	}
+	if report.Writes > 0 {
+		report.readBack(ctx, func() ([]string, error) { return w.data.MissingLibraries(ctx, target) })
 	}
 	return report
+}
+
+// readBack asks until it gets an answer, and adds what is missing.
+func (r *Report) readBack(ctx context.Context, missing func() ([]string, error)) {
+	if r.ReadBackError != "" {
+		return
+	}
+	lost, err := missing()
+	for err != nil && ctx.Err() == nil {
+		time.Sleep(time.Second)
+		if ctx.Err() == nil {
+			lost, err = missing()
+		}
+	}
+	if err != nil {
+		r.ReadBackError = err.Error()
+		return
+	}
+	r.Lost += len(lost)
+	r.LostSamples = append(r.LostSamples, lost[:min(len(lost), maxSamples-len(r.LostSamples))]...)
 }
 
 func (w *Writer) run(ctx context.Context) {
@@ -113,10 +124,17 @@ func (w *Writer) run(ctx context.Context) {
 	defer w.client.Close()
 	tick := time.NewTicker(time.Second / time.Duration(cmp.Or(w.options.Rate, DefaultRate)))
 	defer tick.Stop()
+	prepared := false
 	for n := 0; ctx.Err() == nil; n++ {
-		key := fmt.Sprintf("%s:%d", w.prefix, n)
-		err := w.client.Set(context.Background(), key, key, 0).Err()
-		w.recordWrite(key, err, err == nil && w.confirmed(key))
+		var err error
+		if !prepared {
+			err = w.data.Prepare(context.Background(), w.client)
+			prepared = err == nil
+		}
+		if prepared {
+			err = w.data.Write(context.Background(), w.client, n)
+		}
+		w.recordWrite(n, err, err == nil && w.confirmed(n))
 		select {
 		case <-tick.C:
 		case <-ctx.Done():
@@ -128,26 +146,25 @@ func (w *Writer) run(ctx context.Context) {
 }
 
 // confirmed repeats the write, since WAIT covers only those of its own connection.
-func (w *Writer) confirmed(key string) bool {
+func (w *Writer) confirmed(n int) bool {
 	if w.options.Wait == 0 {
 		return true
 	}
 	ctx := context.Background()
-	primary, err := w.client.MasterForKey(ctx, key)
+	primary, err := w.client.MasterForKey(ctx, w.data.Key(n))
 	if err != nil {
 		return false
 	}
-	pipe := primary.Pipeline()
-	pipe.Set(ctx, key, key, 0)
-	wait := pipe.Do(ctx, "WAIT", w.options.Wait, 1000)
-	if _, err := pipe.Exec(ctx); err != nil {
+	conn := primary.Conn()
+	defer conn.Close()
+	if w.data.Write(ctx, conn, n) != nil {
 		return false
 	}
-	replicas, err := wait.Int()
-	return err == nil && replicas >= w.options.Wait
+	replicas, err := conn.Wait(ctx, w.options.Wait, time.Second).Result()
+	return err == nil && int(replicas) >= w.options.Wait
 }
 
-func (w *Writer) recordWrite(key string, err error, confirmed bool) {
+func (w *Writer) recordWrite(n int, err error, confirmed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	switch {
@@ -157,7 +174,7 @@ func (w *Writer) recordWrite(key string, err error, confirmed bool) {
 		return
 	case confirmed:
 		w.report.Writes++
-		w.acknowledged = append(w.acknowledged, key)
+		w.acknowledged = append(w.acknowledged, n)
 	default:
 		w.report.Unconfirmed++
 	}
@@ -180,28 +197,4 @@ func (w *Writer) recordConnection(err error) {
 		w.report.Rejected++
 		w.report.sample(err)
 	}
-}
-
-// missing uses a new client, so that no stale view of the cluster outlives one attempt.
-func missing(ctx context.Context, target Target, keys []string) (lost []string, err error) {
-	client := target.Client()
-	defer client.Close()
-	pipe := client.Pipeline()
-	replies := make([]*redis.StringCmd, len(keys))
-	for i, key := range keys {
-		replies[i] = pipe.Get(ctx, key)
-	}
-	if _, err := pipe.Exec(ctx); err != nil && !errors.Is(err, redis.Nil) {
-		return nil, err
-	}
-	for i, reply := range replies {
-		value, err := reply.Result()
-		if err != nil && !errors.Is(err, redis.Nil) {
-			return nil, err
-		}
-		if value != keys[i] {
-			lost = append(lost, keys[i])
-		}
-	}
-	return lost, nil
 }
