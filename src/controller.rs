@@ -8,22 +8,26 @@ use std::time::{Duration, Instant};
 use futures::channel::mpsc;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use kube::core::DeserializeGuard;
+use kube::Resource as _;
+use kube::core::{DeserializeGuard, ObjectMeta};
 use kube::runtime::controller::{self, Action, Controller};
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::watcher;
 use tracing::{Instrument, debug, info_span, warn};
 
-use crate::act::{Failure, act};
+use crate::act::{Failure, act, store};
 use crate::api::ValkeyCluster;
 use crate::dns::Resolver;
+use crate::kind::Kind;
 use crate::memory::{Memory, Next};
 use crate::metrics::Metrics;
 use crate::observe::observe;
-use crate::plan::plan;
+use crate::plan::{plan, plan_without_storing};
 use crate::publish::publish;
+use crate::reason::{Note, Reason};
+use crate::snapshot::{Rejection, State};
 use crate::spec::Defaults;
-use crate::status::{self, Before};
+use crate::status::{self, Before, Report};
 use crate::store::{Api, ClusterKey, Store, lock, watch_all};
 
 /// A pass mostly waits on the network, and one whose nodes are unreachable waits for seconds.
@@ -48,56 +52,101 @@ struct Context {
 type Resource = DeserializeGuard<ValkeyCluster>;
 
 async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, memory: &mut Memory) -> Next {
-    let Options { defaults, resolver, identity, .. } = &context.options;
+    let Options { defaults, resolver, .. } = &context.options;
     let previous = memory.status_of(cluster);
-    let before = |now| Before { status: &previous, generation: cluster.metadata.generation, now };
-
-    let (report, next) = match observe(api, cluster, defaults, resolver, &memory.recollection).await {
-        Err(failure) => {
-            (status::report_failure(&failure, before(Timestamp::now())), Next::Failed(failure.reason))
-        }
-        Ok(seen) => {
-            let plan = plan(&seen.snapshot);
-            match act(api, &memory.uid, &seen, &plan, &mut memory.recollection).await {
-                Ok(outcome) => {
-                    let report = status::report(&seen.snapshot, &plan, &outcome, before(seen.snapshot.now));
-                    let next = Next::after(&plan, &outcome, report.wake_at);
-                    // A step can fail in a pass that goes on polling, as in every rotation.
-                    if let (Some(failure), None) = (outcome.failures.first(), next.failure()) {
-                        context.metrics.record_failure(api.cluster(), failure.reason);
-                    }
-                    (report, next)
-                }
-                Err(Failure::Fault(failure)) => {
-                    (status::report_failure(&failure, before(Timestamp::now())), Next::Failed(failure.reason))
-                }
-                Err(Failure::NotYet(why)) => {
-                    debug!(why, "planning again");
-                    return Next::Poll { subject: why, until: None };
-                }
-            }
-        }
+    let seen = match observe(api, cluster, &previous, defaults, resolver, &memory.recollection).await {
+        Ok(seen) => seen,
+        Err(failure) => return fail(context, api, cluster, &failure, memory).await,
     };
+    let mut plan = plan(&seen.snapshot);
+    match store(api, &memory.uid, &seen, &plan, &mut memory.recollection).await {
+        Ok(()) => {}
+        Err(Failure::NotYet(why)) => {
+            debug!(why, "planning again");
+            return Next::Poll { subject: why, until: None };
+        }
+        Err(Failure::Fault(refusal) | Failure::Rejected(Rejection { note: refusal, .. })) => {
+            if seen.snapshot.state() == State::New {
+                return fail(context, api, cluster, &refusal, memory).await;
+            }
+            context.metrics.record_failure(api.cluster(), refusal.reason);
+            plan = plan_without_storing(&seen.snapshot, refusal);
+        }
+    }
+    let outcome = act(api, &memory.uid, &seen, &plan, &mut memory.recollection).await;
+    let before =
+        Before { status: &previous, generation: cluster.metadata.generation, now: seen.snapshot.now };
+    let report = status::report(&seen.snapshot, &plan, &outcome, before);
+    let next = Next::after(&plan, &outcome, report.wake_at);
+    // A step can fail in a pass that goes on polling, as in every rotation.
+    if let (Some(failure), None) = (outcome.failures.first(), next.failure()) {
+        context.metrics.record_failure(api.cluster(), failure.reason);
+    }
+    tell(context, api, cluster, report, memory).await.map_or_else(Next::Failed, |()| next)
+}
+
+/// Ends a pass that could do nothing, and says why.
+async fn fail(
+    context: &Context,
+    api: &Api<'_>,
+    cluster: &ValkeyCluster,
+    why: &Note,
+    memory: &mut Memory,
+) -> Next {
+    let previous = memory.status_of(cluster);
+    let before = Before { status: &previous, generation: cluster.metadata.generation, now: Timestamp::now() };
+    let told = tell(context, api, cluster, status::report_failure(why, before), memory).await;
+    Next::Failed(told.err().unwrap_or(why.reason))
+}
+
+async fn tell(
+    context: &Context,
+    api: &Api<'_>,
+    cluster: &ValkeyCluster,
+    report: Report,
+    memory: &mut Memory,
+) -> Result<(), Reason> {
     context.metrics.record(api.cluster(), &report);
-    publish(api, cluster, identity, &previous, report, memory).await.map_or_else(Next::Failed, |()| next)
+    let previous = memory.status_of(cluster);
+    publish(api, cluster, &context.options.identity, &previous, report, memory).await
+}
+
+/// For a resource that the watch could not parse. Its status may be the cause, and that is ours to write anew.
+async fn pass_over_unparsed(
+    context: &Context,
+    api: &Api<'_>,
+    metadata: &ObjectMeta,
+    memory: &mut Memory,
+) -> Next {
+    let mut cluster = ValkeyCluster { metadata: metadata.clone(), spec: Default::default(), status: None };
+    let stored = match api.get_uncached(Kind::ValkeyCluster, &api.cluster().name).await {
+        Ok(Some(stored)) => stored,
+        Ok(None) => return Next::Rest { until: None },
+        Err(error) => return Next::Failed(error.note().reason),
+    };
+    cluster.status = serde_json::from_value(stored["status"].clone()).ok();
+    match serde_path_to_error::deserialize(&stored["spec"]) {
+        Ok(spec) => pass(context, api, &ValkeyCluster { spec, ..cluster }, memory).await,
+        Err(error) => {
+            // Only the path, since the error quotes the value, which may be a password.
+            let why = Reason::InvalidSpec.note(format!(
+                "spec.{:.200} has a value that the operator cannot read, so nothing is renewed or repaired. \
+                 Mend it, or install the CRD of this release.",
+                error.path().to_string()
+            ));
+            fail(context, api, &cluster, &why, memory).await
+        }
+    }
 }
 
 async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Action, Infallible> {
-    let cluster = match &resource.0 {
-        Ok(cluster) if cluster.metadata.deletion_timestamp.is_none() => cluster,
-        Ok(_) => return Ok(Action::requeue(Duration::from_secs(30))),
-        Err(invalid) => {
-            warn!(
-                cluster = invalid.metadata.name,
-                namespace = invalid.metadata.namespace,
-                "cannot read this resource; upgrade the CRD"
-            );
-            return Ok(Action::await_change());
-        }
-    };
+    let metadata = resource.meta();
+    if metadata.deletion_timestamp.is_some() {
+        return Ok(Action::requeue(Duration::from_secs(30)));
+    }
     let text = |field: &Option<String>| field.clone().unwrap_or_default();
-    let key = ClusterKey { namespace: text(&cluster.metadata.namespace), name: text(&cluster.metadata.name) };
-    let uid = text(&cluster.metadata.uid);
+    let key = ClusterKey { namespace: text(&metadata.namespace), name: text(&metadata.name) };
+    let uid = text(&metadata.uid);
     let remembered = lock(&context.memories).remove(&key).filter(|memory| memory.uid == uid);
     let mut memory = remembered.unwrap_or_else(|| {
         // A cluster that was deleted and made again at once must not inherit its namesake's rotation.
@@ -107,7 +156,10 @@ async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Act
 
     let (api, started) = (context.store.for_pass(key.clone()), Instant::now());
     let span = info_span!("pass", namespace = key.namespace, cluster = key.name);
-    let next = pass(&context, &api, cluster, &mut memory).instrument(span).await;
+    let next = match &resource.0 {
+        Ok(cluster) => pass(&context, &api, cluster, &mut memory).instrument(span).await,
+        Err(_) => Box::pin(pass_over_unparsed(&context, &api, metadata, &mut memory)).instrument(span).await,
+    };
     context.metrics.record_pass(started.elapsed());
     match next.failure() {
         Some(reason) => context.metrics.record_failure(&key, reason),

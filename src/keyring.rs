@@ -41,6 +41,13 @@ impl Keyring {
         digest::sha256(format!("replication {}", self.operator_password))
     }
 
+    pub fn file_sizes(&self) -> BTreeMap<String, usize> {
+        let leaves =
+            self.leaves.iter().map(|(id, pair)| (id.clone(), pair.chain_pem.len() + pair.key_pem.len()));
+        // The id of a self-signed leaf is its fingerprint as a root too, and the larger size then stands for both.
+        self.roots.iter().map(|(fingerprint, pem)| (fingerprint.clone(), pem.len())).chain(leaves).collect()
+    }
+
     pub fn bundle<'a>(&self, fingerprints: impl IntoIterator<Item = &'a str>) -> Option<String> {
         fingerprints.into_iter().map(|fingerprint| self.roots.get(fingerprint).map(String::as_str)).collect()
     }

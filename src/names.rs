@@ -122,6 +122,7 @@ pub enum InternalUser {
     Exporter,
     Probe,
     Resume,
+    Starter,
 }
 
 impl InternalUser {
@@ -134,6 +135,7 @@ impl InternalUser {
             Self::Exporter => "_exporter",
             Self::Probe => "_probe",
             Self::Resume => "_resume",
+            Self::Starter => "_starter",
         };
         format!("{stem:.<256}")
     }
@@ -150,3 +152,6 @@ pub const PING_INTERVAL: &str = "cluster-ping-interval";
 
 /// A disabled ACL user in which each node records the settings and users that it was given.
 pub const RECORD_USER: &str = "_applied";
+
+/// The start of the name of a disabled ACL user that marks a held primary. The time of its volume's data follows.
+pub const HELD_USER: &str = "_held-";

@@ -23,22 +23,22 @@ reasons! {
     // All is well.
     Serving CertificateValid TLSDisabled Settled Healthy
     // The resource, and the API server.
-    InvalidSpec NameConflict Forbidden ApiError
+    InvalidSpec NameConflict Forbidden ApiError StateLost StateRebuilt
     // TLS material.
     SecretMissing KeysMissing InvalidPEM EncryptedKey KeyMismatch WeakKey CertificateExpired
     CertificateNotYetValid UntrustedCertificate NoRoot WrongKeyUsage MaterialTooLarge
     NamesMissing ExpiringSoon TLSSpecRemoved PlaintextAllowed
     // Issuance.
     CertManagerMissing IssuerNotFound IssuerNotReady RequestNotApproved RequestDenied
-    IssuanceFailed Issuing RenewalOverdue ReissueRequested
+    IssuanceFailed Issuing RenewalOverdue ReissueRequested ReissueDelayed
     // Rotation.
     AddingTrust AwaitingClients ReplacingLeaves RetiringTrust RootsReplacedAtOnce SwitchingTransport
     Restarting FailingOver Reloading ReloadedInPlace ReloadFailed RotationComplete AwaitingDNS AwaitingShard
-    Paused OutsideWindow
+    Paused OutsideWindow MountStale
     // The cluster.
     AwaitingCertificate Forming Joining SlotsUnserved NodeUnavailable PodFailing PrimaryLost
     PodReplaced CommandFailed DataLost TemporaryReplica UpdatingWorkloads Scaling MigratingSlots MigrationFailed ScaleInRefused
-    GrowingVolume VolumeNotGrown
+    GrowingVolume VolumeNotGrown ComparingCopies MaxmemoryUnset
     // Settings and users.
     ApplyingSettings SettingRejected UserSecretMissing ClientCertificatePending
 }
@@ -91,6 +91,8 @@ impl Reason {
                 | Scaling
                 | MigratingSlots
                 | GrowingVolume
+                | ComparingCopies
+                | StateRebuilt
                 | ApplyingSettings
                 | ClientCertificatePending
         )

@@ -13,6 +13,13 @@ use crate::{api, digest};
 /// Raised only for a change that an earlier release would misread. New fields need a default instead.
 pub const FORMAT: u32 = 1;
 
+pub const REQUIREPASS: &str = "requirepass";
+/// All the rules of a disabled user. With no rights left, its open connections can do nothing.
+pub const DISABLED: [&str; 1] = ["off"];
+
+/// Raised when the rules of the operator's own users change, so that running nodes get them.
+const RULES_VERSION: u32 = 2;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Serving {
@@ -34,6 +41,8 @@ pub struct Serving {
     /// What some nodes still present. Their files stay, since any TLS setting makes Valkey read them again.
     pub earlier: Vec<Identity>,
     pub staged: Option<Staged>,
+    /// When the files that nodes are to load last changed.
+    pub files_changed_at: Option<Timestamp>,
     /// Fingerprints of the latest leaves, by which the operator knows a node even after they expire.
     pub deployed: Vec<String>,
     /// UIDs of the pods that ran when `identity` changed. Only these restart for it, so none does twice.
@@ -45,9 +54,17 @@ pub struct Serving {
     pub issuer_checked: Option<String>,
     /// The users that have a client certificate, by the Secret that holds its copy.
     pub client_secrets: BTreeMap<String, String>,
+    /// By Certificate, the reissues that we have asked for lately.
+    pub reissues: BTreeMap<String, Reissues>,
 
     /// Accepted by at least one node, or by none because none ran.
     pub settings: Settings,
+    /// When they were taken with no node to try them on, until one shows that it runs with them.
+    pub unproven_since: Option<Timestamp>,
+    pub trial: Option<Trial>,
+    /// Whether nodes take a default `maxmemory` from their memory limit. It is not among the settings,
+    /// since an earlier release would restart every pod to remove it.
+    pub limits_memory: bool,
     /// Hashes of the operator's password, newest first.
     pub passwords: Vec<String>,
 
@@ -60,6 +77,8 @@ pub struct Serving {
     pub data_loss: Option<DataLoss>,
     /// By pod name: until when DNS caches may give the pod's old address.
     pub dns_stale_until: BTreeMap<String, Timestamp>,
+    /// The pods that a scale-in removes, until their volume claims are deleted.
+    pub claims_to_drop: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -98,10 +117,47 @@ pub struct Settings {
     pub users: BTreeMap<String, Vec<String>>,
 }
 
+/// A change of `spec.config` that one node is trying, or that shut us out of that node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Trial {
+    /// [`Settings::config_id`].
+    pub config: String,
+    pub pod_uid: String,
+    pub at: Timestamp,
+    pub failed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reissues {
+    pub count: u32,
+    /// The cause and the time of the last.
+    pub cause: String,
+    pub at: Timestamp,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct DataLoss {
     pub shards: BTreeSet<u32>,
     pub at: Timestamp,
+}
+
+impl Settings {
+    /// The password of `default` while there are no users. It counts as a login and not as config.
+    pub fn requirepass(&self) -> Option<&String> {
+        self.config.get(REQUIREPASS).filter(|password| !password.is_empty())
+    }
+
+    /// Names the config, so that a refusal of it can be remembered.
+    pub fn config_id(&self) -> String {
+        digest::short(&self.config.iter().filter(|(name, _)| *name != REQUIREPASS).collect::<Vec<_>>())
+    }
+
+    /// Names one user's rules, in the same way.
+    pub fn user_id(name: &str, rules: &[String]) -> String {
+        digest::short(&(name, rules))
+    }
 }
 
 impl Identity {
@@ -125,6 +181,12 @@ impl Identity {
             later(leaf.not_after(), -margin)
         };
         self.leaves().map(last_call).min().unwrap_or_default()
+    }
+
+    /// From this moment not even a node that answers is waited for: half way from the last call to expiry.
+    pub fn cutoff(&self) -> Timestamp {
+        let expiry = self.leaves().map(Leaf::not_after).min().unwrap_or_default();
+        later(self.last_call(), expiry.duration_since(self.last_call()) / 2)
     }
 }
 
@@ -193,7 +255,7 @@ impl Serving {
 
     /// What a node records once it has these settings and our current password.
     pub fn revision_of(&self, settings: &Settings) -> String {
-        digest::sha256(digest::without_nulls(&(settings, self.passwords.first())).to_string())
+        digest::sha256(digest::without_nulls(&(settings, self.passwords.first(), RULES_VERSION)).to_string())
     }
 }
 

@@ -1,6 +1,6 @@
 //! All that one pass knows, the time included. It holds no key.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
 use jiff::{SignedDuration, Timestamp};
@@ -9,7 +9,7 @@ use crate::api::Condition;
 use crate::api::cert_manager::CertificateStatus;
 use crate::pki::{Leaf, Root};
 use crate::reason::Note;
-use crate::serving::{Identity, Serving, Settings};
+use crate::serving::{Identity, Serving, Settings, TrustedRoot};
 use crate::source::Refusal;
 use crate::spec::Spec;
 use crate::topology::Node;
@@ -18,7 +18,9 @@ use crate::topology::Node;
 pub struct Snapshot {
     pub now: Timestamp,
     pub spec: Spec,
+    /// As much of the stored state as could be read. See [`Snapshot::state`].
     pub serving: Serving,
+    pub remains: Remains,
     /// A hash of the spec fields that pod templates are made from. `None` while they are invalid.
     pub pod_inputs: Option<String>,
     pub credentials: Credentials,
@@ -29,14 +31,42 @@ pub struct Snapshot {
     /// `None` without an `issuerRef`.
     pub issuance: Option<Issuance>,
     pub clients: Vec<ClientCertificate>,
-    /// What the spec asks of running nodes.
-    pub settings: Result<Settings, Note>,
-    /// Settings that a node has just refused.
-    pub rejection: Option<Rejection>,
+    /// The size as PEM of each root and each leaf with its key, by fingerprint or id.
+    pub file_sizes: BTreeMap<String, usize>,
+    /// Every user in the spec, with its complete rules or with what is wrong with it.
+    pub users: BTreeMap<String, Result<Vec<String>, Note>>,
+    /// What nodes have lately refused.
+    pub rejections: Vec<Rejection>,
+    /// Why cert-manager's objects could not be read, if they could not. All that does not need them goes on.
+    pub unread: Option<Note>,
+    /// Those of `claims_to_drop` whose claims are still there.
+    pub claims_left: BTreeSet<String>,
     /// By index, with no gap.
     pub shards: Vec<Shard>,
     /// Whether the operator may see which Kubernetes nodes are being drained.
     pub sees_drains: bool,
+}
+
+/// What we know of how the cluster was set up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// No pod has been started.
+    New,
+    Known,
+    /// Pods have been started, and the serving Secret is gone or damaged.
+    Lost,
+}
+
+/// What the last status, the CA ConfigMap and the StatefulSets still tell of a state that is lost.
+#[derive(Clone, Debug, Default)]
+pub struct Remains {
+    pub had_tls: bool,
+    pub had_formed: bool,
+    /// Fingerprints of the leaves that nodes showed, or were to show.
+    pub leaves: Vec<String>,
+    /// Those on which status and the ConfigMap agree, so that editing one of them adds no trust.
+    pub roots: Vec<TrustedRoot>,
+    pub image: String,
 }
 
 /// The operator's own password and client certificate, by their hashes.
@@ -58,8 +88,11 @@ pub struct Offer {
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rejection {
-    pub revision: String,
-    /// Another pod, on another image, may accept them.
+    /// [`Settings::config_id`] or [`Settings::user_id`].
+    pub subject: String,
+    /// The node took it, and then let no new connection in.
+    pub locked_out: bool,
+    /// Another pod, on another image, may accept it.
     pub pod_uid: String,
     pub note: Note,
     pub at: Timestamp,
@@ -174,8 +207,10 @@ pub struct Pod {
     /// When its grace period ends, if it is being deleted.
     pub deletion_deadline: Option<Timestamp>,
     pub template_current: bool,
-    /// Its Kubernetes node is cordoned.
+    /// Its Kubernetes node is cordoned, or an autoscaler is about to remove it.
     pub draining: bool,
+    /// That of the server's container, in bytes.
+    pub memory_limit: Option<u64>,
     /// Why it cannot be scheduled or started.
     pub trouble: Option<String>,
     pub mount: Option<MountRefresh>,
@@ -203,6 +238,24 @@ pub enum Dns {
 pub const DNS_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
 
 impl Snapshot {
+    pub fn state(&self) -> State {
+        let has_started =
+            self.shards.iter().any(|shard| shard.workload.is_some()) || self.nodes().next().is_some();
+        match self.serving.transport {
+            None if has_started => State::Lost,
+            None => State::New,
+            Some(transport) if transport.has_tls() && self.serving.identity.is_none() => State::Lost,
+            Some(_) => State::Known,
+        }
+    }
+
+    /// All that the spec asks of running nodes, or the first fault in it.
+    pub fn settings(&self) -> Result<Settings, Note> {
+        let config = self.spec.config.as_ref().map_err(Note::clone)?.live.clone();
+        let users = self.users.iter().map(|(name, rules)| Ok((name.clone(), rules.clone()?)));
+        Ok(Settings { config, users: users.collect::<Result<_, Note>>()? })
+    }
+
     pub fn members(&self) -> impl Iterator<Item = &Member> {
         self.shards.iter().flat_map(|shard| &shard.members)
     }

@@ -52,6 +52,29 @@ impl Transport {
     pub fn client_port(&self) -> u16 {
         if self.has_tls() { self.tls_port } else { self.plain_port }
     }
+
+    /// Whether no client gets in without a certificate.
+    pub fn needs_certificate(&self) -> bool {
+        self.plain_port == 0 && self.client_certificates == ClientCertificates::Required
+    }
+
+    /// Whether it lets in a client that `other` keeps out, given the same users.
+    pub fn admits_more_than(&self, other: &Transport) -> bool {
+        (other.needs_certificate() && !self.needs_certificate())
+            || (self.certificate_users && !other.certificate_users)
+    }
+
+    /// As much of this transport as lets in nobody whom `present` keeps out.
+    pub fn keeping_locks_of(self, present: &Transport) -> Transport {
+        let certificate_users = self.certificate_users && present.certificate_users;
+        if !present.needs_certificate() {
+            Transport { certificate_users, ..self }
+        } else if self.plain_port == 0 {
+            Transport { certificate_users, client_certificates: ClientCertificates::Required, ..self }
+        } else {
+            Transport { certificate_users, ..*present }
+        }
+    }
 }
 
 pub fn certificate_file(id: &str) -> String {

@@ -1,6 +1,7 @@
 //! Carries out a [`Plan`]. It decides nothing.
 
 mod cert_manager;
+mod configure;
 mod nodes;
 mod objects;
 
@@ -8,14 +9,18 @@ use futures::future::join_all;
 use tracing::debug;
 
 pub use self::cert_manager::renewal_patch;
+use self::configure::Setup;
 use crate::kind::Kind;
+use crate::names;
 use crate::observe::{Observation, Recollection};
 use crate::plan::{Action, Plan, Step};
-use crate::reason::{Note, Reason};
+use crate::reason::Note;
 use crate::render::Renderer;
 use crate::snapshot::Rejection;
 use crate::status::Outcome;
 use crate::store::{Api, ApiError};
+
+const REMEMBERED_REJECTIONS: usize = 256;
 
 /// Why a write or a command did not go through.
 #[derive(Debug)]
@@ -23,6 +28,8 @@ pub enum Failure {
     /// The world moved on, or is not ready. The next pass plans again.
     NotYet(String),
     Fault(Note),
+    /// A node does not take a setting or a user.
+    Rejected(Rejection),
 }
 
 impl From<ApiError> for Failure {
@@ -43,17 +50,30 @@ pub struct Actor<'a> {
     plan: &'a Plan,
 }
 
-/// Fails, having done nothing else, if what pods start with could not be stored.
+/// Stores what pods start with. No step of the plan may be taken unless this succeeds.
+pub async fn store(
+    api: &Api<'_>,
+    uid: &str,
+    seen: &Observation,
+    plan: &Plan,
+    recollection: &mut Recollection,
+) -> Result<(), Failure> {
+    if !plan.stores_state {
+        return Ok(());
+    }
+    let actor = Actor { api, renderer: Renderer { spec: &seen.snapshot.spec, uid }, seen, plan };
+    actor.store_credentials().await?;
+    actor.store_serving(recollection).await
+}
+
 pub async fn act(
     api: &Api<'_>,
     uid: &str,
     seen: &Observation,
     plan: &Plan,
     recollection: &mut Recollection,
-) -> Result<Outcome, Failure> {
+) -> Outcome {
     let actor = Actor { api, renderer: Renderer { spec: &seen.snapshot.spec, uid }, seen, plan };
-    actor.store_credentials().await?;
-    actor.store_serving(recollection).await?;
     let mut outcome = Outcome { events: plan.news.clone(), ..Outcome::default() };
 
     // Side by side, so that nothing stands between storing a bus switch and making it.
@@ -63,41 +83,35 @@ pub async fn act(
     for (object, result) in objects.iter().zip(applied) {
         match result {
             Ok(changed) => outcome.asked_for_certificate |= changed && object.kind == Kind::Certificate,
-            Err(failure) => note_failure(failure, &mut outcome),
+            Err(failure) => note_failure(failure, &mut outcome, recollection),
         }
     }
     for (action, result) in taken {
-        match (result, &action.step) {
-            (Ok(()), step) => {
-                outcome.asked_for_certificate |= matches!(step, Step::Reissue { .. });
+        match result {
+            Ok(()) => {
+                outcome.asked_for_certificate |= matches!(action.step, Step::Reissue { .. });
                 outcome.events.extend(action.event.clone());
             }
-            (Err(Failure::Fault(note)), Step::Configure { pod, revision, .. })
-                if note.reason == Reason::SettingRejected =>
-            {
-                let pod_uid =
-                    seen.snapshot.member(pod).map(|member| member.uid().to_owned()).unwrap_or_default();
-                recollection.rejection = Some(Rejection {
-                    revision: revision.clone(),
-                    pod_uid,
-                    note: note.clone(),
-                    at: seen.snapshot.now,
-                });
-                outcome.failures.push(note);
-            }
-            (Err(failure), _) => note_failure(failure, &mut outcome),
+            Err(failure) => note_failure(failure, &mut outcome, recollection),
         }
     }
-    Ok(outcome)
+    outcome
 }
 
-fn note_failure(failure: Failure, outcome: &mut Outcome) {
+fn note_failure(failure: Failure, outcome: &mut Outcome, recollection: &mut Recollection) {
     match failure {
         Failure::NotYet(why) => {
             debug!(why, "a step has to wait");
             outcome.retry = true;
         }
         Failure::Fault(note) => outcome.failures.push(note),
+        Failure::Rejected(rejection) => {
+            outcome.failures.push(rejection.note.clone());
+            let rejections = &mut recollection.rejections;
+            rejections.retain(|earlier| earlier.subject != rejection.subject);
+            rejections.insert(0, rejection);
+            rejections.truncate(REMEMBERED_REJECTIONS);
+        }
     }
 }
 
@@ -114,9 +128,10 @@ impl<'a> Actor<'a> {
     async fn take(&self, step: &Step) -> Result<(), Failure> {
         debug!(step = summary(step), "taking a step");
         match step {
-            Step::ApplyShard { shard, size, new_template, drop_claims_of } => {
-                self.apply_shard(*shard, *size, *new_template, drop_claims_of).await
+            Step::ApplyShard { shard, size, new_template } => {
+                self.apply_shard(*shard, *size, *new_template).await
             }
+            Step::DropClaim { pod } => self.delete(Kind::PersistentVolumeClaim, &names::claim_of(pod)).await,
             Step::DeleteShard { shard } => {
                 self.delete(Kind::StatefulSet, &self.renderer.spec.names.shard(*shard)).await
             }
@@ -127,7 +142,10 @@ impl<'a> Actor<'a> {
 
             Step::SetWire { pod, wire } => self.node(pod)?.set_wire(wire).await,
             Step::Configure { pod, settings, revision, serve_replicas } => {
-                self.node(pod)?.configure(settings, revision, *serve_replicas, &self.seen.keyring).await
+                self.configure(pod, Setup { settings, revision, serve_replicas: *serve_replicas }).await
+            }
+            Step::Try { pod, settings, revision, serve_replicas } => {
+                self.try_out(pod, Setup { settings, revision, serve_replicas: *serve_replicas }).await
             }
             Step::Meet { pod, ip } => self.node(pod)?.meet(*ip).await,
             Step::Replicate { pod, primary } => self.node(pod)?.cluster(["REPLICATE", primary]).await,
@@ -154,6 +172,7 @@ impl<'a> Actor<'a> {
 fn summary(step: &Step) -> String {
     match step {
         Step::Configure { pod, revision, .. } => format!("Configure {pod} with {revision:.16}"),
+        Step::Try { pod, revision, .. } => format!("Try {revision:.16} on {pod}"),
         step => format!("{step:?}"),
     }
 }

@@ -6,12 +6,11 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep};
 
 use super::{Actor, Failure};
-use crate::keyring::Keyring;
-use crate::names::{BUS_PORT, PING_INTERVAL, RECORD_USER, SCRATCH_PORT};
+use crate::names::{BUS_PORT, PING_INTERVAL, SCRATCH_PORT};
 use crate::plan::Failover;
 use crate::reason::Reason;
-use crate::render::valkey_conf::{self, AclUser};
-use crate::serving::Settings;
+use crate::render::valkey_conf;
+use crate::snapshot::Member;
 use crate::topology::{Node, Slots};
 use crate::valkey::{CommandError, Connection};
 use crate::wire::Wire;
@@ -24,17 +23,17 @@ const FAILOVER_WAIT: Duration = Duration::from_secs(6);
 const FAILOVER_POLL: Duration = Duration::from_millis(10);
 
 pub struct Target<'a> {
-    pod: &'a str,
-    shard: u32,
-    node: &'a Node,
-    connection: &'a Connection,
+    pub(super) pod: &'a str,
+    pub(super) member: &'a Member,
+    pub(super) node: &'a Node,
+    pub(super) connection: &'a Connection,
 }
 
 impl Actor<'_> {
     pub(super) fn node<'a>(&'a self, pod: &'a str) -> Result<Target<'a>, Failure> {
         let target = || {
             let (member, connection) = self.seen.snapshot.member(pod).zip(self.seen.connections.get(pod))?;
-            Some(Target { pod, shard: member.shard, node: member.node.as_ref().ok()?, connection })
+            Some(Target { pod, member, node: member.node.as_ref().ok()?, connection })
         };
         target().ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))
     }
@@ -43,16 +42,23 @@ impl Actor<'_> {
         let receiver = self.seen.snapshot.nodes().find(|(_, node)| node.id() == to);
         let (donor, receiver) =
             (self.node(pod)?, self.node(receiver.map_or(to, |(member, _)| &member.name))?);
-        // Recorded, so that it goes with the next change of users or of our password.
-        let sender = valkey_conf::migration_user(donor.shard, &self.seen.keyring);
-        receiver.record([valkey_conf::recorded_user(&sender.0)].into_iter()).await?;
+        let (shard, keyring) = (donor.member.shard, &self.seen.keyring);
+        let sender = if shard == receiver.member.shard {
+            valkey_conf::replication_and_migration_user(shard, keyring)
+        } else {
+            // Recorded, so that it goes with the next change of users or of our password.
+            let sender = valkey_conf::migration_user(shard, keyring);
+            receiver.record([valkey_conf::recorded_user(&sender.0)].into_iter()).await?;
+            sender
+        };
         receiver.set_user(&sender).await.map_err(|error| receiver.not_yet(error))?;
+        receiver.copy_libraries_from(&donor).await?;
         donor.migrate(slots, to).await
     }
 }
 
 impl Target<'_> {
-    fn not_yet(&self, error: CommandError) -> Failure {
+    pub(super) fn not_yet(&self, error: CommandError) -> Failure {
         Failure::NotYet(format!("{}: {error}", self.pod))
     }
 
@@ -96,6 +102,23 @@ impl Target<'_> {
     async fn for_ranges(&self, command: &str, slots: &Slots) -> Result<(), Failure> {
         self.cluster([command].into_iter().chain(ends(slots).iter().map(String::as_str)).collect::<Vec<_>>())
             .await
+    }
+
+    /// A migration carries keys alone. A library that both have is left as it is.
+    async fn copy_libraries_from(&self, donor: &Target<'_>) -> Result<(), Failure> {
+        let mut lacking = donor.connection.libraries().await.map_err(|error| donor.not_yet(error))?;
+        let ours = self.connection.libraries().await.map_err(|error| self.not_yet(error))?;
+        lacking.retain(|name, _| !ours.contains_key(name));
+        for (name, code) in &lacking {
+            self.connection.load_library(code).await.map_err(|error| match error {
+                CommandError::Refused(why) => Failure::Fault(Reason::MigrationFailed.note(format!(
+                    "{} refuses the function library {name} of {}, so it gets no slots: {why}",
+                    self.pod, donor.pod
+                ))),
+                error => self.not_yet(error),
+            })?;
+        }
+        Ok(())
     }
 
     async fn migrate(&self, slots: &Slots, to: &str) -> Result<(), Failure> {
@@ -162,68 +185,6 @@ impl Target<'_> {
                 .map_err(|error| self.not_yet(error))?;
         }
         Ok(())
-    }
-
-    pub async fn configure(
-        &self,
-        settings: &Settings,
-        revision: &str,
-        serve_replicas: bool,
-        keyring: &Keyring,
-    ) -> Result<(), Failure> {
-        let mut users = valkey_conf::users(settings, keyring);
-        users.extend(serve_replicas.then(|| valkey_conf::replication_user(self.shard, keyring)));
-        let rejected = |what: String| {
-            move |error| match error {
-                CommandError::Refused(why) if !why.starts_with("BUSY") && !why.starts_with("LOADING") => {
-                    Failure::Fault(
-                        Reason::SettingRejected
-                            .note(format!("Valkey refuses {what}: {why}. Nodes keep what they had.")),
-                    )
-                }
-                error => self.not_yet(error),
-            }
-        };
-        // The record is cleared first and completed last, so a node that is left half done gets it all again.
-        self.record(["resetpass".into()].into_iter().chain(valkey_conf::recorded_users(settings))).await?;
-        for user in &users {
-            self.set_user(user)
-                .await
-                .map_err(rejected(format!("user {:?} in spec.users", user.0.trim_end_matches('.'))))?;
-        }
-        self.connection
-            .set_config(valkey_conf::live_settings(settings, keyring))
-            .await
-            .map_err(rejected("spec.config".into()))?;
-        // `requirepass` has just rewritten the default user.
-        for user in
-            users.iter().filter(|(name, _)| name == "default" && settings.config.contains_key("requirepass"))
-        {
-            self.set_user(user).await.map_err(|error| self.not_yet(error))?;
-        }
-        for user in self
-            .node
-            .record
-            .users
-            .iter()
-            .filter(|user| *user != "default" && !settings.users.contains_key(*user))
-        {
-            self.connection.run(["ACL", "DELUSER", user]).await.map_err(|error| self.not_yet(error))?;
-        }
-        self.record(["resetchannels".into()].into_iter().chain(valkey_conf::record_rules(settings, revision)))
-            .await
-    }
-
-    async fn set_user(&self, (name, rules): &AclUser) -> Result<(), CommandError> {
-        let words: Vec<&str> =
-            ["ACL", "SETUSER", name, "reset"].into_iter().chain(rules.iter().map(String::as_str)).collect();
-        self.connection.run(words).await.map(drop)
-    }
-
-    async fn record(&self, rules: impl Iterator<Item = String>) -> Result<(), Failure> {
-        let words: Vec<String> =
-            ["ACL", "SETUSER", RECORD_USER].map(String::from).into_iter().chain(rules).collect();
-        self.connection.run(words).await.map(drop).map_err(|error| self.not_yet(error))
     }
 }
 

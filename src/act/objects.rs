@@ -137,13 +137,7 @@ impl Actor<'_> {
         }
     }
 
-    pub(super) async fn apply_shard(
-        &self,
-        shard: u32,
-        size: u32,
-        new_template: bool,
-        drop_claims_of: &[String],
-    ) -> Result<(), Failure> {
+    pub(super) async fn apply_shard(&self, shard: u32, size: u32, new_template: bool) -> Result<(), Failure> {
         let name = self.renderer.spec.names.shard(shard);
         let existing = self.api.get_uncached(Kind::StatefulSet, &name).await?;
         if existing.as_ref().is_some_and(|set| !self.renderer.owns(set)) {
@@ -158,9 +152,6 @@ impl Actor<'_> {
                 &set.ok_or_else(|| Failure::NotYet(format!("StatefulSet {name} has gone")))?,
             )
             .await?;
-        for pod in drop_claims_of {
-            self.delete(Kind::PersistentVolumeClaim, &names::claim_of(pod)).await?;
-        }
         Ok(())
     }
 

@@ -59,6 +59,8 @@ pub struct ValkeyClusterSpec {
     pub pod_security_context: Option<Passthrough>,
     /// Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
     #[x_kube(validation = refused_settings())]
+    #[serde(default, deserialize_with = "super::numbers::by_name")]
+    #[schemars(!default)]
     pub config: Option<BTreeMap<String, IntOrString>>,
     pub tls: Option<Tls>,
     pub rollout: Option<Rollout>,
@@ -95,6 +97,8 @@ fn refused_settings() -> Rule {
 #[serde(rename_all = "camelCase")]
 pub struct Rollout {
     /// A count, or a percentage of the shards rounded down; at least 1. Default 25%.
+    #[serde(default, deserialize_with = "super::numbers::one")]
+    #[schemars(!default)]
     pub max_parallel_shards: Option<IntOrString>,
     /// Holds restarts. A certificate that would expire meanwhile is reloaded in place.
     pub paused: Option<bool>,

@@ -5,6 +5,7 @@
 pub mod cert_manager;
 mod cluster;
 mod networking;
+mod numbers;
 mod pods;
 mod status;
 mod tls;

@@ -1,50 +1,41 @@
 //! Reads the TLS source and judges what it holds.
 
-use std::collections::BTreeSet;
-
 use super::{Reader, decoded, name_conflict, secret_data};
 use crate::api::CaBundle;
 use crate::keyring::Keyring;
 use crate::kind::Kind;
 use crate::names::CA_KEY;
-use crate::pki::{self, Entry, Material, Purpose};
-use crate::reason::{Note, Reason};
+use crate::pki::{self, Entry, Material, Purpose, Root};
+use crate::reason::Reason;
 use crate::serving::Identity;
 use crate::snapshot::Offer;
 use crate::source::{self, KeyNames, Refusal, SecretData};
 use crate::spec::{Source, Tls};
 use crate::store::ApiError;
 
-/// Bad material is a finding, and the pass goes on. An API error ends the pass.
-enum Stop {
-    Refused(Refusal),
-    Failed(ApiError),
-}
-
-impl<R: Into<Refusal>> From<R> for Stop {
-    fn from(refusal: R) -> Stop {
-        Stop::Refused(refusal.into())
+/// A source that cannot be read is a finding like any other, and the pass goes on.
+impl From<ApiError> for Refusal {
+    fn from(error: ApiError) -> Refusal {
+        error.note().into()
     }
 }
 
 impl Reader<'_> {
-    pub(super) async fn offer(&self, keyring: &mut Keyring) -> Result<Option<Result<Offer, Refusal>>, Note> {
-        let Some(tls) = &self.spec.tls else { return Ok(None) };
-        let (server, peer) = match self.materials(tls).await {
+    pub(super) async fn offer(&self, keyring: &mut Keyring) -> Option<Result<Offer, Refusal>> {
+        let (server, peer) = match self.materials(self.spec.tls.as_ref()?).await {
             Ok(materials) => materials,
-            Err(Stop::Refused(refusal)) => return Ok(Some(Err(refusal))),
-            Err(Stop::Failed(error)) => return Err(error.note()),
+            Err(refusal) => return Some(Err(refusal)),
         };
         [&server].into_iter().chain(&peer).for_each(|material| keyring.add_material(material));
         let roots = |material: &Material| material.roots.iter().map(|(root, _)| root.clone()).collect();
-        Ok(Some(Ok(Offer {
+        Some(Ok(Offer {
             roots: roots(&server),
             peer_roots: peer.as_ref().map(roots).unwrap_or_default(),
             identity: Identity { server: server.leaf, peer: peer.map(|material| material.leaf) },
-        })))
+        }))
     }
 
-    async fn materials(&self, tls: &Tls) -> Result<(Material, Option<Material>), Stop> {
+    async fn materials(&self, tls: &Tls) -> Result<(Material, Option<Material>), Refusal> {
         let (name, data, keys) = match &tls.source {
             Source::Secret { name, keys } => {
                 (name.clone(), self.required(name, "spec.tls.existingSecret").await?, keys.clone())
@@ -76,13 +67,13 @@ impl Reader<'_> {
         Ok((server, Some(peer)))
     }
 
-    async fn required(&self, name: &str, field: &str) -> Result<SecretData, Stop> {
-        self.secret(name).await.map_err(Stop::Failed)?.ok_or_else(|| missing(Kind::Secret, name, field))
+    async fn required(&self, name: &str, field: &str) -> Result<SecretData, Refusal> {
+        self.secret(name).await?.ok_or_else(|| missing(Kind::Secret, name, field))
     }
 
-    async fn issued(&self) -> Result<SecretData, Stop> {
+    async fn issued(&self) -> Result<SecretData, Refusal> {
         let name = self.spec.names.certificate();
-        match self.api.get(Kind::Secret, &name).await.map_err(Stop::Failed)? {
+        match self.api.get(Kind::Secret, &name).await? {
             Some(secret) if self.renderer.is_labelled(&secret) => Ok(secret_data(&secret)),
             Some(_) => Err(name_conflict(Kind::Secret, &name).into()),
             None => Err(Reason::Issuing
@@ -92,17 +83,13 @@ impl Reader<'_> {
     }
 
     /// A label for messages, and the content.
-    async fn bundle(&self, bundle: &CaBundle) -> Result<(String, Vec<u8>), Stop> {
+    async fn bundle(&self, bundle: &CaBundle) -> Result<(String, Vec<u8>), Refusal> {
         let (kind, name) = match &bundle.secret_name {
             Some(name) => (Kind::Secret, name.as_str()),
             None => (Kind::ConfigMap, bundle.config_map_name.as_deref().unwrap_or_default()),
         };
-        let object = self
-            .api
-            .get(kind, name)
-            .await
-            .map_err(Stop::Failed)?
-            .ok_or_else(|| missing(kind, name, "spec.tls.caBundle"))?;
+        let object =
+            self.api.get(kind, name).await?.ok_or_else(|| missing(kind, name, "spec.tls.caBundle"))?;
         let mut data = if kind == Kind::Secret { secret_data(&object) } else { config_map_data(&object) };
         let key = bundle.key.as_deref().filter(|key| !key.is_empty()).unwrap_or(CA_KEY);
         match data.remove(key) {
@@ -117,12 +104,15 @@ impl Reader<'_> {
         }
     }
 
-    pub(super) async fn published_roots(&self) -> Result<BTreeSet<String>, Note> {
-        let map = self.api.get(Kind::ConfigMap, &self.spec.names.ca_config_map()).await?;
+    /// Their PEM goes to the keyring, where it can stand in for a bundle that the serving Secret has lost.
+    /// A ConfigMap that cannot be read counts as empty: writing it then fails, and that is reported.
+    pub(super) async fn published_roots(&self, keyring: &mut Keyring) -> Vec<Root> {
+        let map = self.api.get(Kind::ConfigMap, &self.spec.names.ca_config_map()).await.ok().flatten();
         let pem = map.as_ref().and_then(|map| map["data"][CA_KEY].as_str()).unwrap_or_default();
         let roots =
             pki::read_roots(&Entry { label: String::new(), bytes: pem.as_bytes() }).unwrap_or_default();
-        Ok(roots.into_iter().map(|(root, _)| root.fingerprint).collect())
+        keyring.roots.extend(roots.iter().map(|(root, pem)| (root.fingerprint.clone(), pem.clone())));
+        roots.into_iter().map(|(root, _)| root).collect()
     }
 }
 
@@ -135,7 +125,7 @@ fn config_map_data(map: &serde_json::Value) -> SecretData {
     text.chain(decoded(&map["binaryData"])).collect()
 }
 
-fn missing(kind: Kind, name: &str, field: &str) -> Stop {
+fn missing(kind: Kind, name: &str, field: &str) -> Refusal {
     Reason::SecretMissing
         .note(format!("{kind} {name} does not exist in this namespace. Create it, or mend {field}."))
         .into()

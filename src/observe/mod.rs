@@ -4,6 +4,7 @@ mod issuance;
 mod material;
 mod nodes;
 mod pods;
+mod remains;
 mod serving;
 mod users;
 
@@ -14,17 +15,17 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use serde_json::Value;
 
-use crate::api::ValkeyCluster;
+use crate::api::{ValkeyCluster, ValkeyClusterStatus};
 use crate::dns::Resolver;
 use crate::keyring::Keyring;
 use crate::kind::Kind;
 use crate::reason::{Note, Reason};
 use crate::render::{self, Renderer};
-use crate::snapshot::{Rejection, Snapshot};
+use crate::snapshot::{Rejection, Remains, Snapshot};
 use crate::source::SecretData;
 use crate::spec::{Defaults, Spec};
 use crate::store::{Api, ApiError};
-use crate::valkey::Connection;
+use crate::valkey::{Connection, Dialer};
 
 /// A snapshot, and what acting on it takes.
 pub struct Observation {
@@ -32,6 +33,7 @@ pub struct Observation {
     pub keyring: Keyring,
     /// By pod.
     pub connections: BTreeMap<String, Connection>,
+    pub dialer: Dialer,
     /// The version of the serving Secret that the snapshot describes, if there is one.
     pub serving_version: Option<String>,
 }
@@ -39,7 +41,7 @@ pub struct Observation {
 /// What earlier passes learned. Losing it costs a retry at most.
 #[derive(Clone, Default)]
 pub struct Recollection {
-    pub rejection: Option<Rejection>,
+    pub rejections: Vec<Rejection>,
     /// The serving Secret as last rendered, from which a deleted one is restored.
     pub serving: Option<Arc<str>>,
 }
@@ -53,6 +55,7 @@ impl From<ApiError> for Note {
 pub async fn observe(
     api: &Api<'_>,
     cluster: &ValkeyCluster,
+    status: &ValkeyClusterStatus,
     defaults: &Defaults,
     resolver: &Resolver,
     recollection: &Recollection,
@@ -66,7 +69,7 @@ pub async fn observe(
         &mut keyring,
     )
     .await?;
-    let serving = stored.serving;
+    let mut serving = stored.serving;
     let spec = Spec::check(cluster, serving.tls.as_ref(), defaults);
     let reader = Reader { api, renderer: Renderer { spec: &spec, uid }, spec: &spec, now: Timestamp::now() };
     if serving.transport.is_none() {
@@ -74,26 +77,47 @@ pub async fn observe(
         reader.ours(Kind::Service, &spec.names.client_service()).await?;
     }
 
-    let issuance = reader.issuance(defaults).await?;
-    let offer = reader.offer(&mut keyring).await?;
+    let offer = reader.offer(&mut keyring).await;
+    let published = reader.published_roots(&mut keyring).await;
+    serving::drop_missing_files(&mut serving, &keyring);
+    let from_cert_manager = async {
+        Ok::<_, Note>((
+            reader.issuance(defaults).await?,
+            reader.client_certificates(&serving, &mut keyring).await?,
+        ))
+    };
+    let ((issuance, clients), unread) = match from_cert_manager.await {
+        Ok(objects) => (objects, None),
+        Err(failure) if serving.transport.is_some() => (Default::default(), Some(failure)),
+        Err(failure) => return Err(failure),
+    };
+    let remains = match serving.transport {
+        Some(_) => Remains::default(),
+        None => reader.remains(status, &published).await?,
+    };
     let mut snapshot = Snapshot {
-        clients: reader.client_certificates(&serving, &mut keyring).await?,
-        settings: reader.settings().await?,
-        published_roots: reader.published_roots().await?,
+        users: reader.users().await,
+        published_roots: published.into_iter().map(|root| root.fingerprint).collect(),
         shards: reader.shards(&serving).await?,
+        claims_left: reader.claims_left(&serving).await?,
         pod_inputs: render::pod_inputs(&spec, spec.image(&serving)),
         sees_drains: api.watches(Kind::Node, ""),
-        rejection: recollection.rejection.clone(),
+        rejections: recollection.rejections.clone(),
+        file_sizes: keyring.file_sizes(),
         credentials: stored.credentials,
         now: reader.now,
         spec: spec.clone(),
         issuance,
+        clients,
+        unread,
         offer,
+        remains,
         serving,
     };
-    let connections = nodes::ask_all(&mut snapshot, cluster.status.as_ref(), &keyring, resolver).await;
+    let dialer = nodes::dialer(&snapshot, &keyring);
+    let connections = nodes::ask_all(&mut snapshot, &dialer, resolver).await;
     snapshot.now = Timestamp::now();
-    Ok(Observation { snapshot, keyring, connections, serving_version: stored.version })
+    Ok(Observation { snapshot, keyring, connections, dialer, serving_version: stored.version })
 }
 
 #[derive(Clone, Copy)]

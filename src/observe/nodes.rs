@@ -5,26 +5,23 @@ use std::time::Duration;
 
 use futures::future::join_all;
 
-use crate::api::ValkeyClusterStatus;
 use crate::dns::Resolver;
 use crate::keyring::Keyring;
+use crate::names::CLIENT_PORT;
 use crate::snapshot::{Dns, Member, Snapshot};
 use crate::topology::Node;
-use crate::valkey::{Connection, Dialer, Endpoint};
+use crate::valkey::{CONNECT_TIMEOUT, Connection, Dialer, Endpoint};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 /// The address of a pod that is stopping or starting often leads nowhere, and a rollout should not wait on it.
 const CONNECT_TIMEOUT_IN_TRANSIT: Duration = Duration::from_millis(300);
 
 /// Fills in each member's node, and returns the connections.
 pub async fn ask_all(
     snapshot: &mut Snapshot,
-    status: Option<&ValkeyClusterStatus>,
-    keyring: &Keyring,
+    dialer: &Dialer,
     resolver: &Resolver,
 ) -> BTreeMap<String, Connection> {
-    let dialer = dialer(snapshot, status, keyring);
-    let answers = join_all(snapshot.members().map(|member| ask(snapshot, member, &dialer, resolver))).await;
+    let answers = join_all(snapshot.members().map(|member| ask(snapshot, member, dialer, resolver))).await;
     let mut connections = BTreeMap::new();
     for (member, answer) in snapshot.shards.iter_mut().flat_map(|shard| &mut shard.members).zip(answers) {
         member.node = answer.map(|(connection, node, dns)| {
@@ -66,16 +63,11 @@ async fn ask(
     Ok((connection, node, dns))
 }
 
-fn dialer(s: &Snapshot, status: Option<&ValkeyClusterStatus>, keyring: &Keyring) -> Dialer {
+pub fn dialer(s: &Snapshot, keyring: &Keyring) -> Dialer {
     let serving = &s.serving;
     let offered = s.valid_offer().map(|offer| &offer.identity);
-    // The offer and the last status matter only if the serving Secret was lost.
-    let reported =
-        status.into_iter().flat_map(|status| &status.nodes).filter_map(|node| node.fingerprint.clone());
-    let lost = offered.map(|identity| identity.server.fingerprint.clone()).into_iter().chain(reported);
-    let deployed = serving.deployed.iter().cloned().chain(lost).collect();
-    let roots =
-        keyring.bundle(serving.roots.iter().map(|trusted| &*trusted.root.fingerprint)).unwrap_or_default();
+    let ours = serving.identities().chain(offered).map(|identity| &identity.server.fingerprint);
+    let deployed = serving.deployed.iter().chain(ours).chain(&s.remains.leaves).cloned().collect();
 
     let as_a_node =
         serving.identity.iter().chain(&serving.earlier).chain(offered.filter(|_| serving.identity.is_none()));
@@ -84,7 +76,7 @@ fn dialer(s: &Snapshot, status: Option<&ValkeyClusterStatus>, keyring: &Keyring)
     let identities: Vec<_> = [&keyring.operator_identity].into_iter().chain(as_a_node).collect();
     let former = keyring.passwords.values().filter(|password| **password != keyring.operator_password);
     let passwords = [&keyring.operator_password].into_iter().chain(former).cloned().collect();
-    Dialer::new(endpoints(s), deployed, roots, &identities, passwords)
+    Dialer::new(endpoints(s), deployed, &identities, passwords)
 }
 
 /// Plaintext is tried only where the cluster has lately had it.
@@ -92,7 +84,9 @@ fn endpoints(s: &Snapshot) -> Vec<Endpoint> {
     let wanted = s.spec.transport();
     let transports =
         s.serving.possible_transports(s.now).chain(s.serving.transport.is_none().then_some(&wanted));
-    let mut endpoints = Vec::new();
+    // With the state lost, the spec may no longer say that nodes have TLS.
+    let forgotten = s.remains.had_tls && !wanted.has_tls();
+    let mut endpoints = Vec::from_iter(forgotten.then_some(Endpoint { port: CLIENT_PORT, tls: true }));
     for transport in transports {
         for endpoint in [
             Endpoint { port: transport.tls_port, tls: true },

@@ -1,5 +1,7 @@
 //! Reads each shard's StatefulSet, pods and volume claims.
 
+use std::collections::BTreeSet;
+
 use futures::future::try_join_all;
 use serde_json::Value;
 
@@ -10,6 +12,7 @@ use crate::reason::Note;
 use crate::render::is_applied;
 use crate::serving::Serving;
 use crate::snapshot::{Dns, Member, MountRefresh, Pod, Shard, Workload};
+use crate::store::CORDON;
 
 impl Reader<'_> {
     pub(super) async fn shards(&self, serving: &Serving) -> Result<Vec<Shard>, Note> {
@@ -19,11 +22,28 @@ impl Reader<'_> {
         while self.api.get(Kind::StatefulSet, &self.spec.names.shard(count)).await?.is_some_and(is_ours) {
             count += 1;
         }
-        try_join_all((0..count).map(|index| self.shard(index))).await
+        try_join_all((0..count).map(|index| self.shard(index, serving))).await
     }
 
-    async fn shard(&self, index: u32) -> Result<Shard, Note> {
-        let set = self.ours(Kind::StatefulSet, &self.spec.names.shard(index)).await?;
+    pub(super) async fn claims_left(&self, serving: &Serving) -> Result<BTreeSet<String>, Note> {
+        let mut left = BTreeSet::new();
+        for pod in &serving.claims_to_drop {
+            let claim = self.api.get(Kind::PersistentVolumeClaim, &names::claim_of(pod)).await?;
+            let stays = |claim: Value| {
+                self.renderer.is_labelled(&claim) && claim["metadata"]["deletionTimestamp"].is_null()
+            };
+            left.extend(claim.is_some_and(stays).then(|| pod.clone()));
+        }
+        Ok(left)
+    }
+
+    async fn shard(&self, index: u32, serving: &Serving) -> Result<Shard, Note> {
+        let name = self.spec.names.shard(index);
+        // In a running cluster a stranger's StatefulSet stops only the step that would write it.
+        let set = match serving.transport {
+            Some(_) => self.api.get(Kind::StatefulSet, &name).await?.filter(|set| self.renderer.owns(set)),
+            None => self.ours(Kind::StatefulSet, &name).await?,
+        };
         let workload = set.as_ref().map(|set| Workload {
             size: set["spec"]["replicas"].as_u64().and_then(|size| size.try_into().ok()).unwrap_or(0),
             pod_inputs: text_of(&set["metadata"]["annotations"][POD_INPUTS]).unwrap_or_default(),
@@ -98,8 +118,8 @@ impl Reader<'_> {
             running_since: time_of(&server["state"]["running"]["startedAt"]),
             unready_since: (!ready).then(|| unready_since.unwrap_or(self.now)),
             deletion_deadline: time_of(&metadata["deletionTimestamp"]),
-            draining: self.spec.replicas == 0
-                && pod["spec"]["nodeName"].as_str().is_some_and(|node| self.api.is_cordoned(node)),
+            draining: self.spec.replicas == 0 && self.is_draining(pod),
+            memory_limit: memory_limit(pod),
             trouble: unscheduled
                 .or_else(|| containers.iter().find_map(trouble))
                 .filter(|_| metadata["deletionTimestamp"].is_null()),
@@ -109,6 +129,26 @@ impl Reader<'_> {
             template_current,
         }
     }
+
+    /// A pod that tolerates the taint is not evicted, and its successor could land on the same node.
+    fn is_draining(&self, pod: &Value) -> bool {
+        let tolerations = self.spec.written.scheduling.iter().flat_map(|s| s.tolerations.iter().flatten());
+        let is_tolerated = |taint: &str| {
+            let mut keys =
+                tolerations.clone().map(|toleration| toleration.0.get("key").and_then(Value::as_str));
+            taint != CORDON && keys.any(|key| key.is_none_or(|key| key.is_empty() || key == taint))
+        };
+        let taints = pod["spec"]["nodeName"].as_str().map(|node| self.api.drain_taints(node));
+        taints.into_iter().flatten().any(|taint| !is_tolerated(taint))
+    }
+}
+
+fn memory_limit(pod: &Value) -> Option<u64> {
+    let server =
+        list_of(&pod["spec"]["containers"]).iter().find(|container| container["name"] == SERVER_CONTAINER)?;
+    bytes(server["resources"]["limits"]["memory"].as_str()?)
+        .map(|bytes| bytes as u64)
+        .filter(|bytes| *bytes > 0)
 }
 
 /// Worded to stay the same while kubelet goes round its retries, so that it makes one event.
@@ -159,6 +199,9 @@ fn last_words(log: &str) -> String {
 
 /// A quantity such as 10Gi.
 fn bytes(quantity: &str) -> Option<f64> {
+    if let Ok(plain) = quantity.parse() {
+        return Some(plain);
+    }
     let (number, suffix) = quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
     let (unit, base) = suffix.strip_suffix('i').map_or((suffix, 1000f64), |unit| (unit, 1024f64));
     let power =

@@ -30,13 +30,21 @@ pub async fn read(
     let secret = ours(api, renderer, Kind::Secret, &names.serving_secret()).await?;
     let version = secret.as_ref().and_then(|secret| text_of(&secret["metadata"]["resourceVersion"]));
     let recalled = || serde_json::from_str(recollection.serving.as_ref()?).ok();
-    let files = secret.or_else(recalled).as_ref().map(secret_data).unwrap_or_default();
-    let serving = open(&files, keyring).map_err(|format| {
+    let files = secret.as_ref().map(secret_data).unwrap_or_default();
+    let mut serving = open(&files, keyring).map_err(|format| {
         let name = names.serving_secret();
         Reason::InvalidSpec.note(format!(
             "Secret {name} has format {format}, from a later release. Upgrade the operator again."
         ))
     })?;
+    let is_whole = serving.transport.is_some() && drop_missing_files(&mut serving.clone(), keyring);
+    if let Some(copy) = Some(recalled).filter(|_| !is_whole).and_then(|recall| recall()) {
+        let recalled = open(&secret_data(&copy), keyring).unwrap_or_default();
+        // The copy supplies files, but a state that can be read may be newer than it.
+        if serving.transport.is_none() {
+            serving = recalled;
+        }
+    }
 
     let own = ours(api, renderer, Kind::Secret, &names.operator_secret()).await?;
     let own = own.as_ref().map(secret_data).unwrap_or_default();
@@ -52,18 +60,22 @@ fn text(data: &SecretData, key: &str) -> Option<String> {
     Some(String::from_utf8_lossy(data.get(key)?).into_owned())
 }
 
-/// Whatever is damaged or missing is left out, to be made anew from the spec. The error is an unknown format.
+/// A state that cannot be read whole counts as none. The error is an unknown format.
 fn open(files: &SecretData, keyring: &mut Keyring) -> Result<Serving, u64> {
     let state: serde_json::Value =
         files.get(STATE_KEY).and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default();
     if let Some(format) = state["format"].as_u64().filter(|format| *format > FORMAT.into()) {
         return Err(format);
     }
-    let mut serving: Serving = serde_json::from_value(state).unwrap_or_default();
+    // Every field has a default, and that of `users` would let anyone in.
+    let has_logins = state["settings"]["users"].is_object() && state["settings"]["config"].is_object();
+    let serving: Serving = serde_json::from_value(state).ok().filter(|_| has_logins).unwrap_or_default();
     let passwords: Option<Vec<String>> =
         files.get(PASSWORDS_KEY).and_then(|json| serde_json::from_slice(json).ok());
     passwords.iter().flatten().for_each(|password| keyring.add_password(password));
-    keyring.exporter_password = text(files, EXPORTER_PASSWORD_KEY).unwrap_or_default();
+    if let Some(password) = text(files, EXPORTER_PASSWORD_KEY) {
+        keyring.exporter_password = password;
+    }
 
     for (name, bytes) in files.iter().filter(|(name, _)| name.starts_with("trust-")) {
         let roots = pki::read_roots(&Entry { label: name.clone(), bytes }).unwrap_or_default();
@@ -72,15 +84,29 @@ fn open(files: &SecretData, keyring: &mut Keyring) -> Result<Serving, u64> {
     for leaf in serving.identities().flat_map(Identity::leaves) {
         if let Some((chain_pem, key_pem)) =
             text(files, &certificate_file(&leaf.id)).zip(text(files, &key_file(&leaf.id)))
+            && pki::is_intact(&leaf.id, &chain_pem, &key_pem)
         {
             keyring.leaves.insert(leaf.id.clone(), KeyPair { chain_pem, key_pem });
         }
     }
-    let is_whole = |identity: &Identity| identity.leaves().all(|leaf| keyring.leaves.contains_key(&leaf.id));
-    serving.identity.take_if(|identity| !is_whole(identity));
-    serving.earlier.retain(is_whole);
-    serving.roots.retain(|trusted| keyring.roots.contains_key(&trusted.root.fingerprint));
     Ok(serving)
+}
+
+/// Leaves out of the state what the keyring has no files for. Returns whether it had all.
+pub fn drop_missing_files(serving: &mut Serving, keyring: &Keyring) -> bool {
+    let before = (serving.identities().count(), serving.roots.len());
+    let lost_roots =
+        serving.roots.extract_if(.., |trusted| !keyring.roots.contains_key(&trusted.root.fingerprint));
+    let lost_roots: Vec<_> = lost_roots.map(|trusted| trusted.root).collect();
+    let is_whole = |identity: &Identity| {
+        identity.leaves().all(|leaf| {
+            keyring.leaves.contains_key(&leaf.id) && !lost_roots.iter().any(|root| leaf.is_verified_by(root))
+        })
+    };
+    serving.identity.take_if(|identity| !is_whole(identity));
+    serving.staged.take_if(|staged| !is_whole(&staged.identity));
+    serving.earlier.retain(is_whole);
+    before == (serving.identities().count(), serving.roots.len())
 }
 
 /// A lost password is restored from the serving Secret's copy. A lost certificate is made anew, and the
@@ -97,7 +123,7 @@ fn credentials(own: &SecretData, serving: &Serving, keyring: &mut Keyring) -> Re
             &Input { cert: entry(cert), key: entry(key), cas: Vec::new(), purpose: Purpose::Client },
             now,
         );
-        material.ok().filter(|material| material.leaf.fingerprint == material.leaf.root.fingerprint)
+        material.ok().filter(|material| material.leaf.is_self_signed())
     };
     let stored_identity = own.get("tls.crt").zip(own.get("tls.key")).and_then(|(cert, key)| judge(cert, key));
     let stored = stored_password.is_some() && stored_identity.is_some();

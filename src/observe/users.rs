@@ -1,36 +1,37 @@
 //! Reads users' passwords and client certificates.
 
+use std::collections::BTreeMap;
+
 use super::{Reader, secret_data};
 use crate::digest::sha256;
 use crate::keyring::Keyring;
 use crate::kind::Kind;
 use crate::pki::{Entry, Leaf, Purpose};
 use crate::reason::{Note, Reason};
-use crate::serving::{Serving, Settings};
+use crate::serving::{DISABLED, Serving};
 use crate::snapshot::ClientCertificate;
 use crate::source::{self, KeyNames, SecretData};
-use crate::spec::Passwords;
+use crate::spec::{Passwords, User};
 
 impl Reader<'_> {
-    /// The inner error is a fault in what the user wrote, which holds back settings and nothing else.
-    pub(super) async fn settings(&self) -> Result<Result<Settings, Note>, Note> {
-        let (config, users) = match (&self.spec.config, &self.spec.users) {
-            (Ok(config), Ok(users)) => (config, users),
-            (Err(problem), _) | (_, Err(problem)) => return Ok(Err(problem.clone())),
-        };
-        let mut settings = Settings { config: config.live.clone(), ..Settings::default() };
-        for user in users {
-            let mut rules = Vec::new();
-            if let Some(passwords) = &user.passwords {
-                match password_rules(&user.name, passwords, self.secret(&passwords.secret).await?) {
-                    Ok(hashes) => rules = hashes,
-                    Err(problem) => return Ok(Err(problem)),
-                }
-            }
-            rules.extend(user.rules.iter().cloned());
-            settings.users.insert(user.name.clone(), rules);
+    pub(super) async fn users(&self) -> BTreeMap<String, Result<Vec<String>, Note>> {
+        let mut users = BTreeMap::new();
+        for (written, checked) in self.spec.written.users.iter().flatten().zip(&self.spec.each_user) {
+            let rules = match checked {
+                // Nothing that is wrong with a user may keep it from being disabled.
+                _ if written.enabled == Some(false) => Ok(DISABLED.map(String::from).into()),
+                Ok(user) => self.rules(user).await,
+                Err(fault) => Err(fault.clone()),
+            };
+            users.insert(written.name.clone(), rules);
         }
-        Ok(Ok(settings))
+        users
+    }
+
+    async fn rules(&self, user: &User) -> Result<Vec<String>, Note> {
+        let Some(passwords) = &user.passwords else { return Ok(user.rules.clone()) };
+        let hashes = password_rules(&user.name, passwords, self.secret(&passwords.secret).await?)?;
+        Ok([hashes, user.rules.clone()].concat())
     }
 
     pub(super) async fn client_certificates(

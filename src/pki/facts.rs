@@ -54,6 +54,10 @@ impl Leaf {
         self.expires_first.not_after
     }
 
+    pub fn is_self_signed(&self) -> bool {
+        self.fingerprint == self.root.fingerprint
+    }
+
     /// Whether a bundle of `root` alone verifies this leaf, dates aside.
     pub fn is_verified_by(&self, root: &Root) -> bool {
         root.fingerprint == self.root.fingerprint || root.authority == self.root.authority

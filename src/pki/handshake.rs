@@ -7,7 +7,7 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::sign::CertifiedKey;
 use x509_cert::der::Encode;
 
-use super::certificate::Certificate;
+use super::certificate::{Certificate, fingerprint};
 use super::entry::Entry;
 use super::path;
 use super::rules::Purpose;
@@ -39,6 +39,14 @@ pub fn chains_to(chain_der: &[&[u8]], roots_pem: &str, now: Timestamp) -> bool {
     let served = rest.iter().filter(|c| !c.is_root());
     let intermediates: Vec<_> = served.chain(intermediates).collect();
     path::find(leaf, &intermediates, &roots, Purpose::Server, now).is_ok()
+}
+
+/// Whether normalised PEM is still the chain that has this id, with its key.
+pub fn is_intact(id: &str, chain_pem: &str, key_pem: &str) -> bool {
+    client_identity(chain_pem, key_pem).is_some_and(|pair| {
+        let ders: Vec<&[u8]> = pair.cert.iter().map(AsRef::as_ref).collect();
+        fingerprint(&ders.concat()) == id
+    })
 }
 
 /// A client certificate for rustls, from normalised PEM.

@@ -17,7 +17,7 @@ const GOSSIP_PATIENCE: SignedDuration = SignedDuration::from_secs(5);
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     plan.serving.formed |= health.claimed_slots() == Slots::all();
     let unowned = health.unowned_slots();
-    let assigning = !unowned.is_empty() && assign(s, health, &unowned, plan);
+    let assigning = plan.stores_state && !unowned.is_empty() && assign(s, health, &unowned, plan);
     // Only a node that knows no other can be given its epoch, so the first slots come before any meeting.
     if assigning || unowned != Slots::all() {
         plan.stage(meetings(s));

@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use super::{Health, Plan, Step};
 use crate::reason::{Note, Reason};
+use crate::render::valkey_conf::MEMORY_PERCENT;
 use crate::serving::later;
 use crate::snapshot::{Member, Snapshot};
 use crate::topology::{Migration, Node, SLOT_COUNT, Slots};
@@ -96,14 +97,30 @@ fn would_not_fit(s: &Snapshot, primaries: &[(&Member, &Node)]) -> Option<Note> {
         let incoming = (fair_share(member.shard, s.spec.shards) - i64::from(node.myself.slots.len())).max(0);
         let needed =
             u128::from(node.memory.used) + bytes * u128::from(incoming.unsigned_abs()).min(slots) / slots;
-        (node.memory.limit > 0 && needed > node.memory.limit.into()).then(|| {
+        let (room, fix) = room_for_data(s, member, node)?;
+        (needed > room.into()).then(|| {
             Reason::ScaleInRefused.note(format!(
-                "The data would not fit in {} shards: shard {} would pass its maxmemory of {} MiB. \
-                 Raise config.maxmemory, remove keys, or set shards back.",
+                "The data would not fit in {} shards: shard {} has room for {} MiB. \
+                 Raise {fix}, remove keys, or set shards back.",
                 s.spec.shards,
                 member.shard,
-                node.memory.limit >> 20
+                room >> 20
             ))
         })
     })
+}
+
+/// In bytes, with the field that sets it. It is the running pods' limit that kills, whatever the spec says by now.
+fn room_for_data(s: &Snapshot, primary: &Member, node: &Node) -> Option<(u64, &'static str)> {
+    const LIMIT: &str = "resources.limits.memory";
+    let pods = s.members().filter(|member| member.shard == primary.shard);
+    let limit = pods.filter_map(|member| member.pod.as_ref()?.memory_limit).min();
+    let is_set = s.serving.settings.config.contains_key("maxmemory");
+    match (node.memory.limit, limit) {
+        (0, None) => None,
+        (maxmemory, Some(limit)) if maxmemory == 0 || maxmemory >= limit => {
+            Some((limit / 100 * MEMORY_PERCENT, LIMIT))
+        }
+        (maxmemory, _) => Some((maxmemory, if is_set { "config.maxmemory" } else { LIMIT })),
+    }
 }

@@ -3,17 +3,25 @@
 //! `trust`, `transport`, `reload` and `roll` know nothing of hash slots: they see groups of nodes with
 //! one primary each, through `safety`.
 
+mod access;
+mod budget;
+mod claims;
 mod due;
+mod held;
 mod issuer;
 mod membership;
 mod migrate;
+mod rebuild;
 mod recover;
 mod reload;
 mod roll;
 mod safety;
 mod settings;
+mod size;
+mod stale_mount;
 mod step;
 mod transport;
+mod trial;
 mod trust;
 mod workloads;
 
@@ -27,18 +35,22 @@ pub use step::{Action, Failover, Step};
 use crate::api::Phase;
 use crate::reason::Note;
 use crate::serving::{FORMAT, Serving};
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Snapshot, State};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
-    /// Stored before any step is taken.
+    /// Stored before any step is taken, if `stores_state`.
     pub serving: Serving,
+    /// Without it, no step is planned that relies on something having been written down.
+    pub stores_state: bool,
     /// What storing it means, for events.
     pub news: Vec<Note>,
     /// One stage after another, and the actions of a stage all at once.
     pub stages: Vec<Vec<Action>>,
     /// By user, the id of the leaf that its client Secret is to hold.
     pub client_leaves: BTreeMap<String, String>,
+    /// The shards whose budget allows no eviction, since clients could not find a new primary.
+    pub without_heir: BTreeSet<u32>,
 
     pub phase: Phase,
     /// What is under way, or what that waits for. `None` when settled.
@@ -54,28 +66,63 @@ pub struct Plan {
 }
 
 pub fn plan(s: &Snapshot) -> Plan {
-    let mut plan = Plan { serving: Serving { format: FORMAT, ..s.serving.clone() }, ..Plan::default() };
+    let serving = Serving { format: FORMAT, ..s.serving.clone() };
+    let mut plan = Plan { serving, stores_state: true, ..Plan::default() };
     let health = Health::of(s);
+    if s.state() == State::Lost {
+        rebuild::plan(s, &health, &mut plan);
+        repair(s, &health, &mut plan);
+        return plan;
+    }
 
     // What pods start with, and the same on running nodes. None of this disturbs a client.
-    settings::adopt(s, &mut plan);
+    let candidate = settings::adopt(s, &mut plan);
     trust::plan(s, &mut plan);
     transport::plan(s, &mut plan);
     reload::plan(s, &mut plan);
     issuer::plan(s, &mut plan);
-    settings::apply(s, &health, &mut plan);
+    let canary = candidate.and_then(|candidate| trial::start(s, &health, candidate, &mut plan));
+    settings::apply(s, &health, canary, &mut plan);
 
     // Repairs, which nothing holds back.
-    roll::note_stale_dns(s, &mut plan);
-    recover::plan(s, &health, &mut plan);
-    membership::plan(s, &health, &mut plan);
+    repair(s, &health, &mut plan);
+    stale_mount::hand_over(s, &health, &mut plan);
+    trial::replace_locked_out(s, &mut plan);
     roll::replace_broken(s, &health, &mut plan);
 
     // One disruption at a time, and only from a picture that no step above is about to change.
+    claims::plan(s, &health, &mut plan);
     workloads::plan(s, &health, &mut plan);
     migrate::plan(s, &health, &mut plan);
     roll::plan(s, &health, &mut plan);
     plan
+}
+
+/// For when the API server refuses to store the state: all that can go on from what is stored already.
+pub fn plan_without_storing(s: &Snapshot, refusal: Note) -> Plan {
+    let mut plan =
+        Plan { serving: s.serving.clone(), problems: vec![refusal], poll: true, ..Plan::default() };
+    let health = Health::of(s);
+    if s.state() == State::Known {
+        access::revoke(s, &mut plan.serving.settings);
+        reload::plan(s, &mut plan);
+        // Nodes must not get a password of ours that is written down nowhere.
+        if s.serving.passwords.first() == Some(&s.credentials.password) {
+            settings::apply(s, &health, None, &mut plan);
+        }
+    }
+    plan.phase = trust::phase(s, &plan.serving);
+    repair(s, &health, &mut plan);
+    plan
+}
+
+/// Keeps every shard served. It needs no users, settings or files.
+fn repair(s: &Snapshot, health: &Health, plan: &mut Plan) {
+    roll::note_stale_dns(s, plan);
+    budget::plan(s, health, plan);
+    held::plan(s, health, plan);
+    recover::plan(s, health, plan);
+    membership::plan(s, health, plan);
 }
 
 impl Plan {

@@ -49,8 +49,10 @@ fn hand_over(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
 
 /// A failover just after a migration leaves the moved slots with the former primary.
 fn reunite(health: &Health, shard: &Shard, plan: &mut Plan) {
-    let mut owners: Vec<_> =
-        shard.nodes().filter(|(_, node)| node.owns_slots() && health.is_agreed(node)).collect();
+    let mut owners: Vec<_> = shard
+        .nodes()
+        .filter(|(_, node)| node.owns_slots() && !node.is_held() && health.is_agreed(node))
+        .collect();
     owners.sort_by_key(|(_, node)| node.myself.slots.len());
     if let ([(donor, from), .., (receiver, to)], false) = (&owners[..], health.is_migrating()) {
         let note = Reason::MigratingSlots.note(format!(
@@ -71,10 +73,7 @@ fn reunite(health: &Health, shard: &Shard, plan: &mut Plan) {
 fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     let name = owner.pod.as_deref().unwrap_or(&owner.id);
     let absence = health.absence(owner);
-    // A primary that has forgotten the owner cannot vote on its successor.
-    let owners = || s.nodes().filter(|(_, node)| node.owns_slots());
-    let voters = owners().filter(|(_, node)| node.peer(&owner.id).is_some()).count();
-    let has_quorum = 2 * voters > owners().count() + health.missing_owners.len();
+    let how = health.failover_from(&owner.id);
     let followers = s.nodes().filter(|(_, node)| node.follows(&owner.id));
     let heir =
         followers.max_by_key(|(member, node)| (node.holds_data(), !member.is_terminating(), node.offset));
@@ -82,6 +81,8 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     let copy_may_return = s
         .members()
         .any(|member| shard.is_none_or(|shard| shard == member.shard) && health.may_hide_a_copy(member));
+    // Slots are served empty only once the loss is on record.
+    let may_give_up = plan.stores_state && !copy_may_return;
 
     // A link that is still up may belong to a primary whose pod was only removed from the API server.
     let replaced = s.member(name).is_some_and(|member| member.node.is_ok());
@@ -89,9 +90,11 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     // With a quorum Valkey elects a successor itself. Without one, both the replica and kubelet must call it down.
     let is_down = |heir: &Node| {
         let suspected = heir.peer(&owner.id).is_some_and(|peer| peer.failing);
-        !has_quorum && heir.has_synced && suspected && !s.member(name).is_some_and(Member::is_ready)
+        how == Failover::Takeover
+            && heir.has_synced
+            && suspected
+            && !s.member(name).is_some_and(Member::is_ready)
     };
-    let how = if has_quorum { Failover::Force } else { Failover::Takeover };
     // Slots that had only just arrived are missing from the claim of a replica that took over by itself.
     let successor = (shard.and_then(|shard| s.shards.get(shard as usize))).and_then(|shard| {
         shard.nodes().find(|(_, node)| node.owns_slots() && node.myself.epoch >= owner.epoch)
@@ -99,7 +102,7 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     let left_behind = owner.slots.without(&health.claimed_slots());
     match heir {
         None if absence == Absence::Final
-            && !copy_may_return
+            && may_give_up
             && !left_behind.is_empty()
             && let Some((member, node)) = successor =>
         {
@@ -114,13 +117,13 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
                 Reason::PrimaryLost.note(format!("Promoting {}, as primary {name} is gone.", member.name));
             plan.take(Step::Promote { pod: member.name.clone(), how }, note);
         }
-        Some((member, node)) if is_gone(node) && !copy_may_return => {
+        Some((member, node)) if is_gone(node) && may_give_up => {
             record_loss(s.now, [member.shard], plan);
             plan.stage([Step::Promote { pod: member.name.clone(), how }]);
             plan.poll = true;
         }
         // Once it is forgotten, its slots have no owner and are assigned anew.
-        None if absence == Absence::Final && !copy_may_return => {
+        None if absence == Absence::Final && may_give_up => {
             let knowing = s.nodes().filter(|(_, node)| node.peer(&owner.id).is_some());
             plan.stage(
                 knowing.map(|(member, _)| Step::Forget { pod: member.name.clone(), node: owner.id.clone() }),

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::due::{self, Delivery};
-use super::{Action, Plan, Step};
+use super::{Action, Plan, Step, stale_mount};
 use crate::digest;
 use crate::reason::Reason;
 use crate::serving::Serving;
@@ -15,8 +15,12 @@ use crate::wire::Wire;
 const REFRESH_AGAIN_AFTER: SignedDuration = SignedDuration::from_millis(1500);
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
+    let Some(wire) = plan.serving.wire() else { return };
+    if s.serving.wire().is_none_or(|stored| stored.files != wire.files) {
+        plan.serving.files_changed_at = Some(s.now);
+    }
     let serving = &plan.serving;
-    let Some(wire) = serving.wire() else { return };
+    let revision = serving.revision_of(&serving.settings);
     let nodes: Vec<_> =
         s.nodes().map(|(member, node)| (member, node, due::delivery(s, serving, member, node))).collect();
     let all_at_once = nodes.iter().any(|(_, node, delivery)| {
@@ -26,13 +30,20 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     let replicas_first =
         nodes.iter().any(|(_, node, delivery)| node.is_replica() && *delivery == Delivery::Reload);
 
+    let mut locks = Vec::new();
     let mut actions = Vec::new();
     let mut behind = Vec::new();
     for (member, node, delivery) in nodes {
         let waits = delivery == Delivery::Restart || (replicas_first && !all_at_once && !node.is_replica());
-        let target = if waits { keeping_leaves(&wire, node) } else { wire.clone() };
-        if target != node.wire {
+        let mut target = if waits { keeping_leaves(&wire, node) } else { wire.clone() };
+        // The stored transport is safe only in front of the stored users.
+        if node.record.revision != revision {
+            target.transport = target.transport.keeping_locks_of(&node.wire.transport);
+        }
+        if target != node.wire && (target.files.is_some() || !target.transport.has_tls()) {
             behind.push(member.name.clone());
+            locks.extend(lock_first(member, node, &target));
+            plan.problems.extend(stale_mount::problem(s, serving, member));
             let step = Step::SetWire { pod: member.name.clone(), wire: target };
             actions.push(announce(step, member, node, if waits { Delivery::Restart } else { delivery }));
         }
@@ -41,6 +52,7 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         }
     }
     actions.extend(refresh_mounts(s, serving, &wire, &behind));
+    plan.stage(locks);
     plan.stage(actions);
     if !behind.is_empty() {
         plan.poll = true;
@@ -49,6 +61,16 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         });
         plan.outdated.extend(behind);
     }
+}
+
+/// Revocations wait for a node's locks, so those must not wait for files that may never be mounted.
+fn lock_first(member: &Member, node: &Node, target: &Wire) -> Option<Step> {
+    let present = &node.wire;
+    let is_needed = present.transport.admits_more_than(&target.transport) && present.files != target.files;
+    let transport = present.transport.keeping_locks_of(&target.transport);
+    let wire = Wire { transport, files: present.files.clone() };
+    (is_needed && present.files.is_some() && transport.bus_tls == present.transport.bus_tls)
+        .then(|| Step::SetWire { pod: member.name.clone(), wire })
 }
 
 fn keeping_leaves(wire: &Wire, node: &Node) -> Wire {
@@ -81,6 +103,7 @@ fn refresh_mounts(s: &Snapshot, serving: &Serving, wire: &Wire, behind: &[String
             Some(Some(last)) => {
                 last.revision != revision
                     || (behind.contains(&member.name)
+                        && stale_mount::is_worth_prompting(s, serving, member)
                         && s.now.duration_since(last.at).abs() >= REFRESH_AGAIN_AFTER)
             }
         };

@@ -42,7 +42,7 @@ pub fn replace_broken(s: &Snapshot, health: &Health, plan: &mut Plan) {
             if cannot_start || cannot_sync {
                 let note = Reason::Restarting
                     .note(format!("Replacing {}, which never came up on its old template.", member.name));
-                plan.take(evict(member), note);
+                plan.take(Step::evict(member), note);
             }
         }
     }
@@ -97,7 +97,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
         for member in &restarts {
             let why = cause(member).map(|cause| cause.to_string()).unwrap_or_default();
             plan.take(
-                evict(member),
+                Step::evict(member),
                 Reason::Restarting.note(format!("Restarting replica {}: {why}.", member.name)),
             );
         }
@@ -130,10 +130,6 @@ fn hand_over<'a>(
             );
         }
     }
-}
-
-fn evict(member: &Member) -> Step {
-    Step::Evict { pod: member.name.clone(), uid: member.uid().to_owned() }
 }
 
 fn awaiting(health: &Health, shard: &Shard) -> Note {

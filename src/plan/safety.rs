@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::Failover;
 use crate::snapshot::{Member, Shard, Snapshot};
 use crate::topology::{Migration, Node, Peer, Slots};
 
@@ -165,7 +166,7 @@ impl<'a> Health<'a> {
         };
         let has_copy = if node.id() == primary.id() {
             // A primary with no slots is never Ready, so that no client starts there.
-            member.is_ready() || !node.owns_slots()
+            (member.is_ready() && !node.is_held()) || !node.owns_slots()
         } else {
             member.is_ready() && node.follows(primary.id()) && node.link_up
         };
@@ -180,6 +181,17 @@ impl<'a> Health<'a> {
     /// A node that sees a failover between what it takes for two shards drops their slots, and may hang.
     pub(super) fn can_succeed(&self, heir: &Member) -> bool {
         heir.node.as_ref().is_ok_and(|heir| !self.live.values().any(|witness| witness.splits(&heir.myself)))
+    }
+
+    /// How to replace a primary without its help. A primary that has forgotten it cannot vote on its successor.
+    pub(super) fn failover_from(&self, primary: &str) -> Failover {
+        let owners = || self.live.values().filter(|node| node.owns_slots());
+        let voters = owners().filter(|node| node.id() == primary || node.peer(primary).is_some()).count();
+        if 2 * voters > owners().count() + self.missing_owners.len() {
+            Failover::Force
+        } else {
+            Failover::Takeover
+        }
     }
 
     /// The sound replicas, by ordinal.
@@ -200,7 +212,7 @@ impl<'a> Health<'a> {
                 && self.absence(peer) == Absence::Silent
                 && self.live.values().all(|node| node.peer(id).is_none_or(|seen| !seen.failing))
         };
-        shard.nodes().any(|(_, node)| node.owns_slots() && node.cluster_ok)
+        shard.nodes().any(|(_, node)| node.owns_slots() && node.cluster_ok && !node.is_held())
             || self.missing_owners.iter().any(vouched_for)
     }
 

@@ -1,60 +1,131 @@
 //! Live settings and users. One node must accept them before the serving Secret holds them, so that a
-//! bad value can never keep a pod from starting.
+//! bad value can never keep a pod from starting. The config and each user stand or fall alone.
 
-use jiff::SignedDuration;
+use std::collections::BTreeMap;
 
-use super::{Health, Plan, Step};
+use super::held::{self, Comparison};
+use super::{Health, Plan, Step, access, size, trial};
 use crate::reason::Reason;
-use crate::serving::{Serving, Settings, later};
-use crate::snapshot::{Member, Shard, Snapshot};
+use crate::serving::{REQUIREPASS, Serving, Settings};
+use crate::snapshot::{Member, Shard, Snapshot, State};
 use crate::topology::Node;
 
 const REMEMBERED_PASSWORDS: usize = 3;
-const RETRY_REJECTED_AFTER: SignedDuration = SignedDuration::from_mins(5);
 
-pub fn adopt(s: &Snapshot, plan: &mut Plan) {
+/// Stores what needs no trial or has passed one. Returns what is still to be tried.
+pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
+    remember_password(s, &mut plan.serving);
+    trial::conclude(s, plan);
+    let stored_revision = plan.serving.revision_of(&plan.serving.settings);
+    if s.nodes().any(|(_, node)| node.record.revision == stored_revision) {
+        plan.serving.unproven_since = None;
+    }
+    apply_untried(s, &mut plan.serving);
+
+    let candidate = candidate(s, plan);
+    if candidate == plan.serving.settings {
+        return None;
+    }
+    if let Some(refusal) = size::refuse_settings(s, &plan.serving, &candidate) {
+        plan.problems.push(refusal);
+        return None;
+    }
     let serving = &mut plan.serving;
+    let revision = serving.revision_of(&candidate);
+    let has_never_run = !serving.formed || serving.unproven_since.is_some();
+    if s.nodes().any(|(_, node)| node.record.revision == revision) {
+        let message = "One node accepted the new settings and users; applying them to all.";
+        plan.news.push(Reason::ApplyingSettings.note(message));
+        serving.unproven_since = None;
+    } else if s.state() == State::New || (has_never_run && s.nodes().next().is_none()) {
+        serving.unproven_since = Some(s.now);
+    } else {
+        return Some(candidate);
+    }
+    serving.settings = candidate;
+    apply_untried(s, serving);
+    None
+}
+
+pub fn remember_password(s: &Snapshot, serving: &mut Serving) {
     serving.passwords.retain(|hash| *hash != s.credentials.password);
     serving.passwords.insert(0, s.credentials.password.clone());
     serving.passwords.truncate(REMEMBERED_PASSWORDS);
+}
 
-    let Some(wanted) = s.settings.as_ref().ok().filter(|wanted| **wanted != serving.settings) else { return };
-    let revision = serving.revision_of(wanted);
-    let nobody_to_ask = serving.transport.is_none() || (!serving.formed && s.nodes().next().is_none());
-    if nobody_to_ask || s.nodes().any(|(_, node)| node.record.revision == revision) {
-        serving.settings = wanted.clone();
-        if !nobody_to_ask {
-            plan.news.push(
-                Reason::ApplyingSettings
-                    .note("One node accepted the new settings and users; applying them to all."),
-            );
-        }
+/// The changes that Valkey cannot refuse.
+fn apply_untried(s: &Snapshot, serving: &mut Serving) {
+    access::revoke(s, &mut serving.settings);
+    if access::may_grant(s, serving) {
+        let is_accepted = wanted_config(s, serving).is_some_and(|config| config == serving.settings.config);
+        access::grant_default(s, is_accepted, &mut serving.settings);
     }
 }
 
-pub fn apply(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    // A TLS setting makes Valkey read its files again, so they must be the mounted ones.
-    let wire_is_changing = plan.steps().any(|step| matches!(step, Step::SetWire { .. }));
-    let trial = on_trial(s, plan)
-        .filter(|_| !wire_is_changing)
-        .zip(s.nodes().min_by_key(|(_, node)| !node.is_replica()));
+/// The spec's config, but for what is decided apart: `requirepass`, and TLS settings while TLS is off.
+/// A trial would prove nothing about those, and they could lock us out of every node once it is on.
+pub fn wanted_config(s: &Snapshot, serving: &Serving) -> Option<BTreeMap<String, String>> {
+    let stored = &serving.settings.config;
+    let has_tls = serving.transport.unwrap_or(s.spec.transport()).has_tls();
+    let mut config = s.spec.config.as_ref().ok()?.live.clone();
+    config.retain(|name, _| has_tls || !name.starts_with("tls-") || stored.contains_key(name));
+    for (name, value) in config.iter_mut().filter(|(name, _)| !has_tls && name.starts_with("tls-")) {
+        value.clone_from(&stored[name]);
+    }
+    config.remove(REQUIREPASS);
+    config.extend(stored.get(REQUIREPASS).map(|password| (REQUIREPASS.to_owned(), password.clone())));
+    Some(config)
+}
 
-    let serving: &Serving = &plan.serving;
+/// The stored settings, with every part of the spec that has no known fault.
+fn candidate(s: &Snapshot, plan: &mut Plan) -> Settings {
+    let stored = plan.serving.settings.clone();
+    let mut candidate = stored.clone();
+    if let Some(config) = wanted_config(s, &plan.serving).filter(|config| *config != stored.config) {
+        let changed = Settings { config, ..stored.clone() };
+        if !trial::is_refused(s, &changed.config_id(), plan) {
+            candidate = changed;
+        }
+    }
+    if !access::may_grant(s, &plan.serving) {
+        return candidate;
+    }
+    let mut users = stored.users.clone();
+    for (name, rules) in s.users.iter().filter_map(|(name, rules)| Some((name, rules.as_ref().ok()?))) {
+        if users.get(name) != Some(rules) && !trial::is_refused(s, &Settings::user_id(name, rules), plan) {
+            users.insert(name.clone(), rules.clone());
+        }
+    }
+    // The first user switches `default` off, which a spec that lists it does not mean.
+    let shuts_out_default =
+        stored.users.is_empty() && s.users.contains_key("default") && !users.contains_key("default");
+    if !shuts_out_default {
+        candidate.users = users;
+        access::revoke(s, &mut candidate);
+    }
+    candidate
+}
+
+/// Gives every node the stored settings, but for the `canary`, which is trying others.
+pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut Plan) {
+    let serving = &plan.serving;
     let revision = serving.revision_of(&serving.settings);
-    let (mut steps, mut behind) = (Vec::new(), Vec::new());
-    for (member, node) in s.nodes() {
+    let mut steps = Vec::new();
+    let mut behind = Vec::from_iter(canary.map(|member| member.name.clone()));
+    for (member, node) in
+        s.nodes().filter(|(member, _)| canary.is_none_or(|canary| canary.name != member.name))
+    {
         let (pod, serve_replicas) = (member.name.clone(), may_serve_replicas(s, health, member, node));
-        let (settings, revision) = match trial {
-            Some((wanted, (canary, _))) if canary.name == member.name => {
-                (wanted, serving.revision_of(wanted))
-            }
-            _ => (&serving.settings, revision.clone()),
-        };
-        if node.record.revision != revision {
+        let is_behind = node.record.revision != revision;
+        let is_released = serve_replicas && node.held_with_data_of.is_some();
+        if is_behind {
             behind.push(pod.clone());
         }
-        if (node.record.revision != revision && !wire_is_changing) || serve_replicas != node.serves_replicas {
-            steps.push(Step::Configure { pod, settings: settings.clone(), revision, serve_replicas });
+        let is_due = is_behind || is_released || node.has_starter || serve_replicas != node.serves_replicas;
+        // An AOF is replayed with the rights that `default` started with.
+        if is_due && !node.loading && !(is_behind && lacks_a_lock(serving, node)) {
+            let (settings, revision) = (serving.settings.clone(), revision.clone());
+            steps.push(Step::Configure { pod, settings, revision, serve_replicas });
         }
     }
     plan.stage(steps);
@@ -67,8 +138,16 @@ pub fn apply(s: &Snapshot, health: &Health, plan: &mut Plan) {
     }
 }
 
-/// A replica whose primary died would take an empty node at the same address for that primary, and copy it.
+/// The stored users are safe only behind the stored transport.
+fn lacks_a_lock(serving: &Serving, node: &Node) -> bool {
+    serving.transport.is_some_and(|stored| node.wire.transport.admits_more_than(&stored))
+}
+
+/// A replica whose primary died would take an empty or stale node at the same address for that primary, and copy it.
 fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: &Node) -> bool {
+    if node.is_held() {
+        return matches!(held::compare(s, health, member, node), Comparison::Leads);
+    }
     let leads_empty_shard = |shard: &Shard| {
         health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name)
             && !shard.members.iter().any(|other| health.may_remember_peers(other))
@@ -77,16 +156,4 @@ fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: &Nod
         || node.owns_slots()
         || node.is_replica()
         || s.shards.get(member.shard as usize).is_some_and(leads_empty_shard)
-}
-
-/// Settings that the spec asks for and no node has accepted yet.
-fn on_trial<'a>(s: &'a Snapshot, plan: &mut Plan) -> Option<&'a Settings> {
-    let wanted = s.settings.as_ref().ok().filter(|wanted| **wanted != plan.serving.settings)?;
-    let revision = plan.serving.revision_of(wanted);
-    let Some(rejection) = s.rejection.as_ref().filter(|rejection| rejection.revision == revision) else {
-        return Some(wanted);
-    };
-    plan.problems.push(rejection.note.clone());
-    let same_pod = s.members().any(|member| member.uid() == rejection.pod_uid);
-    (!same_pod || s.now >= later(rejection.at, RETRY_REJECTED_AFTER)).then_some(wanted)
 }

@@ -18,7 +18,9 @@ pub enum Step {
         shard: u32,
         size: u32,
         new_template: bool,
-        drop_claims_of: Vec<String>,
+    },
+    DropClaim {
+        pod: String,
     },
     DeleteShard {
         shard: u32,
@@ -45,6 +47,13 @@ pub enum Step {
         wire: Wire,
     },
     Configure {
+        pod: String,
+        settings: Settings,
+        revision: String,
+        serve_replicas: bool,
+    },
+    /// As `Configure`, but undone unless a new connection then logs in.
+    Try {
         pod: String,
         settings: Settings,
         revision: String,
@@ -77,6 +86,7 @@ pub enum Step {
     BumpEpoch {
         pod: String,
     },
+    /// The receiver first gets the function libraries that it lacks.
     MigrateSlots {
         pod: String,
         slots: Slots,
@@ -133,6 +143,10 @@ impl Step {
         Step::AssignSlots { pod: member.name.clone(), slots, miscredited, epoch }
     }
 
+    pub(super) fn evict(member: &Member) -> Step {
+        Step::Evict { pod: member.name.clone(), uid: member.uid().to_owned() }
+    }
+
     pub(super) fn announced(self, note: Note) -> Action {
         Action { step: self, event: Some(note) }
     }
@@ -142,6 +156,7 @@ impl Step {
         !matches!(
             self,
             GrowClaim { .. }
+                | DropClaim { .. }
                 | RefreshMount { .. }
                 | PingEagerly { .. }
                 | Reissue { .. }

@@ -1,13 +1,13 @@
 //! Decides when nodes change how they listen: TLS on or off, its port, and client certificates.
 
-use super::Plan;
+use super::{Plan, access};
 use crate::reason::Reason;
 use crate::serving::{Serving, whole_seconds};
 use crate::snapshot::{Member, Snapshot};
 use crate::wire::{ClientCertificates, Transport};
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
-    let wanted = s.spec.transport();
+    let wanted = safe_transport(s, plan);
     let lacks_certificate = wanted.has_tls() && plan.serving.identity.is_none();
     match plan.serving.transport {
         _ if lacks_certificate => {
@@ -15,7 +15,11 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
                 Some(Reason::AwaitingCertificate.note("Waiting for a valid certificate; TLSReady says why."));
         }
         // Without its users a new cluster would start open to anyone.
-        None => plan.serving.transport = s.settings.is_ok().then_some(wanted),
+        None if !access::logins_are_stored(s, &plan.serving.settings) || s.spec.config.is_err() => {}
+        None => {
+            plan.serving.transport = Some(wanted);
+            plan.serving.limits_memory = true;
+        }
         Some(present) if present == wanted => finish(s, present, &mut plan.serving),
         Some(present) => match obstacle(s, &plan.serving, present, wanted) {
             Some(member) => plan.wait_for_nodes(Reason::SwitchingTransport.note(format!(
@@ -35,6 +39,25 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
             }
         },
     }
+}
+
+/// What the spec asks, but with the present locks until the users that replace them are on every node.
+fn safe_transport(s: &Snapshot, plan: &mut Plan) -> Transport {
+    let (wanted, serving) = (s.spec.transport(), &plan.serving);
+    let Some(present) = serving.transport.filter(|present| wanted.admits_more_than(present)) else {
+        return wanted;
+    };
+    let revision = serving.revision_of(&serving.settings);
+    if access::logins_are_stored(s, &serving.settings)
+        && s.nodes().all(|(_, node)| node.record.revision == revision)
+    {
+        return wanted;
+    }
+    plan.progress = Some(Reason::SwitchingTransport.note(format!(
+        "Waiting for every node to have the users of the spec before switching to {}.",
+        describe(wanted)
+    )));
+    wanted.keeping_locks_of(&present)
 }
 
 /// A member that is not ready to switch. Half a bus switch takes the cluster down, so that one needs all.

@@ -1,14 +1,18 @@
 //! Moves the serving Secret towards the offered material without ever parting two nodes:
 //! trust the new root everywhere, let clients learn it, change the leaves, retire the old root.
 
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+
 use jiff::Timestamp;
 
-use super::{Plan, due};
+use super::{Plan, due, size, stale_mount};
 use crate::api::Phase;
 use crate::pki::Root;
 use crate::reason::Reason;
 use crate::serving::{Identity, Serving, Staged, TrustedRoot, later, whole_seconds};
 use crate::snapshot::{Member, Offer, Snapshot};
+use crate::source::Refusal;
 use crate::spec::Tls;
 
 const REMEMBERED_LEAVES: usize = 16;
@@ -22,28 +26,76 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     drop_unused_identities(s, plan);
 
     let mut waiting = None;
-    match (&s.offer, &plan.serving.identity) {
-        (Some(Ok(offer)), None) => start_with(s, offer, &mut plan.serving),
-        (Some(Ok(offer)), Some(_)) if clashes(offer, &plan.serving) => {
-            waiting = replace_at_once(s, offer, plan)
+    match (fitting_offer(s, plan), &plan.serving.identity) {
+        (Some(offer), None) => start_with(s, &offer, &mut plan.serving),
+        (Some(offer), Some(_)) if clashes(&offer, &plan.serving) => {
+            waiting = replace_at_once(s, &offer, plan)
         }
-        (Some(Ok(offer)), Some(_)) => {
-            add_roots(offer, plan);
+        (Some(offer), Some(_)) => {
+            add_roots(&offer, plan);
             confirm_roots(s, &mut plan.serving);
-            waiting = change_leaves(s, tls, offer, plan);
+            waiting = change_leaves(s, tls, &offer, plan);
         }
-        (Some(Err(refusal)), _) => refusal.until.into_iter().for_each(|valid| plan.wake_by(s.now, valid)),
         (None, _) => {}
     }
+    if let Some(Err(Refusal { until: Some(valid), .. })) = &s.offer {
+        plan.wake_by(s.now, *valid);
+    }
+    if !stale_mount::none_can_start_behind(s) {
+        plan.wake_by(s.now, stale_mount::all_mounted_at(&s.serving));
+    }
     retire_roots(s, tls, plan);
+    drop_expired_roots(s, plan);
     plan.phase = waiting.unwrap_or_else(|| phase(s, &plan.serving));
-    for last_call in plan.serving.identities().map(Identity::last_call).collect::<Vec<_>>() {
-        plan.wake_by(s.now, last_call);
+    let deadlines = plan.serving.identities().flat_map(|identity| [identity.last_call(), identity.cutoff()]);
+    for deadline in deadlines.collect::<Vec<_>>() {
+        plan.wake_by(s.now, deadline);
     }
 }
 
-fn start_with(s: &Snapshot, offer: &Offer, serving: &mut Serving) {
-    serving.roots = merged(&[], offer);
+/// The offer, less the roots for which the serving Secret has no room. The leaves' own come first, so
+/// that a bundle that is too large holds back no renewal.
+fn fitting_offer<'a>(s: &'a Snapshot, plan: &mut Plan) -> Option<Cow<'a, Offer>> {
+    let (offer, serving) = (s.valid_offer()?, &plan.serving);
+    let trusted: BTreeSet<&str> = serving.roots.iter().map(|trusted| &*trusted.root.authority).collect();
+    let is_trusted = |root: &Root| trusted.contains(&*root.authority);
+    if offer.roots.iter().chain(&offer.peer_roots).all(is_trusted)
+        || size_with(s, serving, offer) <= size::BUDGET
+    {
+        return Some(Cow::Borrowed(offer));
+    }
+    let mut least = offer.clone();
+    let is_needed =
+        |root: &Root| is_trusted(root) || offer.identity.leaves().any(|leaf| leaf.is_verified_by(root));
+    least.roots.retain(is_needed);
+    least.peer_roots.retain(is_needed);
+    let fitting = Some(least).filter(|least| size_with(s, serving, least) <= size::LIMIT);
+    if fitting.as_ref() != Some(offer) {
+        plan.problems.push(Reason::MaterialTooLarge.note(format!(
+            "The new roots do not fit in Secret {} beside the {} that nodes trust now, so they are not trusted yet. \
+             Keep only the roots that you need in the bundle, or lower spec.tls.rotation.retireAfter so that the old ones go.",
+            s.spec.names.serving_secret(),
+            trusted.len()
+        )));
+    }
+    fitting.map(Cow::Owned)
+}
+
+/// The size of the serving Secret in the first phase of taking this offer, which is the largest.
+fn size_with(s: &Snapshot, serving: &Serving, offer: &Offer) -> usize {
+    let mut next = serving.clone();
+    if clashes(offer, serving) {
+        next.staged = Some(Staged { identity: offer.identity.clone(), roots: replacing(offer, serving) });
+    } else {
+        next.roots = merged(&serving.roots, offer);
+        serve(&mut next, &offer.identity);
+    }
+    size::of(s, &next)
+}
+
+/// For nodes that have no certificate of ours to wait for.
+pub fn start_with(s: &Snapshot, offer: &Offer, serving: &mut Serving) {
+    serving.roots = replacing(offer, serving);
     serving.roots.iter_mut().for_each(|trusted| trusted.trusted_since = Some(whole_seconds(s.now)));
     serve(serving, &offer.identity);
 }
@@ -54,6 +106,12 @@ fn serve(serving: &mut Serving, identity: &Identity) {
     serving.deployed.retain(|fingerprint| *fingerprint != identity.server.fingerprint);
     serving.deployed.insert(0, identity.server.fingerprint.clone());
     serving.deployed.truncate(REMEMBERED_LEAVES);
+}
+
+/// The roots that can share a bundle with the offered ones, and those.
+fn replacing(offer: &Offer, serving: &Serving) -> Vec<TrustedRoot> {
+    let kept = serving.roots.iter().filter(|old| !clashes_with(offer, serving, &old.root));
+    merged(&kept.cloned().collect::<Vec<_>>(), offer)
 }
 
 /// The trusted roots with the offered ones added. A root that was renewed with its old key replaces its twin.
@@ -87,18 +145,27 @@ fn add_roots(offer: &Offer, plan: &mut Plan) {
     plan.serving.roots = merged(&plan.serving.roots, offer);
 }
 
-/// A node that does not answer holds the phases back, until waiting would let the certificate expire.
+/// A node that lacks the bundle holds the phases back, until waiting would let the certificate expire.
+/// After that no node is asked to load the old one again, which Valkey may refuse.
 fn all_have_bundle(s: &Snapshot, serving: &Serving) -> bool {
     let bundle = serving.bundle_id();
     let out_of_time = serving.identity.as_ref().is_some_and(|identity| s.now >= identity.last_call());
-    s.nodes().all(|(_, node)| node.wire.files.as_ref().is_some_and(|files| files.trust == bundle))
-        && (out_of_time || !s.members().any(Member::is_silent))
+    let all_loaded =
+        s.nodes().all(|(_, node)| node.wire.files.as_ref().is_some_and(|files| files.trust == bundle));
+    let is_mounted = bundle == s.serving.bundle_id() && stale_mount::none_can_start_behind(s);
+    let none_left_out = !s.members().any(Member::is_silent) && (is_mounted || s.members().next().is_none());
+    is_past_cutoff(s, serving) || (all_loaded && (out_of_time || none_left_out))
+}
+
+fn is_past_cutoff(s: &Snapshot, serving: &Serving) -> bool {
+    serving.identity.as_ref().is_some_and(|identity| s.now >= identity.cutoff())
 }
 
 fn confirm_roots(s: &Snapshot, serving: &mut Serving) {
     if all_have_bundle(s, serving) {
+        let cannot_wait = is_past_cutoff(s, serving);
         let known = |trusted: &&mut TrustedRoot| {
-            trusted.peers_only || s.published_roots.contains(&trusted.root.fingerprint)
+            cannot_wait || trusted.peers_only || s.published_roots.contains(&trusted.root.fingerprint)
         };
         for trusted in serving.roots.iter_mut().filter(known) {
             trusted.trusted_since.get_or_insert(s.now);
@@ -164,9 +231,7 @@ fn clashes_with(offer: &Offer, serving: &Serving, old: &Root) -> bool {
 
 fn replace_at_once(s: &Snapshot, offer: &Offer, plan: &mut Plan) -> Option<Phase> {
     let serving = &mut plan.serving;
-    let kept: Vec<_> =
-        serving.roots.iter().filter(|old| !clashes_with(offer, serving, &old.root)).cloned().collect();
-    let roots = merged(&kept, offer);
+    let roots = replacing(offer, serving);
     serving.staged = Some(Staged { identity: offer.identity.clone(), roots: roots.clone() });
     if !all_have_bundle(s, serving) {
         plan.wait_for_nodes(
@@ -189,7 +254,8 @@ fn drop_unused_identities(s: &Snapshot, plan: &mut Plan) {
     let serving = &mut plan.serving;
     let Some(identity) = serving.identity.clone().filter(|_| !serving.earlier.is_empty()) else { return };
     let all_seen =
-        s.members().all(|member| member.node.is_ok() || (member.trouble().is_some() && !member.is_silent()));
+        s.members().all(|member| member.node.is_ok() || (member.trouble().is_some() && !member.is_silent()))
+            && stale_mount::none_can_start_behind(s);
     let in_use = |earlier: &Identity| {
         s.nodes().any(|(_, node)| node.wire.files.as_ref().is_some_and(|f| earlier.is_in(f)))
     };
@@ -213,7 +279,7 @@ fn drop_unused_identities(s: &Snapshot, plan: &mut Plan) {
 
 fn retire_roots(s: &Snapshot, tls: &Tls, plan: &mut Plan) {
     // Staged files name a bundle that must not change under them.
-    if plan.serving.staged.is_some() || !leaves_are_current(s, &plan.serving) {
+    if plan.serving.staged.is_some() || s.unread.is_some() || !leaves_are_current(s, &plan.serving) {
         return;
     }
     let copies = s.clients.iter().filter(|client| client.wanted).filter_map(|client| client.copied.as_ref());
@@ -235,12 +301,20 @@ fn retire_roots(s: &Snapshot, tls: &Tls, plan: &mut Plan) {
     next.into_iter().for_each(|at| plan.wake_by(s.now, at));
 }
 
+/// An expired root verifies nothing, and Valkey may refuse a bundle that holds one. So it waits for no node.
+fn drop_expired_roots(s: &Snapshot, plan: &mut Plan) {
+    let serving = &mut plan.serving;
+    let Some(identity) = serving.identity.as_ref().filter(|_| serving.staged.is_none()) else { return };
+    let is_anchor = |root: &Root| identity.leaves().any(|leaf| leaf.is_verified_by(root));
+    serving.roots.retain(|trusted| s.now <= trusted.root.validity.not_after || is_anchor(&trusted.root));
+}
+
 fn leaves_are_current(s: &Snapshot, serving: &Serving) -> bool {
     serving.earlier.is_empty()
         && s.nodes().all(|(member, node)| due::delivery(s, serving, member, node) == due::Delivery::Done)
 }
 
-fn phase(s: &Snapshot, serving: &Serving) -> Phase {
+pub fn phase(s: &Snapshot, serving: &Serving) -> Phase {
     let bundle = serving.bundle_id();
     let has_old_bundle =
         s.nodes().any(|(_, node)| node.wire.files.as_ref().is_some_and(|files| files.trust != bundle));

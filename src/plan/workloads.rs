@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 
 use super::due::{self, Cause};
-use super::{Failover, Health, Plan, Step};
+use super::{Failover, Health, Plan, Step, claims};
 use crate::pki;
 use crate::reason::Reason;
 use crate::snapshot::{Shard, Snapshot};
@@ -28,12 +28,18 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     for shard in &s.shards {
         let wanted = wanted_size(s, health, shard, temporary.contains(&shard.index));
         let size = match wanted.cmp(&shard.size()) {
-            std::cmp::Ordering::Greater if has_names_for(s, shard, wanted, plan) => wanted,
+            std::cmp::Ordering::Greater
+                if claims::are_gone(s, shard, wanted, &plan.serving)
+                    && has_names_for(s, shard, wanted, plan) =>
+            {
+                wanted
+            }
             std::cmp::Ordering::Less if may_shrink && plan.is_quiet() => {
                 shrink(s, health, shard, wanted, plan)
             }
             _ => shard.size(),
         };
+        claims::note(s, shard, size, &mut plan.serving);
         if wanted != size {
             plan.progress.get_or_insert_with(|| {
                 Reason::Scaling.note(format!("Resizing shard {} to {wanted} pods.", shard.index))
@@ -78,11 +84,7 @@ fn apply(s: &Snapshot, shard: &Shard, size: u32) -> Option<Step> {
         .pod_inputs
         .as_ref()
         .is_some_and(|inputs| shard.workload.as_ref().is_none_or(|w| w.pod_inputs != *inputs));
-    let drop_claims_of = (size..shard.size())
-        .filter(|_| s.spec.is_persistent())
-        .map(|n| s.spec.names.pod(shard.index, n))
-        .collect();
-    let step = Step::ApplyShard { shard: shard.index, size, new_template, drop_claims_of };
+    let step = Step::ApplyShard { shard: shard.index, size, new_template };
     match &shard.workload {
         None => (size > 0 && new_template).then_some(step),
         Some(workload) if size == 0 && workload.size == 0 && shard.index >= s.spec.shards => {
@@ -93,7 +95,7 @@ fn apply(s: &Snapshot, shard: &Shard, size: u32) -> Option<Step> {
 }
 
 /// The places of primaries that can come back from a volume, such as one retained from a larger cluster.
-fn owners_on_volumes<'a>(s: &Snapshot, health: &'a Health) -> impl Iterator<Item = (u32, u32)> + use<'a> {
+pub fn owners_on_volumes<'a>(s: &Snapshot, health: &'a Health) -> impl Iterator<Item = (u32, u32)> + use<'a> {
     let persistent = s.spec.is_persistent();
     let places = health.missing_owners.values().filter_map(|owner| health.place_of(owner));
     places.filter(move |(shard, ordinal)| persistent && *shard < 500 && *ordinal <= 16)

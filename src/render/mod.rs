@@ -24,7 +24,7 @@ use crate::keyring::Keyring;
 use crate::kind::Kind;
 use crate::names::{self, CLUSTER_LABEL, MANAGED_BY_LABEL, OPERATOR, SHARD_LABEL};
 use crate::plan::Plan;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Shard, Snapshot, State};
 use crate::spec::Spec;
 
 /// An object as it should be. With no `body`, it should not exist.
@@ -44,6 +44,20 @@ pub struct Renderer<'a> {
 impl Renderer<'_> {
     /// Everything whose change needs no ordering.
     pub fn supporting_objects(&self, s: &Snapshot, plan: &Plan, keyring: &Keyring) -> Vec<Desired> {
+        let mut objects = vec![self.certificate(plan.serving.shards)];
+        let budget = |shard: &Shard| {
+            self.disruption_budget(shard, s.sees_drains, plan.without_heir.contains(&shard.index))
+        };
+        objects.extend(s.shards.iter().map(budget));
+        objects.extend(s.members().filter_map(|member| self.pod_metadata(member)));
+        // What clients were told stays as it is until we know again what the nodes have.
+        if s.state() != State::Lost {
+            objects.extend(self.objects_for_clients(s, plan, keyring));
+        }
+        objects
+    }
+
+    fn objects_for_clients(&self, s: &Snapshot, plan: &Plan, keyring: &Keyring) -> Vec<Desired> {
         let transport = plan.serving.transport.unwrap_or(self.spec.transport());
         let published = plan.serving.roots.iter().filter(|trusted| !trusted.peers_only);
         let ca =
@@ -54,9 +68,8 @@ impl Renderer<'_> {
             self.client_service(transport),
             self.network_policy(transport),
             self.binding(transport, ca.as_deref()),
-            self.certificate(plan.serving.shards),
         ];
-        if s.issuance.is_none() {
+        if self.spec.issuer().is_none() {
             objects.push(absent(Kind::CertificateRequest, self.spec.names.issuer_check()));
         }
         for client in &s.clients {
@@ -64,8 +77,6 @@ impl Renderer<'_> {
             objects.extend(self.client_certificate(client, s));
             objects.extend(self.client_secret(client, pair, ca.as_deref()));
         }
-        objects.extend(s.shards.iter().map(|shard| self.disruption_budget(shard, s.sees_drains)));
-        objects.extend(s.members().filter_map(|member| self.pod_metadata(member)));
         objects
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::{Desired, Renderer, valkey_conf};
 use crate::keyring::Keyring;
-use crate::names::{CA_KEY, InternalUser, OPERATOR, SERVING_MOUNT};
+use crate::names::{CA_KEY, HELD_USER, InternalUser, OPERATOR, SERVING_MOUNT};
 use crate::serving::{Identity, Serving};
 use crate::wire::{Transport, certificate_file, key_file};
 
@@ -44,6 +44,10 @@ impl Renderer<'_> {
                 ("@REPLICATION_USER@", InternalUser::Replication.name()),
                 ("@PROBE_USER@", InternalUser::Probe.name()),
                 ("@RESUME_USER@", InternalUser::Resume.name()),
+                ("@STARTER_USER@", InternalUser::Starter.name()),
+                ("@HELD_USER@", HELD_USER.to_owned()),
+                ("@LIMITS_MEMORY@", serving.limits_memory.to_string()),
+                ("@MEMORY_PERCENT@", valkey_conf::MEMORY_PERCENT.to_string()),
             ];
             let filled = |script: &str| {
                 blanks.iter().fold(script.to_owned(), |script, (blank, value)| script.replace(blank, value))
@@ -55,6 +59,8 @@ impl Renderer<'_> {
                 ("probe.sh".to_owned(), filled(include_str!("scripts/probe.sh"))),
                 ("cli.sh".to_owned(), cli_script(serving, wire.transport)),
             ]);
+            let default_user = valkey_conf::default_user_file(serving, persistent);
+            files.extend(default_user.map(|commands| ("default-user".to_owned(), commands)));
         }
         Some(self.secret(self.spec.names.serving_secret(), "Opaque", files))
     }

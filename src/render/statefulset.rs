@@ -76,7 +76,7 @@ impl Renderer<'_> {
         }])
     }
 
-    pub(super) fn disruption_budget(&self, shard: &Shard, sees_drains: bool) -> Desired {
+    pub(super) fn disruption_budget(&self, shard: &Shard, sees_drains: bool, lacks_heir: bool) -> Desired {
         let name = self.spec.names.shard(shard.index);
         let mode = self.spec.written.pod_disruption_budget.as_ref().and_then(|budget| budget.mode);
         if shard.size() == 0 || mode == Some(BudgetMode::Disabled) {
@@ -89,7 +89,12 @@ impl Renderer<'_> {
         // A drain waits for an only copy, which we then move through a temporary replica.
         let only_copy =
             (self.spec.replicas == 0 || shard.size() == 1) && !self.spec.is_persistent() && sees_drains;
-        spec[if only_copy { "minAvailable" } else { "maxUnavailable" }] = 1.into();
+        let (limit, pods) = match (lacks_heir, only_copy) {
+            (true, _) => ("maxUnavailable", 0),
+            (false, true) => ("minAvailable", 1),
+            (false, false) => ("maxUnavailable", 1),
+        };
+        spec[limit] = pods.into();
         self.object(Kind::PodDisruptionBudget, name, json!({"spec": spec}))
     }
 }

@@ -5,19 +5,26 @@ use std::collections::BTreeMap;
 use crate::digest::sha256;
 use crate::keyring::Keyring;
 use crate::names::{self, BUS_PORT, InternalUser, RECORD_USER};
-use crate::serving::{Serving, Settings};
+use crate::serving::{DISABLED, REQUIREPASS, Serving, Settings};
 use crate::wire::Wire;
 
 pub const SOCKET: &str = "/run/valkey/valkey.sock";
 pub const AOF_FOLDER: &str = "appendonlydir";
 
-// Running nodes get a change to these rules only if `Serving::revision_of` changes too.
+/// The share of a memory limit that data may fill. A sync needs the rest, for copied pages and buffers.
+pub const MEMORY_PERCENT: u64 = 60;
+
+// Running nodes get a change to these rules only if `RULES_VERSION` in `serving.rs` changes too.
 const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser +acl|users \
     +cluster|info +cluster|nodes +cluster|shards +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \
     +cluster|addslotsrange +cluster|delslotsrange +cluster|set-config-epoch +cluster|bumpepoch \
-    +cluster|migrateslots +cluster|getslotmigrations";
+    +cluster|migrateslots +cluster|getslotmigrations +function|list +function|load +client|kill";
 const REPLICATION_RULES: &str = "+ping +psync +sync +replconf";
-const MIGRATION_RULES: &str = "+ping +cluster|syncslots +select +multi +exec +spublish +@write ~* &*";
+/// All that a primary may pass on. PFCOUNT and the two that publish do not count as writes.
+const MIGRATION_RULES: &str =
+    "+ping +cluster|syncslots +select +multi +exec +@write +pfcount +publish +spublish ~* &*";
+/// Valkey before 9.1.2 replays the transactions in an AOF with the rights of `default`. Nobody can log in with these.
+const RULES_FOR_LOADING: [&str; 4] = ["off", "~*", "&*", "+@all"];
 /// Without `config|get`, which would show it the replication password.
 const EXPORTER_RULES: &str = "+ping +info +select +client|setname +cluster|info +slowlog|len +slowlog|get \
     +command|info +commandlog|len +latency|latest +latency|histogram";
@@ -34,17 +41,23 @@ pub fn replication_user(shard: impl std::fmt::Display, keyring: &Keyring) -> Acl
     internal(names::replication_user(shard), &keyring.replication_password(), REPLICATION_RULES)
 }
 
-/// A primary sends slots as its shard's replication user, which on the receiver may write but not replicate.
+/// A primary sends slots as its shard's replication user, which in another shard may write but not replicate.
 pub fn migration_user(from_shard: u32, keyring: &Keyring) -> AclUser {
     internal(names::replication_user(from_shard), &keyring.replication_password(), MIGRATION_RULES)
+}
+
+/// For slots that move within a shard, where the receiver's replicas log in as the same user.
+pub fn replication_and_migration_user(shard: u32, keyring: &Keyring) -> AclUser {
+    let rules = format!("{REPLICATION_RULES} {MIGRATION_RULES}");
+    internal(names::replication_user(shard), &keyring.replication_password(), &rules)
 }
 
 /// All but the replication user and the record.
 pub fn users(settings: &Settings, keyring: &Keyring) -> Vec<AclUser> {
     let mut users = settings.users.clone();
     let default = if users.is_empty() {
-        let password = settings.config.get("requirepass").filter(|password| !password.is_empty());
-        let login = password.map_or("nopass".to_owned(), |password| format!("#{}", sha256(password)));
+        let login =
+            settings.requirepass().map_or("nopass".to_owned(), |password| format!("#{}", sha256(password)));
         ["on", &login, "~*", "&*", "+@all"].map(str::to_owned).to_vec()
     } else {
         vec!["off".to_owned()]
@@ -74,6 +87,10 @@ pub fn recorded_user(name: &str) -> String {
 
 pub fn live_settings(settings: &Settings, keyring: &Keyring) -> BTreeMap<String, String> {
     let mut live = settings.config.clone();
+    // It would overwrite the passwords that the users give `default`.
+    if !settings.users.is_empty() {
+        live.remove(REQUIREPASS);
+    }
     live.insert("primaryauth".into(), keyring.replication_password());
     live
 }
@@ -121,8 +138,37 @@ pub fn main_file(serving: &Serving, wire: &Wire, persistent: bool, keyring: &Key
         .extend(fixed.into_iter().chain(wire.to_settings()).map(|(name, value)| (name.to_owned(), value)));
     let record =
         (RECORD_USER.to_owned(), record_rules(&serving.settings, &serving.revision_of(&serving.settings)));
-    let users = users(&serving.settings, keyring).into_iter().chain([record]);
+    let waits = default_user_file(serving, persistent).is_some();
+    let at_start = |(name, rules): AclUser| {
+        let is_for_loading = name == "default" && (waits || rules == DISABLED);
+        (name, if is_for_loading { RULES_FOR_LOADING.map(str::to_owned).into() } else { rules })
+    };
+    let users = users(&serving.settings, keyring).into_iter().map(at_start).chain([record]);
     settings_file(&settings) + &users.map(user_line).collect::<String>()
+}
+
+/// The commands that give `default` its own rules once the data is loaded, if an AOF could not be replayed with those.
+pub fn default_user_file(serving: &Serving, persistent: bool) -> Option<String> {
+    let rules = serving.settings.users.get("default").filter(|rules| **rules != DISABLED)?;
+    if data_file(&serving.settings, persistent).is_empty() || may_do_everything(rules) {
+        return None;
+    }
+    // The script may have read this file just before the others changed, so the record says which it was.
+    let revision = format!("#{}", serving.revision_of(&serving.settings));
+    let commands = [
+        directive("MULTI", []),
+        directive("ACL", ["SETUSER", "default", "reset"].into_iter().chain(rules.iter().map(String::as_str))),
+        directive("ACL", ["SETUSER", RECORD_USER, "resetpass", &revision]),
+        directive("EXEC", []),
+    ];
+    Some(commands.concat())
+}
+
+fn may_do_everything(rules: &[String]) -> bool {
+    let only_grants =
+        |rule: &String| rule.starts_with(['#', '+', '~', '&']) || rule == "on" || rule == "nopass";
+    rules.iter().all(only_grants)
+        && ["~*", "+@all"].iter().all(|needed| rules.iter().any(|rule| rule == needed))
 }
 
 /// The start script fills in the shard.

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::invalid;
 use crate::reason::Note;
+use crate::serving::REQUIREPASS;
 
 /// Settings that would break the operator.
 pub const REFUSED_SETTINGS: &[&str] = &[
@@ -101,6 +102,10 @@ const STARTUP_ONLY: &[&str] = &[
     "tcp-backlog",
 ];
 
+/// Valkey 9.1 accepts any text for these and writes it to `nodes.conf` unescaped, which it then cannot read.
+const IN_NODES_FILE: &[&str] = &["availability-zone", "cluster-announce-human-nodename"];
+const BREAKS_NODES_FILE: &str = " \t\x0b\x0c,=\"'!#$%&()*+;<>?@[]^{|}~";
+
 const COMMANDS_IN_USE: &[&str] = &["acl", "auth", "cluster", "config", "info", "ping", "psync", "replconf"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -114,10 +119,7 @@ impl Config {
         let mut config = Config::default();
         for (written_name, value) in written.into_iter().flatten() {
             let name = written_name.to_ascii_lowercase();
-            let value = match value {
-                IntOrString::Int(number) => number.to_string(),
-                IntOrString::String(text) => text.clone(),
-            };
+            let value = as_text(value);
             let refuse = |why: &str| invalid(format!("spec.config: {written_name:?} {why}."));
             if let Some(why) = objection(&name, &value) {
                 return Err(refuse(why));
@@ -132,6 +134,19 @@ impl Config {
     }
 }
 
+/// Read apart from the rest, so that a mistake in another setting does not keep an old password valid.
+pub(super) fn requirepass(written: Option<&BTreeMap<String, IntOrString>>) -> Option<String> {
+    let named = written.into_iter().flatten().find(|(name, _)| name.eq_ignore_ascii_case(REQUIREPASS));
+    named.map(|(_, value)| as_text(value))
+}
+
+fn as_text(value: &IntOrString) -> String {
+    match value {
+        IntOrString::Int(number) => number.to_string(),
+        IntOrString::String(text) => text.clone(),
+    }
+}
+
 fn objection(name: &str, value: &str) -> Option<&'static str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     let first_word = value.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
@@ -141,6 +156,8 @@ fn objection(name: &str, value: &str) -> Option<&'static str> {
         Some("is set by the operator; remove it")
     } else if value.contains(['\0', '\n', '\r']) {
         Some("has a line break or NUL in its value; write it on one line")
+    } else if IN_NODES_FILE.contains(&name) && value.contains(|c| BREAKS_NODES_FILE.contains(c)) {
+        Some("has a character with which Valkey could not start again; use letters, digits and - _ . : /")
     } else if name == "rename-command" && COMMANDS_IN_USE.contains(&first_word.as_str()) {
         Some("would hide a command that the operator needs; deny it in spec.users instead")
     } else {

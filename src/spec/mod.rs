@@ -39,9 +39,15 @@ pub struct Spec {
     pub tls: Option<Tls>,
     /// Whether `tls` is the one last seen, because the resource no longer says either way.
     pub tls_is_remembered: bool,
+    /// Whether the resource says that TLS is on, or that it is off.
+    pub tls_is_stated: bool,
     pub rollout: Rollout,
     pub config: Result<Config, Note>,
+    pub requirepass: Option<String>,
+    /// All users, or the first fault.
     pub users: Result<Vec<User>, Note>,
+    /// The verdict on each of `written.users`.
+    pub each_user: Vec<Result<User, Note>>,
     pub metadata: Metadata,
     /// A field that is not honoured, and that the CRD cannot see.
     pub unused: Option<Note>,
@@ -65,13 +71,17 @@ impl Spec {
         let shards = written.shards.max(1).unsigned_abs();
         let stated = tls::stated(written);
         let tls = stated.as_ref().or(remembered_tls).and_then(|tls| Tls::check(tls, written));
+        let each_user = users::check(written.users.as_deref().unwrap_or_default(), &names, tls.as_ref());
         Spec {
             shards,
+            tls_is_stated: stated.is_some(),
             replicas: written.replicas.unwrap_or(0).max(0).unsigned_abs(),
             tls_is_remembered: stated.is_none() && tls.is_some(),
             rollout: Rollout::check(written.rollout.as_ref(), shards),
             config: Config::check(written.config.as_ref()),
-            users: users::check(written.users.as_deref().unwrap_or_default(), &names, tls.as_ref()),
+            requirepass: config::requirepass(written.config.as_ref()),
+            users: each_user.iter().cloned().collect(),
+            each_user,
             metadata: Metadata::check(written.metadata.as_ref()),
             unused: patch_without_exporter(written),
             default_image: defaults.image.clone(),

@@ -79,7 +79,9 @@ impl Tls {
             },
         };
         let require_client_certificate = tls.require_client_certificate.unwrap_or(false);
-        let certificate_users = spec.users.iter().flatten().any(|user| user.certificate.is_some());
+        // Without an issuer such a user is refused, and must not make common names count as logins.
+        let certificate_users =
+            tls.issuer_ref.is_some() && spec.users.iter().flatten().any(|user| user.certificate.is_some());
         let rotation = tls.rotation.clone().unwrap_or_default();
         let retire_after = if require_client_certificate || certificate_users { "2160h" } else { "0s" };
         Some(Tls {

@@ -21,31 +21,34 @@ pub struct Passwords {
     pub keys: Vec<String>,
 }
 
-pub(super) fn check(written: &[api::User], names: &Names, tls: Option<&Tls>) -> Result<Vec<User>, Note> {
-    let mut users: Vec<User> = Vec::new();
-    for user in written {
-        let refuse = |why: String| invalid(format!("spec.users {:?}: {why}.", user.name));
-        let certificate_secret = user.certificate.as_ref().map(|named| named.secret_name.clone());
-        if let Some(secret) = &certificate_secret {
-            if !tls.is_some_and(|tls| matches!(tls.source, Source::Issuer(_))) {
-                return Err(refuse("certificate needs tls.issuerRef; set that, or use a password".into()));
-            }
-            let ours = [
-                names.serving_secret(),
-                names.operator_secret(),
-                names.binding_secret(),
-                names.certificate(),
-            ];
-            if ours.contains(secret)
-                || users.iter().any(|other| other.certificate_secret == certificate_secret)
-            {
-                return Err(refuse(format!("Secret {secret} has another use; choose another secretName")));
-            }
+/// Each user is judged alone, so that one mistake holds back no other user.
+pub(super) fn check(written: &[api::User], names: &Names, tls: Option<&Tls>) -> Vec<Result<User, Note>> {
+    let checked = |(at, user): (usize, &api::User)| {
+        check_one(user, &written[..at], names, tls)
+            .map_err(|why| invalid(format!("spec.users {:?}: {why}.", user.name)))
+    };
+    written.iter().enumerate().map(checked).collect()
+}
+
+fn check_one(
+    user: &api::User,
+    earlier: &[api::User],
+    names: &Names,
+    tls: Option<&Tls>,
+) -> Result<User, String> {
+    let certificate_secret = user.certificate.as_ref().map(|named| named.secret_name.clone());
+    if let Some(secret) = &certificate_secret {
+        if !tls.is_some_and(|tls| matches!(tls.source, Source::Issuer(_))) {
+            return Err("certificate needs tls.issuerRef; set that, or use a password".into());
         }
-        let (rules, passwords) = (rules(user).map_err(refuse)?, passwords(user, names));
-        users.push(User { name: user.name.clone(), rules, passwords, certificate_secret });
+        let ours =
+            [names.serving_secret(), names.operator_secret(), names.binding_secret(), names.certificate()];
+        if ours.contains(secret) || earlier.iter().any(|other| other.certificate == user.certificate) {
+            return Err(format!("Secret {secret} has another use; choose another secretName"));
+        }
     }
-    Ok(users)
+    let (rules, passwords) = (rules(user)?, passwords(user, names));
+    Ok(User { name: user.name.clone(), rules, passwords, certificate_secret })
 }
 
 fn passwords(user: &api::User, names: &Names) -> Option<Passwords> {

@@ -3,18 +3,25 @@
 use jiff::SignedDuration;
 
 use super::{Outcome, Verdict, issuance};
+use crate::api::ValkeyClusterStatus;
 use crate::names::ACKNOWLEDGE_DATA_LOSS;
 use crate::plan::{Health, Plan};
 use crate::reason::{Note, Reason};
-use crate::snapshot::{Member, Snapshot};
+use crate::render::valkey_conf::MEMORY_PERCENT;
+use crate::snapshot::{Member, Snapshot, State};
 use crate::wire::{ClientCertificates, Transport};
 
 /// A pod that has just been made often cannot be scheduled or reached for a moment.
 const SETTLING: SignedDuration = SignedDuration::from_secs(10);
 const LONG_UNREADY: SignedDuration = SignedDuration::from_mins(5);
 
+/// Whether the cluster has ever been Ready.
+pub fn has_served(status: &ValkeyClusterStatus) -> bool {
+    status.condition("Ready").is_some_and(|ready| ready.is_true() || !is_startup(&ready.reason))
+}
+
 /// Whether Ready has this reason only before the cluster first served.
-pub fn is_startup(reason: &str) -> bool {
+fn is_startup(reason: &str) -> bool {
     use Reason::*;
     [Forming, AwaitingCertificate, InvalidSpec, UserSecretMissing, NameConflict, Forbidden, ApiError]
         .map(Reason::as_str)
@@ -31,10 +38,10 @@ pub fn ready(s: &Snapshot, plan: &Plan, health: &Health, was_ready: bool) -> Ver
     let expired = s.nodes().find(|(_, node)| {
         node.served.as_ref().and_then(|leaf| leaf.not_after).is_some_and(|end| end < s.now)
     });
-    let obstacle = if plan.serving.transport.is_none() {
+    let obstacle = if plan.serving.transport.is_none() && s.state() == State::New {
         let waiting = Reason::AwaitingCertificate
             .note("No pod starts until there is a valid certificate; TLSReady says why.");
-        s.settings.clone().err().unwrap_or(waiting)
+        s.settings().err().unwrap_or(waiting)
     } else if !(was_ready || serves && s.members().all(is_complete)) {
         Reason::Forming.note("The cluster is being formed.")
     } else if !serves {
@@ -80,23 +87,34 @@ pub fn degraded(s: &Snapshot, plan: &Plan, outcome: &Outcome, health: &Health) -
             at = loss.at
         ))
     });
+    let (lost_state, problems): (Vec<&Note>, Vec<&Note>) =
+        plan.problems.iter().partition(|note| note.reason == Reason::StateLost);
+    let users = s.users.values().filter_map(|rules| rules.as_ref().err()).take(3);
     let mut notes: Vec<Note> = loss.into_iter().collect();
-    notes.extend(
-        s.spec
-            .problems()
-            .chain(s.settings.as_ref().err())
-            .chain(&plan.problems)
-            .chain(&outcome.failures)
-            .cloned(),
-    );
+    notes.extend(lost_state.into_iter().chain(s.spec.problems()).chain(users).cloned());
+    notes.extend(s.unread.iter().chain(problems).chain(&outcome.failures).cloned());
     notes.extend(issuance::client_faults(s));
     notes.extend(
         s.members().filter(|member| !health.is_sound(member)).filter_map(|member| fault(s, member)).take(3),
     );
-    if notes.is_empty() {
-        return Verdict::new(false, Reason::Healthy.note("No fault is known."));
+    let holds = !notes.is_empty();
+    notes.extend((!holds).then(|| Reason::Healthy.note("No fault is known.")));
+    notes.extend(unlimited_memory(s));
+    Verdict { holds, notes }
+}
+
+/// A warning, for a cluster from before the default. Setting one unasked could evict keys or refuse writes.
+fn unlimited_memory(s: &Snapshot) -> Option<Note> {
+    if s.spec.config.as_ref().ok()?.live.contains_key("maxmemory") {
+        return None;
     }
-    Verdict { holds: true, notes }
+    let unlimited = s.nodes().filter(|(_, node)| node.memory.limit == 0);
+    let limit = unlimited.filter_map(|(member, _)| member.pod.as_ref()?.memory_limit).min()?;
+    Some(Reason::MaxmemoryUnset.note(format!(
+        "Pods have a memory limit and no maxmemory, so a full node is killed and evicts nothing. \
+         Set config.maxmemory to {}mb, or to \"0\" if this is meant.",
+        (limit / 100 * MEMORY_PERCENT) >> 20
+    )))
 }
 
 /// Why a member is down, if that is more than a restart taking its time.

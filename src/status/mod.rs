@@ -6,11 +6,12 @@ mod tls;
 
 use jiff::Timestamp;
 
+pub(crate) use self::health::has_served;
 use crate::api::{Binding, Condition, NodeStatus, State, ValkeyClusterStatus};
 use crate::plan::{Health, Plan};
 use crate::reason::{Note, Reason};
 use crate::serving::whole_seconds;
-use crate::snapshot::{Member, Snapshot};
+use crate::snapshot::{self, Member, Snapshot};
 
 const LONGEST_MESSAGE: usize = 4000;
 
@@ -56,10 +57,7 @@ impl Verdict {
 
 pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> Report {
     let health = Health::of(s);
-    let was_ready = before
-        .status
-        .condition("Ready")
-        .is_some_and(|ready| ready.is_true() || !health::is_startup(&ready.reason));
+    let was_ready = has_served(before.status);
     let ready = health::ready(s, plan, &health, was_ready);
     let progressing = health::progressing(s, plan, outcome);
     let degraded = health::degraded(s, plan, outcome, &health);
@@ -94,7 +92,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
     let up_to_date = |member: &&Member| {
         member.node.is_ok() && !member.is_terminating() && !plan.outdated.contains(&member.name)
     };
-    let status = ValkeyClusterStatus {
+    let mut status = ValkeyClusterStatus {
         state: Some(state),
         observed_generation: before.generation,
         ready_shards: Some(s.shards.iter().filter(|shard| health.is_serving(shard)).count() as i32),
@@ -112,7 +110,19 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         binding: Some(Binding { name: s.spec.names.binding_secret() }),
         nodes: s.members().map(node_status).collect(),
     };
+    if s.state() == snapshot::State::Lost {
+        keep_remains(before.status, &mut status);
+    }
     Report { status, events, wake_at: issuance::next_deadline(s) }
+}
+
+/// While the stored state is lost, the last status is all that says which certificates and roots are ours.
+fn keep_remains(before: &ValkeyClusterStatus, status: &mut ValkeyClusterStatus) {
+    status.tls.clone_from(&before.tls);
+    for node in status.nodes.iter_mut().filter(|node| node.fingerprint.is_none()) {
+        node.fingerprint =
+            before.nodes.iter().find(|old| old.pod == node.pod).and_then(|old| old.fingerprint.clone());
+    }
 }
 
 /// For a pass that could not even observe. What was known of the nodes stays as it was.

@@ -21,6 +21,7 @@ pub fn ready(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Verdict {
     let refused_by_webhook =
         outcome.failures.iter().find(|failure| failure.reason == Reason::IssuanceFailed).cloned();
     let mut faults: Vec<Note> = refused_by_webhook.into_iter().chain(issuance::fault(s)).collect();
+    faults.extend(plan.problems.iter().filter(|note| note.reason == Reason::MaterialTooLarge).cloned());
     if let Err(refusal) = offer {
         if refusal.note.reason != Reason::Issuing || faults.is_empty() {
             faults.push(refusal.note.clone());

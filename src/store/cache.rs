@@ -56,7 +56,8 @@ pub struct Cache {
     entries: BTreeMap<Key, Entry>,
     read_by: BTreeMap<ClusterKey, BTreeSet<Key>>,
     watches: BTreeMap<Scope, WatchState>,
-    pub cordoned: BTreeSet<String>,
+    /// The taints of the Kubernetes nodes that are being drained.
+    pub draining: BTreeMap<String, Vec<&'static str>>,
 }
 
 impl Cache {
@@ -164,7 +165,11 @@ fn trim(kind: Kind, object: &mut Value) {
         metadata.remove("managedFields");
     }
     if let (Kind::Pod, Some(Value::Object(spec))) = (kind, object.get_mut("spec")) {
-        spec.retain(|field, _| field == "nodeName");
+        spec.retain(|field, _| field == "nodeName" || field == "containers");
+        let containers = spec.get_mut("containers").and_then(Value::as_array_mut);
+        for container in containers.into_iter().flatten().filter_map(Value::as_object_mut) {
+            container.retain(|field, _| field == "name" || field == "resources");
+        }
     }
 }
 

@@ -4,6 +4,7 @@
 //! an unrelated Secret costs no memory, and an unchanged one is never read twice.
 
 mod cache;
+mod drains;
 mod watch;
 
 use std::collections::BTreeSet;
@@ -16,6 +17,7 @@ use kube::core::{Request, subresource::EvictParams};
 use serde_json::Value;
 
 use self::cache::{Cache, Key, Lookup};
+pub use self::drains::CORDON;
 pub use self::watch::watch_all;
 use crate::kind::Kind;
 use crate::names::OPERATOR;
@@ -128,12 +130,12 @@ impl Api<'_> {
         lock(&self.store.cache).watch_of(kind, &self.cluster.namespace) != Some(cache::WatchState::NoSuchKind)
     }
 
-    pub fn is_cordoned(&self, node: &str) -> bool {
+    pub fn drain_taints(&self, node: &str) -> Vec<&'static str> {
         let key = self.key(Kind::Node, node);
         let mut cache = lock(&self.store.cache);
         cache.look_up(&key, &self.cluster);
         lock(&self.read).insert(key);
-        cache.cordoned.contains(node)
+        cache.draining.get(node).cloned().unwrap_or_default()
     }
 
     async fn read_through(&self, key: Key) -> Result<Option<Value>, ApiError> {

@@ -1,15 +1,18 @@
 //! One metadata watch for each kind. Each retries by itself, so a missing CRD or permission delays no other.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use futures::StreamExt;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, PartialObjectMeta};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
 use tracing::{info, warn};
 
 use super::cache::{Scope, WatchState};
-use super::{ClusterKey, Store, lock};
+use super::{ClusterKey, Store, drains, lock};
 use crate::kind::Kind;
 use crate::names::{MANAGED_BY_LABEL, OPERATOR};
 use crate::retry::Delay;
@@ -56,17 +59,17 @@ async fn keep_watching(store: Arc<Store>, scope: Scope, mut starting: Option<tok
     let mut delay = Delay::for_errors(Duration::from_secs(10));
     let mut last_failure = None;
     loop {
-        let mut events = std::pin::pin!(watcher::watcher(api(&store, &scope), config(scope.0)));
-        let mut cordoned = Vec::new();
+        let mut events = events(&store, &scope);
+        let mut draining = BTreeMap::new();
         let failure = loop {
             match events.next().await {
                 Some(Ok(Event::Init)) => {}
-                Some(Ok(Event::InitApply(object))) => {
-                    cordoned.extend(object.metadata.name.filter(|_| scope.0 == Kind::Node))
+                Some(Ok(Event::InitApply(Sighting { metadata, taints }))) => {
+                    draining.extend(metadata.name.filter(|_| !taints.is_empty()).map(|name| (name, taints)))
                 }
                 Some(Ok(Event::InitDone)) => {
                     if scope.0 == Kind::Node {
-                        lock(&store.cache).cordoned = cordoned.drain(..).collect();
+                        lock(&store.cache).draining = std::mem::take(&mut draining);
                     }
                     set_state(&store, &scope, WatchState::Up);
                     starting.take();
@@ -94,6 +97,35 @@ async fn keep_watching(store: Arc<Store>, scope: Scope, mut starting: Option<tok
     }
 }
 
+/// What is kept of a watched object.
+struct Sighting {
+    metadata: ObjectMeta,
+    /// Only of a Node, and only those of a drain.
+    taints: Vec<&'static str>,
+}
+
+/// No selector matches taints, so Nodes alone are watched whole.
+fn events(store: &Store, scope: &Scope) -> BoxStream<'static, watcher::Result<Event<Sighting>>> {
+    if scope.0 == Kind::Node {
+        let seen = |node: Node| Sighting { taints: drains::taints_of(&node), metadata: node.metadata };
+        let nodes = watcher::watcher(kube::Api::all(store.client.clone()), config(scope.0));
+        return nodes.map_ok(move |event| map_event(event, seen)).boxed();
+    }
+    let seen =
+        |object: PartialObjectMeta<DynamicObject>| Sighting { metadata: object.metadata, taints: Vec::new() };
+    watcher::watcher(api(store, scope), config(scope.0)).map_ok(move |event| map_event(event, seen)).boxed()
+}
+
+fn map_event<K>(event: Event<K>, seen: impl Fn(K) -> Sighting) -> Event<Sighting> {
+    match event {
+        Event::Init => Event::Init,
+        Event::InitApply(object) => Event::InitApply(seen(object)),
+        Event::InitDone => Event::InitDone,
+        Event::Apply(object) => Event::Apply(seen(object)),
+        Event::Delete(object) => Event::Delete(seen(object)),
+    }
+}
+
 fn api(store: &Store, (kind, namespace): &Scope) -> kube::Api<PartialObjectMeta<DynamicObject>> {
     let (group, version, plural) = kind.resource();
     let resource =
@@ -106,11 +138,7 @@ fn api(store: &Store, (kind, namespace): &Scope) -> kube::Api<PartialObjectMeta<
 
 fn config(kind: Kind) -> watcher::Config {
     let config = watcher::Config::default().page_size(PAGE_SIZE);
-    match kind {
-        Kind::Node => config.fields("spec.unschedulable=true"),
-        _ if is_filtered_by_label(kind) => config.labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}")),
-        _ => config,
-    }
+    if is_filtered_by_label(kind) { config.labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}")) } else { config }
 }
 
 fn status_code(error: &watcher::Error) -> Option<u16> {
@@ -129,13 +157,12 @@ fn set_state(store: &Store, scope: &Scope, state: WatchState) {
     wake(store, readers);
 }
 
-fn changed(store: &Store, kind: Kind, object: PartialObjectMeta<DynamicObject>, exists: bool) {
-    let metadata = object.metadata;
+fn changed(store: &Store, kind: Kind, Sighting { metadata, taints }: Sighting, exists: bool) {
     let (namespace, name) = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
     let mut cache = lock(&store.cache);
-    let is_news = match (kind, exists) {
-        (Kind::Node, true) => cache.cordoned.insert(name.clone()),
-        (Kind::Node, false) => cache.cordoned.remove(&name),
+    let is_news = match (kind, exists && !taints.is_empty()) {
+        (Kind::Node, true) => cache.draining.insert(name.clone(), taints.clone()) != Some(taints),
+        (Kind::Node, false) => cache.draining.remove(&name).is_some(),
         _ => true,
     };
     if is_news {

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::net::IpAddr;
 use std::ops::Deref;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 pub use parse::{Replies, parse_node};
 pub use slots::{SLOT_COUNT, Slots};
@@ -65,6 +65,16 @@ pub struct Node {
     pub link_up: bool,
     /// A replica has finished a sync since its process started.
     pub has_synced: bool,
+    /// For how long the link has been down since then.
+    pub link_down_for: Option<SignedDuration>,
+    /// It is reading its volume, or a snapshot from its primary.
+    pub loading: bool,
+    /// It writes an AOF.
+    pub appends: bool,
+    /// It started as a primary after an unclean stop, from a volume with the data of this time.
+    pub held_with_data_of: Option<Timestamp>,
+    /// The start script has left something for the operator to finish.
+    pub has_starter: bool,
     pub offset: u64,
     pub keys: u64,
     pub memory: Memory,
@@ -132,6 +142,11 @@ impl Node {
 
     pub fn follows(&self, id: &str) -> bool {
         self.myself.follows.as_deref() == Some(id)
+    }
+
+    /// Whether it refuses writes and replicas until its copy has been compared with theirs.
+    pub fn is_held(&self) -> bool {
+        self.held_with_data_of.is_some() && self.owns_slots() && !self.serves_replicas
     }
 
     pub fn holds_data(&self) -> bool {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::{Memory, Migration, Node, Peer, Record};
-use crate::names::{PING_INTERVAL, replication_user};
+use crate::names::{HELD_USER, InternalUser, PING_INTERVAL, replication_user};
 use crate::wire::Wire;
 
 /// One node's answers, as text.
@@ -47,15 +47,25 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
     let link_up = text("master_link_status") == "up";
     let myself: Peer = myself?;
     let shard = myself.pod.as_ref().and_then(|pod| pod.rsplit('-').nth(1));
+    let record = parse_record(&replies.record);
+    // A user in the record is one that receives slots, and may not replicate.
+    let may_replicate = |user: String| replies.users.contains(&user) && !record.users.contains(&user);
+    // The field is -1 until the link has been up once.
+    let link_down_for = text("master_link_down_since_seconds").parse::<u32>().ok();
+    let held = replies.users.iter().find_map(|user| user.strip_prefix(HELD_USER)?.parse().ok());
     Some(Node {
-        serves_replicas: shard.is_some_and(|shard| replies.users.contains(&replication_user(shard))),
+        serves_replicas: shard.map(replication_user).is_some_and(may_replicate),
+        held_with_data_of: held.and_then(|seconds| Timestamp::from_second(seconds).ok()),
+        has_starter: replies.users.contains(&InternalUser::Starter.name()),
+        loading: text("loading") == "1",
+        appends: text("aof_enabled") == "1",
         pings_eagerly: replies.config.get(PING_INTERVAL).is_some_and(|interval| interval != "0"),
         myself,
         peers: peers.into_iter().collect(),
         cluster_ok: text("cluster_state") == "ok",
         link_up,
-        // The field is -1 until the link has been up once.
-        has_synced: link_up || text("master_link_down_since_seconds").parse::<u64>().is_ok(),
+        has_synced: link_up || link_down_for.is_some(),
+        link_down_for: link_down_for.map(|seconds| SignedDuration::from_secs(seconds.into())),
         offset: number("master_repl_offset"),
         keys: info.values().filter_map(|line| keys_in(line)).fold(0, u64::saturating_add),
         memory: Memory {
@@ -66,7 +76,7 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
         migration: parse_migration(&replies.migrations),
         served: None,
         wire: Wire::from_settings(&replies.config),
-        record: parse_record(&replies.record),
+        record,
     })
 }
 

@@ -13,13 +13,14 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use super::verify::client_configs;
+use super::verify::{NOT_DEPLOYED, client_configs};
 use super::{CommandError, Connection};
 use crate::keyring::KeyPair;
 use crate::names::InternalUser;
 use crate::pki;
 use crate::topology::Served;
 
+pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,16 +46,15 @@ enum Failure {
 }
 
 impl Dialer {
-    /// A node must show one of the `deployed` leaves, or a valid one under `roots_pem`.
+    /// A node must show one of the `deployed` leaves.
     pub fn new(
         endpoints: Vec<Endpoint>,
         deployed: Vec<String>,
-        roots_pem: String,
         identities: &[&KeyPair],
         passwords: Vec<String>,
     ) -> Dialer {
         let uses_tls = endpoints.iter().any(|endpoint| endpoint.tls);
-        let tls = if uses_tls { client_configs(deployed, roots_pem, identities) } else { Vec::new() };
+        let tls = if uses_tls { client_configs(deployed, identities) } else { Vec::new() };
         Dialer { endpoints, tls, passwords }
     }
 
@@ -97,7 +97,7 @@ impl Dialer {
                 let stream = timeout(REPLY_TIMEOUT / 2, handshake)
                     .await
                     .map_err(|_| Failure::Closed("the TLS handshake timed out".into()))?
-                    .map_err(|error| Failure::Handshake(format!("the TLS handshake failed: {error}")))?;
+                    .map_err(handshake_failure)?;
                 let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
                 let served = leaf
                     .map(|der| Served { fingerprint: pki::fingerprint(der), not_after: pki::not_after(der) });
@@ -132,6 +132,15 @@ impl Dialer {
             }
         }
         Err(Failure::Final("it refuses the operator's password".into()))
+    }
+}
+
+/// A stranger gets no second try, which on a plaintext port would hand it the password.
+fn handshake_failure(error: std::io::Error) -> Failure {
+    if error.get_ref().and_then(|cause| cause.downcast_ref()) == Some(&NOT_DEPLOYED) {
+        Failure::Final("it shows a certificate that the operator did not deploy; delete the pod".into())
+    } else {
+        Failure::Handshake(format!("the TLS handshake failed: {error}"))
     }
 }
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use redis::aio::MultiplexedConnection;
 use redis::{RedisError, Value};
 
-pub use dial::{Dialer, Endpoint};
+pub use dial::{CONNECT_TIMEOUT, Dialer, Endpoint};
 
 use crate::names::{PING_INTERVAL, RECORD_USER};
 use crate::topology::{Node, Replies, Served, parse_node};
@@ -63,28 +63,55 @@ impl Connection {
         self.run(["CONFIG".to_owned(), "SET".to_owned()].into_iter().chain(pairs)).await.map(drop)
     }
 
+    pub async fn get_config(&self, names: &[&str]) -> Result<BTreeMap<String, String>, CommandError> {
+        Ok(fields(&self.run([&["CONFIG", "GET"], names].concat()).await?))
+    }
+
+    /// The code of each function library, by name. A node that has the command renamed has none for us.
+    pub async fn libraries(&self) -> Result<BTreeMap<String, Vec<u8>>, CommandError> {
+        let listed = match self.run(["FUNCTION", "LIST", "WITHCODE"]).await {
+            Err(CommandError::Refused(why)) if why.contains("unknown command") => Value::Nil,
+            other => other?,
+        };
+        let library = |entry: &Value| match (field(entry, "library_name")?, field(entry, "library_code")?) {
+            (name, Value::BulkString(code)) => Some((text(name), code.clone())),
+            _ => None,
+        };
+        Ok(items(&listed).iter().filter_map(library).collect())
+    }
+
+    pub async fn load_library(&self, code: &[u8]) -> Result<(), CommandError> {
+        Ok(redis::cmd("FUNCTION").arg("LOAD").arg(code).exec_async(&mut self.inner.clone()).await?)
+    }
+
+    pub async fn default_is_open(&self) -> Result<bool, CommandError> {
+        let flags =
+            fields(&self.run(["ACL", "GETUSER", "default"]).await?).remove("flags").unwrap_or_default();
+        Ok(["on", "nopass"].iter().all(|needed| flags.split(' ').any(|flag| flag == *needed)))
+    }
+
     pub async fn is_primary(&self) -> Result<bool, CommandError> {
         Ok(text(&self.run(["INFO", "replication"]).await?).contains("role:master"))
     }
 
     async fn shards(&self) -> Result<Vec<Vec<String>>, CommandError> {
         let ids = |shard: &Value| {
-            let nodes = items(shard).as_chunks().0.iter().filter(|[name, _]| text(name) == "nodes");
-            nodes.flat_map(|[_, nodes]| items(nodes)).filter_map(|node| fields(node).remove("id")).collect()
+            let nodes = field(shard, "nodes").map(items).unwrap_or_default();
+            nodes.iter().filter_map(|node| fields(node).remove("id")).collect()
         };
         Ok(items(&self.run(["CLUSTER", "SHARDS"]).await?).iter().map(ids).collect())
     }
 
     /// How it groups its peers is a long answer, and matters only while it `is_new`.
     pub async fn describe(&self, is_new: bool) -> Result<Node, CommandError> {
-        let wire_settings: Vec<&str> =
-            Wire::default().to_settings().into_iter().map(|(name, _)| name).collect();
+        let wire_settings = Wire::default().to_settings().into_iter().map(|(name, _)| name);
+        let settings: Vec<&str> = wire_settings.chain([PING_INTERVAL]).collect();
         let (nodes, shards, info, cluster_info, config, users, record, migrations) = futures::join!(
             self.run(["CLUSTER", "NODES"]),
             async { if is_new { self.shards().await } else { Ok(Vec::new()) } },
-            self.run(["INFO", "replication", "memory", "keyspace"]),
+            self.run(["INFO", "replication", "memory", "keyspace", "persistence"]),
             self.run(["CLUSTER", "INFO"]),
-            self.run(["CONFIG", "GET", PING_INTERVAL].into_iter().chain(wire_settings)),
+            self.get_config(&settings),
             self.run(["ACL", "USERS"]),
             self.run(["ACL", "GETUSER", RECORD_USER]),
             self.run(["CLUSTER", "GETSLOTMIGRATIONS"]),
@@ -102,7 +129,7 @@ impl Connection {
             cluster_nodes: text(&nodes?),
             shards: shards?,
             info: text(&info?) + &text(&cluster_info?),
-            config: fields(&config?),
+            config: config?,
             users: items(&users?).iter().map(text).collect(),
             record: fields(&record?),
             migrations: items(&migrations).iter().map(fields).collect(),
@@ -125,6 +152,10 @@ fn text(value: &Value) -> String {
 
 fn items(value: &Value) -> &[Value] {
     value.as_sequence().unwrap_or_default()
+}
+
+fn field<'a>(value: &'a Value, wanted: &str) -> Option<&'a Value> {
+    items(value).as_chunks().0.iter().find(|[name, _]| text(name) == wanted).map(|[_, value]| value)
 }
 
 fn fields(value: &Value) -> BTreeMap<String, String> {

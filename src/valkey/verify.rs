@@ -1,5 +1,5 @@
 //! Knows a node by the exact certificate that we deployed. That still works once it has expired, or if it
-//! lacks the pod's name, and it is stricter than a chain check: the node must hold that very key.
+//! lacks the pod's name. A chain check would not do: other teams get certificates from the same CA, for any name.
 
 use std::sync::Arc;
 
@@ -13,23 +13,18 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, Signa
 use crate::keyring::KeyPair;
 use crate::pki;
 
+pub const NOT_DEPLOYED: Error = Error::InvalidCertificate(CertificateError::ApplicationVerificationFailure);
+
 #[derive(Debug)]
 struct KnownNodes {
     deployed: Vec<String>,
-    /// For a node whose leaf we no longer remember.
-    roots_pem: String,
     algorithms: WebPkiSupportedAlgorithms,
 }
 
 /// One configuration for each client identity.
-pub fn client_configs(
-    deployed: Vec<String>,
-    roots_pem: String,
-    identities: &[&KeyPair],
-) -> Vec<Arc<ClientConfig>> {
+pub fn client_configs(deployed: Vec<String>, identities: &[&KeyPair]) -> Vec<Arc<ClientConfig>> {
     let provider = Arc::new(aws_lc_rs::default_provider());
-    let verifier =
-        Arc::new(KnownNodes { deployed, roots_pem, algorithms: provider.signature_verification_algorithms });
+    let verifier = Arc::new(KnownNodes { deployed, algorithms: provider.signature_verification_algorithms });
     let config = |pair: &&KeyPair| {
         let identity = SingleCertAndKey::from(pki::client_identity(&pair.chain_pem, &pair.key_pem)?);
         let builder = ClientConfig::builder_with_provider(provider.clone())
@@ -71,18 +66,15 @@ impl ServerCertVerifier for KnownNodes {
     fn verify_server_cert(
         &self,
         leaf: &CertificateDer<'_>,
-        intermediates: &[CertificateDer<'_>],
+        _: &[CertificateDer<'_>],
         _: &ServerName<'_>,
         _: &[u8],
         _: UnixTime,
     ) -> Result<ServerCertVerified, Error> {
-        let chain: Vec<&[u8]> = [leaf].into_iter().chain(intermediates).map(AsRef::as_ref).collect();
-        if self.deployed.contains(&pki::fingerprint(leaf))
-            || pki::chains_to(&chain, &self.roots_pem, jiff::Timestamp::now())
-        {
+        if self.deployed.contains(&pki::fingerprint(leaf)) {
             Ok(ServerCertVerified::assertion())
         } else {
-            Err(CertificateError::UnknownIssuer.into())
+            Err(NOT_DEPLOYED)
         }
     }
 

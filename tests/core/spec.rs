@@ -141,3 +141,32 @@ fn a_bad_label_is_left_out_and_named() {
     assert_eq!(Vec::from_iter(checked(spec).metadata.labels.into_keys()), ["example.com/team"]);
     assert!(problem(spec).contains("\"cost\" is left out"));
 }
+
+#[test]
+fn an_integer_past_32_bits_is_read() {
+    let spec =
+        checked("{shards: 2, config: {maxmemory: 4294967296}, rollout: {maxParallelShards: 4294967296}}");
+    assert_eq!(spec.config.unwrap().live["maxmemory"], "4294967296");
+    assert_eq!((spec.rollout.max_parallel_shards, spec.rollout.problem), (4_294_967_296, None));
+}
+
+#[test]
+fn a_user_that_is_refused_makes_no_common_name_a_login() {
+    let logs_in_by_name = |source: &str| {
+        let users = "users: [{name: a, certificate: {secretName: a}}]";
+        checked(&format!("{{shards: 1, tls: {{enabled: true, {source}}}, {users}}}"))
+            .transport()
+            .certificate_users
+    };
+    assert!(logs_in_by_name("issuerRef: {name: i}"));
+    assert!(!logs_in_by_name("existingSecret: s"));
+}
+
+#[test]
+fn a_fault_in_one_user_or_setting_leaves_the_other_logins_readable() {
+    let spec = checked(
+        "{shards: 1, config: {Port: '1', RequirePass: new}, users: [{name: a, keys: {readOnly: ['a b']}}, {name: b}]}",
+    );
+    assert_eq!(spec.each_user.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true]);
+    assert_eq!((spec.config.is_ok(), spec.requirepass.as_deref()), (false, Some("new")));
+}

@@ -70,3 +70,19 @@ fn a_setting_counts_as_live_exactly_if_valkey_can_set_it() {
         assert_eq!(config.live.is_empty(), immutable, "{name}");
     }
 }
+
+/// Valkey checks a node's name by the rule with which it reads `nodes.conf`, but for the file's own separators.
+#[test]
+fn a_value_is_refused_exactly_if_it_would_break_the_nodes_file() {
+    let mut server = Server::start("aux", "");
+    for character in ' '..='~' {
+        let value = format!("a{character}b");
+        let mut set = redis::cmd("CONFIG");
+        set.arg("SET").arg("cluster-announce-human-nodename").arg(&value);
+        let is_safe = set.exec(&mut server.connection).is_ok() && !" ,=\"'".contains(character);
+        for name in ["availability-zone", "cluster-announce-human-nodename"] {
+            let spec = serde_json::json!({"shards": 1, "config": {name: value}});
+            assert_eq!(checked(&spec.to_string()).config.is_ok(), is_safe, "{name}: {value}");
+        }
+    }
+}

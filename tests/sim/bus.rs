@@ -191,7 +191,7 @@ impl World {
         server.peers[at].slots = Slots::union([&server.peers[at].slots, &won]);
         let leader_stepped_down = server.view(leader).is_some_and(|view| view.follows == Some(claim.id));
         if claim.shard_id == server.myself.shard_id && (leader_lost_all || leader_stepped_down) {
-            server.data.as_of = if i_lost { now } else { server.data.as_of };
+            server.data.as_of = if i_lost && server.held.is_none() { now } else { server.data.as_of };
             server.follow(claim.id, now);
             self.announce(to);
         } else if i_lost {
@@ -370,7 +370,7 @@ impl World {
     fn probe(&mut self, at: usize) {
         let server = &self.servers[at];
         let passes = match server.myself.follows {
-            None => server.owns_slots(),
+            None => server.owns_slots() && server.held.is_none(),
             Some(id) => {
                 server.link_is_up()
                     || (server.has_synced && server.view(id).is_some_and(|view| view.silent_since.is_some()))

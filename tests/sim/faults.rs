@@ -7,10 +7,11 @@ use valkey_tls_operator::plan::Failover;
 
 use crate::certificates::CaChange;
 use crate::dice::Dice;
-use crate::kubernetes::{Flaw, PodEvent, Template};
+use crate::kubernetes::{Damage, Flaw, PodEvent, Template};
+use crate::logins::Entry;
 use crate::observe::MAXMEMORY;
-use crate::valkey::BAD_SETTING;
-use crate::world::{Ms, Place, SECOND, World, say};
+use crate::valkey::{BAD_SETTING, LOCKING_SETTING, locks_out};
+use crate::world::{Event, Ms, Place, SECOND, World, say};
 
 /// How unreliable everything is. A `u32` is a chance in percent.
 #[derive(Clone, Debug)]
@@ -19,6 +20,8 @@ pub struct Weather {
     pub operator_deaths: u32,
     /// The request is lost, or its reply is.
     pub failed_steps: u32,
+    /// The operator dies between a setting that shuts it out and the undo.
+    pub failed_undos: u32,
     pub stale_reads: u32,
     pub stale_mounts: u32,
     pub stale_dns: u32,
@@ -35,6 +38,7 @@ impl Default for Weather {
         Weather {
             operator_deaths: 0,
             failed_steps: 0,
+            failed_undos: 0,
             stale_reads: 0,
             stale_mounts: 0,
             stale_dns: 0,
@@ -53,6 +57,7 @@ impl Weather {
         Weather {
             operator_deaths: dice.pick(&[0, 0, 2, 8]),
             failed_steps: dice.pick(&[0, 0, 3, 15]),
+            failed_undos: dice.pick(&[0, 100]),
             stale_reads: dice.pick(&[0, 0, 10, 40]),
             stale_mounts: dice.pick(&[0, 10, 60]),
             stale_dns: dice.pick(&[0, 0, 60]),
@@ -88,6 +93,10 @@ pub enum Fault {
     FailOver(Place),
     KillOperator(Ms),
     StallCache,
+    StopKubelet(Place, Ms),
+    /// While no operator runs, since one that does restores it from memory.
+    DamageState(Damage),
+    RefuseWrites(Ms),
 
     Renew,
     ChangeCa(CaChange),
@@ -103,6 +112,9 @@ pub enum Fault {
     /// To the last image without a flaw.
     RevertImage,
     Set(&'static str, Option<i32>),
+    User(&'static str, Entry),
+    /// One edit that changes both locks: mutual TLS in place of all users, or the other way round.
+    SwapLocks(Entry),
     Pause(bool),
     Windows(bool),
 }
@@ -112,7 +124,14 @@ impl Fault {
     pub fn random_change(dice: &mut Dice) -> Fault {
         use CaChange::*;
         let tls = Listening::Tls { port: dice.pick(&[6379, 6379, 6380]), mutual: dice.percent(30) };
-        match dice.between(0, 23) {
+        let entry = dice.pick(&[
+            Entry::Password,
+            Entry::Password,
+            Entry::NoSecret,
+            Entry::BadRule,
+            Entry::Certificate,
+        ]);
+        match dice.between(0, 30) {
             0..=3 => Fault::Renew,
             4..=8 => Fault::ChangeCa(dice.pick(&[Unrelated, Unrelated, NewKey, NewKey, SameKey, Indistinct])),
             9 => dice.pick(&[Fault::GarbleSource, Fault::SwapSource]),
@@ -134,6 +153,14 @@ impl Fault {
                 Fault::Set("hz", None),
                 Fault::Set(MAXMEMORY, Some(7000)),
             ]),
+            23 => dice.pick(&[Fault::Set(LOCKING_SETTING, Some(1)), Fault::Set(BAD_SETTING, Some(1))]),
+            24 => Fault::Set("requirepass", dice.pick(&[None, Some(1), Some(2)])),
+            25 | 26 => Fault::User(dice.pick(&["admin", "app", "default"]), entry),
+            27 => Fault::User(
+                dice.pick(&["admin", "admin", "app"]),
+                dice.pick(&[Entry::Absent, Entry::Disabled]),
+            ),
+            28 | 29 => Fault::SwapLocks(entry),
             _ => dice.pick(&[
                 Fault::Pause(true),
                 Fault::Pause(true),
@@ -146,7 +173,7 @@ impl Fault {
     pub fn random_accident(dice: &mut Dice, shards: u32, replicas: u32) -> Fault {
         let place = (dice.between(0, i64::from(shards) - 1) as u32, dice.between(0, replicas.into()) as u32);
         let time = dice.pick(&[3, 10, 25, 100]) * SECOND;
-        match dice.between(0, 18) {
+        match dice.between(0, 22) {
             0..=2 => Fault::DeletePod(place),
             3..=5 => Fault::KillContainer(place),
             6 | 7 => Fault::LoseMachine(place),
@@ -156,6 +183,14 @@ impl Fault {
             12 | 13 => Fault::HideFromOperator(place, time),
             14 | 15 => Fault::FailOver(place),
             16 | 17 => Fault::KillOperator(time),
+            18 => Fault::StopKubelet(place, time * 6),
+            19 | 20 => Fault::DamageState(dice.pick(&[
+                Damage::Deleted,
+                Damage::Deleted,
+                Damage::StateGarbled,
+                Damage::KeysGarbled,
+            ])),
+            21 => Fault::RefuseWrites(time * 3),
             _ => Fault::StallCache,
         }
     }
@@ -191,6 +226,25 @@ impl World {
         self.notify_operator();
     }
 
+    fn mark_struck(&mut self, place: Place, is_struck: bool) {
+        self.pod_mut(place).into_iter().for_each(|pod| pod.is_struck = is_struck);
+    }
+
+    /// The operator sees all of these at once, and the checks must not take a step between for a spec.
+    fn swap_locks(&mut self, entry: Entry) {
+        let admitted = self.ledger.admitted.clone();
+        let has_users = !self.logins.entries.is_empty();
+        for name in self.logins.entries.clone().into_keys() {
+            self.set_user(name, Entry::Absent);
+        }
+        if !has_users {
+            self.set_user("admin", entry);
+        }
+        self.edit_tls(|tls| listen(tls, Listening::Tls { port: 6379, mutual: has_users }));
+        self.ledger.admitted = admitted;
+        self.note_spec();
+    }
+
     pub fn strike(&mut self, fault: Fault) {
         use Fault::*;
         say!(self, "=== {fault:?}");
@@ -202,9 +256,17 @@ impl World {
         {
             self.ledger.note_blow(place.0, self.now);
         }
+        if let DeletePod(place) | LoseMachine(place) | LoseVolume(place) = fault {
+            self.mark_struck(place, true);
+        }
         match fault {
             DeletePod(place) => self.delete_pod(place),
-            KillContainer(place) => self.kill_container(place),
+            KillContainer(place) => {
+                let was_struck = self.pod(place).is_some_and(|pod| pod.is_struck);
+                self.mark_struck(place, true);
+                self.kill_container(place);
+                self.mark_struck(place, was_struck);
+            }
             LoseMachine(place) => self.lose_machine(place),
             LoseVolume(place) if self.pod(place).is_some() => {
                 self.kubernetes.doomed_claims.push(place);
@@ -213,8 +275,7 @@ impl World {
             LoseVolume(_) => {}
             DeleteAllPods => {
                 for place in self.kubernetes.pods.iter().map(|pod| pod.place).collect::<Vec<_>>() {
-                    self.ledger.note_blow(place.0, self.now);
-                    self.delete_pod(place);
+                    self.strike(DeletePod(place));
                 }
             }
             Drain(place) => {
@@ -244,6 +305,16 @@ impl World {
             }
             KillOperator(time) => self.kill_operator(time),
             StallCache => self.stall_a_cache(),
+            StopKubelet(place, time) => self.stop_kubelet(place, time),
+            DamageState(_) if self.kubernetes.sets.is_empty() || self.kubernetes.damage.is_some() => {}
+            DamageState(damage) => {
+                self.kill_operator(5 * SECOND);
+                (self.kubernetes.damage, self.ledger.has_lost_state) = (Some(damage), true);
+            }
+            RefuseWrites(time) => {
+                self.kubernetes.writes_refused_until = self.now + time;
+                self.at(self.now + time, Event::Bus);
+            }
 
             Renew => self.renew(),
             ChangeCa(change) => self.change_ca(change),
@@ -282,6 +353,8 @@ impl World {
                     config.extend(value.map(|value| (name.into(), IntOrString::Int(value))));
                 });
             }
+            User(name, entry) => self.set_user(name, entry),
+            SwapLocks(entry) => self.swap_locks(entry),
             Pause(paused) => self.edit_rollout(|rollout| rollout.paused = Some(paused)),
             Windows(limited) => {
                 let window = Window { schedule: "0 2 * * *".into(), duration: "2h".into(), time_zone: None };
@@ -293,18 +366,49 @@ impl World {
     /// Ends the faults, and mends what only a person can.
     pub fn calm_down(&mut self) {
         say!(self, "=== faults stop");
-        self.weather =
-            Weather { operator_deaths: 0, failed_steps: 0, stale_reads: 0, ..self.weather.clone() };
+        self.weather = Weather {
+            operator_deaths: 0,
+            failed_steps: 0,
+            failed_undos: 0,
+            stale_reads: 0,
+            ..self.weather.clone()
+        };
         let (config, rollout) =
-            (self.wanted_settings().config, self.resource.spec.rollout.clone().unwrap_or_default());
+            (self.wanted_config().clone(), self.resource.spec.rollout.clone().unwrap_or_default());
         let mends = [
             (self.kubernetes.wanted_template.flaw != Flaw::None, Fault::RevertImage),
             (self.pki.source_is_garbled, Fault::Renew),
             (config.contains_key(BAD_SETTING), Fault::Set(BAD_SETTING, None)),
+            (config.contains_key(LOCKING_SETTING), Fault::Set(LOCKING_SETTING, None)),
             (config.contains_key(MAXMEMORY), Fault::Set(MAXMEMORY, Some(20000))),
             (rollout.paused == Some(true), Fault::Pause(false)),
             (rollout.windows.is_some(), Fault::Windows(false)),
         ];
         mends.into_iter().filter(|(needed, _)| *needed).for_each(|(_, mend)| self.strike(mend));
+        for (name, rules) in self.read_users() {
+            let (&name, &entry) = self.logins.entries.get_key_value(name.as_str()).unwrap();
+            if rules.is_err() || entry == Entry::BadRule {
+                self.strike(Fault::User(name, Entry::Password));
+            }
+        }
+    }
+
+    /// Does what status asks of a person, where the operator will not act. Returns whether there was anything.
+    pub fn follow_advice(&mut self) -> bool {
+        let problems = self.operator.last_plan.problems.clone();
+        let advises = |words: &str| problems.iter().any(|note| note.message.contains(words));
+        if advises("Undo them over its unix socket")
+            || self.ledger.has_lost_state && self.servers.iter().any(|server| locks_out(&server.settings))
+        {
+            say!(self, "=== somebody undoes the setting by hand");
+            self.servers.iter_mut().for_each(|server| drop(server.settings.config.remove(LOCKING_SETTING)));
+        } else if advises("Set spec.tls back") || advises("Take one of the changes back") {
+            say!(self, "=== somebody restores the serving Secret");
+            self.kubernetes.damage = None;
+        } else {
+            return false;
+        }
+        self.notify_operator();
+        true
     }
 }

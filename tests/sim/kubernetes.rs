@@ -1,6 +1,6 @@
 //! The API server, the StatefulSet controller, kubelet, disruption budgets and volumes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use valkey_tls_operator::serving::{Serving, Settings};
@@ -8,8 +8,9 @@ use valkey_tls_operator::snapshot::MountRefresh;
 use valkey_tls_operator::wire::{Files, Wire};
 
 use crate::certificates::{Loaded, index};
-use crate::valkey::{Disk, Link};
-use crate::world::{self, MINUTE, Ms, Place, SECOND, World, pod_name, say, timestamp};
+use crate::faults::Fault;
+use crate::valkey::{Disk, Ending, Link};
+use crate::world::{self, HOUR, MINUTE, Ms, Place, SECOND, World, pod_name, say, timestamp};
 
 pub type Uid = u32;
 /// The last byte of an address.
@@ -41,6 +42,7 @@ pub enum PodEvent {
     /// Kubernetes notices that the machine is gone, and later deletes the pod.
     MarkUnready,
     Delete,
+    KubeletReturns,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -74,6 +76,12 @@ pub struct Pod {
     pub ip: Option<Ip>,
     pub mount: Option<Rc<Mount>>,
     pub machine_is_lost: bool,
+    /// Until then its server runs on, and nothing else happens to it.
+    pub kubelet_stopped_until: Ms,
+    /// A fault is taking its server away.
+    pub is_struck: bool,
+    /// When whoever removes it looked at its shard.
+    pub removal_decided_at: Option<Ms>,
     /// Until when a DNS cache gives an earlier address for its name.
     pub dns_stale_until: Ms,
     pub stale_dns_was_seen: bool,
@@ -99,9 +107,25 @@ pub struct Mount {
     bundles: Vec<(String, Vec<usize>)>,
 }
 
+/// What has become of the serving Secret.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Damage {
+    /// No new pod starts. Those that run keep their mounts.
+    Deleted,
+    StateGarbled,
+    KeysGarbled,
+}
+
 #[derive(Default)]
 pub struct Kubernetes {
+    /// As last stored.
     pub serving: Serving,
+    pub damage: Option<Damage>,
+    /// Until then the API server refuses the operator's writes of Secrets.
+    pub writes_refused_until: Ms,
+    /// The shards whose budget allows no eviction of a Ready pod.
+    pub closed_budgets: BTreeSet<u32>,
+    pub claims: BTreeSet<Place>,
     pub files: Rc<Mount>,
     /// The version before, and when it was replaced.
     earlier_files: (Rc<Mount>, Ms),
@@ -145,7 +169,7 @@ impl Pod {
         self.deleted_at.map(|at| at + GRACE_PERIOD)
     }
 
-    fn is_healthy(&self) -> bool {
+    pub fn is_healthy(&self) -> bool {
         self.unready_since.is_none() && self.deleted_at.is_none()
     }
 }
@@ -166,7 +190,9 @@ impl World {
     }
 
     pub fn store_serving(&mut self, serving: &Serving) {
-        self.kubernetes.serving = serving.clone();
+        (self.kubernetes.serving, self.kubernetes.damage) = (serving.clone(), None);
+        self.ledger.has_formed |= serving.formed;
+        self.ledger.has_reported_loss |= serving.data_loss.is_some();
         self.notify_operator();
         let files = Mount::of(serving);
         if files != *self.kubernetes.files {
@@ -198,6 +224,7 @@ impl World {
             self.sync_mount_eventually(at);
         } else {
             *mount = Some(files);
+            self.operator.nodes_changed = true;
         }
     }
 
@@ -237,6 +264,7 @@ impl World {
     fn create_pod(&mut self, place: Place, template: Template) {
         let uid = self.serial();
         say!(self, "pod {} is created as uid-{uid} from {template:?}", pod_name(place));
+        self.kubernetes.claims.extend(self.spec.is_persistent().then_some(place));
         self.kubernetes.pods.push(Pod {
             place,
             uid,
@@ -244,6 +272,9 @@ impl World {
             ip: None,
             mount: None,
             machine_is_lost: false,
+            kubelet_stopped_until: -HOUR * 2,
+            is_struck: false,
+            removal_decided_at: None,
             dns_stale_until: 0,
             stale_dns_was_seen: false,
             cannot_start: false,
@@ -279,9 +310,17 @@ impl World {
             PodEvent::Drain if !is_deleted => {
                 if self.budget_allows(place) {
                     say!(self, "the drain evicts {}", pod_name(place));
-                    // No budget covers a primary so new that kubelet has not called it Ready.
-                    let is_primary = self.server_at(place).is_some_and(|at| self.servers[at].owns_slots());
-                    if is_primary && self.kubernetes.pods[at].unready_since.is_some() {
+                    self.decide_removal(place, self.now);
+                    // A budget knows only what kubelet has reported, which lags behind a fault.
+                    let is_misreported = |pod: &Pod| {
+                        let passes =
+                            self.server_at(pod.place).is_some_and(|at| self.servers[at].passes_probe);
+                        let is_stalled = |at: usize| matches!(self.servers[at].link, Link::Stalled { .. });
+                        pod.place.0 == place.0
+                            && (passes != pod.unready_since.is_none()
+                                || self.server_at(pod.place).is_some_and(is_stalled))
+                    };
+                    if self.kubernetes.pods.iter().any(is_misreported) {
                         self.ledger.note_blow(place.0, self.now);
                     }
                     self.delete_pod(place);
@@ -289,13 +328,33 @@ impl World {
                     self.tell_pod(place, 5 * SECOND, 5 * SECOND, PodEvent::Drain);
                 }
             }
+            PodEvent::MarkUnready if !pod.machine_is_lost && pod.kubelet_stopped_until <= self.now => {}
             PodEvent::MarkUnready => {
                 self.kubernetes.pods[at].unready_since.get_or_insert(self.now);
                 self.notify_operator();
             }
-            PodEvent::Delete => self.delete_pod(place),
-            PodEvent::Remove => self.remove_pod(place),
+            PodEvent::Delete if pod.machine_is_lost || pod.kubelet_stopped_until > self.now => {
+                self.strike(Fault::DeletePod(place))
+            }
+            PodEvent::Delete | PodEvent::Drain => {}
+            PodEvent::Remove if pod.machine_is_lost => self.remove_pod(place),
             _ if pod.machine_is_lost => {}
+            _ if pod.kubelet_stopped_until > self.now => {
+                let wait = pod.kubelet_stopped_until - self.now;
+                self.tell_pod(place, wait + 1, wait + SECOND, event);
+            }
+            PodEvent::Remove => self.remove_pod(place),
+            PodEvent::KubeletReturns => {
+                // It mounts volumes again before it starts any container.
+                if pod.mount.is_some() {
+                    self.kubernetes.pods[at].mount = Some(self.kubernetes.files.clone());
+                }
+                self.operator.nodes_changed = true;
+                self.report_status(at);
+            }
+            PodEvent::SetUp if !is_deleted && self.kubernetes.damage == Some(Damage::Deleted) => {
+                self.tell_pod(place, 20 * SECOND, 2 * MINUTE, PodEvent::SetUp);
+            }
             PodEvent::SetUp if !is_deleted => {
                 self.kubernetes.pods[at].ip = Some(self.free_ip());
                 self.sync_mount(at);
@@ -313,7 +372,7 @@ impl World {
                 }
             }
             PodEvent::Stop => self.stop_gracefully(at),
-            PodEvent::Drain | PodEvent::SetUp | PodEvent::StartContainer => {}
+            PodEvent::SetUp | PodEvent::StartContainer => {}
         }
     }
 
@@ -353,7 +412,14 @@ impl World {
         let healthy = pods.filter(|pod| pod.is_healthy()).count() as u32;
         let size = self.kubernetes.sets.get(&place.0).map_or(0, |set| set.size);
         let least = size.saturating_sub(1).max(u32::from(!self.spec.is_persistent()));
-        healthy > least || self.pod(place).is_some_and(|pod| !pod.is_healthy())
+        (healthy > least && !self.kubernetes.closed_budgets.contains(&place.0))
+            || self.pod(place).is_some_and(|pod| !pod.is_healthy())
+    }
+
+    pub fn decide_removal(&mut self, place: Place, looked_at: Ms) {
+        if let Some(pod) = self.pod_mut(place) {
+            pod.removal_decided_at.get_or_insert(looked_at);
+        }
     }
 
     pub fn delete_pod(&mut self, place: Place) {
@@ -375,26 +441,27 @@ impl World {
             }
             self.fail_over_on_shutdown(server);
         }
-        self.stop_server(place, false);
+        self.stop_server(place, Ending::Clean);
         self.tell_pod(place, 100, 800, PodEvent::ReportStatus);
         self.tell_pod(place, 300, 1500, PodEvent::Remove);
     }
 
     pub fn remove_pod(&mut self, place: Place) {
-        self.stop_server(place, false);
+        self.stop_server(place, Ending::Killed);
         say!(self, "pod {} is gone", pod_name(place));
         let k = &mut self.kubernetes;
         k.pods.retain(|pod| pod.place != place);
         if !self.spec.is_persistent() || k.doomed_claims.contains(&place) {
             k.doomed_claims.retain(|doomed| *doomed != place);
             k.disks.remove(&place);
+            k.claims.remove(&place);
         }
         self.sync_stateful_sets_soon();
     }
 
     pub fn kill_container(&mut self, place: Place) {
         if self.server_at(place).is_some() {
-            self.stop_server(place, false);
+            self.stop_server(place, Ending::Killed);
             let back_off = self.dice.pick(&[SECOND, SECOND, 10 * SECOND, 40 * SECOND]);
             self.tell_pod(place, 100, SECOND, PodEvent::ReportStatus);
             self.tell_pod(place, back_off / 2, back_off, PodEvent::StartContainer);
@@ -405,11 +472,24 @@ impl World {
     pub fn lose_machine(&mut self, place: Place) {
         let Some(pod) = self.pod_mut(place) else { return };
         pod.machine_is_lost = true;
-        self.stop_server(place, true);
+        self.stop_server(place, Ending::Vanished);
         self.tell_pod(place, 40 * SECOND, 50 * SECOND, PodEvent::MarkUnready);
         self.tell_pod(place, 5 * MINUTE, 6 * MINUTE, PodEvent::Delete);
         if self.spec.is_persistent() {
             self.tell_pod(place, MINUTE, 8 * MINUTE, PodEvent::Remove);
+        }
+    }
+
+    /// Kubernetes takes that for a lost machine, but the server runs on with the mount that it has.
+    pub fn stop_kubelet(&mut self, place: Place, time: Ms) {
+        let until = self.now + time;
+        let Some(pod) = self.pod_mut(place).filter(|pod| pod.kubelet_stopped_until < until) else { return };
+        pod.kubelet_stopped_until = until;
+        self.tell_pod(place, time, time, PodEvent::KubeletReturns);
+        self.tell_pod(place, 40 * SECOND, 50 * SECOND, PodEvent::MarkUnready);
+        // Some pods tolerate a node that is unreachable.
+        if self.dice.percent(50) {
+            self.tell_pod(place, 5 * MINUTE, 6 * MINUTE, PodEvent::Delete);
         }
     }
 

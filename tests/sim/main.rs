@@ -7,6 +7,7 @@ mod checks;
 mod dice;
 mod faults;
 mod kubernetes;
+mod logins;
 mod observe;
 mod operator;
 mod planning_time;
@@ -16,6 +17,17 @@ mod valkey;
 mod world;
 
 use std::collections::BTreeMap;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+#[derive(Default)]
+struct Totals {
+    passes: u64,
+    evictions: u64,
+    losses: u64,
+    /// By seed.
+    failures: BTreeMap<u64, (checks::Rule, String)>,
+}
 
 fn setting(name: &str) -> Option<u64> {
     std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
@@ -54,18 +66,24 @@ fn every_schedule_is_safe_and_settles() {
     }
     let (first, count) = (setting("SIM_FIRST").unwrap_or(0), setting("SIM_SCHEDULES").unwrap_or(2000));
     let most_failures = setting("SIM_FAILURES").unwrap_or(1) as usize;
-    let (mut passes, mut evictions, mut losses) = (0u64, 0u64, 0u64);
-    let mut failures = BTreeMap::new();
-    for seed in first..first + count {
-        let world = runner::run(seed, false);
-        passes += u64::from(world.operator.passes);
-        evictions += u64::from(world.ledger.evictions);
-        losses += u64::from(world.ledger.losses > 0);
-        failures.extend(world.violation.map(|violation| (seed, violation)));
-        if failures.len() >= most_failures {
-            break;
+    let (next, totals) = (AtomicU64::new(first), Mutex::new(Totals::default()));
+    let work = || {
+        loop {
+            let seed = next.fetch_add(1, Ordering::Relaxed);
+            if seed >= first + count || totals.lock().unwrap().failures.len() >= most_failures {
+                return;
+            }
+            let world = runner::run(seed, false);
+            let mut totals = totals.lock().unwrap();
+            totals.passes += u64::from(world.operator.passes);
+            totals.evictions += u64::from(world.ledger.evictions);
+            totals.losses += u64::from(world.ledger.losses > 0);
+            totals.failures.extend(world.violation.map(|violation| (seed, violation)));
         }
-    }
+    };
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    std::thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
+    let Totals { passes, evictions, losses, failures } = totals.into_inner().unwrap();
     if let Some(seed) = failures.keys().next().filter(|_| most_failures == 1) {
         println!("{}", runner::run(*seed, true).story());
     }

@@ -1,17 +1,18 @@
 //! What the operator would see of the model.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use jiff::SignedDuration;
-use valkey_tls_operator::serving::Settings;
-use valkey_tls_operator::snapshot::{self, Credentials, Dns, Member, Shard, Snapshot, Workload};
+use valkey_tls_operator::serving::{Identity, Serving, TrustedRoot};
+use valkey_tls_operator::snapshot::{self, Credentials, Dns, Member, Remains, Shard, Snapshot, Workload};
 use valkey_tls_operator::topology::{Memory, Migration, Node, Peer, Served};
 
 use crate::certificates::index;
-use crate::kubernetes::{Ip, Pod, StatefulSet, Template};
-use crate::valkey::{Id, Server, View};
-use crate::world::{Ms, Place, World, pod_name, timestamp};
+use crate::kubernetes::{Damage, Ip, Pod, StatefulSet, Template};
+use crate::valkey::{Id, Link, Server, View, locks_out};
+use crate::world::{Ms, Place, World, place, pod_name, timestamp};
 
 /// Each slot's keys take one byte.
 pub const MAXMEMORY: &str = "maxmemory";
@@ -40,8 +41,47 @@ fn pod_inputs(template: Template) -> String {
 }
 
 impl World {
-    pub fn wanted_settings(&self) -> Settings {
-        Settings { config: self.spec.config.as_ref().unwrap().live.clone(), ..Settings::default() }
+    pub fn wanted_config(&self) -> &BTreeMap<String, String> {
+        &self.spec.config.as_ref().unwrap().live
+    }
+
+    /// As much of the serving Secret as can be read. The source makes up for a key that it has too.
+    pub fn readable_state(&self) -> Cow<'_, Serving> {
+        let stored = &self.kubernetes.serving;
+        match self.kubernetes.damage {
+            None => Cow::Borrowed(stored),
+            Some(Damage::Deleted | Damage::StateGarbled) => Cow::Owned(Serving::default()),
+            Some(Damage::KeysGarbled) => {
+                let offer = self.spec.tls.as_ref().and_then(|_| self.pki.offer(self.now).ok());
+                let is_offered = |identity: &Identity| {
+                    offer.as_ref().is_some_and(|offer| offer.identity.has_files_of(identity))
+                };
+                let identity = stored.identity.clone().filter(is_offered);
+                Cow::Owned(Serving { identity, earlier: Vec::new(), staged: None, ..stored.clone() })
+            }
+        }
+    }
+
+    /// Status describes the last state that was stored.
+    fn remains(&self) -> Remains {
+        let (k, stored) = (&self.kubernetes, &self.kubernetes.serving);
+        if !matches!(k.damage, Some(Damage::Deleted | Damage::StateGarbled)) {
+            return Remains::default();
+        }
+        let published =
+            stored.roots.iter().filter(|trusted| k.published.contains(&index(&trusted.root.fingerprint)));
+        let shown = |trusted: &TrustedRoot| TrustedRoot {
+            root: trusted.root.clone(),
+            unused_since: trusted.unused_since,
+            ..TrustedRoot::default()
+        };
+        Remains {
+            had_tls: stored.transport.is_some_and(|transport| transport.has_tls()),
+            had_formed: stored.formed,
+            leaves: stored.deployed.clone(),
+            roots: published.map(shown).collect(),
+            image: stored.image.clone(),
+        }
     }
 
     pub fn observe(&mut self) -> Snapshot {
@@ -68,12 +108,16 @@ impl World {
             });
             Shard { index, workload, members: (0..places).map(member).collect() }
         };
-        let count =
-            (self.spec.shards.max(k.serving.shards)..).find(|shard| !sets.contains_key(shard)).unwrap();
+        let serving = self.readable_state().into_owned();
+        let has_claim =
+            |pod: &&String| k.claims.contains(&place(pod)) && !k.doomed_claims.contains(&place(pod));
+        let count = (self.spec.shards.max(serving.shards)..).find(|shard| !sets.contains_key(shard)).unwrap();
         Snapshot {
             now: timestamp(now),
             spec: self.spec.clone(),
-            serving: k.serving.clone(),
+            claims_left: serving.claims_to_drop.iter().filter(has_claim).cloned().collect(),
+            serving,
+            remains: self.remains(),
             pod_inputs: Some(pod_inputs(k.wanted_template)),
             credentials: Credentials {
                 stored: true,
@@ -84,8 +128,10 @@ impl World {
             published_roots: k.published.iter().map(|root| format!("root-{root}")).collect(),
             issuance: self.spec.issuer().map(|_| self.pki.issuance()),
             clients: Vec::new(),
-            settings: Ok(self.wanted_settings()),
-            rejection: self.operator.rejection.clone(),
+            file_sizes: BTreeMap::new(),
+            users: self.read_users(),
+            rejections: self.operator.rejections.clone(),
+            unread: None,
             shards: (0..count).map(shard).collect(),
             sees_drains: true,
         }
@@ -119,6 +165,7 @@ impl World {
                 .and_then(|set| set.seen)
                 .is_none_or(|(_, template)| template == pod.template),
             draining: pod.draining,
+            memory_limit: None,
             trouble: pod.in_trouble.then(|| "CrashLoopBackOff".into()),
             mount: pod.refresh.clone(),
         });
@@ -136,13 +183,9 @@ impl World {
 
     pub fn operator_reaches(&self, server: &Server) -> bool {
         let (serving, listens) = (&self.kubernetes.serving, server.wire.transport);
-        let knows_leaf = |leaf: usize| {
-            let roots: Vec<_> =
-                serving.roots.iter().map(|trusted| index(&trusted.root.fingerprint)).collect();
-            serving.deployed.iter().any(|deployed| index(deployed) == leaf)
-                || (self.pki.verifies(&roots, leaf) && self.now < self.pki.leaves[leaf].expires)
-        };
+        let knows_leaf = |leaf: usize| serving.deployed.iter().any(|deployed| index(deployed) == leaf);
         server.cut_off_until.max(server.hidden_until) <= self.now
+            && !locks_out(&server.settings)
             && serving.possible_transports(timestamp(self.now)).any(|tried| match tried.tls_port {
                 0 => tried.plain_port == listens.plain_port,
                 port => {
@@ -181,6 +224,12 @@ impl World {
             cluster_ok: server.cluster_is_ok(),
             link_up: server.link_is_up(),
             has_synced: server.has_synced,
+            link_down_for: (server.has_synced && matches!(server.link, Link::Down | Link::Syncing { .. }))
+                .then(|| SignedDuration::from_secs((self.now - server.data.as_of) / 1000)),
+            loading: false,
+            appends: self.spec.is_persistent() && self.appends(),
+            held_with_data_of: server.held.map(timestamp),
+            has_starter: false,
             offset: if keys == 0 { 0 } else { server.as_of(self.now) as u64 },
             keys,
             memory: Memory { used: keys, data: keys, limit },

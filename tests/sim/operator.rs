@@ -2,16 +2,18 @@
 
 use std::net::IpAddr;
 
-use valkey_tls_operator::plan::{Plan, Step, plan};
+use valkey_tls_operator::plan::{Plan, Step, plan, plan_without_storing};
 use valkey_tls_operator::reason::Reason;
-use valkey_tls_operator::snapshot::{Dns, Rejection, Snapshot};
+use valkey_tls_operator::serving::Settings;
+use valkey_tls_operator::snapshot::{Dns, Rejection, Snapshot, State};
 
 use crate::certificates::index;
+use crate::checks::Rule;
 use crate::faults::Fault;
 use crate::kubernetes::{PodEvent, StatefulSet};
 use crate::observe::{StaleCaches, uid};
-use crate::valkey::{Id, Outcome};
-use crate::world::{Event, MINUTE, Ms, Place, SECOND, World, millis, place, say, timestamp};
+use crate::valkey::{Id, Outcome, locks_out};
+use crate::world::{Event, MINUTE, Ms, Place, SECOND, World, millis, place, say};
 
 /// How often an operator with nothing to do looks at the nodes.
 const RESYNC: Ms = 30 * SECOND;
@@ -20,7 +22,7 @@ const RESYNC: Ms = 30 * SECOND;
 pub struct Operator {
     pub down_until: Ms,
     pub stale: StaleCaches,
-    pub rejection: Option<Rejection>,
+    pub rejections: Vec<Rejection>,
     /// Whether a pass might see something new on the nodes.
     pub nodes_changed: bool,
     /// Faults that strike the moment that so many more passes have changed something.
@@ -70,7 +72,8 @@ impl World {
     pub fn kill_operator(&mut self, away: Ms) {
         say!(self, "the operator dies for {} s", away / SECOND);
         let operator = &mut self.operator;
-        (operator.down_until, operator.rejection) = (operator.down_until.max(self.now + away), None);
+        operator.down_until = operator.down_until.max(self.now + away);
+        operator.rejections.clear();
         operator.stale = StaleCaches::default();
         self.notify_operator();
     }
@@ -86,7 +89,10 @@ impl World {
 
     pub fn pass(&mut self) {
         let snapshot = self.observe();
-        let plan = plan(&snapshot);
+        let mut plan = plan(&snapshot);
+        if self.needs_storing(&plan) && self.now < self.kubernetes.writes_refused_until {
+            plan = plan_without_storing(&snapshot, Reason::ApiError.note("the write is refused"));
+        }
         let answered = snapshot.nodes().map(|(member, _)| (member.shard, member.ordinal));
         let observed =
             answered.map(|place| (place, self.servers[self.server_at(place).unwrap()].process)).collect();
@@ -110,6 +116,10 @@ impl World {
         self.operator.last_plan = plan;
     }
 
+    fn needs_storing(&self, plan: &Plan) -> bool {
+        plan.stores_state && (plan.serving != self.kubernetes.serving || self.kubernetes.damage.is_some())
+    }
+
     fn spring_ambushes(&mut self) {
         for (passes, fault) in std::mem::take(&mut self.operator.ambushes) {
             let latest = self.dice.pick(&[60, 2 * SECOND]);
@@ -122,7 +132,7 @@ impl World {
 
     fn act(&mut self, snapshot: &Snapshot, plan: &Plan) {
         self.pass_time(5, 60);
-        if plan.serving != self.kubernetes.serving {
+        if self.needs_storing(plan) {
             if self.operator_dies() || self.dice.percent(self.weather.failed_steps) {
                 return self.notify_operator();
             }
@@ -141,7 +151,7 @@ impl World {
         }
         let for_clients = plan.serving.roots.iter().filter(|trusted| !trusted.peers_only);
         let roots: Vec<_> = for_clients.map(|trusted| index(&trusted.root.fingerprint)).collect();
-        if roots != self.kubernetes.published {
+        if roots != self.kubernetes.published && snapshot.state() != State::Lost {
             self.notify_operator();
             if self.dice.percent(self.weather.failed_steps) {
                 return;
@@ -151,6 +161,16 @@ impl World {
             self.operator.writes += 1;
             self.check_published();
         }
+        if plan.without_heir != self.kubernetes.closed_budgets {
+            self.notify_operator();
+            if self.dice.percent(self.weather.failed_steps) {
+                return;
+            }
+            say!(self, "  the budgets of shards {:?} are closed", plan.without_heir);
+            self.kubernetes.closed_budgets.clone_from(&plan.without_heir);
+            self.operator.writes += 1;
+        }
+        self.check_budgets(snapshot);
         for stage in &plan.stages {
             let mut waiting: Vec<&Step> = stage.iter().map(|action| &action.step).collect();
             // A reload tries for a second and a half, while the mount catches up.
@@ -184,7 +204,8 @@ impl World {
 
     fn attempt(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
         self.operator.writes += 1;
-        self.operator.nodes_changed = true;
+        // A reload that goes through says so itself, and one that cannot would be tried for days.
+        self.operator.nodes_changed |= !matches!(step, Step::SetWire { .. });
         if self.dice.percent(self.weather.stale_reads) {
             self.stall_a_cache();
         }
@@ -230,13 +251,16 @@ impl World {
     }
 
     fn take(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
+        let changes_a_node =
+            matches!(step, Step::SetWire { .. } | Step::Configure { .. } | Step::Evict { .. });
+        if changes_a_node && snapshot.serving.transport.is_none() {
+            self.fail(Rule::LostStateChangesNothing, describe(step));
+        }
         match step {
-            Step::ApplyShard { shard, size, new_template, drop_claims_of } => {
-                self.apply_shard(*shard, *size, *new_template, snapshot);
-                for place in drop_claims_of.iter().map(|pod| place(pod)) {
-                    self.drop_claim(place);
-                }
+            Step::ApplyShard { shard, size, new_template } => {
+                self.apply_shard(*shard, *size, *new_template, snapshot)
             }
+            Step::DropClaim { pod } => self.drop_claim(place(pod)),
             Step::DeleteShard { shard } => {
                 self.check_resize(*shard, 0);
                 self.kubernetes.sets.remove(shard);
@@ -257,20 +281,21 @@ impl World {
             }
             Step::ForceDelete { pod, uid } => {
                 let place = self.pod_with_uid(pod, uid)?;
+                self.decide_removal(place, self.operator.observed_at);
                 self.check_removal(place);
                 self.remove_pod(place);
             }
             Step::SetWire { pod, wire } => self.set_wire(self.connected(pod)?, wire)?,
             Step::Configure { pod, settings, revision, serve_replicas } => {
                 let at = self.connected(pod)?;
-                self.configure(at, settings, revision, *serve_replicas).inspect_err(|why| {
-                    self.operator.rejection = Some(Rejection {
-                        revision: revision.clone(),
-                        pod_uid: snapshot.member(pod).unwrap().uid().into(),
-                        note: Reason::SettingRejected.note(*why),
-                        at: timestamp(self.now),
-                    });
-                })?;
+                self.take_settings(at, settings, *serve_replicas)
+                    .map_err(|subject| self.reject(snapshot, pod, subject, false))?;
+                self.complete_record(at, settings, revision);
+            }
+            Step::Try { pod, settings, revision, serve_replicas } => {
+                let at = self.connected(pod)?;
+                self.try_settings(snapshot, at, settings, *serve_replicas)?;
+                self.complete_record(at, settings, revision);
             }
             Step::Meet { pod, ip: IpAddr::V4(ip) } => self.meet(self.connected(pod)?, ip.octets()[3])?,
             Step::Replicate { pod, primary } => self.replicate(self.connected(pod)?, id(primary))?,
@@ -308,6 +333,43 @@ impl World {
         Ok(())
     }
 
+    fn try_settings(
+        &mut self,
+        snapshot: &Snapshot,
+        at: usize,
+        settings: &Settings,
+        serve_replicas: bool,
+    ) -> Outcome {
+        let (pod, before) = (self.servers[at].name(), self.servers[at].settings.config.clone());
+        self.take_settings(at, settings, serve_replicas)
+            .map_err(|subject| self.reject(snapshot, &pod, subject, false))?;
+        if !locks_out(settings) {
+            return Ok(());
+        }
+        if self.dice.percent(self.weather.failed_undos) {
+            self.kill_operator(SECOND);
+            return Err("the operator dies before the undo");
+        }
+        let requirepass = settings.config.iter().filter(|(name, _)| *name == "requirepass");
+        let others = before.iter().filter(|(name, _)| *name != "requirepass");
+        self.servers[at].settings.config =
+            others.chain(requirepass).map(|(name, value)| (name.clone(), value.clone())).collect();
+        Err(self.reject(snapshot, &pod, settings.config_id(), true))
+    }
+
+    fn reject(&mut self, snapshot: &Snapshot, pod: &str, subject: String, locked_out: bool) -> &'static str {
+        const WHY: &str = "the node does not take it";
+        self.operator.rejections.retain(|earlier| earlier.subject != subject);
+        self.operator.rejections.push(Rejection {
+            subject,
+            locked_out,
+            pod_uid: snapshot.member(pod).unwrap().uid().into(),
+            note: Reason::SettingRejected.note(WHY),
+            at: snapshot.now,
+        });
+        WHY
+    }
+
     fn apply_shard(&mut self, shard: u32, size: u32, new_template: bool, snapshot: &Snapshot) {
         self.check_resize(shard, size);
         let template = self.ledger.template(snapshot.pod_inputs.as_ref().unwrap());
@@ -330,9 +392,12 @@ impl World {
 
     /// A claim that a pod uses goes when the pod does.
     fn drop_claim(&mut self, place: Place) {
+        self.check_removal(place);
+        self.notify_operator();
         if self.pod(place).is_some() {
             self.kubernetes.doomed_claims.push(place);
         } else {
+            self.kubernetes.claims.remove(&place);
             self.kubernetes.disks.remove(&place);
         }
     }
@@ -352,7 +417,10 @@ fn describe(step: &Step) -> String {
             )
         }
         Step::Configure { pod, settings, serve_replicas, .. } => {
-            format!("Configure {pod}: {:?}, serve_replicas={serve_replicas}", settings.config)
+            format!(
+                "Configure {pod}: {:?} {:?}, serve_replicas={serve_replicas}",
+                settings.config, settings.users
+            )
         }
         step => format!("{step:?}").replace('"', ""),
     }

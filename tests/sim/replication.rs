@@ -87,7 +87,7 @@ impl World {
     /// Clients write to every slot from the moment that the cluster is declared formed.
     pub fn take_writes(&mut self, at: usize) {
         let server = &self.servers[at];
-        let is_written = self.weather.clients_write && self.kubernetes.serving.formed;
+        let is_written = self.weather.clients_write && self.ledger.has_formed && server.held.is_none();
         if !is_written || !server.owns_slots() || server.myself.slots == server.data.slots {
             return;
         }

@@ -9,6 +9,7 @@ use crate::certificates::LEAF_LIFE;
 use crate::checks::Rule;
 use crate::dice::Dice;
 use crate::faults::{Fault, Listening, Weather, listen, swap_source};
+use crate::logins::Entry;
 use crate::world::{DAY, Event, HOUR, MINUTE, Ms, SECOND, World, say};
 
 /// Once faults stop, the cluster must be as asked within this time and this many passes.
@@ -20,6 +21,9 @@ pub struct Setup {
     pub shards: u32,
     pub replicas: u32,
     pub volumes: bool,
+    /// In place of an AOF.
+    pub snapshots: bool,
+    pub users: bool,
     pub listening: Listening,
     pub issuer: bool,
     pub leaves_name_root_serial: bool,
@@ -35,6 +39,8 @@ impl Default for Setup {
             shards: 3,
             replicas: 1,
             volumes: false,
+            snapshots: false,
+            users: false,
             listening: Listening::Tls { port: 6379, mutual: false },
             issuer: true,
             leaves_name_root_serial: false,
@@ -48,12 +54,23 @@ impl Default for Setup {
 
 impl Setup {
     fn random(dice: &mut Dice) -> Setup {
-        let tls = Setup::default().listening;
+        let [tls, mutual] = [false, true].map(|mutual| Listening::Tls { port: 6379, mutual });
         Setup {
             shards: dice.pick(&[1, 1, 1, 2, 2, 3, 3, 4]),
             replicas: dice.pick(&[0, 0, 1, 1, 1, 2]),
             volumes: dice.percent(40),
-            listening: dice.pick(&[tls, tls, tls, tls, tls, tls, Listening::Plaintext, Listening::Both]),
+            snapshots: dice.percent(30),
+            users: dice.percent(50),
+            listening: dice.pick(&[
+                tls,
+                tls,
+                tls,
+                tls,
+                mutual,
+                mutual,
+                Listening::Plaintext,
+                Listening::Both,
+            ]),
             issuer: dice.percent(50),
             leaves_name_root_serial: dice.percent(15),
             strategy: dice.pick(&[Strategy::RollingRestart, Strategy::RollingRestart, Strategy::Reload]),
@@ -76,16 +93,20 @@ impl Setup {
             swap_source(&mut tls);
         }
         let max_parallel_shards = self.two_shards_at_once.then_some(IntOrString::Int(2));
+        let snapshots = [("appendonly", "no"), ("save", "3600 1")]
+            .map(|(name, value)| (name.into(), IntOrString::String(value.into())));
         let spec = ValkeyClusterSpec {
             shards: self.shards as i32,
             replicas: Some(self.replicas as i32),
             tls: Some(tls),
             rollout: Some(Rollout { max_parallel_shards, ..Rollout::default() }),
+            config: (self.volumes && self.snapshots).then(|| snapshots.into()),
             persistence: self.volumes.then(Persistence::default),
             ..ValkeyClusterSpec::default()
         };
         let mut world = World::new(ValkeyCluster::new("c", spec), dice, keep_transcript);
         say!(world, "{self:?}");
+        world.set_user("admin", if self.users { Entry::Password } else { Entry::Absent });
         world.pki.add_first_ca(self.leaves_name_root_serial);
         world.renew();
         world.notify_operator();
@@ -120,7 +141,13 @@ impl World {
 
     /// Runs until the operator has nothing left to do, and checks that it is right.
     pub fn settle(&mut self) {
-        self.run(self.now.max(self.operator.down_until) + SETTLES_WITHIN, true);
+        let returns = self.kubernetes.pods.iter().map(|pod| pod.kubelet_stopped_until);
+        let start = returns.chain([self.now, self.operator.down_until]).max().unwrap();
+        self.run(start + 5 * MINUTE, true);
+        while self.follow_advice() {
+            self.run_for(5 * MINUTE);
+        }
+        self.run(start + SETTLES_WITHIN, true);
         let plan = &self.operator.last_plan;
         if plan.poll || plan.progress.is_some() || !plan.problems.is_empty() || !plan.outdated.is_empty() {
             let what =
@@ -135,6 +162,20 @@ impl World {
         self.run_for(10 * MINUTE);
         if self.operator.writes != writes {
             self.fail(Rule::ThenWritesNothing, "a settled cluster was written to".into());
+        }
+    }
+
+    /// With the user's mistakes still in the spec. Only a state that is lost may hold a revocation back.
+    fn await_revocations(&mut self) {
+        self.run(self.operator.down_until, false);
+        for _ in 0..20 {
+            if self.unrevoked().is_none() || self.kubernetes.damage.is_some() {
+                return;
+            }
+            self.run_for(15 * SECOND);
+        }
+        if let Some(what) = self.unrevoked() {
+            self.fail(Rule::RevocationsGoThrough, what);
         }
     }
 
@@ -185,6 +226,7 @@ pub fn run(seed: u64, keep_transcript: bool) -> World {
     world.run_for(time - world.now);
     world.operator.ambushes.clear();
     world.run_for(3 * SECOND);
+    world.await_revocations();
     world.calm_down();
     world.settle();
     world
@@ -200,4 +242,7 @@ fn approach_expiry(world: &mut World, dice: &mut Dice) {
         world.at(LEAF_LIFE / 2, Event::Fault(Fault::ChangeCa(crate::certificates::CaChange::NewKey)));
     }
     world.run_for(wait);
+    if dice.percent(30) {
+        world.strike(Fault::StopKubelet((0, dice.between(0, 1) as u32), 2 * DAY));
+    }
 }

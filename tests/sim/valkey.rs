@@ -1,14 +1,13 @@
 //! One Valkey process: how it starts and stops, and the commands that it takes.
 
-use std::collections::BTreeSet;
-
 use valkey_tls_operator::serving::Settings;
 use valkey_tls_operator::topology::{Migration, Record, Slots};
 use valkey_tls_operator::wire::Wire;
 
 use crate::certificates::Loaded;
 use crate::kubernetes::{Flaw, Ip};
-use crate::world::{MINUTE, Ms, Place, World, pod_name, say};
+use crate::logins::BAD_RULE;
+use crate::world::{MINUTE, Ms, Place, SECOND, World, pod_name, say};
 
 /// A node id.
 pub type Id = u32;
@@ -16,6 +15,16 @@ pub type Outcome = Result<(), &'static str>;
 
 /// The one setting that Valkey refuses.
 pub const BAD_SETTING: &str = "no-such-setting";
+/// Valkey takes this one, and then lets the operator open no connection.
+pub const LOCKING_SETTING: &str = "maxclients";
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Ending {
+    Clean,
+    Killed,
+    /// It closes no connection.
+    Vanished,
+}
 
 /// What one node knows of a node: a line of `nodes.conf`.
 #[derive(Clone, Debug, Default)]
@@ -49,6 +58,8 @@ pub struct Disk {
     myself: View,
     peers: Vec<View>,
     pub data: Data,
+    /// It stopped uncleanly, or while it was held.
+    may_be_behind: bool,
 }
 
 /// A replica's link. `from` is a process.
@@ -108,12 +119,19 @@ pub struct Server {
     pub loaded: Option<Loaded>,
     pub settings: Settings,
     pub record: Record,
-    /// It started from files that were out of date, or became so before anybody could know that it ran.
-    pub started_behind: bool,
+    /// The time of its volume's data, while the start script holds it.
+    pub held: Option<Ms>,
+    /// Its pod took the place of one that a fault removed after the operator had looked, and it has not reloaded since.
+    pub started_unseen: bool,
 }
 
 pub fn refuses(settings: &Settings) -> bool {
     settings.config.contains_key(BAD_SETTING)
+        || settings.users.values().flatten().any(|rule| rule == BAD_RULE)
+}
+
+pub fn locks_out(settings: &Settings) -> bool {
+    settings.config.contains_key(LOCKING_SETTING)
 }
 
 impl Server {
@@ -146,7 +164,11 @@ impl Server {
     }
 
     pub fn as_of(&self, now: Ms) -> Ms {
-        if self.owns_slots() || matches!(self.link, Link::Up { .. }) { now } else { self.data.as_of }
+        if (self.owns_slots() && self.held.is_none()) || matches!(self.link, Link::Up { .. }) {
+            now
+        } else {
+            self.data.as_of
+        }
     }
 
     pub fn follow(&mut self, primary: Id, now: Ms) {
@@ -198,13 +220,17 @@ impl World {
         let keeps_id = |disk: &Disk| self.spec.is_persistent() || disk.myself.follows.is_some();
         let new =
             || Disk { myself: View { id: process, shard_id: process, ..View::default() }, ..Disk::default() };
-        let Disk { myself, peers, data } =
+        let Disk { myself, peers, data, may_be_behind } =
             self.kubernetes.disks.remove(&place).filter(keeps_id).unwrap_or_else(new);
         let peers: Vec<_> = peers
             .into_iter()
             .map(|view| View { silent_since: None, failing: false, heard: 0, ..view })
             .collect();
+        let has_replicas =
+            !myself.slots.is_empty() && peers.iter().any(|view| view.follows == Some(myself.id));
+        let held = (may_be_behind && has_replicas).then_some(data.as_of);
         let server = Server {
+            held,
             process,
             place,
             ip,
@@ -214,7 +240,7 @@ impl World {
             cut_off_until: 0,
             hidden_until: 0,
             primary_ip: peers.iter().find(|view| Some(view.id) == myself.follows).and_then(|view| view.ip),
-            serves_replicas: myself.follows.is_some() || !myself.slots.is_empty(),
+            serves_replicas: held.is_none() && (myself.follows.is_some() || !myself.slots.is_empty()),
             myself: View { ip: Some(ip), place: Some(place), ..myself },
             peers,
             news: process,
@@ -226,30 +252,41 @@ impl World {
             export: None,
             failed_export: None,
             loaded: wire.files.as_ref().map(|files| mount.load(files).unwrap()),
-            started_behind: mount.wire != self.kubernetes.files.wire,
+            started_unseen: false,
             wire,
             record: Record {
                 revision: mount.revision.clone(),
                 settings: mount.settings.config.keys().cloned().collect(),
-                users: BTreeSet::new(),
+                users: mount.settings.users.keys().cloned().collect(),
             },
             settings: mount.settings.clone(),
         };
         say!(self, "starts: {}", server.describe());
         self.servers.push(server);
         self.check_tls(self.servers.len() - 1);
+        self.check_access(self.servers.len() - 1);
         self.stir_bus();
     }
 
-    /// A process that `vanishes` closes no connection.
-    pub fn stop_server(&mut self, place: Place, vanishes: bool) {
+    /// Whether volumes hold an AOF. Otherwise they hold a snapshot.
+    pub fn appends(&self) -> bool {
+        !self.wanted_config().contains_key("appendonly")
+    }
+
+    pub fn stop_server(&mut self, place: Place, ending: Ending) {
         let Some(at) = self.server_at(place) else { return };
         let server = self.servers.remove(at);
         say!(self, "server {} stops", server.name());
-        self.break_links_from(server.process, vanishes);
+        self.break_links_from(server.process, ending == Ending::Vanished);
         let data = Data { as_of: server.as_of(self.now), ..server.data };
-        let kept = if self.spec.is_persistent() { data.clone() } else { Data::default() };
-        self.kubernetes.disks.insert(place, Disk { myself: server.myself, peers: server.peers, data: kept });
+        let mut kept = if self.spec.is_persistent() { data.clone() } else { Data::default() };
+        if ending != Ending::Clean && server.held.is_none() {
+            let unsaved = self.dice.between(0, if self.appends() { 2 * SECOND } else { 60 * MINUTE });
+            kept.as_of = (kept.as_of - unsaved).max(1);
+        }
+        let may_be_behind = ending != Ending::Clean || server.held.is_some();
+        let disk = Disk { myself: server.myself, peers: server.peers, data: kept, may_be_behind };
+        self.kubernetes.disks.insert(place, disk);
         self.check_copy_left(place, &data);
         self.stir_bus();
     }
@@ -274,31 +311,57 @@ impl World {
         if wire.transport.tls_port != 0 && loaded.is_none() {
             return Err("TLS needs a certificate");
         }
+        // As Valkey plans to.
+        if wire.transport.tls_port != 0 && loaded.as_ref().is_some_and(|tls| self.pki.expiry(tls) <= self.now)
+        {
+            return Err("a certificate has expired");
+        }
         let server = &mut self.servers[at];
         (server.wire, server.loaded) = (wire.clone(), loaded);
-        server.started_behind &= self.kubernetes.files.wire.as_ref() != Some(wire);
+        server.started_unseen &= self.kubernetes.files.wire.as_ref() != Some(wire);
         self.check_tls(at);
+        self.check_access(at);
         self.stir_bus();
         Ok(())
     }
 
-    pub fn configure(
+    /// Users, then the config, as far as Valkey takes them. The error names what it refuses.
+    pub fn take_settings(
         &mut self,
         at: usize,
         settings: &Settings,
-        revision: &str,
         serve_replicas: bool,
-    ) -> Outcome {
-        if refuses(settings) {
-            return Err("the setting is refused");
+    ) -> Result<(), String> {
+        if serve_replicas && !self.servers[at].serves_replicas && self.servers[at].owns_slots() {
+            self.check_release(at);
         }
         let server = &mut self.servers[at];
-        server.settings = settings.clone();
-        server.record.revision = revision.into();
-        server.record.settings.extend(settings.config.keys().cloned());
-        server.serves_replicas = serve_replicas;
+        server.record.revision.clear();
+        server.record.users.extend(settings.users.keys().cloned());
+        let bad_user = settings.users.iter().find(|(_, rules)| rules.iter().any(|rule| rule == BAD_RULE));
+        if let Some((name, rules)) = bad_user {
+            return Err(Settings::user_id(name, rules));
+        }
+        // `default` gets its password as a user, whatever becomes of the config.
+        let mut config =
+            if refuses(settings) { server.settings.config.clone() } else { settings.config.clone() };
+        config.remove("requirepass");
+        config.extend(
+            settings.config.get("requirepass").map(|password| ("requirepass".into(), password.clone())),
+        );
+        server.settings = Settings { config, users: settings.users.clone() };
+        server.serves_replicas |= serve_replicas;
+        server.held.take_if(|_| serve_replicas && !refuses(settings));
+        self.check_access(at);
+        self.check_lockouts();
         self.stir_bus();
-        Ok(())
+        if refuses(settings) { Err(settings.config_id()) } else { Ok(()) }
+    }
+
+    pub fn complete_record(&mut self, at: usize, settings: &Settings, revision: &str) {
+        let record = &mut self.servers[at].record;
+        (record.revision, record.users) = (revision.into(), settings.users.keys().cloned().collect());
+        record.settings.extend(settings.config.keys().cloned());
     }
 
     pub fn meet(&mut self, at: usize, ip: Ip) -> Outcome {

@@ -11,6 +11,7 @@ use crate::checks::{Ledger, Rule};
 use crate::dice::Dice;
 use crate::faults::{Fault, Weather};
 use crate::kubernetes::{self, Kubernetes};
+use crate::logins::Logins;
 use crate::operator::Operator;
 use crate::valkey::Server;
 
@@ -74,6 +75,7 @@ pub struct World {
     pub spec: Spec,
     pub kubernetes: Kubernetes,
     pub pki: Pki,
+    pub logins: Logins,
     pub servers: Vec<Server>,
     pub next_bus_round: Option<Ms>,
     /// The process that last received slots.
@@ -96,6 +98,7 @@ impl World {
             resource,
             kubernetes: Kubernetes::default(),
             pki: Pki::default(),
+            logins: Logins::default(),
             servers: Vec::new(),
             next_bus_round: None,
             last_importer: None,
@@ -152,6 +155,7 @@ impl World {
     pub fn edit(&mut self, change: impl FnOnce(&mut ValkeyCluster)) {
         change(&mut self.resource);
         self.spec = checked(&self.resource);
+        self.note_spec();
         self.notify_operator();
     }
 

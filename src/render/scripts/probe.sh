@@ -9,6 +9,23 @@ resumes='@RESUMES@'
 
 ask() { valkey-cli -s /run/valkey/valkey.sock --user '@PROBE_USER@' "$@" 2>/dev/null; }
 
+# A server that has reached maxclients refuses us, but only one that runs can do that.
+is_listening() { ! valkey-cli -s /run/valkey/valkey.sock --user '@PROBE_USER@' ping 2>&1 | grep -q 'Could not connect'; }
+
+# The start script holds a primary whose volume may be behind its replicas, and the operator lets it go.
+is_held() {
+  [ -e /data/held ] || return 1
+  users=$(ask acl users)
+  case $users in *@HELD_USER@*) return 0 ;; *_probe*) rm /data/held && return 1 ;; esac
+}
+
+# For a server that an earlier release's script started. The holder ends with the container.
+lock_volume() {
+  [ -e /run/valkey/locked ] && return
+  : >/run/valkey/locked
+  (umask 007 && exec setsid flock -n /data/server.lock sleep 2147483647) &
+}
+
 # Ready means "holds a full copy", since the disruption budget counts on it.
 is_ready() {
   case $(ask info replication) in
@@ -21,7 +38,8 @@ is_ready() {
       primary=$(echo "$nodes" | grep myself | cut -d ' ' -f 4)
       echo "$nodes" | grep "^$primary " | grep -q -e fail -e disconnected
       ;;
-    *) false ;;
+    # A full server stays as Ready as it was, or the budget would let an eviction take it.
+    *) [ -e /run/valkey/is-ready ] && is_listening ;;
   esac
 }
 
@@ -30,7 +48,7 @@ is_on_its_volume() {
   ! "$resumes" || { [ ! -e /run/valkey/aof-is-off ] && ! ask info persistence | grep -qE 'aof_rewrite_(in_progress|scheduled):1'; }
 }
 
-is_first_ready() { is_ready && is_on_its_volume; }
+is_first_ready() { [ ! -e /run/valkey/loading ] && ! is_held && is_ready && is_on_its_volume; }
 
 # Tries a command five times a second, at most $1 times.
 await() {
@@ -69,17 +87,25 @@ take_snapshot() {
 
 case $1 in
   ready)
-    if [ -e /run/valkey/was-ready ]; then
-      is_ready
-    else
+    if [ ! -e /run/valkey/was-ready ]; then
+      rm -f /run/valkey/is-ready
       # Waiting here reports a new pod as soon as it has synced, and not a probe period later.
-      await 40 is_first_ready && : >/run/valkey/was-ready
+      await 40 is_first_ready || exit 1
+      : >/run/valkey/was-ready
+    elif ! is_ready; then
+      rm -f /run/valkey/is-ready
+      exit 1
     fi
+    : >/run/valkey/is-ready
+    lock_volume
     ;;
-  # Any answer will do: a node that is loading or busy is alive.
-  alive) [ -n "$(ask ping)" ] ;;
+  # Any answer will do: a node that is loading, busy or full is alive. One that hangs runs into the timeout.
+  alive) is_listening ;;
   # The operator promotes a replica meanwhile. Without it, Valkey does on SIGTERM.
   stop)
+    # A pod that still waits for the lock must leave the volume alone.
+    [ -S /run/valkey/valkey.sock ] || exit 0
+    true >/data/stopping
     await 25 has_handed_over || true
     # Some clients learn of a new primary only from the old one's redirect.
     if was_primary_with_clients; then sleep 2; fi

@@ -2,17 +2,66 @@
 # Starts valkey-server. The operator fills in the @NAMES@.
 set -eu
 cd /data
+umask 007
+
+# After a forced deletion the old pod's server may still run. The lock passes to ours, and ends with it.
+if [ "${1:-}" != locked ]; then
+  trap 'exit 1' TERM
+  exec 9>>server.lock
+  flock 9 &
+  wait $! || echo 'Cannot lock the volume, so nothing keeps a second server off it. Does the image have flock?' >&2
+  : >/run/valkey/locked
+  # The mounted files may have changed during the wait.
+  exec /bin/sh "$0" locked
+fi
 
 data_file='@DATA_FILE@'
 resumes='@RESUMES@'
-if [ -z "$data_file" ] || [ ! -e "$data_file" ]; then
+default_user=$(cat /etc/valkey/default-user 2>/dev/null || true)
+
+new_password() { od -An -N32 -tx1 /dev/urandom | tr -d ' \n'; }
+hash_of() { printf %s "$1" | sha256sum | cut -d ' ' -f 1; }
+
+# Up to when each file has the data, in seconds. 0 if there is no such file.
+aof_time=0
+if [ -e appendonlydir/appendonly.aof.manifest ]; then
+  aof_time=$(stat -c %Y appendonlydir/*.aof appendonlydir/*.rdb 2>/dev/null | sort -n | tail -n 1)
+  aof_time=${aof_time:-0}
+fi
+snapshot_time=0
+if [ -e dump.rdb ]; then
+  # The header's field `ctime`, a little-endian integer, is when the snapshot began. The file is dated when it ended.
+  snapshot_time=$(od -An -N256 -v -tx1 dump.rdb | tr -d ' \n' | sed -n 's/.*056374696d65c2\(..\)\(..\)\(..\)\(..\).*/\4\3\2\1/p')
+  snapshot_time=$((0x${snapshot_time:-1}))
+fi
+data_time=$((aof_time > snapshot_time ? aof_time : snapshot_time))
+
+# Valkey writes these two fields unescaped, and then cannot read the file. Gossip brings them back.
+if grep -qs -e ',availability-zone=' -e ',nodename=' nodes.conf; then
+  sed -i -E 's/,(availability-zone|nodename)=.*(,tls-port=[0-9]+)/\2/; s/,(availability-zone|nodename)=.*(,shard-id=[0-9a-f]{40})/\2/' nodes.conf
+fi
+
+if [ -z "$data_file" ] || [ "$data_time" = 0 ]; then
   # What a past sync left behind is stale.
   [ -n "$data_file" ] || rm -f dump.rdb
   # A primary that came back empty under its old id would have its replicas copy that emptiness.
   if grep -qs 'myself,master' nodes.conf; then rm nodes.conf; fi
 fi
 
-new_password() { od -An -N32 -tx1 /dev/urandom | tr -d ' \n'; }
+is_primary_with_replicas() {
+  id=$(grep -s 'myself,master.* connected [0-9]' nodes.conf | cut -d ' ' -f 1)
+  [ -n "$id" ] && grep -q "slave[^ ]* $id " nodes.conf
+}
+
+# The stop hook makes the one file, and Valkey removes the other once it has saved.
+stopped_cleanly() { [ -e stopping ] && [ ! -e running ]; }
+
+# Its replicas may have writes that its volume lacks. It stays held until the operator has compared them.
+if ! is_primary_with_replicas; then
+  rm -f held
+elif ! stopped_cleanly && [ ! -s held ]; then
+  echo "$data_time" >held
+fi
 
 # Only a snapshot holds a replication offset, and so spares a full sync. The stop hook leaves one and marks it.
 has_current_snapshot() {
@@ -24,7 +73,7 @@ has_current_snapshot() {
 resume_from_snapshot() {
   secret=$(new_password)
   echo 'appendonly no'
-  echo "user @RESUME_USER@ on #$(printf %s "$secret" | sha256sum | cut -d ' ' -f 1) +config|set"
+  echo "user @RESUME_USER@ on #$(hash_of "$secret") +config|set"
   : >/run/valkey/aof-is-off
   (
     unset VALKEYCLI_AUTH
@@ -35,23 +84,88 @@ resume_from_snapshot() {
   ) >/dev/null 2>&1 &
 }
 
+# `appendonly` says which file Valkey reads, but the last server may have run with another value.
+load_newest_file() {
+  if has_current_snapshot; then
+    resume_from_snapshot
+  elif [ "$data_file" = appendonlydir ] && [ "$snapshot_time" -gt "$aof_time" ]; then
+    # Valkey takes a lone file of this name for the base of a new AOF.
+    ln -f dump.rdb appendonly.aof 2>/dev/null || cp dump.rdb appendonly.aof
+    rm -f appendonlydir/appendonly.aof.manifest
+    rm -rf appendonlydir
+  elif [ "$data_file" = dump.rdb ] && [ "$aof_time" -gt "$snapshot_time" ]; then
+    echo 'appendonly yes'
+    is_unfinished=true
+  fi
+}
+
+as_starter() { REDISCLI_AUTH=$secret valkey-cli -s /run/valkey/valkey.sock --user '@STARTER_USER@' "$@" 2>&1; }
+operator_has_not_come() { as_starter acl whoami | grep -q '^_starter'; }
+
+# While it answers on the bus, Valkey elects no successor.
+stand_aside() {
+  [ -e held ] && [ ! -e /run/valkey/stood-aside ] && [ "$(grep -c 'master.*connected [0-9]' nodes.conf)" -ge 3 ] &&
+    sleep 15 && operator_has_not_come && as_starter info replication | grep -q role:master &&
+    : >/run/valkey/stood-aside && : >/run/valkey/standing-aside && kill $$
+}
+
+# What has to wait until the data is loaded. The operator deletes this user, and then does the rest itself.
+finish_start() {
+  secret=$(new_password)
+  echo "user @STARTER_USER@ on #$(hash_of "$secret") +info +multi +exec +acl|setuser +acl|whoami"
+  : >/run/valkey/loading
+  (
+    set +e
+    unset VALKEYCLI_AUTH
+    until as_starter info persistence | grep -q -e '^loading:0' -e WRONGPASS; do sleep 0.1; done
+    if operator_has_not_come; then printf '%s\n' "$default_user" | as_starter; fi
+    rm /run/valkey/loading
+    stand_aside
+  ) >/dev/null 2>&1 &
+}
+
+# A share of the container's own limit. Cgroup v1 gives 19 digits for no limit.
+default_maxmemory() {
+  limit=$(cat /sys/fs/cgroup/memory.max 2>/dev/null || cat /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null || true)
+  case $limit in '' | max | ?????????????????*) return ;; esac
+  echo "maxmemory $((limit * @MEMORY_PERCENT@ / 100))"
+}
+
+if [ -e /run/valkey/standing-aside ]; then
+  rm /run/valkey/standing-aside
+  echo 'Waiting 30 s, so that the other primaries elect the replica.'
+  sleep 30
+fi
+
 shard=${POD_NAME%-*}
 shard=${shard##*-}
+is_unfinished=false
+limits_memory='@LIMITS_MEMORY@'
 umask 077
 password=$(new_password)
 printf %s "$password" >/run/valkey/probe-password
-rm -f /run/valkey/was-ready /run/valkey/aof-is-off
+rm -f /run/valkey/was-ready /run/valkey/aof-is-off /run/valkey/loading
 {
+  if "$limits_memory"; then default_maxmemory; fi
   echo 'include /etc/valkey/valkey.conf'
+  if [ -e held ]; then
+    echo "user @HELD_USER@$(cat held) off"
+    echo 'min-replicas-to-write 1'
+    echo 'min-replicas-max-lag 10'
   # Replicas reconnect by address, not by id, so a new node refuses them until the operator has placed it.
-  if grep -qs -e 'myself,slave' -e 'myself.* connected [0-9]' nodes.conf; then sed "s/@SHARD@/$shard/" /etc/valkey/replication.conf; fi
+  elif grep -qs -e 'myself,slave' -e 'myself.* connected [0-9]' nodes.conf; then
+    sed "s/@SHARD@/$shard/" /etc/valkey/replication.conf
+  fi
   echo "primaryuser @REPLICATION_USER@$shard"
   echo "cluster-announce-ip $POD_IP"
   echo "cluster-announce-hostname $POD_NAME.$SERVICE_HOST"
-  echo "user @PROBE_USER@ on >$password +ping +info +cluster|nodes$("$resumes" && echo ' +bgsave +client|pause')"
-  if has_current_snapshot; then resume_from_snapshot; fi
+  echo 'pidfile /data/running'
+  echo "user @PROBE_USER@ on >$password +ping +info +cluster|nodes +acl|users$("$resumes" && echo ' +bgsave +client|pause')"
+  load_newest_file
+  if "$is_unfinished" || [ -e held ] || [ -n "$default_user" ]; then finish_start; fi
   printf '%s\n' "${STARTUP_SETTINGS:-}"
 } >/run/valkey/valkey.conf
-rm -f snapshot-taken
 umask 007
+rm -f snapshot-taken stopping
+: >running
 exec valkey-server /run/valkey/valkey.conf

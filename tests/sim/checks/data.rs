@@ -9,7 +9,7 @@ use super::Rule;
 use crate::kubernetes::Pod;
 use crate::observe::MAXMEMORY;
 use crate::valkey::{Data, Id, Server};
-use crate::world::{MINUTE, Ms, Place, World, pod_name, say};
+use crate::world::{Ms, Place, World, pod_name, say};
 
 impl World {
     /// Those of some slots that no server or volume has keys of, but for the one at `except`.
@@ -27,14 +27,37 @@ impl World {
         since(&self.ledger.blows) || since(&self.ledger.role_changes)
     }
 
-    /// After a server stops. Only a fault may take a last copy.
+    /// After a server stops. A last copy may go only by a fault: one that strikes its own pod, or one that
+    /// strikes the other copy after this pod's removal was decided.
     pub fn check_copy_left(&mut self, place: Place, data: &Data) {
         let lost = self.without_copy(&data.slots, None);
-        let was_struck = self.ledger.blows.get(&place.0).is_some_and(|at| self.now < at + 10 * MINUTE);
-        if !lost.is_empty() && !was_struck {
+        let Some(pod) = self.pod(place).filter(|pod| !lost.is_empty() && !pod.is_struck) else { return };
+        let blow = self.ledger.blows.get(&place.0);
+        if pod.removal_decided_at.is_none_or(|decided| blow.is_none_or(|blow| *blow < decided)) {
             self.fail(
                 Rule::LastCopyStays,
                 format!("slots {lost} go with {}, though no fault struck", pod_name(place)),
+            );
+        }
+    }
+
+    /// When a primary whose volume may be behind begins to serve replicas.
+    pub fn check_release(&mut self, at: usize) {
+        let primary = &self.servers[at];
+        let has_newer_writes = |replica: &&Server| {
+            let is_seen = self.operator.observed.contains(&(replica.place, replica.process));
+            // Two AOFs cannot be compared, which the docs say. A snapshot holds its offset.
+            let is_comparable = replica.has_synced || !self.appends();
+            replica.myself.follows == Some(primary.myself.id)
+                && (is_seen || primary.started > self.operator.observed_at)
+                && is_comparable
+                && !replica.data.slots.is_empty()
+                && replica.data.as_of > primary.data.as_of
+        };
+        if let Some(replica) = self.servers.iter().find(has_newer_writes) {
+            self.fail(
+                Rule::NoSyncBackwards,
+                format!("{} leads, and {} has more", primary.name(), replica.name()),
             );
         }
     }
@@ -59,7 +82,9 @@ impl World {
         self.ledger.losses += 1;
         if self.without_copy(&lost, None) != lost {
             self.fail(Rule::LastCopyStays, format!("{name} serves slots {lost} empty, though a copy exists"));
-        } else if self.kubernetes.serving.data_loss.is_none() {
+        } else if self.kubernetes.serving.data_loss.is_none()
+            && !(self.ledger.has_lost_state && self.ledger.has_reported_loss)
+        {
             self.fail(Rule::LossIsReported, format!("{name} serves slots {lost} empty, and nothing says so"));
         }
     }
@@ -92,9 +117,10 @@ impl World {
             self.ledger.note_blow(shard, self.now);
         }
         for place in (size..before).map(|ordinal| (shard, ordinal)) {
+            self.decide_removal(place, self.operator.observed_at);
             self.check_removal(place);
             let is_owner = self.server_at(place).is_some_and(|at| self.is_rightful_owner(&self.servers[at]));
-            if is_owner && self.kubernetes.serving.formed && !self.changed_since_observed(shard) {
+            if is_owner && self.ledger.has_formed && !self.changed_since_observed(shard) {
                 self.fail(Rule::LastCopyStays, format!("{} is removed while it owns slots", pod_name(place)));
             }
         }

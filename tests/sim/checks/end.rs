@@ -1,10 +1,12 @@
 //! When the operator says that it is done, the cluster is as it was asked for.
 
 use valkey_tls_operator::plan::Plan;
+use valkey_tls_operator::serving::Settings;
 use valkey_tls_operator::snapshot::Snapshot;
 
 use super::Rule;
 use crate::certificates::Loaded;
+use crate::logins::admitted_by_node;
 use crate::valkey::{Link, Server};
 use crate::world::{World, pod_name};
 
@@ -33,6 +35,14 @@ impl World {
             || k.sets.len() as u32 != shards
         {
             return Some(format!("{} pods run {} servers", k.pods.len(), self.servers.len()));
+        }
+        if let Some(claim) =
+            k.claims.iter().find(|place| self.pod(**place).is_none() && !self.ledger.has_lost_state)
+        {
+            return Some(format!("the claim of {} is left", pod_name(*claim)));
+        }
+        if let Some(shard) = k.closed_budgets.first() {
+            return Some(format!("the budget of shard {shard} allows no eviction"));
         }
         for shard in 0..shards {
             let members = || self.servers.iter().filter(move |server| server.place.0 == shard);
@@ -72,7 +82,8 @@ impl World {
                         && transport.bus_tls == (transport.plain_port == 0)
                 }
             };
-            let wanted = self.wanted_settings();
+            let users = self.read_users().into_iter().filter_map(|(name, rules)| Some((name, rules.ok()?)));
+            let wanted = Settings { config: self.wanted_config().clone(), users: users.collect() };
             let faults = [
                 (!listens_as_asked, "listens otherwise"),
                 (
@@ -88,7 +99,11 @@ impl World {
                     !server.cluster_is_ok() || server.peers.len() + 1 != self.servers.len(),
                     "sees another cluster",
                 ),
-                (!server.serves_replicas, "refuses replicas"),
+                (!server.serves_replicas || server.held.is_some(), "refuses replicas"),
+                (
+                    admitted_by_node(transport, &server.settings) != self.admitted_by_spec(),
+                    "lets in other clients",
+                ),
             ];
             faults.iter().find(|(found, _)| *found).map(|(_, what)| format!("{} {what}", server.name()))
         };

@@ -1,15 +1,17 @@
 //! What must hold after every step. These judge the model's true state, and call nothing in `plan`.
 
+mod access;
 mod data;
 mod end;
 mod restarts;
 mod tls;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use valkey_tls_operator::topology::Slots;
 
 use crate::kubernetes::Template;
+use crate::logins::Client;
 use crate::world::{Ms, Place};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -28,6 +30,10 @@ pub enum Rule {
     PromotedNameResolves,
     NoNeedlessTakeover,
     BadSettingsStayOut,
+    NoStrangerGetsIn,
+    RevocationsGoThrough,
+    LostStateChangesNothing,
+    NoSyncBackwards,
     DataFits,
     DoneMeansDone,
     Settles,
@@ -53,6 +59,13 @@ pub struct Ledger {
     served: Vec<usize>,
     /// Leaves that the serving Secret went to in one step, for want of time or of a bundle that could hold both roots.
     unstaged: Vec<usize>,
+    /// Whom any spec so far has let in.
+    pub admitted: BTreeSet<Client>,
+    /// Pods could start with a setting that shuts the operator out, as there was no node to try it on.
+    has_unproven_lockout: bool,
+    pub has_formed: bool,
+    pub has_lost_state: bool,
+    pub has_reported_loss: bool,
     pub losses: u32,
     pub evictions: u32,
 }

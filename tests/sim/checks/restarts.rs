@@ -4,7 +4,7 @@ use valkey_tls_operator::plan::Failover;
 use valkey_tls_operator::snapshot::Snapshot;
 
 use super::Rule;
-use crate::kubernetes::Flaw;
+use crate::kubernetes::{Flaw, Pod};
 use crate::valkey::{Link, Server};
 use crate::world::{DAY, HOUR, Place, SECOND, World, pod_name};
 
@@ -32,7 +32,7 @@ impl World {
     /// Whether all that the operator read was true, and still is.
     pub(super) fn picture_is_true(&self, snapshot: &Snapshot) -> bool {
         let stale = &self.operator.stale;
-        let is_unchanged = |pod: &crate::kubernetes::Pod| {
+        let is_unchanged = |pod: &Pod| {
             let member = snapshot.member(&pod_name(pod.place));
             !self.changed_since_observed(pod.place.0)
                 && member.is_some_and(|member| member.uid() == crate::observe::uid(pod))
@@ -54,6 +54,17 @@ impl World {
             return;
         }
         self.ledger.evictions += 1;
+        self.decide_removal(place, self.operator.observed_at);
+        // A pod that has stopped answering under new settings is replaced, whatever its role.
+        let trial = self.kubernetes.serving.trial.as_ref();
+        let is_canary = trial.is_some_and(|trial| trial.pod_uid == crate::observe::uid(&pod));
+        if (is_canary || !self.ledger.has_formed)
+            && snapshot.member(&name).is_some_and(|seen| seen.node.is_err())
+        {
+            return if !self.spec.is_persistent() {
+                self.check_removal(place)
+            };
+        }
         let restarts = self.ledger.restarts.entry(place).or_default();
         *restarts += 1;
         let is_needless = *restarts > self.ledger.changes
@@ -112,6 +123,29 @@ impl World {
         }
     }
 
+    /// After the budgets are written. An eviction of a primary must wait for an heir that clients can find.
+    pub fn check_budgets(&mut self, snapshot: &Snapshot) {
+        let is_findable =
+            |heir: &Server| self.pod(heir.place).is_some_and(|pod| pod.dns_stale_until <= self.now);
+        let is_exposed = |primary: &&Server| {
+            let mut heirs =
+                self.servers.iter().filter(|heir| heir.myself.follows == Some(primary.myself.id)).peekable();
+            primary.wire.transport.hostnames
+                && self.is_rightful_owner(primary)
+                && self.operator.observed.contains(&(primary.place, primary.process))
+                && heirs.peek().is_some()
+                && !heirs.any(is_findable)
+                && self.pod(primary.place).is_some_and(Pod::is_healthy)
+                && self.budget_allows(primary.place)
+                && self.servers.iter().filter(|other| other.place.0 == primary.place.0).count() == 2
+        };
+        if let Some(primary) = self.servers.iter().find(is_exposed).filter(|_| self.picture_is_true(snapshot))
+        {
+            let what = format!("{} may be evicted while DNS has its heir's old address", primary.name());
+            self.fail(Rule::PromotedNameResolves, what);
+        }
+    }
+
     pub fn check_promotion(&mut self, snapshot: &Snapshot, at: usize, how: Failover) {
         let heir = &self.servers[at];
         let (shard, name) = (heir.place.0, heir.name());
@@ -143,7 +177,10 @@ impl World {
         let Some(old) = old.and_then(|old| self.pod(old.place)).filter(|old| old.deleted_at.is_none()) else {
             return;
         };
-        if !self.picture_is_true(snapshot) {
+        // A primary that cannot load its files gives way when its certificate is about to expire.
+        let expires =
+            self.server_at(old.place).and_then(|at| Some(self.pki.expiry(self.servers[at].loaded.as_ref()?)));
+        if !self.picture_is_true(snapshot) || expires.is_some_and(|expires| self.now >= expires - DAY) {
             return;
         }
         if heir.wire.transport.hostnames
@@ -169,7 +206,7 @@ impl World {
             let stays = self.kubernetes.sets.get(&other.place.0).is_some_and(|set| other.place.1 < set.size);
             other.is_replica()
                 && stays
-                && !other.started_behind
+                && self.operator.observed.contains(&(other.place, other.process))
                 && self.is_outdated(other.place)
                 && has_old_primary(other.place.0)
         };

@@ -6,15 +6,15 @@ use valkey_tls_operator::topology::Slots;
 
 use super::Rule;
 use crate::certificates::{Loaded, index};
-use crate::valkey::{Server, refuses};
-use crate::world::{DAY, HOUR, Place, World, pod_name, span};
+use crate::valkey::{Server, locks_out, refuses};
+use crate::world::{DAY, HOUR, World, span, timestamp};
 
 impl World {
     /// After a node starts or reloads.
     pub fn check_tls(&mut self, at: usize) {
         let server = &self.servers[at];
-        let Some(tls) = server.loaded.clone().filter(|_| !server.started_behind) else { return };
-        let on_tls_bus = |server: &Server| server.wire.transport.bus_tls && !server.started_behind;
+        let Some(tls) = server.loaded.clone().filter(|_| !server.started_unseen) else { return };
+        let on_tls_bus = |server: &Server| server.wire.transport.bus_tls && !server.started_unseen;
         let is_parted = |other: &&Server| {
             let trusted =
                 |theirs: &Loaded| self.pki.trust_each_other(&tls, theirs) || self.is_unstaged(&tls, theirs);
@@ -42,7 +42,7 @@ impl World {
         let others = self
             .servers
             .iter()
-            .filter(|server| server.wire.transport.tls_port != 0 && !server.started_behind);
+            .filter(|server| server.wire.transport.tls_port != 0 && !server.started_unseen);
         let mut earlier = others.filter_map(|server| server.loaded.as_ref()).filter(|tls| tls.server != leaf);
         let is_owed = earlier.any(|old| {
             let is_same_root = self.pki.signs(self.pki.leaves[old.server].ca, leaf);
@@ -76,7 +76,7 @@ impl World {
                     && !self.ledger.unstaged.iter().any(|leaf| *leaf > tls.server)
             };
             server.wire.transport.tls_port != 0
-                && !server.started_behind
+                && !server.started_unseen
                 && server.loaded.as_ref().is_some_and(is_left)
         };
         if let Some(server) = self.servers.iter().find(is_stranded) {
@@ -87,37 +87,36 @@ impl World {
     /// Before a new serving Secret is stored.
     pub fn check_store(&mut self, snapshot: &Snapshot, new: &Serving) {
         let old = &self.kubernetes.serving;
-        if new.wire() != self.kubernetes.files.wire {
-            let is_known = |place: Place| {
-                let member = snapshot.member(&pod_name(place));
-                member.is_some_and(|m| {
-                    m.node.is_ok() || m.pod.as_ref().is_some_and(|pod| pod.running_since.is_some())
-                })
-            };
-            for server in &mut self.servers {
-                server.started_behind |=
-                    !is_known(server.place) || server.started > self.operator.observed_at;
-            }
-        }
+        let is_rebuilt = self.kubernetes.damage.is_some();
         if let (Some(from), Some(to)) = (&old.identity, &new.identity) {
             let (from, to) = (index(&from.server.id), index(&to.server.id));
             let mounted = old.identities().map(|identity| index(&identity.server.id));
             let clashes = mounted.into_iter().any(|leaf| self.pki.misleads(self.pki.leaves[to].ca, leaf))
                 || old.roots.iter().any(|trusted| self.pki.misleads(index(&trusted.root.fingerprint), to));
-            if from != to && (clashes || self.now >= self.pki.leaves[from].expires - DAY) {
+            // With the state went the key of the leaf that nodes serve, so nothing is left to stage it with.
+            if is_rebuilt || from != to && (clashes || self.now >= self.pki.leaves[from].expires - DAY) {
                 self.ledger.unstaged.push(to);
             }
         }
         let switches_bus =
             old.transport.zip(new.transport).is_some_and(|(old, new)| old.bus_tls != new.bus_tls);
         let is_hidden = |server: &&Server| {
-            !server.started_behind
+            let seen = snapshot.member(&server.name()).and_then(|member| member.pod.as_ref()?.running_since);
+            seen == Some(timestamp(server.started))
                 && !self.operator.observed.iter().any(|(_, process)| *process == server.process)
         };
         let was_split = self.servers.iter().any(|server| Some(server.wire.transport) != old.transport);
-        let hidden =
-            self.servers.iter().find(is_hidden).filter(|_| switches_bus && !was_split).map(Server::name);
-        let adopts_bad_settings = refuses(&new.settings) && !refuses(&old.settings) && old.formed;
+        let hidden = self
+            .servers
+            .iter()
+            .find(is_hidden)
+            .filter(|_| switches_bus && !was_split && !is_rebuilt)
+            .map(Server::name);
+        let is_bad = |settings| refuses(settings) || locks_out(settings);
+        let could_try =
+            snapshot.nodes().next().is_some() || (old.formed && old.unproven_since.is_none() && !is_rebuilt);
+        let adopts_bad_settings = is_bad(&new.settings) && !is_bad(&old.settings) && could_try;
+        self.ledger.has_unproven_lockout |= locks_out(&new.settings);
         let named = |serving: &Serving| {
             serving.data_loss.as_ref().map(|loss| loss.shards.clone()).unwrap_or_default()
         };
@@ -146,10 +145,15 @@ impl World {
     /// When a leaf expires.
     pub fn check_expiry(&mut self) {
         let has_had_time = self.operator.down_until < self.now - HOUR
+            && self.kubernetes.writes_refused_until < self.now - HOUR
+            && self.kubernetes.damage.is_none()
             && self.pki.offer(self.now).is_ok()
             && self.pki.source.is_some_and(|leaf| self.pki.leaves[leaf].born < self.now - HOUR);
         let is_expired = |server: &&Server| {
+            // No file reaches a pod whose kubelet has stopped, and no command a node that shuts the operator out.
             server.wire.transport.tls_port != 0
+                && self.pod(server.place).is_some_and(|pod| pod.kubelet_stopped_until < self.now - HOUR)
+                && !locks_out(&server.settings)
                 && server.loaded.as_ref().is_some_and(|tls| self.pki.expiry(tls) <= self.now)
         };
         if let Some(server) = self.servers.iter().find(is_expired).filter(|_| has_had_time) {

@@ -1,0 +1,38 @@
+//! Deletes the volume claims of pods that a scale-in has removed. They are stored before the StatefulSet
+//! shrinks, since afterwards nothing tells them from those of a stray `kubectl scale`.
+
+use super::{Health, Plan, Step, workloads};
+use crate::reason::Reason;
+use crate::serving::Serving;
+use crate::snapshot::{Shard, Snapshot};
+
+pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
+    let is_surplus = |(shard, ordinal): (u32, u32)| {
+        let is_kept = s.shards.get(shard as usize).is_some_and(|shard| ordinal < shard.size());
+        // It may have become the primary just as it was removed.
+        !is_kept && !workloads::owners_on_volumes(s, health).any(|owner| owner == (shard, ordinal))
+    };
+    let claims = &mut plan.serving.claims_to_drop;
+    claims.retain(|pod| s.claims_left.contains(pod) && s.spec.names.place_of(pod).is_some_and(is_surplus));
+    let Some(first) = claims.first() else { return };
+    let note = Reason::Scaling.note(format!("Removing {first} and its volume."));
+    let gone = claims.iter().filter(|pod| s.member(pod).is_none_or(|member| member.pod.is_none()));
+    let steps: Vec<_> = gone.map(|pod| Step::DropClaim { pod: pod.clone() }).collect();
+    plan.stage(steps);
+    plan.progress.get_or_insert(note);
+}
+
+/// Notes the claims of the pods that go when a shard shrinks to `size`.
+pub fn note(s: &Snapshot, shard: &Shard, size: u32, serving: &mut Serving) {
+    if s.spec.is_persistent() {
+        serving
+            .claims_to_drop
+            .extend((size..shard.size()).map(|ordinal| s.spec.names.pod(shard.index, ordinal)));
+    }
+}
+
+/// A pod that came back before its claim had gone would start from a former node's data.
+pub fn are_gone(s: &Snapshot, shard: &Shard, size: u32, serving: &Serving) -> bool {
+    (shard.size()..size)
+        .all(|ordinal| !serving.claims_to_drop.contains(&s.spec.names.pod(shard.index, ordinal)))
+}

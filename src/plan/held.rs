@@ -1,0 +1,86 @@
+//! A primary that starts after an unclean stop is held: its volume may lack writes that its replicas have.
+//! It leads again only once the copies are compared.
+
+use jiff::SignedDuration;
+
+use super::{Health, Plan, Step};
+use crate::reason::Reason;
+use crate::serving::later;
+use crate::snapshot::{Member, Snapshot};
+use crate::topology::Node;
+
+/// For the rounding of two times to seconds, on the clocks of different machines.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(3);
+/// An AOF lacks a second or two at most, which is not worth a longer outage.
+const PATIENCE_WITH_AOF: SignedDuration = SignedDuration::from_mins(1);
+
+pub enum Comparison<'a> {
+    Leads,
+    YieldsTo(&'a Member, &'a Node),
+    /// For a copy that cannot be seen yet.
+    WaitsFor(&'a Member),
+}
+
+pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
+    for (member, node) in s.nodes().filter(|(_, node)| node.is_held()) {
+        let (name, address) = (&member.name, member.pod.as_ref().and_then(|pod| pod.ip));
+        let waiting = |for_what: &str| {
+            Reason::ComparingCopies
+                .note(format!("Primary {name} stopped uncleanly, and takes no write until {for_what}."))
+        };
+        match compare(s, health, member, node) {
+            // The vote needs the two to have found each other.
+            Comparison::YieldsTo(heir, replica) if replica.peer(node.id()).is_some_and(|seen| seen.ip == address) => {
+                let note = Reason::PrimaryLost.note(format!(
+                    "Promoting {}, as primary {name} stopped uncleanly and its volume may be behind.",
+                    heir.name
+                ));
+                plan.take(Step::Promote { pod: heir.name.clone(), how: health.failover_from(node.id()) }, note);
+            }
+            Comparison::WaitsFor(other) if other.node.is_err() => plan.wait_for_nodes(waiting(&format!(
+                "{0} answers, which may have newer keys. If that copy is lost, delete the pod {0} and its volume claim",
+                other.name
+            ))),
+            _ => plan.wait_for_nodes(waiting("its keys are compared with those of its replicas")),
+        }
+    }
+}
+
+pub fn compare<'a>(s: &'a Snapshot, health: &Health, member: &'a Member, node: &Node) -> Comparison<'a> {
+    let Some(shard) = s.shards.get(member.shard as usize) else { return Comparison::WaitsFor(member) };
+    let has_no_rival = health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name);
+    if !has_no_rival || shard.nodes().any(|(_, any)| any.loading) {
+        return Comparison::WaitsFor(member);
+    }
+    let replicas = shard.nodes().filter(|(_, replica)| replica.follows(node.id()));
+    let newest = replicas
+        .filter(|(_, replica)| is_newer(s, replica, node))
+        .max_by_key(|(other, replica)| (replica.has_synced, replica.offset, !other.is_terminating()));
+    let unseen = shard.members.iter().find(|other| may_be_newer(s, health, other, member, node));
+    match (newest, unseen) {
+        (Some((heir, replica)), _) if replica.has_synced || unseen.is_none() => {
+            Comparison::YieldsTo(heir, replica)
+        }
+        (_, Some(other)) => Comparison::WaitsFor(other),
+        _ => Comparison::Leads,
+    }
+}
+
+/// A replica that was still linked at the volume's last write has all that WAIT confirmed. Offsets tell
+/// only where both come from snapshots, since an AOF holds none.
+fn is_newer(s: &Snapshot, replica: &Node, primary: &Node) -> bool {
+    let linked_until = later(s.now, CLOCK_SLACK - replica.link_down_for.unwrap_or_default());
+    let outlasted_volume = replica.has_synced && Some(linked_until) >= primary.held_with_data_of;
+    let is_further = !primary.appends && replica.offset > primary.offset;
+    // A full sync that broke off leaves a replica empty.
+    (outlasted_volume || is_further) && (replica.keys > 0 || primary.keys == 0)
+}
+
+fn may_be_newer(s: &Snapshot, health: &Health, other: &Member, held: &Member, primary: &Node) -> bool {
+    let was_its_replica = (primary.peers.iter())
+        .any(|peer| peer.pod.as_ref() == Some(&other.name) && peer.follows.as_ref() == Some(primary.id()));
+    let started = held.pod.as_ref().and_then(|pod| pod.running_since);
+    let is_patient = started.is_none_or(|at| s.now < later(at, PATIENCE_WITH_AOF));
+    was_its_replica
+        && if primary.appends { other.is_silent() && is_patient } else { health.may_hide_a_copy(other) }
+}

@@ -1,0 +1,113 @@
+//! A cluster whose stored state is lost. No node's users, settings or files change until all of it can be
+//! made again: a part that is missing would read as "no users" or "no TLS".
+
+use super::{Health, Plan, Step, access, settings, trial, trust};
+use crate::reason::Reason;
+use crate::serving::{Serving, Settings};
+use crate::snapshot::{Member, Snapshot};
+use crate::topology::Slots;
+use crate::wire::Transport;
+
+pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
+    plan.serving.formed |= s.remains.had_formed || health.claimed_slots() == Slots::all();
+    plan.poll = true;
+    let secret = s.spec.names.serving_secret();
+    match rebuilt(s, health, plan) {
+        Ok(serving) => {
+            let note = Reason::StateRebuilt
+                .note(format!("Made Secret {secret} again, from the spec and the nodes."));
+            plan.serving = serving;
+            plan.news.push(note.clone());
+            plan.progress = Some(note);
+        }
+        Err(obstacle) => {
+            plan.stores_state = false;
+            let message = format!(
+                "Secret {secret} is gone or damaged. Nodes keep their users, settings and certificates, but no \
+                 new pod starts and nothing is renewed until it can be made again. {obstacle}"
+            );
+            plan.problems.insert(0, Reason::StateLost.note(message));
+        }
+    }
+}
+
+/// The error is a sentence that says what is missing.
+fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<Serving, String> {
+    let mut serving = plan.serving.clone();
+    let had_tls = s.remains.had_tls || s.nodes().any(|(_, node)| node.wire.transport.has_tls());
+    if had_tls && s.spec.tls.is_none() && !s.spec.tls_is_stated {
+        return Err("The cluster has TLS, and spec.tls is gone. Put it back.".into());
+    }
+    let offer =
+        s.offer.as_ref().map(Result::as_ref).transpose().map_err(|refusal| refusal.note.message.clone())?;
+    if s.nodes().next().is_none() && s.members().any(Member::is_silent) {
+        return Err(format!(
+            "No node lets the operator in. Restore that Secret or the password in Secret {}, or delete the pods.",
+            s.spec.names.operator_secret()
+        ));
+    }
+
+    settings::remember_password(s, &mut serving);
+    if serving.transport.is_none() {
+        serving.transport = Some(transport_of_nodes(s));
+        serving.settings = proven_settings(s, health, &serving, plan)?;
+        serving.unproven_since = s.nodes().next().is_none().then_some(s.now);
+        serving.image.clone_from(&s.remains.image);
+        serving.roots.clone_from(&s.remains.roots);
+        serving.deployed.clone_from(&s.remains.leaves);
+        serving.limits_memory = !serving.settings.config.contains_key("maxmemory")
+            && s.nodes().any(|(_, node)| node.memory.limit > 0);
+    }
+    serving.tls = s.spec.tls.as_ref().map(|tls| tls.written.clone());
+    serving.operator_certificate.clone_from(&s.credentials.certificate);
+    match offer {
+        Some(offer) => trust::start_with(s, offer, &mut serving),
+        // TLS is to go, and no pod could start with it.
+        None if serving.transport.is_some_and(|transport| transport.has_tls()) => {
+            if !access::logins_are_stored(s, &serving.settings) {
+                return Err("TLS and the users have both been changed. Take one of the changes back.".into());
+            }
+            serving.earlier_transports.extend(serving.transport.replace(s.spec.transport()));
+            serving.switched_at = None;
+        }
+        None => {}
+    }
+    Ok(serving)
+}
+
+/// What the spec asks, with the ports and bus that the nodes have: a switch of those must be made together.
+fn transport_of_nodes(s: &Snapshot) -> Transport {
+    let wanted = s.spec.transport();
+    let safe =
+        s.nodes().map(|(_, node)| node.wire.transport).filter(|present| !present.admits_more_than(&wanted));
+    safe.min_by_key(|present| *present != wanted).unwrap_or(wanted)
+}
+
+/// The spec's settings, once a node runs with them. The spec may have changed since they were stored.
+fn proven_settings(
+    s: &Snapshot,
+    health: &Health,
+    serving: &Serving,
+    plan: &mut Plan,
+) -> Result<Settings, String> {
+    let wanted = s.settings().map_err(|fault| fault.message)?;
+    let revision = serving.revision_of(&wanted);
+    if s.nodes().next().is_none() || s.nodes().any(|(_, node)| node.record.revision == revision) {
+        return Ok(wanted);
+    }
+    let users = wanted.users.iter().map(|(name, rules)| Settings::user_id(name, rules));
+    if users.chain([wanted.config_id()]).any(|subject| trial::is_refused(s, &subject, plan)) {
+        return Err("A node refuses the settings in the spec.".into());
+    }
+    // With nowhere to store a trial, a silent node may be the canary of the last one.
+    if let Some(silent) = s.members().find(|member| member.is_silent()) {
+        return Err(format!("The spec has changed, and {} does not answer. Delete that pod.", silent.name));
+    }
+    let transport = s.spec.transport();
+    let canary = trial::choose(s, health, |_, node| !node.wire.transport.admits_more_than(&transport));
+    let (member, _) = canary.ok_or(
+        "The spec has changed, and no node can try it safely. Set spec.tls back to what the nodes have, or delete the pods.",
+    )?;
+    plan.stage([Step::Try { pod: member.name.clone(), settings: wanted, revision, serve_replicas: true }]);
+    Err("One node is trying the settings in the spec.".into())
+}

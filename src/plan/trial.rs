@@ -1,0 +1,143 @@
+//! Tries new settings on one node, the canary. The trial is stored first, so that a canary that stops
+//! answering counts against the settings, and no second node is given them.
+
+use jiff::SignedDuration;
+
+use super::{Health, Plan, Step, settings};
+use crate::reason::Reason;
+use crate::serving::{Settings, Trial, later};
+use crate::snapshot::{Member, Snapshot};
+use crate::topology::Node;
+
+/// How long a canary may be silent before that is blamed on the settings.
+const PATIENCE: SignedDuration = SignedDuration::from_secs(15);
+const RETRY_REFUSED_AFTER: SignedDuration = SignedDuration::from_mins(5);
+/// The canary may have been silent for another reason, so even these get another try.
+const RETRY_FAILED_AFTER: SignedDuration = SignedDuration::from_mins(15);
+
+/// Decides what has come of the stored trial.
+pub fn conclude(s: &Snapshot, plan: &mut Plan) {
+    let Some(mut trial) = plan.serving.trial.take() else { return };
+    let canary = canary_of(s, &trial);
+    let is_silent = canary.is_some_and(|member| member.node.is_err());
+    let has_crashed = canary.and_then(|member| member.pod.as_ref()?.running_since) > Some(trial.at);
+    let was_undone = s.rejections.iter().any(|rejection| {
+        rejection.locked_out && rejection.subject == trial.config && rejection.at >= trial.at
+    });
+    let (deadline, retry_at) = (later(trial.at, PATIENCE), later(trial.at, RETRY_FAILED_AFTER));
+    trial.failed |= was_undone || has_crashed || (is_silent && s.now >= deadline);
+
+    let wanted =
+        settings::wanted_config(s, &plan.serving).map(|config| Settings { config, ..Settings::default() });
+    let is_still_wanted = wanted.is_some_and(|wanted| wanted.config_id() == trial.config);
+    if is_silent || (trial.failed && is_still_wanted && s.now < retry_at) {
+        plan.wake_by(s.now, if trial.failed { retry_at } else { deadline });
+        plan.serving.trial = Some(trial);
+    }
+}
+
+fn canary_of<'a>(s: &'a Snapshot, trial: &Trial) -> Option<&'a Member> {
+    s.members().find(|member| member.uid() == trial.pod_uid && !member.is_terminating())
+}
+
+/// Whether a config or a user is known to be refused. Says so, also while it is tried again.
+pub fn is_refused(s: &Snapshot, subject: &str, plan: &mut Plan) -> bool {
+    let rejection = s.rejections.iter().find(|rejection| rejection.subject == subject);
+    if plan.serving.trial.as_ref().is_some_and(|trial| trial.failed && trial.config == subject) {
+        plan.problems.push(rejection.map(|rejection| rejection.note.clone()).unwrap_or_else(|| {
+            Reason::SettingRejected.note(
+                "The node that tried the change to spec.config stopped answering, so no other gets it. \
+                 Take the change back; a TLS setting or maxclients is the usual cause.",
+            )
+        }));
+        return true;
+    }
+    let Some(rejection) = rejection else { return false };
+    plan.problems.push(rejection.note.clone());
+    let retry_at = later(rejection.at, RETRY_REFUSED_AFTER);
+    plan.wake_by(s.now, retry_at);
+    s.now < retry_at && s.members().any(|member| member.uid() == rejection.pod_uid)
+}
+
+/// Returns the canary, if a trial can start.
+pub fn start<'a>(
+    s: &'a Snapshot,
+    health: &Health,
+    candidate: Settings,
+    plan: &mut Plan,
+) -> Option<&'a Member> {
+    plan.poll = true;
+    plan.progress
+        .get_or_insert_with(|| Reason::ApplyingSettings.note("Trying new settings and users on one node."));
+    let changes_config = candidate.config != plan.serving.settings.config;
+    if changes_config && plan.serving.trial.is_some() {
+        return None;
+    }
+    // A TLS setting makes Valkey read its files again, so they must be the mounted ones.
+    let is_reloading = |member: &Member| {
+        plan.steps().any(|step| matches!(step, Step::SetWire { pod, .. } if *pod == member.name))
+    };
+    let (canary, node) = choose(s, health, |member, _| !is_reloading(member))?;
+    if changes_config {
+        let (config, pod_uid) = (candidate.config_id(), canary.uid().to_owned());
+        plan.serving.trial = Some(Trial { config, pod_uid, at: s.now, failed: false });
+    }
+    let revision = plan.serving.revision_of(&candidate);
+    let (pod, serve_replicas) = (canary.name.clone(), node.serves_replicas || node.is_replica());
+    plan.stage([Step::Try { pod, settings: candidate, revision, serve_replicas }]);
+    Some(canary)
+}
+
+/// The node whose loss would cost least. One that has no part yet waits, since a trial would keep it from getting one.
+pub fn choose<'a>(
+    s: &'a Snapshot,
+    health: &Health,
+    is_fit: impl Fn(&Member, &Node) -> bool,
+) -> Option<(&'a Member, &'a Node)> {
+    let is_settled = |member: &Member, node: &Node| {
+        !member.is_terminating() && !node.loading && node.serves_replicas && node.held_with_data_of.is_none()
+    };
+    let fit = s.nodes().filter(|(member, node)| is_settled(member, node) && is_fit(member, node));
+    fit.min_by_key(|(member, node)| (!node.is_replica(), !health.is_sound(member)))
+}
+
+/// A new pod starts from the stored settings, so replacing one undoes what shut us out of it.
+pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
+    let failed = plan.serving.trial.as_ref().filter(|trial| trial.failed);
+    let canary = failed.and_then(|trial| canary_of(s, trial)).filter(|member| member.is_silent());
+    if let Some(member) = canary.filter(|member| !has_only_copy(s, member)) {
+        replace(member, "stopped answering when it tried new settings", plan);
+    } else if let Some(member) = canary {
+        plan.problems.push(Reason::SettingRejected.note(format!(
+            "{} has not answered since it tried new settings, and may hold the only copy of its keys. \
+             Undo them over its unix socket, or delete the pod and lose the keys.",
+            member.name
+        )));
+    }
+
+    // A cluster whose first settings let nobody in has no data yet.
+    let Some(since) = plan.serving.unproven_since.filter(|_| s.nodes().next().is_none()) else { return };
+    let has_earlier_settings = |member: &&Member| {
+        let started = member.pod.as_ref().and_then(|pod| pod.running_since);
+        !member.is_terminating() && !member.is_ready() && started.is_some_and(|at| later(at, SECOND) < since)
+    };
+    for member in s.members().filter(has_earlier_settings) {
+        replace(member, "never answered with the settings that it started with", plan);
+    }
+}
+
+/// Kubernetes rounds a container's start down to this.
+const SECOND: SignedDuration = SignedDuration::from_secs(1);
+
+fn has_only_copy(s: &Snapshot, member: &Member) -> bool {
+    let others = s.nodes().filter(|(other, _)| other.shard == member.shard && !other.is_terminating());
+    let mut copies = others.filter(|(_, node)| node.owns_slots() || node.link_up);
+    !s.spec.is_persistent() && copies.next().is_none()
+}
+
+fn replace(member: &Member, why: &str, plan: &mut Plan) {
+    plan.take(
+        Step::evict(member),
+        Reason::PodReplaced.note(format!("Replacing {}, which {why}.", member.name)),
+    );
+}
