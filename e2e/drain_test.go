@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"testing"
 	"time"
@@ -47,6 +48,37 @@ func TestEvictionHandsOverAndWaitsForTheOtherCopy(t *testing.T) {
 	c.AwaitHealed()
 	e.Eventually("the budget allows it", func() error { return kit.Evict(heir.Pod, meta.DryRunAll) })
 	keys.ExpectIntact()
+	writes.ExpectClean()
+}
+
+// The heir's name goes stale only in a DNS cache that outlasts its restart, such as the full suite's.
+func TestEvictionWaitsForAnHeirThatClientsCanFind(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	c := issuedCluster(e, `shards: 1, replicas: 1`)
+	writes, record := c.Load(), c.Record()
+	primary, heir := c.Primary(0), c.Replica(0)
+	dnsGivesTheHeir := func() error {
+		addresses, err := net.LookupHost(c.Host(heir.Name) + ".")
+		return errors.Join(err, kit.Same("its addresses", addresses, []string{e.MustGet("Pod", heir.Name).Field("status.podIP")}))
+	}
+	e.Eventually("any DNS cache holds the heir's address", dnsGivesTheHeir)
+
+	e.Step("a rotation gives the heir a new address, and a drain wants the primary")
+	leaf := c.Renew()
+	record.AwaitRestarts(1)
+	e.Eventually("the primary is evicted", func() error {
+		err := kit.Evict(primary.Pod)
+		if apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
+			// The rotation got there first.
+			return kit.Same("restarts", len(record.Restarts()), 2)
+		}
+		return err
+	})
+	if err := dnsGivesTheHeir(); err != nil {
+		e.Errorf("the primary went while clients could not find its heir: %v", err)
+	}
+	c.AwaitServing(leaf)
 	writes.ExpectClean()
 }
 
@@ -121,6 +153,30 @@ func TestDrainMovesAnOnlyCopy(t *testing.T) {
 	e.Equal("it is still on the drained node", c.Primary(0).Spec.NodeName == machine, false)
 	e.Must(record.AlwaysReady())
 	keys.ExpectIntact()
+	writes.ExpectClean()
+}
+
+func TestAnAutoscalersTaintMovesAnOnlyCopy(t *testing.T) {
+	kit.Slow(t)
+	e := kit.NewExclusive(t)
+	c := e.Cluster("c", `{shards: 1}`)
+	c.AwaitSettled()
+	keys, writes, record := c.Fill(200, 0), c.Load(), c.Record()
+	moveBy := func(taint string) {
+		pod := c.Primary(0).Pod
+		machine := pod.Spec.NodeName
+		e.Step("%s gets the taint %s, and is not cordoned", machine, taint)
+		e.Kubectl("taint", "node", machine, taint+":NoSchedule")
+		defer e.Kubectl("taint", "node", machine, taint+":NoSchedule-")
+		c.AwaitReplaced(pod)
+		c.AwaitHealed()
+		e.Equal("it is still on the tainted node", c.Primary(0).Spec.NodeName == machine, false)
+		keys.ExpectIntact()
+	}
+
+	moveBy("karpenter.sh/disrupted")
+	moveBy("ToBeDeletedByClusterAutoscaler=1700000000")
+	e.Must(record.AlwaysReady())
 	writes.ExpectClean()
 }
 

@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"valkey-tls-operator/e2e/kit"
 )
 
@@ -82,6 +84,117 @@ func TestARemovedShardRedirectsBeforeItGoes(t *testing.T) {
 		return kit.Same("redirected", strings.HasPrefix(fmt.Sprint(leaving.Do("GET", "a").Err()), "MOVED"), true)
 	})
 	c.AwaitSettled()
+}
+
+func TestScaleInThatWouldPassTheMemoryLimitIsRefused(t *testing.T) {
+	e := kit.NewSlow(t)
+	c := e.Cluster("c", `{shards: 2, resources: {limits: {memory: 128Mi}}, config: {maxmemory: "0"}}`)
+	c.AwaitSettled()
+	keys, record, donor := c.Fill(1400, 100_000), c.Record(), c.Primary(1)
+	e.Equal("maxmemory", donor.Config("maxmemory"), "0")
+
+	e.Step("each shard holds 70 MB")
+	c.Patch(`{shards: 1}`)
+	c.AwaitCondition("Degraded=True/ScaleInRefused", "limit")
+	e.Consistently(2*time.Second, "nothing moves", func() error {
+		return errors.Join(kit.Same("its slots", donor.SlotCount(), 8192), record.NoRestart())
+	})
+
+	e.Step("a higher limit counts once the pods have it")
+	c.Patch(`{resources: {limits: {memory: 512Mi}}}`)
+	c.AwaitCondition("Degraded=False")
+	c.AwaitSettled()
+	expectBalanced(e, c, 1)
+	keys.ExpectIntact()
+}
+
+func TestHyperLogLogsAndFunctionsWorkThroughAScaleOut(t *testing.T) {
+	e := kit.New(t)
+	c := e.Cluster("c", `{shards: 1}`)
+	c.AwaitSettled()
+	donor, record := c.Primary(0), c.Record()
+	e.Must(donor.Do("FUNCTION", "LOAD", `#!lua name=visits
+		redis.register_function("visit", function(keys, args) return redis.call("PFADD", keys[1], args[1]) end)`).Err())
+	e.Eventually("a client can write", func() error { return kit.Write(c.Target()) })
+	client, visitor := c.Target().Client(), 0
+	defer client.Close()
+	visitEveryPage := func() {
+		e.Helper()
+		visitor++
+		for page := range 64 {
+			key := fmt.Sprint("page:", page)
+			e.Must(client.FCall(e.Context(), "visit", []string{key}, visitor).Err())
+			// It only reads, but is replicated because it stores its result in the key.
+			e.Must(client.PFCount(e.Context(), key).Err())
+		}
+	}
+	visitEveryPage()
+
+	e.Step("slots move, slowly enough for each move to meet the commands")
+	e.Must(donor.Do("CONFIG", "SET", "rdb-key-save-delay", 100_000).Err())
+	c.Patch(`{shards: 2}`)
+	c.Await("has settled", func(status kit.Status) bool {
+		visitEveryPage()
+		return status.Settled() || status.Has("Degraded=True")
+	})
+	for _, status := range record.Statuses() {
+		if status.Has("Degraded=True") {
+			e.Fatalf("the scaling met a fault: %s", status)
+		}
+	}
+	c.AwaitSettled()
+	expectBalanced(e, c, 2)
+	visitEveryPage()
+}
+
+func TestTheNextOperatorDeletesTheClaimsOfRemovedPods(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	operator := e.OwnOperator()
+	c := e.Cluster("c", `{shards: 1, replicas: 1, `+onAVolume+`}`)
+	c.AwaitSettled()
+	keys, staying, leaving := c.Fill(100, 0), "data-"+c.Object("0-0"), "data-"+c.Object("0-1")
+
+	e.Step("the operator removes a pod, and goes before it can delete the claim")
+	allow := refuseToDeleteClaims(e, leaving)
+	c.Patch(`{replicas: 0}`)
+	e.AwaitGone("Pod", c.Object("0-1"))
+	operator.Stop()
+	allow()
+	e.MustGet("PersistentVolumeClaim", leaving)
+
+	operator.Start()
+	e.AwaitGone("PersistentVolumeClaim", leaving)
+	c.AwaitSettled()
+	e.Equal("the other claim's deletion", e.MustGet("PersistentVolumeClaim", staying).Field("metadata.deletionTimestamp"), "")
+	keys.ExpectIntact()
+}
+
+// refuseToDeleteClaims holds open the moment between a StatefulSet's shrinking and the deletion of its claims.
+func refuseToDeleteClaims(e *kit.Case, sample string) (allow func()) {
+	e.Helper()
+	e.Apply(fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [persistentvolumeclaims]}]
+  validations: [{message: held, expression: "false"}]
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}`, e.Namespace))
+	try := func() error {
+		return kit.Resource("PersistentVolumeClaim", e.Namespace).Delete(e.Context(), sample, meta.DeleteOptions{DryRun: []string{meta.DryRunAll}})
+	}
+	e.Eventually("the policy is in force", func() error { return kit.Same("held", strings.Contains(fmt.Sprint(try()), "held"), true) })
+	return func() {
+		e.Delete("ValidatingAdmissionPolicyBinding", e.Namespace)
+		e.Eventually("the policy is lifted", try)
+	}
 }
 
 func expectBalanced(e *kit.Case, c *kit.Cluster, shards int) {
