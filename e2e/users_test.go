@@ -197,15 +197,17 @@ func TestTextStaysOneValue(t *testing.T) {
 		c.Patch(`{config: {maxmemory: null, "port 1\nmaxmemory": null}}`)
 	}
 
-	e.Step("what Valkey refuses is tried on one node, and undone there")
+	e.Step("what Valkey refuses is tried on one node, and holds back nothing else")
 	c.Patch(`{config: {maxmemory-policy: nonsense}}`)
 	setUsers(c, adminUser, odd, `{name: early, nopass: true, commands: {allow: [ping]}}`)
 	c.AwaitCondition("Degraded=True/SettingRejected", "maxmemory-policy")
+	awaitLogin(e, c, "early", "any")
 	c.AwaitSettled()
-	e.Must(c.Answers(c.WithPassword("early", "any"), "WRONGPASS", "PING"))
+	e.Must(c.Answers(c.Target(), "noeviction", "CONFIG", "GET", "maxmemory-policy"))
 	setUsers(c, adminUser, odd, `{name: bad, nopass: true, commands: {allow: [nonsense]}}`)
 	c.AwaitCondition("Degraded=True/SettingRejected", `"bad"`, "+nonsense")
 	c.AwaitSettled()
+	e.Must(c.Answers(c.WithPassword("bad", "any"), "WRONGPASS", "PING"))
 	e.Must(errors.Join(record.NoRestart(), record.AlwaysReady()))
 
 	e.Step("a pod that starts meanwhile has the last good settings, from its files")
