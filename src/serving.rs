@@ -41,7 +41,7 @@ pub struct Serving {
     /// What some nodes still present. Their files stay, since any TLS setting makes Valkey read them again.
     pub earlier: Vec<Identity>,
     pub staged: Option<Staged>,
-    /// When the files that nodes are to load last changed.
+    /// When the transport or the TLS files that pods start with last changed.
     pub files_changed_at: Option<Timestamp>,
     /// Fingerprints of the latest leaves, by which the operator knows a node even after they expire.
     pub deployed: Vec<String>,
@@ -59,8 +59,10 @@ pub struct Serving {
 
     /// Accepted by at least one node, or by none because none ran.
     pub settings: Settings,
-    /// When they were taken with no node to try them on, until one shows that it runs with them.
-    pub unproven_since: Option<Timestamp>,
+    /// They were taken with no node to try them on, and none has shown yet that it runs with them.
+    pub unproven: bool,
+    /// When such settings gave way to others, until every pod has answered.
+    pub unproven_replaced_at: Option<Timestamp>,
     pub trial: Option<Trial>,
     /// Whether nodes take a default `maxmemory` from their memory limit. It is not among the settings,
     /// since an earlier release would restart every pod to remove it.

@@ -7,12 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::api::Condition;
 use crate::api::cert_manager::CertificateStatus;
+use crate::names::CLIENT_PORT;
 use crate::pki::{Leaf, Root};
 use crate::reason::Note;
 use crate::serving::{Identity, Serving, Settings, TrustedRoot};
 use crate::source::Refusal;
 use crate::spec::Spec;
 use crate::topology::Node;
+use crate::wire::Transport;
 
 #[derive(Clone, Debug)]
 pub struct Snapshot {
@@ -57,10 +59,13 @@ pub enum State {
     Lost,
 }
 
-/// What the last status, the CA ConfigMap and the StatefulSets still tell of a state that is lost.
+/// What the last status and our other objects still tell of a state that is lost.
 #[derive(Clone, Debug, Default)]
 pub struct Remains {
     pub had_tls: bool,
+    pub had_plaintext: bool,
+    /// That of the client Service.
+    pub port: Option<u16>,
     pub had_formed: bool,
     /// Fingerprints of the leaves that nodes showed, or were to show.
     pub leaves: Vec<String>,
@@ -236,6 +241,18 @@ pub enum Dns {
 
 /// After this long, a name that is still wrong will not be mended by waiting.
 pub const DNS_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
+
+impl Remains {
+    /// The ports on which nodes may listen. A switch may have been under way, or the spec changed since.
+    pub fn transports(&self, wanted: Transport) -> Vec<Transport> {
+        let tls_ports = self.port.into_iter().chain([CLIENT_PORT]);
+        let tls = tls_ports.map(|tls_port| Transport { tls_port, ..Transport::default() });
+        let plaintext =
+            self.had_plaintext.then_some(Transport { plain_port: CLIENT_PORT, ..Transport::default() });
+        let shown = tls.filter(|_| self.had_tls || !self.leaves.is_empty()).chain(plaintext);
+        [wanted].into_iter().chain(shown).collect()
+    }
+}
 
 impl Snapshot {
     pub fn state(&self) -> State {

@@ -208,6 +208,7 @@ func (n Node) healthy(size int) error {
 func (c *Cluster) Failover(shard int) {
 	c.e.Helper()
 	replica := c.Replica(shard)
+	c.AwaitName(replica.Pod)
 	c.e.Must(replica.Do("CLUSTER", "FAILOVER").Err())
 	c.e.Eventually(replica.Name+" has taken over", func() error {
 		info, err := replica.Fields("INFO", "replication")

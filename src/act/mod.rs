@@ -138,6 +138,7 @@ impl<'a> Actor<'a> {
             Step::GrowClaim { pod } => self.grow_claim(pod).await,
             Step::RefreshMount { pod, mount } => self.refresh_mount(pod, mount).await,
             Step::Evict { pod, uid } => Ok(self.api.evict(pod, uid).await?),
+            Step::Delete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, None).await?),
             Step::ForceDelete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, Some(0)).await?),
 
             Step::SetWire { pod, wire } => self.node(pod)?.set_wire(wire).await,

@@ -7,7 +7,6 @@ use futures::future::join_all;
 
 use crate::dns::Resolver;
 use crate::keyring::Keyring;
-use crate::names::CLIENT_PORT;
 use crate::snapshot::{Dns, Member, Snapshot};
 use crate::topology::Node;
 use crate::valkey::{CONNECT_TIMEOUT, Connection, Dialer, Endpoint};
@@ -81,12 +80,11 @@ pub fn dialer(s: &Snapshot, keyring: &Keyring) -> Dialer {
 
 /// Plaintext is tried only where the cluster has lately had it.
 fn endpoints(s: &Snapshot) -> Vec<Endpoint> {
-    let wanted = s.spec.transport();
-    let transports =
-        s.serving.possible_transports(s.now).chain(s.serving.transport.is_none().then_some(&wanted));
-    // With the state lost, the spec may no longer say that nodes have TLS.
-    let forgotten = s.remains.had_tls && !wanted.has_tls();
-    let mut endpoints = Vec::from_iter(forgotten.then_some(Endpoint { port: CLIENT_PORT, tls: true }));
+    let transports: Vec<_> = match s.serving.transport {
+        Some(_) => s.serving.possible_transports(s.now).copied().collect(),
+        None => s.remains.transports(s.spec.transport()),
+    };
+    let mut endpoints = Vec::new();
     for transport in transports {
         for endpoint in [
             Endpoint { port: transport.tls_port, tls: true },

@@ -29,8 +29,11 @@ impl Reader<'_> {
         let mut leaves: Vec<String> = shown.chain(tls.fingerprint).collect();
         leaves.sort();
         leaves.dedup();
+        let service = self.ours(Kind::Service, &self.spec.names.client_service()).await?.unwrap_or_default();
         Ok(Remains {
             had_tls: tls.mode.is_some_and(|mode| mode != TlsMode::Plaintext),
+            had_plaintext: matches!(tls.mode, Some(TlsMode::Plaintext | TlsMode::Mixed)),
+            port: service["spec"]["ports"][0]["port"].as_u64().and_then(|port| port.try_into().ok()),
             had_formed: status::has_served(status),
             roots: tls.trust.iter().filter_map(root).collect(),
             image: self.running_image().await?.unwrap_or_default(),

@@ -51,7 +51,8 @@ fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<Serving, St
     if serving.transport.is_none() {
         serving.transport = Some(transport_of_nodes(s));
         serving.settings = proven_settings(s, health, &serving, plan)?;
-        serving.unproven_since = s.nodes().next().is_none().then_some(s.now);
+        serving.unproven = s.nodes().next().is_none();
+        serving.earlier_transports = s.remains.transports(s.spec.transport());
         serving.image.clone_from(&s.remains.image);
         serving.roots.clone_from(&s.remains.roots);
         serving.deployed.clone_from(&s.remains.leaves);
@@ -105,9 +106,14 @@ fn proven_settings(
     }
     let transport = s.spec.transport();
     let canary = trial::choose(s, health, |_, node| !node.wire.transport.admits_more_than(&transport));
-    let (member, _) = canary.ok_or(
+    let (member, node) = canary.ok_or(
         "The spec has changed, and no node can try it safely. Set spec.tls back to what the nodes have, or delete the pods.",
     )?;
-    plan.stage([Step::Try { pod: member.name.clone(), settings: wanted, revision, serve_replicas: true }]);
+    plan.stage([Step::Try {
+        pod: member.name.clone(),
+        settings: wanted,
+        revision,
+        serve_replicas: node.serves_replicas,
+    }]);
     Err("One node is trying the settings in the spec.".into())
 }

@@ -16,8 +16,11 @@ const REFRESH_AGAIN_AFTER: SignedDuration = SignedDuration::from_millis(1500);
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
     let Some(wire) = plan.serving.wire() else { return };
-    if s.serving.wire().is_none_or(|stored| stored.files != wire.files) {
+    if s.serving.wire().as_ref() != Some(&wire) {
         plan.serving.files_changed_at = Some(s.now);
+    }
+    if !stale_mount::none_can_start_behind(s) {
+        plan.wake_by(s.now, stale_mount::all_mounted_at(&plan.serving));
     }
     let serving = &plan.serving;
     let revision = serving.revision_of(&serving.settings);

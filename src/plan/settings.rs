@@ -18,8 +18,9 @@ pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
     trial::conclude(s, plan);
     let stored_revision = plan.serving.revision_of(&plan.serving.settings);
     if s.nodes().any(|(_, node)| node.record.revision == stored_revision) {
-        plan.serving.unproven_since = None;
+        plan.serving.unproven = false;
     }
+    plan.serving.unproven_replaced_at.take_if(|_| s.members().all(|member| member.node.is_ok()));
     apply_untried(s, &mut plan.serving);
 
     let candidate = candidate(s, plan);
@@ -32,15 +33,18 @@ pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
     }
     let serving = &mut plan.serving;
     let revision = serving.revision_of(&candidate);
-    let has_never_run = !serving.formed || serving.unproven_since.is_some();
+    let has_never_run = !serving.formed || serving.unproven;
     if s.nodes().any(|(_, node)| node.record.revision == revision) {
         let message = "One node accepted the new settings and users; applying them to all.";
         plan.news.push(Reason::ApplyingSettings.note(message));
-        serving.unproven_since = None;
+        serving.unproven = false;
     } else if s.state() == State::New || (has_never_run && s.nodes().next().is_none()) {
-        serving.unproven_since = Some(s.now);
+        serving.unproven = true;
     } else {
         return Some(candidate);
+    }
+    if s.serving.unproven && s.state() != State::New {
+        serving.unproven_replaced_at = Some(s.now);
     }
     serving.settings = candidate;
     apply_untried(s, serving);
@@ -144,7 +148,7 @@ fn lacks_a_lock(serving: &Serving, node: &Node) -> bool {
 }
 
 /// A replica whose primary died would take an empty or stale node at the same address for that primary, and copy it.
-fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: &Node) -> bool {
+pub fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: &Node) -> bool {
     if node.is_held() {
         return matches!(held::compare(s, health, member, node), Comparison::Leads);
     }

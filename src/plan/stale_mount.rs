@@ -12,7 +12,7 @@ use crate::topology::Node;
 /// A working kubelet takes about a second.
 const SHORTEST_WAIT: SignedDuration = SignedDuration::from_secs(3);
 /// Unprompted, it takes up to 90 s.
-const UNPROMPTED_WAIT: SignedDuration = SignedDuration::from_mins(2);
+pub const UNPROMPTED_WAIT: SignedDuration = SignedDuration::from_mins(2);
 const REPORT_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
 /// Whether a container that starts now would see the stored files. One that does not answer may be about

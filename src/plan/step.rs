@@ -36,6 +36,11 @@ pub enum Step {
         pod: String,
         uid: String,
     },
+    /// Like `Evict`, but whatever the disruption budget says.
+    Delete {
+        pod: String,
+        uid: String,
+    },
     /// For a pod whose kubelet is gone.
     ForceDelete {
         pod: String,

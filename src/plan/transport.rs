@@ -1,6 +1,6 @@
 //! Decides when nodes change how they listen: TLS on or off, its port, and client certificates.
 
-use super::{Plan, access};
+use super::{Plan, access, stale_mount};
 use crate::reason::Reason;
 use crate::serving::{Serving, whole_seconds};
 use crate::snapshot::{Member, Snapshot};
@@ -86,7 +86,7 @@ fn finish(s: &Snapshot, present: Transport, serving: &mut Serving) {
     if !serving.earlier_transports.is_empty() {
         serving.switched_at.get_or_insert(whole_seconds(s.now));
     }
-    if !present.has_tls() {
+    if !present.has_tls() && stale_mount::none_can_start_behind(s) {
         (serving.identity, serving.staged) = (None, None);
         serving.earlier.clear();
         serving.roots.clear();

@@ -3,8 +3,9 @@
 
 use jiff::SignedDuration;
 
+use super::stale_mount::UNPROMPTED_WAIT;
 use super::{Health, Plan, Step, settings};
-use crate::reason::Reason;
+use crate::reason::{Note, Reason};
 use crate::serving::{Settings, Trial, later};
 use crate::snapshot::{Member, Snapshot};
 use crate::topology::Node;
@@ -44,12 +45,8 @@ fn canary_of<'a>(s: &'a Snapshot, trial: &Trial) -> Option<&'a Member> {
 pub fn is_refused(s: &Snapshot, subject: &str, plan: &mut Plan) -> bool {
     let rejection = s.rejections.iter().find(|rejection| rejection.subject == subject);
     if plan.serving.trial.as_ref().is_some_and(|trial| trial.failed && trial.config == subject) {
-        plan.problems.push(rejection.map(|rejection| rejection.note.clone()).unwrap_or_else(|| {
-            Reason::SettingRejected.note(
-                "The node that tried the change to spec.config stopped answering, so no other gets it. \
-                 Take the change back; a TLS setting or maxclients is the usual cause.",
-            )
-        }));
+        let note = rejection.map_or_else(|| lockout(s, &plan.serving.settings), |known| known.note.clone());
+        plan.problems.push(note);
         return true;
     }
     let Some(rejection) = rejection else { return false };
@@ -57,6 +54,16 @@ pub fn is_refused(s: &Snapshot, subject: &str, plan: &mut Plan) -> bool {
     let retry_at = later(rejection.at, RETRY_REFUSED_AFTER);
     plan.wake_by(s.now, retry_at);
     s.now < retry_at && s.members().any(|member| member.uid() == rejection.pod_uid)
+}
+
+fn lockout(s: &Snapshot, stored: &Settings) -> Note {
+    let wanted = s.spec.config.iter().flat_map(|config| &config.live);
+    let changed = wanted.filter(|(name, value)| stored.config.get(*name) != Some(value));
+    let names = changed.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    Reason::SettingRejected.note(format!(
+        "The node that tried the change to spec.config ({names:.300}) stopped answering, so no other gets it. \
+         Take the change back."
+    ))
 }
 
 /// Returns the canary, if a trial can start.
@@ -83,21 +90,19 @@ pub fn start<'a>(
         plan.serving.trial = Some(Trial { config, pod_uid, at: s.now, failed: false });
     }
     let revision = plan.serving.revision_of(&candidate);
-    let (pod, serve_replicas) = (canary.name.clone(), node.serves_replicas || node.is_replica());
+    let (pod, serve_replicas) = (canary.name.clone(), settings::may_serve_replicas(s, health, canary, node));
     plan.stage([Step::Try { pod, settings: candidate, revision, serve_replicas }]);
     Some(canary)
 }
 
-/// The node whose loss would cost least. One that has no part yet waits, since a trial would keep it from getting one.
+/// The node whose loss would cost least.
 pub fn choose<'a>(
     s: &'a Snapshot,
     health: &Health,
     is_fit: impl Fn(&Member, &Node) -> bool,
 ) -> Option<(&'a Member, &'a Node)> {
-    let is_settled = |member: &Member, node: &Node| {
-        !member.is_terminating() && !node.loading && node.serves_replicas && node.held_with_data_of.is_none()
-    };
-    let fit = s.nodes().filter(|(member, node)| is_settled(member, node) && is_fit(member, node));
+    let fit =
+        s.nodes().filter(|(member, node)| !member.is_terminating() && !node.loading && is_fit(member, node));
     fit.min_by_key(|(member, node)| (!node.is_replica(), !health.is_sound(member)))
 }
 
@@ -115,19 +120,19 @@ pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
         )));
     }
 
-    // A cluster whose first settings let nobody in has no data yet.
-    let Some(since) = plan.serving.unproven_since.filter(|_| s.nodes().next().is_none()) else { return };
-    let has_earlier_settings = |member: &&Member| {
+    let Some(replaced_at) = plan.serving.unproven_replaced_at else { return };
+    let may_have_unproven_settings = |member: &&Member| {
         let started = member.pod.as_ref().and_then(|pod| pod.running_since);
-        !member.is_terminating() && !member.is_ready() && started.is_some_and(|at| later(at, SECOND) < since)
+        let has_data = member.is_ready() && has_only_copy(s, member);
+        started.is_some_and(|at| at < later(replaced_at, UNPROMPTED_WAIT) && s.now >= later(at, PATIENCE))
+            && member.is_silent()
+            && !member.is_terminating()
+            && !has_data
     };
-    for member in s.members().filter(has_earlier_settings) {
+    for member in s.members().filter(may_have_unproven_settings) {
         replace(member, "never answered with the settings that it started with", plan);
     }
 }
-
-/// Kubernetes rounds a container's start down to this.
-const SECOND: SignedDuration = SignedDuration::from_secs(1);
 
 fn has_only_copy(s: &Snapshot, member: &Member) -> bool {
     let others = s.nodes().filter(|(other, _)| other.shard == member.shard && !other.is_terminating());
@@ -135,9 +140,10 @@ fn has_only_copy(s: &Snapshot, member: &Member) -> bool {
     !s.spec.is_persistent() && copies.next().is_none()
 }
 
+/// Not by eviction: a budget may be waiting for replicas that cannot join while we are shut out of their primary.
 fn replace(member: &Member, why: &str, plan: &mut Plan) {
     plan.take(
-        Step::evict(member),
+        Step::Delete { pod: member.name.clone(), uid: member.uid().to_owned() },
         Reason::PodReplaced.note(format!("Replacing {}, which {why}.", member.name)),
     );
 }

@@ -41,9 +41,6 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     if let Some(Err(Refusal { until: Some(valid), .. })) = &s.offer {
         plan.wake_by(s.now, *valid);
     }
-    if !stale_mount::none_can_start_behind(s) {
-        plan.wake_by(s.now, stale_mount::all_mounted_at(&s.serving));
-    }
     retire_roots(s, tls, plan);
     drop_expired_roots(s, plan);
     plan.phase = waiting.unwrap_or_else(|| phase(s, &plan.serving));

@@ -10,7 +10,7 @@ use crate::dice::Dice;
 use crate::kubernetes::{Damage, Flaw, PodEvent, Template};
 use crate::logins::Entry;
 use crate::observe::MAXMEMORY;
-use crate::valkey::{BAD_SETTING, LOCKING_SETTING, locks_out};
+use crate::valkey::{BAD_SETTING, LOCKING_SETTING, Server, locks_out};
 use crate::world::{Event, Ms, Place, SECOND, World, say};
 
 /// How unreliable everything is. A `u32` is a chance in percent.
@@ -393,6 +393,17 @@ impl World {
         }
     }
 
+    /// A node on a port that nothing remembers, since the state was lost in the middle of a switch.
+    fn left_behind(&self) -> Option<Place> {
+        let stored = self.kubernetes.serving.transport.filter(|_| self.ledger.has_lost_state)?;
+        let is_left = |server: &&Server| {
+            server.wire.transport != stored
+                && !self.operator_reaches(server)
+                && self.pod(server.place).is_some_and(|pod| pod.deleted_at.is_none())
+        };
+        self.servers.iter().find(is_left).map(|server| server.place)
+    }
+
     /// Does what status asks of a person, where the operator will not act. Returns whether there was anything.
     pub fn follow_advice(&mut self) -> bool {
         let problems = self.operator.last_plan.problems.clone();
@@ -405,6 +416,8 @@ impl World {
         } else if advises("Set spec.tls back") || advises("Take one of the changes back") {
             say!(self, "=== somebody restores the serving Secret");
             self.kubernetes.damage = None;
+        } else if let Some(place) = self.left_behind() {
+            self.strike(Fault::DeletePod(place));
         } else {
             return false;
         }

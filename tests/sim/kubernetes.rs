@@ -103,6 +103,8 @@ pub struct Mount {
     pub wire: Option<Wire>,
     pub settings: Settings,
     pub revision: String,
+    /// How often a lost state had been made again by then.
+    pub rebuilds: u32,
     leaves: Vec<usize>,
     bundles: Vec<(String, Vec<usize>)>,
 }
@@ -142,8 +144,9 @@ pub struct Kubernetes {
 }
 
 impl Mount {
-    fn of(serving: &Serving) -> Mount {
+    fn of(serving: &Serving, rebuilds: u32) -> Mount {
         Mount {
+            rebuilds,
             wire: serving.wire(),
             settings: serving.settings.clone(),
             revision: serving.revision_of(&serving.settings),
@@ -190,12 +193,18 @@ impl World {
     }
 
     pub fn store_serving(&mut self, serving: &Serving) {
+        let rebuilds = self.kubernetes.files.rebuilds + u32::from(self.kubernetes.damage.is_some());
         (self.kubernetes.serving, self.kubernetes.damage) = (serving.clone(), None);
         self.ledger.has_formed |= serving.formed;
         self.ledger.has_reported_loss |= serving.data_loss.is_some();
         self.notify_operator();
-        let files = Mount::of(serving);
+        let files = Mount::of(serving, rebuilds);
         if files != *self.kubernetes.files {
+            // A rebuild that comes to the same files leaves nobody behind.
+            let stored = files.wire.as_ref().and_then(|wire| wire.files.as_ref());
+            for server in self.servers.iter_mut().filter(|server| server.wire.files.as_ref() == stored) {
+                server.rebuilds = rebuilds;
+            }
             let earlier = std::mem::replace(&mut self.kubernetes.files, Rc::new(files));
             self.kubernetes.earlier_files = (earlier, self.now);
             for at in 0..self.kubernetes.pods.len() {
@@ -345,8 +354,9 @@ impl World {
             }
             PodEvent::Remove => self.remove_pod(place),
             PodEvent::KubeletReturns => {
+                self.check_others_went_on();
                 // It mounts volumes again before it starts any container.
-                if pod.mount.is_some() {
+                if self.kubernetes.pods[at].mount.is_some() {
                     self.kubernetes.pods[at].mount = Some(self.kubernetes.files.clone());
                 }
                 self.operator.nodes_changed = true;

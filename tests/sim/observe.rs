@@ -8,6 +8,7 @@ use jiff::SignedDuration;
 use valkey_tls_operator::serving::{Identity, Serving, TrustedRoot};
 use valkey_tls_operator::snapshot::{self, Credentials, Dns, Member, Remains, Shard, Snapshot, Workload};
 use valkey_tls_operator::topology::{Memory, Migration, Node, Peer, Served};
+use valkey_tls_operator::wire::Transport;
 
 use crate::certificates::index;
 use crate::kubernetes::{Damage, Ip, Pod, StatefulSet, Template};
@@ -77,6 +78,8 @@ impl World {
         };
         Remains {
             had_tls: stored.transport.is_some_and(|transport| transport.has_tls()),
+            had_plaintext: stored.transport.is_some_and(|transport| transport.plain_port != 0),
+            port: stored.transport.map(|transport| transport.client_port()),
             had_formed: stored.formed,
             leaves: stored.deployed.clone(),
             roots: published.map(shown).collect(),
@@ -184,15 +187,19 @@ impl World {
     pub fn operator_reaches(&self, server: &Server) -> bool {
         let (serving, listens) = (&self.kubernetes.serving, server.wire.transport);
         let knows_leaf = |leaf: usize| serving.deployed.iter().any(|deployed| index(deployed) == leaf);
+        let gets_in = |tried: &Transport| {
+            let by_tls = tried.tls_port != 0 && tried.tls_port == listens.tls_port;
+            (by_tls && server.loaded.as_ref().is_some_and(|tls| knows_leaf(tls.server)))
+                || (tried.plain_port != 0 && tried.plain_port == listens.plain_port)
+        };
         server.cut_off_until.max(server.hidden_until) <= self.now
             && !locks_out(&server.settings)
-            && serving.possible_transports(timestamp(self.now)).any(|tried| match tried.tls_port {
-                0 => tried.plain_port == listens.plain_port,
-                port => {
-                    port == listens.tls_port
-                        && server.loaded.as_ref().is_some_and(|tls| knows_leaf(tls.server))
+            && match self.kubernetes.damage {
+                Some(Damage::Deleted | Damage::StateGarbled) => {
+                    self.remains().transports(self.spec.transport()).iter().any(gets_in)
                 }
-            })
+                _ => serving.possible_transports(timestamp(self.now)).any(gets_in),
+            }
     }
 
     fn node(&self, server: &Server) -> Node {

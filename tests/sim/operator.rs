@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use valkey_tls_operator::plan::{Plan, Step, plan, plan_without_storing};
 use valkey_tls_operator::reason::Reason;
 use valkey_tls_operator::serving::Settings;
-use valkey_tls_operator::snapshot::{Dns, Rejection, Snapshot, State};
+use valkey_tls_operator::snapshot::{Dns, Member, Rejection, Snapshot, State};
 
 use crate::certificates::index;
 use crate::checks::Rule;
@@ -145,7 +145,8 @@ impl World {
                 return;
             }
         }
-        for member in snapshot.members().filter(|member| matches!(member.dns, Dns::Stale { .. })) {
+        let is_noted = |member: &&Member| plan.stores_state && matches!(member.dns, Dns::Stale { .. });
+        for member in snapshot.members().filter(is_noted) {
             let pod = self.pod_mut((member.shard, member.ordinal));
             pod.into_iter().for_each(|pod| pod.stale_dns_was_seen = true);
         }
@@ -277,6 +278,15 @@ impl World {
                     return Err("the disruption budget forbids it");
                 }
                 self.check_eviction(snapshot, place);
+                self.delete_pod(place);
+            }
+            Step::Delete { pod, uid } => {
+                let place = self.pod_with_uid(pod, uid)?;
+                self.decide_removal(place, self.operator.observed_at);
+                self.note_unheard_deletion(place.0);
+                if !self.spec.is_persistent() {
+                    self.check_removal(place);
+                }
                 self.delete_pod(place);
             }
             Step::ForceDelete { pod, uid } => {

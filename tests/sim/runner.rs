@@ -235,7 +235,7 @@ pub fn run(seed: u64, keep_transcript: bool) -> World {
 /// Goes to the end of the first leaf's life, with something in the way of its renewal.
 fn approach_expiry(world: &mut World, dice: &mut Dice) {
     world.run_for(10 * MINUTE);
-    let left = dice.pick(&[DAY + 10 * SECOND, 20 * SECOND, -HOUR]);
+    let left = dice.pick(&[DAY + 10 * SECOND, DAY / 2 + MINUTE, 20 * SECOND, -HOUR]);
     let wait = LEAF_LIFE - left - world.now;
     world.strike(dice.pick(&[Fault::Pause(true), Fault::Windows(true), Fault::KillOperator(wait)]));
     if dice.percent(50) {
@@ -243,6 +243,6 @@ fn approach_expiry(world: &mut World, dice: &mut Dice) {
     }
     world.run_for(wait);
     if dice.percent(30) {
-        world.strike(Fault::StopKubelet((0, dice.between(0, 1) as u32), 2 * DAY));
+        world.strike(Fault::StopKubelet((0, dice.between(0, 1) as u32), 15 * MINUTE));
     }
 }

@@ -121,8 +121,8 @@ pub struct Server {
     pub record: Record,
     /// The time of its volume's data, while the start script holds it.
     pub held: Option<Ms>,
-    /// Its pod took the place of one that a fault removed after the operator had looked, and it has not reloaded since.
-    pub started_unseen: bool,
+    /// That of the mount from which it last loaded its files.
+    pub rebuilds: u32,
 }
 
 pub fn refuses(settings: &Settings) -> bool {
@@ -252,7 +252,7 @@ impl World {
             export: None,
             failed_export: None,
             loaded: wire.files.as_ref().map(|files| mount.load(files).unwrap()),
-            started_unseen: false,
+            rebuilds: mount.rebuilds,
             wire,
             record: Record {
                 revision: mount.revision.clone(),
@@ -318,7 +318,9 @@ impl World {
         }
         let server = &mut self.servers[at];
         (server.wire, server.loaded) = (wire.clone(), loaded);
-        server.started_unseen &= self.kubernetes.files.wire.as_ref() != Some(wire);
+        if self.kubernetes.files.wire.as_ref().is_some_and(|stored| stored.files == wire.files) {
+            server.rebuilds = self.kubernetes.files.rebuilds;
+        }
         self.check_tls(at);
         self.check_access(at);
         self.stir_bus();
@@ -332,7 +334,8 @@ impl World {
         settings: &Settings,
         serve_replicas: bool,
     ) -> Result<(), String> {
-        if serve_replicas && !self.servers[at].serves_replicas && self.servers[at].owns_slots() {
+        let server = &self.servers[at];
+        if serve_replicas && server.held.is_some() && !server.serves_replicas && server.owns_slots() {
             self.check_release(at);
         }
         let server = &mut self.servers[at];

@@ -102,17 +102,36 @@ load_newest_file() {
 as_starter() { REDISCLI_AUTH=$secret valkey-cli -s /run/valkey/valkey.sock --user '@STARTER_USER@' "$@" 2>&1; }
 operator_has_not_come() { as_starter acl whoami | grep -q '^_starter'; }
 
-# While it answers on the bus, Valkey elects no successor.
+# A replica has no use for the hold, and would keep it after an election.
+end_hold() {
+  {
+    echo 'CONFIG SET min-replicas-to-write 0 min-replicas-max-lag 10'
+    sed -n -E 's/^min-(replicas|slaves)-/CONFIG SET &/p' /etc/valkey/valkey.conf
+    sed "s/@SHARD@/$shard/; s/^user /ACL SETUSER /" /etc/valkey/replication.conf
+    echo "ACL DELUSER @HELD_USER@$(cat held)"
+  } | as_starter
+}
+
+# While a held primary answers on the bus, Valkey elects no successor. So it stays away once, if there is a majority.
 stand_aside() {
-  [ -e held ] && [ ! -e /run/valkey/stood-aside ] && [ "$(grep -c 'master.*connected [0-9]' nodes.conf)" -ge 3 ] &&
-    sleep 15 && operator_has_not_come && as_starter info replication | grep -q role:master &&
+  [ ! -e /run/valkey/stood-aside ] && [ "$(grep -c 'master.*connected [0-9]' nodes.conf)" -ge 3 ] &&
     : >/run/valkey/stood-aside && : >/run/valkey/standing-aside && kill $$
+}
+
+tend_hold() {
+  seconds=0
+  while [ -e held ] && operator_has_not_come; do
+    if as_starter info replication | grep -q role:slave; then end_hold && return; fi
+    if [ "$seconds" = 15 ]; then stand_aside; fi
+    seconds=$((seconds + 1))
+    sleep 1
+  done
 }
 
 # What has to wait until the data is loaded. The operator deletes this user, and then does the rest itself.
 finish_start() {
   secret=$(new_password)
-  echo "user @STARTER_USER@ on #$(hash_of "$secret") +info +multi +exec +acl|setuser +acl|whoami"
+  echo "user @STARTER_USER@ on #$(hash_of "$secret") +info +multi +exec +acl|setuser +acl|deluser +acl|whoami +config|set"
   : >/run/valkey/loading
   (
     set +e
@@ -120,7 +139,7 @@ finish_start() {
     until as_starter info persistence | grep -q -e '^loading:0' -e WRONGPASS; do sleep 0.1; done
     if operator_has_not_come; then printf '%s\n' "$default_user" | as_starter; fi
     rm /run/valkey/loading
-    stand_aside
+    tend_hold
   ) >/dev/null 2>&1 &
 }
 

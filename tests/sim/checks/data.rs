@@ -103,9 +103,8 @@ impl World {
         }
     }
 
-    pub fn check_resize(&mut self, shard: u32, size: u32) {
-        let before = self.kubernetes.sets.get(&shard).map_or(0, |set| set.size);
-        // No budget covers a scale-in, so it can cross an eviction that the operator has not heard of.
+    /// For a removal that no budget covers, which can cross a deletion that the operator has not heard of.
+    pub fn note_unheard_deletion(&mut self, shard: u32) {
         let is_unheard = |pod: &Pod| {
             let mut cached = self.operator.stale.pods.iter().flat_map(|(_, pods)| pods);
             let is_deleted_lately = pod.deleted_at >= Some(self.operator.observed_at);
@@ -113,8 +112,15 @@ impl World {
                 && pod.deleted_at.is_some()
                 && (is_deleted_lately || cached.any(|old| old.uid == pod.uid && old.deleted_at.is_none()))
         };
-        if size < before && self.kubernetes.pods.iter().any(is_unheard) {
+        if self.kubernetes.pods.iter().any(is_unheard) {
             self.ledger.note_blow(shard, self.now);
+        }
+    }
+
+    pub fn check_resize(&mut self, shard: u32, size: u32) {
+        let before = self.kubernetes.sets.get(&shard).map_or(0, |set| set.size);
+        if size < before {
+            self.note_unheard_deletion(shard);
         }
         for place in (size..before).map(|ordinal| (shard, ordinal)) {
             self.decide_removal(place, self.operator.observed_at);

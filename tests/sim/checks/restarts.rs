@@ -55,16 +55,6 @@ impl World {
         }
         self.ledger.evictions += 1;
         self.decide_removal(place, self.operator.observed_at);
-        // A pod that has stopped answering under new settings is replaced, whatever its role.
-        let trial = self.kubernetes.serving.trial.as_ref();
-        let is_canary = trial.is_some_and(|trial| trial.pod_uid == crate::observe::uid(&pod));
-        if (is_canary || !self.ledger.has_formed)
-            && snapshot.member(&name).is_some_and(|seen| seen.node.is_err())
-        {
-            return if !self.spec.is_persistent() {
-                self.check_removal(place)
-            };
-        }
         let restarts = self.ledger.restarts.entry(place).or_default();
         *restarts += 1;
         let is_needless = *restarts > self.ledger.changes

@@ -7,14 +7,14 @@ use valkey_tls_operator::topology::Slots;
 use super::Rule;
 use crate::certificates::{Loaded, index};
 use crate::valkey::{Server, locks_out, refuses};
-use crate::world::{DAY, HOUR, World, span, timestamp};
+use crate::world::{DAY, HOUR, MINUTE, Ms, World, span, timestamp};
 
 impl World {
     /// After a node starts or reloads.
     pub fn check_tls(&mut self, at: usize) {
         let server = &self.servers[at];
-        let Some(tls) = server.loaded.clone().filter(|_| !server.started_unseen) else { return };
-        let on_tls_bus = |server: &Server| server.wire.transport.bus_tls && !server.started_unseen;
+        let Some(tls) = server.loaded.clone().filter(|_| !self.predates_rebuild(server)) else { return };
+        let on_tls_bus = |server: &Server| server.wire.transport.bus_tls && !self.predates_rebuild(server);
         let is_parted = |other: &&Server| {
             let trusted =
                 |theirs: &Loaded| self.pki.trust_each_other(&tls, theirs) || self.is_unstaged(&tls, theirs);
@@ -30,6 +30,11 @@ impl World {
         }
     }
 
+    /// With a lost state went the keys that nodes use, so nothing is left to stage their replacement with.
+    fn predates_rebuild(&self, server: &Server) -> bool {
+        server.rebuilds < self.kubernetes.files.rebuilds
+    }
+
     fn is_unstaged(&self, a: &Loaded, b: &Loaded) -> bool {
         let (older, newer) = (a.server.min(b.server), a.server.max(b.server));
         self.ledger.unstaged.iter().any(|leaf| older < *leaf && *leaf <= newer)
@@ -42,7 +47,7 @@ impl World {
         let others = self
             .servers
             .iter()
-            .filter(|server| server.wire.transport.tls_port != 0 && !server.started_unseen);
+            .filter(|server| server.wire.transport.tls_port != 0 && !self.predates_rebuild(server));
         let mut earlier = others.filter_map(|server| server.loaded.as_ref()).filter(|tls| tls.server != leaf);
         let is_owed = earlier.any(|old| {
             let is_same_root = self.pki.signs(self.pki.leaves[old.server].ca, leaf);
@@ -76,7 +81,7 @@ impl World {
                     && !self.ledger.unstaged.iter().any(|leaf| *leaf > tls.server)
             };
             server.wire.transport.tls_port != 0
-                && !server.started_unseen
+                && !self.predates_rebuild(server)
                 && server.loaded.as_ref().is_some_and(is_left)
         };
         if let Some(server) = self.servers.iter().find(is_stranded) {
@@ -93,8 +98,7 @@ impl World {
             let mounted = old.identities().map(|identity| index(&identity.server.id));
             let clashes = mounted.into_iter().any(|leaf| self.pki.misleads(self.pki.leaves[to].ca, leaf))
                 || old.roots.iter().any(|trusted| self.pki.misleads(index(&trusted.root.fingerprint), to));
-            // With the state went the key of the leaf that nodes serve, so nothing is left to stage it with.
-            if is_rebuilt || from != to && (clashes || self.now >= self.pki.leaves[from].expires - DAY) {
+            if from != to && (clashes || self.now >= self.pki.leaves[from].expires - DAY) {
                 self.ledger.unstaged.push(to);
             }
         }
@@ -113,8 +117,7 @@ impl World {
             .filter(|_| switches_bus && !was_split && !is_rebuilt)
             .map(Server::name);
         let is_bad = |settings| refuses(settings) || locks_out(settings);
-        let could_try =
-            snapshot.nodes().next().is_some() || (old.formed && old.unproven_since.is_none() && !is_rebuilt);
+        let could_try = snapshot.nodes().next().is_some() || (old.formed && !old.unproven && !is_rebuilt);
         let adopts_bad_settings = is_bad(&new.settings) && !is_bad(&old.settings) && could_try;
         self.ledger.has_unproven_lockout |= locks_out(&new.settings);
         let named = |serving: &Serving| {
@@ -144,17 +147,29 @@ impl World {
 
     /// When a leaf expires.
     pub fn check_expiry(&mut self) {
-        let has_had_time = self.operator.down_until < self.now - HOUR
-            && self.kubernetes.writes_refused_until < self.now - HOUR
+        self.check_replaced(self.now, HOUR);
+    }
+
+    /// When a kubelet comes back. It might have stayed away, so by half a day before expiry no other node waits for it.
+    pub fn check_others_went_on(&mut self) {
+        self.check_replaced(self.now + DAY / 2 - 10 * MINUTE, 10 * MINUTE);
+    }
+
+    /// No node has a certificate that expires by `deadline`, if the operator has been able to act for `time`.
+    fn check_replaced(&mut self, deadline: Ms, time: Ms) {
+        let since = self.now - time;
+        let has_had_time = self.operator.down_until < since
+            && self.kubernetes.writes_refused_until < since
             && self.kubernetes.damage.is_none()
             && self.pki.offer(self.now).is_ok()
-            && self.pki.source.is_some_and(|leaf| self.pki.leaves[leaf].born < self.now - HOUR);
+            && self.spec.tls.is_some()
+            && self.pki.source.is_some_and(|leaf| self.pki.leaves[leaf].born < since);
+        // No file reaches a pod whose kubelet has stopped, and no command a node that shuts the operator out.
         let is_expired = |server: &&Server| {
-            // No file reaches a pod whose kubelet has stopped, and no command a node that shuts the operator out.
             server.wire.transport.tls_port != 0
-                && self.pod(server.place).is_some_and(|pod| pod.kubelet_stopped_until < self.now - HOUR)
+                && self.pod(server.place).is_some_and(|pod| pod.kubelet_stopped_until < since)
                 && !locks_out(&server.settings)
-                && server.loaded.as_ref().is_some_and(|tls| self.pki.expiry(tls) <= self.now)
+                && server.loaded.as_ref().is_some_and(|tls| self.pki.expiry(tls) <= deadline)
         };
         if let Some(server) = self.servers.iter().find(is_expired).filter(|_| has_had_time) {
             self.fail(Rule::NoExpiry, format!("the certificate of {} expires", server.name()));
