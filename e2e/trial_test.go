@@ -37,7 +37,7 @@ func TestASettingThatLocksEveryoneOutIsUndone(t *testing.T) {
 	operator.Start()
 	// An edit that has nothing to do with the nodes shows when it has looked.
 	c.Patch(`{rollout: {maxParallelShards: 1}}`)
-	c.AwaitCondition("Degraded=True/SettingRejected")
+	c.AwaitCondition("Degraded=True/SettingRejected", "tls-protocols")
 	e.Consistently(3*time.Second, "the replica is left alone", func() error { return kit.Same("CONFIG SET", timesSet(), tried) })
 
 	e.Step("a revert")

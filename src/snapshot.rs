@@ -39,6 +39,8 @@ pub struct Snapshot {
     pub users: BTreeMap<String, Result<Vec<String>, Note>>,
     /// What nodes have lately refused.
     pub rejections: Vec<Rejection>,
+    /// By pod UID, since when every attempt to change its TLS settings has failed.
+    pub failed_reloads: BTreeMap<String, Timestamp>,
     /// Why cert-manager's objects could not be read, if they could not. All that does not need them goes on.
     pub unread: Option<Note>,
     /// Those of `claims_to_drop` whose claims are still there.

@@ -13,7 +13,7 @@ use self::configure::Setup;
 use crate::kind::Kind;
 use crate::names;
 use crate::observe::{Observation, Recollection};
-use crate::plan::{Action, Plan, Step};
+use crate::plan::{Action, Plan, Step, failed_reloads};
 use crate::reason::Note;
 use crate::render::Renderer;
 use crate::snapshot::Rejection;
@@ -86,6 +86,8 @@ pub async fn act(
             Err(failure) => note_failure(failure, &mut outcome, recollection),
         }
     }
+    let failed = taken.iter().filter(|(_, result)| result.is_err()).map(|(action, _)| &action.step);
+    recollection.failed_reloads = failed_reloads(&seen.snapshot, failed);
     for (action, result) in taken {
         match result {
             Ok(()) => {

@@ -42,6 +42,7 @@ pub struct Observation {
 #[derive(Clone, Default)]
 pub struct Recollection {
     pub rejections: Vec<Rejection>,
+    pub failed_reloads: BTreeMap<String, Timestamp>,
     /// The serving Secret as last rendered, from which a deleted one is restored.
     pub serving: Option<Arc<str>>,
 }
@@ -103,6 +104,7 @@ pub async fn observe(
         pod_inputs: render::pod_inputs(&spec, spec.image(&serving)),
         sees_drains: api.watches(Kind::Node, ""),
         rejections: recollection.rejections.clone(),
+        failed_reloads: recollection.failed_reloads.clone(),
         file_sizes: keyring.file_sizes(),
         credentials: stored.credentials,
         now: reader.now,

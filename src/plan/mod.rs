@@ -30,6 +30,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 pub use safety::Health;
+pub use stale_mount::failed_reloads;
 pub use step::{Action, Failover, Step};
 
 use crate::api::Phase;

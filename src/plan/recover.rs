@@ -152,6 +152,14 @@ fn free_lost_pods(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan)
     let primary = health.primary(shard).filter(|(_, node)| node.owns_slots());
     for member in shard.members.iter().filter(|member| member.node.is_err() && !s.spec.is_persistent()) {
         let Some(pod) = &member.pod else { continue };
+        // Its kubelet may be gone while its server runs on, with keys that can still be saved.
+        let is_heard =
+            |peer: &Peer| peer.pod.as_ref() == Some(&member.name) && peer.ip == pod.ip && !peer.failing;
+        let is_heard_by = |node: &Node| node.peers.iter().any(is_heard);
+        if primary.map_or_else(|| s.nodes().any(|(_, node)| is_heard_by(node)), |(_, node)| is_heard_by(node))
+        {
+            continue;
+        }
         let failing =
             primary.is_some_and(|(_, node)| node.peers.iter().any(|peer| peer.ip == pod.ip && peer.failing));
         let unready = pod.unready_since.filter(|_| failing && member.is_silent());

@@ -46,7 +46,7 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         if target != node.wire && (target.files.is_some() || !target.transport.has_tls()) {
             behind.push(member.name.clone());
             locks.extend(lock_first(member, node, &target));
-            plan.problems.extend(stale_mount::problem(s, serving, member));
+            plan.problems.extend(stale_mount::problem(s, member));
             let step = Step::SetWire { pod: member.name.clone(), wire: target };
             actions.push(announce(step, member, node, if waits { Delivery::Restart } else { delivery }));
         }
@@ -106,7 +106,7 @@ fn refresh_mounts(s: &Snapshot, serving: &Serving, wire: &Wire, behind: &[String
             Some(Some(last)) => {
                 last.revision != revision
                     || (behind.contains(&member.name)
-                        && stale_mount::is_worth_prompting(s, serving, member)
+                        && stale_mount::is_worth_prompting(s, member)
                         && s.now.duration_since(last.at).abs() >= REFRESH_AGAIN_AFTER)
             }
         };

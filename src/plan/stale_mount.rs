@@ -1,6 +1,8 @@
 //! A pod sees new files only once its kubelet has refreshed the mount. If that kubelet has stopped, the node
 //! runs on without them, and must not take its shard with it when its certificate expires.
 
+use std::collections::BTreeMap;
+
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Failover, Health, Plan, Step, due};
@@ -15,10 +17,13 @@ const SHORTEST_WAIT: SignedDuration = SignedDuration::from_secs(3);
 pub const UNPROMPTED_WAIT: SignedDuration = SignedDuration::from_mins(2);
 const REPORT_AFTER: SignedDuration = SignedDuration::from_secs(30);
 
-/// Whether a container that starts now would see the stored files. One that does not answer may be about
-/// to start, from a mount that kubelet has yet to refresh.
+/// Whether no pod can come up with earlier files than the stored ones. One that is known not to run gets
+/// the time for kubelet to refresh its mount. Any other may be running already, unreported.
 pub fn none_can_start_behind(s: &Snapshot) -> bool {
-    s.members().all(|member| member.node.is_ok()) || s.now >= all_mounted_at(&s.serving)
+    let is_refreshed = |member: &Member| {
+        (member.pod.is_none() || member.trouble().is_some()) && s.now >= all_mounted_at(&s.serving)
+    };
+    s.members().all(|member| member.node.is_ok() || is_refreshed(member))
 }
 
 pub fn all_mounted_at(serving: &Serving) -> Timestamp {
@@ -26,15 +31,16 @@ pub fn all_mounted_at(serving: &Serving) -> Timestamp {
 }
 
 /// Once kubelet has had the time to refresh a mount by itself, prompting it again is of no use.
-pub fn is_worth_prompting(s: &Snapshot, serving: &Serving, member: &Member) -> bool {
-    s.now < later(offered_since(serving, member), UNPROMPTED_WAIT)
+pub fn is_worth_prompting(s: &Snapshot, member: &Member) -> bool {
+    !has_failed_for(s, member, UNPROMPTED_WAIT)
 }
 
 /// For a member that has yet to load its files. Kubernetes calls a pod not Ready once its kubelet is silent.
-pub fn problem(s: &Snapshot, serving: &Serving, member: &Member) -> Option<Note> {
-    (!member.is_ready() && s.now >= later(offered_since(serving, member), REPORT_AFTER)).then(|| {
+pub fn problem(s: &Snapshot, member: &Member) -> Option<Note> {
+    let patience = if member.is_ready() { UNPROMPTED_WAIT } else { REPORT_AFTER };
+    has_failed_for(s, member, patience).then(|| {
         Reason::MountStale.note(format!(
-            "{} runs, but does not see the new files of Secret {}. Check the kubelet of its Kubernetes node. \
+            "{} runs, but does not load the new files of Secret {}. Check the kubelet of its Kubernetes node, and its log. \
              The other nodes go on without it before their certificate expires.",
             member.name,
             s.spec.names.serving_secret()
@@ -54,12 +60,11 @@ pub fn hand_over(s: &Snapshot, health: &Health, plan: &mut Plan) {
             continue;
         };
         let Some(identity) = due::identity_of(&plan.serving, primary) else { continue };
-        let due = later(identity.last_call().max(offered_since(&plan.serving, member)), SHORTEST_WAIT);
-        plan.wake_by(s.now, due);
+        let is_due = s.now >= identity.last_call() && has_failed_for(s, member, SHORTEST_WAIT);
         let can_lead = |(heir, node): &(&Member, &Node)| {
             node.wire.files == files && node.follows(primary.id()) && node.link_up && !heir.is_terminating()
         };
-        let is_safe = s.now >= due && !member.is_terminating() && health.is_not_overrated(primary);
+        let is_safe = is_due && !member.is_terminating() && health.is_not_overrated(primary);
         if let Some((heir, _)) = shard.nodes().find(can_lead).filter(|_| is_safe) {
             let note = Reason::FailingOver.note(format!(
                 "Promoting {}, as {} does not load the files that replace its certificate.",
@@ -70,7 +75,19 @@ pub fn hand_over(s: &Snapshot, health: &Health, plan: &mut Plan) {
     }
 }
 
-/// Since when the member could have loaded the present files.
-fn offered_since(serving: &Serving, member: &Member) -> Timestamp {
-    serving.files_changed_at.max(member.pod.as_ref().and_then(|pod| pod.running_since)).unwrap_or_default()
+fn has_failed_for(s: &Snapshot, member: &Member, time: SignedDuration) -> bool {
+    s.failed_reloads.get(member.uid()).is_some_and(|since| s.now >= later(*since, time))
+}
+
+/// The next snapshot's `failed_reloads`, from the steps that failed in this pass.
+pub fn failed_reloads<'a>(
+    s: &Snapshot,
+    failed: impl Iterator<Item = &'a Step>,
+) -> BTreeMap<String, Timestamp> {
+    let entry = |step: &Step| {
+        let Step::SetWire { pod, .. } = step else { return None };
+        let uid = s.member(pod)?.uid();
+        Some((uid.to_owned(), s.failed_reloads.get(uid).copied().unwrap_or(s.now)))
+    };
+    failed.filter_map(entry).collect()
 }

@@ -320,6 +320,9 @@ impl World {
                 if self.budget_allows(place) {
                     say!(self, "the drain evicts {}", pod_name(place));
                     self.decide_removal(place, self.now);
+                    // Without its kubelet a pod is not Ready, and no budget covers it.
+                    let pod = &mut self.kubernetes.pods[at];
+                    pod.is_struck |= pod.kubelet_stopped_until > self.now;
                     // A budget knows only what kubelet has reported, which lags behind a fault.
                     let is_misreported = |pod: &Pod| {
                         let passes =

@@ -134,6 +134,7 @@ impl World {
             file_sizes: BTreeMap::new(),
             users: self.read_users(),
             rejections: self.operator.rejections.clone(),
+            failed_reloads: self.operator.failed_reloads.clone(),
             unread: None,
             shards: (0..count).map(shard).collect(),
             sees_drains: true,

@@ -1,8 +1,10 @@
 //! The operator around the real planner: when a pass runs, and what its steps do to the model.
 
+use std::collections::BTreeMap;
 use std::net::IpAddr;
 
-use valkey_tls_operator::plan::{Plan, Step, plan, plan_without_storing};
+use jiff::Timestamp;
+use valkey_tls_operator::plan::{Plan, Step, failed_reloads, plan, plan_without_storing};
 use valkey_tls_operator::reason::Reason;
 use valkey_tls_operator::serving::Settings;
 use valkey_tls_operator::snapshot::{Dns, Member, Rejection, Snapshot, State};
@@ -23,6 +25,7 @@ pub struct Operator {
     pub down_until: Ms,
     pub stale: StaleCaches,
     pub rejections: Vec<Rejection>,
+    pub failed_reloads: BTreeMap<String, Timestamp>,
     /// Whether a pass might see something new on the nodes.
     pub nodes_changed: bool,
     /// Faults that strike the moment that so many more passes have changed something.
@@ -74,6 +77,7 @@ impl World {
         let operator = &mut self.operator;
         operator.down_until = operator.down_until.max(self.now + away);
         operator.rejections.clear();
+        operator.failed_reloads.clear();
         operator.stale = StaleCaches::default();
         self.notify_operator();
     }
@@ -172,6 +176,7 @@ impl World {
             self.operator.writes += 1;
         }
         self.check_budgets(snapshot);
+        let mut given_up = Vec::new();
         for stage in &plan.stages {
             let mut waiting: Vec<&Step> = stage.iter().map(|action| &action.step).collect();
             // A reload tries for a second and a half, while the mount catches up.
@@ -186,6 +191,7 @@ impl World {
                     if outcome.is_err() && matches!(step, Step::SetWire { .. }) && tries_left > 0 {
                         failed.push(step);
                     } else if !matches!(step, Step::RefreshMount { .. }) {
+                        given_up.extend(outcome.is_err().then_some(step));
                         say!(
                             self,
                             "  {}{}",
@@ -200,6 +206,9 @@ impl World {
                 }
             }
             self.pass_time(2, 40);
+        }
+        if self.operator.down_until <= self.operator.observed_at {
+            self.operator.failed_reloads = failed_reloads(snapshot, given_up.into_iter());
         }
     }
 
@@ -292,7 +301,10 @@ impl World {
             Step::ForceDelete { pod, uid } => {
                 let place = self.pod_with_uid(pod, uid)?;
                 self.decide_removal(place, self.operator.observed_at);
-                self.check_removal(place);
+                // A pod that is being deleted, on a machine that nobody hears from, cannot be told from a lost one.
+                if !self.is_cut_off_and_deleted(place) {
+                    self.check_removal(place);
+                }
                 self.remove_pod(place);
             }
             Step::SetWire { pod, wire } => self.set_wire(self.connected(pod)?, wire)?,

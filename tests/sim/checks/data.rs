@@ -89,6 +89,16 @@ impl World {
         }
     }
 
+    pub fn is_cut_off_and_deleted(&self, place: Place) -> bool {
+        let Some(id) = self.server_at(place).map(|at| self.servers[at].myself.id) else { return false };
+        let observed = self
+            .servers
+            .iter()
+            .filter(|other| self.operator.observed.contains(&(other.place, other.process)));
+        self.pod(place).is_some_and(|pod| pod.deleted_at.is_some() && pod.is_struck)
+            && !observed.filter_map(|other| other.view(id)).any(|view| !view.failing && view.place.is_some())
+    }
+
     /// Before a pod goes for good, with its volume if it has one.
     pub fn check_removal(&mut self, place: Place) {
         let disk = self.kubernetes.disks.get(&place).map(|disk| &disk.data);

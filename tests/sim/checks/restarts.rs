@@ -125,9 +125,12 @@ impl World {
                 && self.operator.observed.contains(&(primary.place, primary.process))
                 && heirs.peek().is_some()
                 && !heirs.any(is_findable)
-                && self.pod(primary.place).is_some_and(Pod::is_healthy)
                 && self.budget_allows(primary.place)
-                && self.servers.iter().filter(|other| other.place.0 == primary.place.0).count() == 2
+                && self.kubernetes.pods.iter().filter(|pod| pod.place.0 == primary.place.0).all(|pod| {
+                    let is_kept =
+                        self.kubernetes.sets.get(&pod.place.0).is_some_and(|set| pod.place.1 < set.size);
+                    is_kept && pod.is_healthy() && self.has_full_copy(pod.place)
+                })
         };
         if let Some(primary) = self.servers.iter().find(is_exposed).filter(|_| self.picture_is_true(snapshot))
         {
