@@ -5,7 +5,7 @@ use super::{Health, Plan, due};
 use crate::snapshot::{Member, Snapshot};
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    if plan.serving.transport.is_none_or(|transport| !transport.hostnames) {
+    if !due::redirects_by_name(s, &plan.serving) {
         return;
     }
     for shard in s.shards.iter().filter(|shard| shard.size() > 1) {

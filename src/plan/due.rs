@@ -113,11 +113,15 @@ pub fn parallel_shards(s: &Snapshot, is_sound: impl Fn(&Member) -> bool) -> usiz
     if unproven { 1 } else { s.spec.rollout.max_parallel_shards }
 }
 
+pub fn redirects_by_name(s: &Snapshot, serving: &Serving) -> bool {
+    serving.transport.unwrap_or_else(|| s.spec.transport()).hostnames
+}
+
 /// Whether clients that are redirected to this member by name will find it.
 pub fn is_findable(s: &Snapshot, serving: &Serving, member: &Member) -> bool {
-    let by_name = serving.transport.is_some_and(|transport| transport.hostnames);
     let caches_expired = serving.dns_stale_until.get(&member.name).is_none_or(|until| s.now >= *until);
-    !by_name || (caches_expired && (member.dns == Dns::Fresh || !member.started_lately(s.now)))
+    !redirects_by_name(s, serving)
+        || (caches_expired && (member.dns == Dns::Fresh || !member.started_lately(s.now)))
 }
 
 /// Until when a cache may hold the wrong answer that was just seen. Both it and the TTL are rounded down.

@@ -30,7 +30,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
         };
         match compare(s, health, member, node) {
             // The vote needs the two to have found each other.
-            Comparison::YieldsTo(heir, replica) if replica.peer(node.id()).is_some_and(|seen| seen.ip == address) => {
+            Comparison::YieldsTo(heir, replica) if replica.peer(node.id()).is_some_and(|seen| seen.ip == address) && health.knows_of_moves(replica) => {
                 let note = Reason::PrimaryLost.note(format!(
                     "Promoting {}, as primary {name} stopped uncleanly and its volume may be behind.",
                     heir.name

@@ -3,19 +3,14 @@
 
 use super::{Health, Plan, Step, access, settings, trial, trust};
 use crate::reason::Reason;
-use crate::serving::{Serving, Settings, later};
-use crate::snapshot::{DNS_PATIENCE, Member, Snapshot};
+use crate::serving::{Serving, Settings};
+use crate::snapshot::{Member, Snapshot};
 use crate::topology::Slots;
 use crate::wire::Transport;
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     plan.serving.formed |= s.remains.had_formed || health.claimed_slots() == Slots::all();
     plan.poll = true;
-    // What DNS was seen to answer is lost too.
-    for member in s.members().filter(|member| member.started_lately(s.now)) {
-        let started = member.pod.as_ref().and_then(|pod| pod.running_since).unwrap_or(s.now);
-        plan.serving.dns_stale_until.entry(member.name.clone()).or_insert(later(started, DNS_PATIENCE));
-    }
     let secret = s.spec.names.serving_secret();
     match rebuilt(s, health, plan) {
         Ok(serving) => {

@@ -82,7 +82,7 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
         .members()
         .any(|member| shard.is_none_or(|shard| shard == member.shard) && health.may_hide_a_copy(member));
     // Slots are served empty only once the loss is on record.
-    let may_give_up = plan.stores_state && !copy_may_return;
+    let may_give_up = plan.stores_state && !copy_may_return && !has_earlier_copy(s, health, shard, owner);
 
     // A link that is still up may belong to a primary whose pod was only removed from the API server.
     let replaced = s.member(name).is_some_and(|member| member.node.is_ok());
@@ -101,6 +101,10 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     });
     let left_behind = owner.slots.without(&health.claimed_slots());
     match heir {
+        Some((member, node)) if !health.knows_of_moves(node) => plan.wait_for_nodes(
+            Reason::PrimaryLost
+                .note(format!("Waiting for {} to hear which slots have left primary {name}.", member.name)),
+        ),
         None if absence == Absence::Final
             && may_give_up
             && !left_behind.is_empty()
@@ -134,6 +138,18 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
             Reason::PrimaryLost.note(format!("Waiting for primary {name}, or for a failover.")),
         ),
     }
+}
+
+/// A replica that was cut off during a failover still follows the primary from before it.
+fn has_earlier_copy(s: &Snapshot, health: &Health, shard: Option<u32>, owner: &Peer) -> bool {
+    let follows_other_owner = |node: &Node| {
+        node.myself
+            .follows
+            .as_deref()
+            .is_some_and(|id| id != owner.id && health.missing_owners.contains_key(id))
+    };
+    s.nodes()
+        .any(|(member, node)| Some(member.shard) == shard && node.holds_data() && follows_other_owner(node))
 }
 
 pub fn record_loss(now: Timestamp, shards: impl IntoIterator<Item = u32>, plan: &mut Plan) {

@@ -6,7 +6,7 @@ use super::due::{self, Cause, Hold};
 use super::{Failover, Health, Plan, Step};
 use crate::reason::{Note, Reason};
 use crate::serving::later;
-use crate::snapshot::{Member, Shard, Snapshot};
+use crate::snapshot::{DNS_PATIENCE, Member, Shard, Snapshot, State};
 
 /// How long a replica on an old template may take to sync before the template is blamed.
 const SYNC_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
@@ -15,6 +15,13 @@ const SYNC_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 pub fn note_stale_dns(s: &Snapshot, plan: &mut Plan) {
     let stale = &mut plan.serving.dns_stale_until;
     stale.retain(|pod, _| s.member(pod).is_some());
+    // What DNS had answered was lost with the state.
+    if s.state() == State::Lost {
+        for member in s.members().filter(|member| member.started_lately(s.now)) {
+            let started = member.pod.as_ref().and_then(|pod| pod.running_since).unwrap_or(s.now);
+            stale.entry(member.name.clone()).or_insert(later(started, DNS_PATIENCE));
+        }
+    }
     for (member, until) in s.members().filter_map(|member| Some((member, due::stale_until(s, member)?))) {
         let known = stale.entry(member.name.clone()).or_insert(until);
         if until > later(*known, SignedDuration::from_secs(1)) {

@@ -183,6 +183,14 @@ impl<'a> Health<'a> {
         heir.node.as_ref().is_ok_and(|heir| !self.live.values().any(|witness| witness.splits(&heir.myself)))
     }
 
+    /// A replica claims all that it credits its primary with, and would take back slots that have just moved away.
+    pub(super) fn knows_of_moves(&self, heir: &Node) -> bool {
+        let Some(credited) = heir.myself.follows.as_ref().and_then(|id| heir.peer(id)) else { return true };
+        let mut newer =
+            self.live.values().map(|node| &node.myself).filter(|other| other.epoch > credited.epoch);
+        !newer.any(|other| other.id != credited.id && !credited.slots.within(&other.slots).is_empty())
+    }
+
     /// How to replace a primary without its help. A primary that has forgotten it cannot vote on its successor.
     pub(super) fn failover_from(&self, primary: &str) -> Failover {
         let owners = || self.live.values().filter(|node| node.owns_slots());

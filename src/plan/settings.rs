@@ -129,7 +129,11 @@ pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut 
         // An AOF is replayed with the rights that `default` started with.
         if is_due && !node.loading && !(is_behind && lacks_a_lock(serving, node)) {
             let (settings, revision) = (serving.settings.clone(), revision.clone());
-            steps.push(Step::Configure { pod, settings, revision, serve_replicas });
+            steps.push(if serving.unproven {
+                Step::Try { pod, settings, revision, serve_replicas }
+            } else {
+                Step::Configure { pod, settings, revision, serve_replicas }
+            });
         }
     }
     plan.stage(steps);

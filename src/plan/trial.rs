@@ -21,12 +21,13 @@ pub fn conclude(s: &Snapshot, plan: &mut Plan) {
     let Some(mut trial) = plan.serving.trial.take() else { return };
     let canary = canary_of(s, &trial);
     let is_silent = canary.is_some_and(|member| member.node.is_err());
+    let is_leaving = canary.is_some_and(Member::is_terminating);
     let has_crashed = canary.and_then(|member| member.pod.as_ref()?.running_since) > Some(trial.at);
     let was_undone = s.rejections.iter().any(|rejection| {
         rejection.locked_out && rejection.subject == trial.config && rejection.at >= trial.at
     });
     let (deadline, retry_at) = (later(trial.at, PATIENCE), later(trial.at, RETRY_FAILED_AFTER));
-    trial.failed |= was_undone || has_crashed || (is_silent && s.now >= deadline);
+    trial.failed |= was_undone || has_crashed || (is_silent && s.now >= deadline && !is_leaving);
 
     let wanted =
         settings::wanted_config(s, &plan.serving).map(|config| Settings { config, ..Settings::default() });
@@ -38,7 +39,7 @@ pub fn conclude(s: &Snapshot, plan: &mut Plan) {
 }
 
 fn canary_of<'a>(s: &'a Snapshot, trial: &Trial) -> Option<&'a Member> {
-    s.members().find(|member| member.uid() == trial.pod_uid && !member.is_terminating())
+    s.members().find(|member| member.uid() == trial.pod_uid)
 }
 
 /// Whether a config or a user is known to be refused. Says so, also while it is tried again.
@@ -108,29 +109,28 @@ pub fn choose<'a>(
 
 /// A new pod starts from the stored settings, so replacing one undoes what shut us out of it.
 pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
-    let failed = plan.serving.trial.as_ref().filter(|trial| trial.failed);
-    let canary = failed.and_then(|trial| canary_of(s, trial)).filter(|member| member.is_silent());
-    if let Some(member) = canary.filter(|member| !has_only_copy(s, member)) {
-        replace(member, "stopped answering when it tried new settings", plan);
-    } else if let Some(member) = canary {
-        plan.problems.push(Reason::SettingRejected.note(format!(
-            "{} has not answered since it tried new settings, and may hold the only copy of its keys. \
-             Undo them over its unix socket, or delete the pod and lose the keys.",
-            member.name
-        )));
-    }
-
-    let Some(replaced_at) = plan.serving.unproven_replaced_at else { return };
-    let may_have_unproven_settings = |member: &&Member| {
-        let started = member.pod.as_ref().and_then(|pod| pod.running_since);
-        let has_data = member.is_ready() && has_only_copy(s, member);
-        started.is_some_and(|at| at < later(replaced_at, UNPROMPTED_WAIT) && s.now >= later(at, PATIENCE))
-            && member.is_silent()
-            && !member.is_terminating()
-            && !has_data
-    };
-    for member in s.members().filter(may_have_unproven_settings) {
-        replace(member, "never answered with the settings that it started with", plan);
+    let failed = plan.serving.trial.as_ref().filter(|trial| trial.failed).map(|trial| trial.pod_uid.clone());
+    let replaced_at = plan.serving.unproven_replaced_at;
+    for member in s.members().filter(|member| member.is_silent() && !member.is_terminating()) {
+        let started = member.pod.as_ref().and_then(|pod| pod.running_since).unwrap_or(s.now);
+        let is_canary = failed.as_deref() == Some(member.uid());
+        let may_have_unproven_settings = replaced_at.is_some_and(|at| started < later(at, UNPROMPTED_WAIT))
+            && s.now >= later(started, PATIENCE);
+        if !is_canary && !may_have_unproven_settings {
+            continue;
+        }
+        let name = &member.name;
+        if (is_canary || member.is_ready()) && has_only_copy(s, member) {
+            plan.problems.push(Reason::SettingRejected.note(format!(
+                "{name} has not answered since it took new settings, and may hold the only copy of its keys. \
+                 Undo them over its unix socket, or delete the pod and lose the keys."
+            )));
+        } else {
+            // Not by eviction: a budget may be waiting for replicas that cannot join while their primary shuts us out.
+            let step = Step::Delete { pod: name.clone(), uid: member.uid().to_owned() };
+            let message = format!("Replacing {name}, which has not answered since it took new settings.");
+            plan.take(step, Reason::PodReplaced.note(message));
+        }
     }
 }
 
@@ -138,12 +138,4 @@ fn has_only_copy(s: &Snapshot, member: &Member) -> bool {
     let others = s.nodes().filter(|(other, _)| other.shard == member.shard && !other.is_terminating());
     let mut copies = others.filter(|(_, node)| node.owns_slots() || node.link_up);
     !s.spec.is_persistent() && copies.next().is_none()
-}
-
-/// Not by eviction: a budget may be waiting for replicas that cannot join while we are shut out of their primary.
-fn replace(member: &Member, why: &str, plan: &mut Plan) {
-    plan.take(
-        Step::Delete { pod: member.name.clone(), uid: member.uid().to_owned() },
-        Reason::PodReplaced.note(format!("Replacing {}, which {why}.", member.name)),
-    );
 }
