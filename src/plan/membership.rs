@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 
 use super::safety::Absence;
-use super::{Health, Plan, Step, recover};
+use super::{Health, Plan, Step, claims, recover};
 use crate::reason::Reason;
 use crate::serving::later;
 use crate::snapshot::{Member, Shard, Snapshot};
@@ -39,7 +39,9 @@ fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bo
     // Pod 0 is worth a moment's wait, so that a new cluster's roles are the ones that people expect.
     let first_pod_is_coming =
         |member: &Member| member.ordinal == 0 && member.node.is_err() && member.trouble().is_none();
-    if s.members().any(|member| health.may_remember_peers(member) || first_pod_is_coming(member)) {
+    if s.members().any(|member| health.may_remember_peers(member) || first_pod_is_coming(member))
+        || s.shards.iter().any(|shard| claims::size_to_rescue(s, shard.index).is_some())
+    {
         return false;
     }
     primaries.sort_by_key(|(_, node)| node.myself.slots.len());

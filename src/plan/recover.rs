@@ -3,7 +3,7 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::safety::Absence;
-use super::{Failover, Health, Plan, Step, due};
+use super::{Failover, Health, Plan, Step, claims, due};
 use crate::reason::Reason;
 use crate::serving::{DataLoss, later, whole_seconds};
 use crate::snapshot::{Member, Shard, Snapshot};
@@ -78,11 +78,8 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     let heir =
         followers.max_by_key(|(member, node)| (node.holds_data(), !member.is_terminating(), node.offset));
     let shard = health.place_of(owner).map(|(shard, _)| shard).or(heir.map(|(member, _)| member.shard));
-    let copy_may_return = s
-        .members()
-        .any(|member| shard.is_none_or(|shard| shard == member.shard) && health.may_hide_a_copy(member));
     // Slots are served empty only once the loss is on record.
-    let may_give_up = plan.stores_state && !copy_may_return && !has_earlier_copy(s, health, shard, owner);
+    let may_give_up = plan.stores_state && !copy_may_return(s, health, shard, owner);
 
     // A link that is still up may belong to a primary whose pod was only removed from the API server.
     let replaced = s.member(name).is_some_and(|member| member.node.is_ok());
@@ -140,16 +137,19 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     }
 }
 
-/// A replica that was cut off during a failover still follows the primary from before it.
-fn has_earlier_copy(s: &Snapshot, health: &Health, shard: Option<u32>, owner: &Peer) -> bool {
-    let follows_other_owner = |node: &Node| {
-        node.myself
-            .follows
-            .as_deref()
-            .is_some_and(|id| id != owner.id && health.missing_owners.contains_key(id))
+/// Whether the keys of a missing primary may still be somewhere. With no `shard`, that could be any.
+fn copy_may_return(s: &Snapshot, health: &Health, shard: Option<u32>, owner: &Peer) -> bool {
+    // A replica that was cut off during a failover still follows the primary from before it.
+    let has_earlier_copy = |node: &Node| {
+        let primary = node.myself.follows.as_deref();
+        node.holds_data()
+            && primary.is_some_and(|id| id != owner.id && health.missing_owners.contains_key(id))
     };
-    s.nodes()
-        .any(|(member, node)| Some(member.shard) == shard && node.holds_data() && follows_other_owner(node))
+    let is_hidden =
+        |member: &Member| shard.is_none_or(|shard| shard == member.shard) && health.may_hide_a_copy(member);
+    s.members().any(is_hidden)
+        || s.nodes().any(|(member, node)| Some(member.shard) == shard && has_earlier_copy(node))
+        || shard.is_some_and(|shard| claims::size_to_rescue(s, shard).is_some())
 }
 
 pub fn record_loss(now: Timestamp, shards: impl IntoIterator<Item = u32>, plan: &mut Plan) {

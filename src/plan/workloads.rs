@@ -104,7 +104,8 @@ pub fn owners_on_volumes<'a>(s: &Snapshot, health: &'a Health) -> impl Iterator<
 fn wanted_size(s: &Snapshot, health: &Health, shard: &Shard, temporary: bool) -> u32 {
     let to_reach_owner =
         owners_on_volumes(s, health).filter(|(index, _)| *index == shard.index).map(|(_, n)| n + 1).max();
-    let full = (1 + s.spec.replicas + u32::from(temporary)).max(to_reach_owner.unwrap_or(0));
+    let to_reach_data = to_reach_owner.max(claims::size_to_rescue(s, shard.index));
+    let full = (1 + s.spec.replicas + u32::from(temporary)).max(to_reach_data.unwrap_or(0));
     if shard.index < s.spec.shards || to_reach_owner.is_some() {
         return full;
     }

@@ -137,7 +137,7 @@ impl Config {
 /// Read apart from the rest, so that a mistake in another setting does not keep an old password valid.
 pub(super) fn requirepass(written: Option<&BTreeMap<String, IntOrString>>) -> Option<String> {
     let named = written.into_iter().flatten().find(|(name, _)| name.eq_ignore_ascii_case(REQUIREPASS));
-    named.map(|(_, value)| as_text(value))
+    named.map(|(_, value)| as_text(value)).filter(|password| objection(REQUIREPASS, password).is_none())
 }
 
 fn as_text(value: &IntOrString) -> String {

@@ -36,7 +36,7 @@ fn setting(name: &str) -> Option<u64> {
 #[test]
 fn schedules_that_once_found_a_fault_pass() {
     for seed in
-        [11452, 20673, 23826, 38382, 43848, 43997, 46584, 47009, 56556, 61872, 65190, 73946, 133163, 177867]
+        [1232, 2265, 2971, 3767, 3775, 4570, 5602, 8298, 14635, 16316, 21528, 26102, 29528, 30764, 40327]
     {
         assert_eq!(runner::run(seed, false).violation, None, "SIM_SEED={seed}");
     }

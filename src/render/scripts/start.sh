@@ -147,7 +147,8 @@ finish_start() {
 default_maxmemory() {
   limit=$(cat /sys/fs/cgroup/memory.max 2>/dev/null || cat /sys/fs/cgroup/memory/memory.limit_in_bytes 2>/dev/null || true)
   case $limit in '' | max | ?????????????????*) return ;; esac
-  echo "maxmemory $((limit * @MEMORY_PERCENT@ / 100))"
+  percent='@MEMORY_PERCENT@'
+  echo "maxmemory $((limit * percent / 100))"
 }
 
 if [ -e /run/valkey/standing-aside ]; then
