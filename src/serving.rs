@@ -125,6 +125,7 @@ pub struct Settings {
 pub struct Trial {
     /// [`Settings::config_id`].
     pub config: String,
+    pub pod: String,
     pub pod_uid: String,
     pub at: Timestamp,
     pub failed: bool,

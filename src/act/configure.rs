@@ -119,6 +119,16 @@ fn users_of(target: &Target, setup: Setup, keyring: &Keyring) -> Vec<AclUser> {
 }
 
 impl Target<'_> {
+    /// With its record cleared, the node gets everything again once it can.
+    pub(super) async fn revoke(&self, users: &[String]) -> Result<(), Failure> {
+        self.record(["resetpass".to_owned()].into_iter()).await?;
+        for name in users {
+            let disabled = (name.clone(), DISABLED.map(String::from).into());
+            self.set_user(&disabled).await.map_err(|error| self.not_yet(error))?;
+        }
+        Ok(())
+    }
+
     /// The start script's user goes too, so that the script cannot put back what it read at the start.
     async fn delete_users_not_in(&self, settings: &Settings) -> Result<(), Failure> {
         let replication = names::replication_user(self.member.shard);

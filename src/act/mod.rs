@@ -147,6 +147,7 @@ impl<'a> Actor<'a> {
             Step::Configure { pod, settings, revision, serve_replicas } => {
                 self.configure(pod, Setup { settings, revision, serve_replicas: *serve_replicas }).await
             }
+            Step::Revoke { pod, users } => self.node(pod)?.revoke(users).await,
             Step::Try { pod, settings, revision, serve_replicas } => {
                 self.try_out(pod, Setup { settings, revision, serve_replicas: *serve_replicas }).await
             }

@@ -3,6 +3,7 @@
 
 use crate::serving::{DISABLED, REQUIREPASS, Serving, Settings};
 use crate::snapshot::Snapshot;
+use crate::topology::Node;
 
 /// Removes and disables users as the spec asks. Valkey cannot refuse that, so it needs no trial.
 pub fn revoke(s: &Snapshot, settings: &mut Settings) {
@@ -17,6 +18,12 @@ pub fn revoke(s: &Snapshot, settings: &mut Settings) {
     if had_users && settings.users.is_empty() {
         settings.users.insert("default".into(), DISABLED.map(String::from).into());
     }
+}
+
+/// The users that a node was given, and that have since been removed or disabled.
+pub fn revoked_on(node: &Node, stored: &Settings) -> Vec<String> {
+    let is_revoked = |name: &&String| stored.users.get(*name).is_none_or(|rules| *rules == DISABLED);
+    node.record.users.iter().filter(|name| !name.starts_with('_')).filter(is_revoked).cloned().collect()
 }
 
 /// Whether new logins may be given out: not while the spec counts on a lock that the transport lacks so far.

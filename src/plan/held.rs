@@ -35,7 +35,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
                     "Promoting {}, as primary {name} stopped uncleanly and its volume may be behind.",
                     heir.name
                 ));
-                plan.take(Step::Promote { pod: heir.name.clone(), how: health.failover_from(node.id()) }, note);
+                plan.take(Step::Promote { pod: heir.name.clone(), how: health.failover_from(node.id(), Some(replica)) }, note);
             }
             Comparison::WaitsFor(other) if other.node.is_err() => plan.wait_for_nodes(waiting(&format!(
                 "{0} answers, which may have newer keys. If that copy is lost, delete the pod {0} and its volume claim",

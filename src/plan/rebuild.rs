@@ -66,7 +66,7 @@ fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<Serving, St
         // TLS is to go, and no pod could start with it.
         None if serving.transport.is_some_and(|transport| transport.has_tls()) => {
             if !access::logins_are_stored(s, &serving.settings) {
-                return Err("TLS and the users have both been changed. Take one of the changes back.".into());
+                return Err("TLS and the users have both been changed. Take both changes back.".into());
             }
             serving.earlier_transports.extend(serving.transport.replace(s.spec.transport()));
             serving.switched_at = None;
@@ -107,7 +107,7 @@ fn proven_settings(
     let transport = s.spec.transport();
     let canary = trial::choose(s, health, |_, node| !node.wire.transport.admits_more_than(&transport));
     let (member, node) = canary.ok_or(
-        "The spec has changed, and no node can try it safely. Set spec.tls back to what the nodes have, or delete the pods.",
+        "TLS and the logins have both been changed, and no node can try that safely. Take both changes back.",
     )?;
     plan.stage([Step::Try {
         pod: member.name.clone(),

@@ -73,10 +73,10 @@ fn reunite(health: &Health, shard: &Shard, plan: &mut Plan) {
 fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     let name = owner.pod.as_deref().unwrap_or(&owner.id);
     let absence = health.absence(owner);
-    let how = health.failover_from(&owner.id);
     let followers = s.nodes().filter(|(_, node)| node.follows(&owner.id));
     let heir =
         followers.max_by_key(|(member, node)| (node.holds_data(), !member.is_terminating(), node.offset));
+    let how = health.failover_from(&owner.id, heir.map(|(_, node)| node));
     let shard = health.place_of(owner).map(|(shard, _)| shard).or(heir.map(|(member, _)| member.shard));
     // Slots are served empty only once the loss is on record.
     let may_give_up = plan.stores_state && !copy_may_return(s, health, shard, owner);

@@ -33,7 +33,6 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     let replicas_first =
         nodes.iter().any(|(_, node, delivery)| node.is_replica() && *delivery == Delivery::Reload);
 
-    let mut locks = Vec::new();
     let mut actions = Vec::new();
     let mut behind = Vec::new();
     for (member, node, delivery) in nodes {
@@ -45,7 +44,6 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         }
         if target != node.wire && (target.files.is_some() || !target.transport.has_tls()) {
             behind.push(member.name.clone());
-            locks.extend(lock_first(member, node, &target));
             plan.problems.extend(stale_mount::problem(s, member));
             let step = Step::SetWire { pod: member.name.clone(), wire: target };
             actions.push(announce(step, member, node, if waits { Delivery::Restart } else { delivery }));
@@ -55,7 +53,6 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         }
     }
     actions.extend(refresh_mounts(s, serving, &wire, &behind));
-    plan.stage(locks);
     plan.stage(actions);
     if !behind.is_empty() {
         plan.poll = true;
@@ -64,16 +61,6 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         });
         plan.outdated.extend(behind);
     }
-}
-
-/// Revocations wait for a node's locks, so those must not wait for files that may never be mounted.
-fn lock_first(member: &Member, node: &Node, target: &Wire) -> Option<Step> {
-    let present = &node.wire;
-    let is_needed = present.transport.admits_more_than(&target.transport) && present.files != target.files;
-    let transport = present.transport.keeping_locks_of(&target.transport);
-    let wire = Wire { transport, files: present.files.clone() };
-    (is_needed && present.files.is_some() && transport.bus_tls == present.transport.bus_tls)
-        .then(|| Step::SetWire { pod: member.name.clone(), wire })
 }
 
 fn keeping_leaves(wire: &Wire, node: &Node) -> Wire {

@@ -192,10 +192,12 @@ impl<'a> Health<'a> {
     }
 
     /// How to replace a primary without its help. A primary that has forgotten it cannot vote on its successor.
-    pub(super) fn failover_from(&self, primary: &str) -> Failover {
+    pub(super) fn failover_from(&self, primary: &str, heir: Option<&Node>) -> Failover {
         let owners = || self.live.values().filter(|node| node.owns_slots());
         let voters = owners().filter(|node| node.id() == primary || node.peer(primary).is_some()).count();
-        if 2 * voters > owners().count() + self.missing_owners.len() {
+        // The heir counts the votes, and may still take a primary that has just lost its slots for a voter.
+        let expected = heir.map_or(0, |heir| heir.peers.iter().filter(|peer| !peer.slots.is_empty()).count());
+        if 2 * voters > expected.max(owners().count() + self.missing_owners.len()) {
             Failover::Force
         } else {
             Failover::Takeover

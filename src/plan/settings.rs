@@ -127,7 +127,13 @@ pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut 
         }
         let is_due = is_behind || is_released || node.has_starter || serve_replicas != node.serves_replicas;
         // An AOF is replayed with the rights that `default` started with.
-        if is_due && !node.loading && !(is_behind && lacks_a_lock(serving, node)) {
+        if !is_due || node.loading {
+            continue;
+        }
+        if is_behind && lacks_a_lock(serving, node) {
+            let users = access::revoked_on(node, &serving.settings);
+            steps.extend((!users.is_empty()).then_some(Step::Revoke { pod, users }));
+        } else {
             let (settings, revision) = (serving.settings.clone(), revision.clone());
             steps.push(if serving.unproven {
                 Step::Try { pod, settings, revision, serve_replicas }

@@ -23,7 +23,8 @@ pub fn none_can_start_behind(s: &Snapshot) -> bool {
     let is_refreshed = |member: &Member| {
         (member.pod.is_none() || member.trouble().is_some()) && s.now >= all_mounted_at(&s.serving)
     };
-    s.members().all(|member| member.node.is_ok() || is_refreshed(member))
+    let are_pods_coming = s.members().next().is_none() && s.serving.transport.is_some();
+    !are_pods_coming && s.members().all(|member| member.node.is_ok() || is_refreshed(member))
 }
 
 pub fn all_mounted_at(serving: &Serving) -> Timestamp {

@@ -57,6 +57,11 @@ pub enum Step {
         revision: String,
         serve_replicas: bool,
     },
+    /// For a node that cannot have all of `Configure` yet.
+    Revoke {
+        pod: String,
+        users: Vec<String>,
+    },
     /// As `Configure`, but undone unless a new connection then logs in.
     Try {
         pod: String,

@@ -1,7 +1,7 @@
 //! Tries new settings on one node, the canary. The trial is stored first, so that a canary that stops
 //! answering counts against the settings, and no second node is given them.
 
-use jiff::SignedDuration;
+use jiff::{SignedDuration, Timestamp};
 
 use super::stale_mount::UNPROMPTED_WAIT;
 use super::{Health, Plan, Step, settings};
@@ -19,10 +19,11 @@ const RETRY_FAILED_AFTER: SignedDuration = SignedDuration::from_mins(15);
 /// Decides what has come of the stored trial.
 pub fn conclude(s: &Snapshot, plan: &mut Plan) {
     let Some(mut trial) = plan.serving.trial.take() else { return };
-    let canary = canary_of(s, &trial);
-    let is_silent = canary.is_some_and(|member| member.node.is_err());
-    let is_leaving = canary.is_some_and(Member::is_terminating);
-    let has_crashed = canary.and_then(|member| member.pod.as_ref()?.running_since) > Some(trial.at);
+    let is_same_pod = |member: &&Member| member.uid() == trial.pod_uid;
+    let has_crashed = s.member(&trial.pod).filter(is_same_pod).and_then(started) > Some(trial.at);
+    let silent = silent_canary(s, &trial);
+    let is_silent = silent.is_some();
+    let is_leaving = silent.is_some_and(Member::is_terminating);
     let was_undone = s.rejections.iter().any(|rejection| {
         rejection.locked_out && rejection.subject == trial.config && rejection.at >= trial.at
     });
@@ -38,8 +39,15 @@ pub fn conclude(s: &Snapshot, plan: &mut Plan) {
     }
 }
 
-fn canary_of<'a>(s: &'a Snapshot, trial: &Trial) -> Option<&'a Member> {
-    s.members().find(|member| member.uid() == trial.pod_uid)
+/// It goes by name and start, since the trial may have been stored from a stale copy of an earlier pod.
+fn silent_canary<'a>(s: &'a Snapshot, trial: &Trial) -> Option<&'a Member> {
+    let member = s.member(&trial.pod).filter(|member| member.node.is_err() && member.pod.is_some())?;
+    let may_be_it = started(member).map_or(s.now < later(trial.at, PATIENCE), |at| at <= trial.at);
+    (may_be_it || member.uid() == trial.pod_uid).then_some(member)
+}
+
+fn started(member: &Member) -> Option<Timestamp> {
+    member.pod.as_ref()?.running_since
 }
 
 /// Whether a config or a user is known to be refused. Says so, also while it is tried again.
@@ -87,8 +95,8 @@ pub fn start<'a>(
     };
     let (canary, node) = choose(s, health, |member, _| !is_reloading(member))?;
     if changes_config {
-        let (config, pod_uid) = (candidate.config_id(), canary.uid().to_owned());
-        plan.serving.trial = Some(Trial { config, pod_uid, at: s.now, failed: false });
+        let (config, pod, pod_uid) = (candidate.config_id(), canary.name.clone(), canary.uid().to_owned());
+        plan.serving.trial = Some(Trial { config, pod, pod_uid, at: s.now, failed: false });
     }
     let revision = plan.serving.revision_of(&candidate);
     let (pod, serve_replicas) = (canary.name.clone(), settings::may_serve_replicas(s, health, canary, node));
@@ -109,11 +117,12 @@ pub fn choose<'a>(
 
 /// A new pod starts from the stored settings, so replacing one undoes what shut us out of it.
 pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
-    let failed = plan.serving.trial.as_ref().filter(|trial| trial.failed).map(|trial| trial.pod_uid.clone());
+    let failed = plan.serving.trial.as_ref().filter(|trial| trial.failed);
+    let canary = failed.and_then(|trial| silent_canary(s, trial));
     let replaced_at = plan.serving.unproven_replaced_at;
     for member in s.members().filter(|member| member.is_silent() && !member.is_terminating()) {
-        let started = member.pod.as_ref().and_then(|pod| pod.running_since).unwrap_or(s.now);
-        let is_canary = failed.as_deref() == Some(member.uid());
+        let started = started(member).unwrap_or(s.now);
+        let is_canary = canary.is_some_and(|canary| canary.name == member.name);
         let may_have_unproven_settings = replaced_at.is_some_and(|at| started < later(at, UNPROMPTED_WAIT))
             && s.now >= later(started, PATIENCE);
         if !is_canary && !may_have_unproven_settings {

@@ -150,7 +150,7 @@ fn all_have_bundle(s: &Snapshot, serving: &Serving) -> bool {
     let all_loaded =
         s.nodes().all(|(_, node)| node.wire.files.as_ref().is_some_and(|files| files.trust == bundle));
     let is_mounted = bundle == s.serving.bundle_id() && stale_mount::none_can_start_behind(s);
-    let none_left_out = !s.members().any(Member::is_silent) && (is_mounted || s.members().next().is_none());
+    let none_left_out = !s.members().any(Member::is_silent) && (is_mounted || s.serving.transport.is_none());
     is_past_cutoff(s, serving) || (all_loaded && (out_of_time || none_left_out))
 }
 

@@ -413,7 +413,7 @@ impl World {
         {
             say!(self, "=== somebody undoes the setting by hand");
             self.servers.iter_mut().for_each(|server| drop(server.settings.config.remove(LOCKING_SETTING)));
-        } else if advises("Set spec.tls back") || advises("Take one of the changes back") {
+        } else if advises("Take both changes back") {
             say!(self, "=== somebody restores the serving Secret");
             self.kubernetes.damage = None;
         } else if let Some(place) = self.left_behind() {

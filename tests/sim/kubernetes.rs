@@ -332,7 +332,11 @@ impl World {
                             && (passes != pod.unready_since.is_none()
                                 || self.server_at(pod.place).is_some_and(is_stalled))
                     };
-                    if self.kubernetes.pods.iter().any(is_misreported) {
+                    // Nor does it cover a new node that is being given slots just then.
+                    let is_new = self
+                        .server_at(place)
+                        .is_some_and(|at| !self.servers[at].is_replica() && !self.servers[at].passes_probe);
+                    if is_new || self.kubernetes.pods.iter().any(is_misreported) {
                         self.ledger.note_blow(place.0, self.now);
                     }
                     self.delete_pod(place);

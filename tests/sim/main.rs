@@ -35,9 +35,10 @@ fn setting(name: &str) -> Option<u64> {
 
 #[test]
 fn schedules_that_once_found_a_fault_pass() {
-    for seed in
-        [1232, 2265, 2971, 3767, 3775, 4570, 5602, 8298, 14635, 16316, 21528, 26102, 29528, 30764, 40327]
-    {
+    for seed in [
+        1232, 2265, 2971, 3767, 3775, 4570, 5602, 8298, 14635, 16316, 21528, 26102, 29528, 30764, 40327,
+        72523, 74232, 77331, 140485, 142364,
+    ] {
         assert_eq!(runner::run(seed, false).violation, None, "SIM_SEED={seed}");
     }
 }

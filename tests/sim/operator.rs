@@ -314,6 +314,10 @@ impl World {
                     .map_err(|subject| self.reject(snapshot, pod, subject, false))?;
                 self.complete_record(at, settings, revision);
             }
+            Step::Revoke { pod, users } => {
+                let at = self.connected(pod)?;
+                self.disable_users(at, |name| users.iter().any(|user| user == name));
+            }
             Step::Try { pod, settings, revision, serve_replicas } => {
                 let at = self.connected(pod)?;
                 self.try_settings(snapshot, at, settings, *serve_replicas)?;

@@ -143,9 +143,11 @@ impl World {
     pub fn settle(&mut self) {
         let returns = self.kubernetes.pods.iter().map(|pod| pod.kubelet_stopped_until);
         let start = returns.chain([self.now, self.operator.down_until]).max().unwrap();
-        self.run(start + 5 * MINUTE, true);
-        while self.follow_advice() {
-            self.run_for(5 * MINUTE);
+        for minutes in [5, 10, 15, 20] {
+            self.run(start + minutes * MINUTE, true);
+            while self.follow_advice() {
+                self.run_for(5 * MINUTE);
+            }
         }
         self.run(start + SETTLES_WITHIN, true);
         let plan = &self.operator.last_plan;

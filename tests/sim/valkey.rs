@@ -338,8 +338,8 @@ impl World {
         if serve_replicas && server.held.is_some() && !server.serves_replicas && server.owns_slots() {
             self.check_release(at);
         }
+        self.disable_users(at, |name| settings.users.get(name).is_none_or(|rules| *rules == ["off"]));
         let server = &mut self.servers[at];
-        server.record.revision.clear();
         server.record.users.extend(settings.users.keys().cloned());
         let bad_user = settings.users.iter().find(|(_, rules)| rules.iter().any(|rule| rule == BAD_RULE));
         if let Some((name, rules)) = bad_user {
@@ -359,6 +359,14 @@ impl World {
         self.check_lockouts();
         self.stir_bus();
         if refuses(settings) { Err(settings.config_id()) } else { Ok(()) }
+    }
+
+    pub fn disable_users(&mut self, at: usize, is_revoked: impl Fn(&str) -> bool) {
+        let server = &mut self.servers[at];
+        server.record.revision.clear();
+        for (_, rules) in server.settings.users.iter_mut().filter(|(name, _)| is_revoked(name)) {
+            *rules = vec!["off".into()];
+        }
     }
 
     pub fn complete_record(&mut self, at: usize, settings: &Settings, revision: &str) {

@@ -95,8 +95,9 @@ impl World {
             .servers
             .iter()
             .filter(|other| self.operator.observed.contains(&(other.place, other.process)));
-        self.pod(place).is_some_and(|pod| pod.deleted_at.is_some() && pod.is_struck)
-            && !observed.filter_map(|other| other.view(id)).any(|view| !view.failing && view.place.is_some())
+        self.pod(place).is_some_and(|pod| {
+            pod.deleted_at.is_some() && (pod.is_struck || pod.kubelet_stopped_until > self.now)
+        }) && !observed.filter_map(|other| other.view(id)).any(|view| !view.failing && view.place.is_some())
     }
 
     /// Before a pod goes for good, with its volume if it has one.

@@ -6,7 +6,7 @@ use valkey_tls_operator::snapshot::Snapshot;
 use super::Rule;
 use crate::kubernetes::{Flaw, Pod};
 use crate::valkey::{Link, Server};
-use crate::world::{DAY, HOUR, Place, SECOND, World, pod_name};
+use crate::world::{DAY, HOUR, Place, SECOND, World, millis, pod_name};
 
 impl World {
     /// Whether a restart would change anything.
@@ -171,8 +171,8 @@ impl World {
             return;
         };
         // A primary that cannot load its files gives way when its certificate is about to expire.
-        let expires =
-            self.server_at(old.place).and_then(|at| Some(self.pki.expiry(self.servers[at].loaded.as_ref()?)));
+        let seen = snapshot.member(&pod_name(old.place)).and_then(|member| member.node.as_ref().ok());
+        let expires = seen.and_then(|node| node.served.as_ref()?.not_after).map(millis);
         if !self.picture_is_true(snapshot) || expires.is_some_and(|expires| self.now >= expires - DAY) {
             return;
         }
