@@ -63,11 +63,9 @@ await() {
 
 has_handed_over() { ! ask info replication | grep -q 'state=online'; }
 
-# A failover leaves a second offset. Two of the clients are this script and the new primary.
-was_primary_with_clients() {
-  info=$(ask info replication clients | tr -d '\r')
-  case $info in *role:master* | *second_repl_offset:-1* | '') return 1 ;; esac
-  [ "$(echo "$info" | sed -n 's/^connected_clients://p')" -gt 2 ]
+# A failover leaves a second offset.
+was_primary() {
+  case $(ask info replication) in *role:master* | *second_repl_offset:-1* | '') return 1 ;; esac
 }
 
 has_given_up_its_slots() {
@@ -107,8 +105,8 @@ case $1 in
     [ -S /run/valkey/valkey.sock ] || exit 0
     true >/data/stopping
     await 25 has_handed_over || true
-    # Some clients learn of a new primary only from the old one's redirect.
-    if was_primary_with_clients; then sleep 2; fi
+    # Some clients learn of a new primary only from the old one's redirect, and may be between two connections.
+    if was_primary; then sleep 2; fi
     # Only the last slots to move are news to a client, so it may take a while to ask for one.
     if has_given_up_its_slots; then sleep 10; fi
     if "$resumes"; then take_snapshot || true; fi
