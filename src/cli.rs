@@ -133,7 +133,7 @@ impl Cli {
         );
         let mut elector = Elector::new(leases, self.lease_name, identity.clone(), self.lease_duration);
         let resolver = Resolver::from_system();
-        let options = controller::Options {
+        let options = crate::pass::Options {
             namespaces: self.watch_namespaces.into_iter().filter(|namespace| !namespace.is_empty()).collect(),
             selector: set(self.cluster_selector),
             defaults: Defaults {

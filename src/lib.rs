@@ -1,6 +1,6 @@
 //! A Kubernetes operator that runs Valkey clusters and rotates their TLS certificates.
 //!
-//! One pass is `observe` (I/O), `plan` (pure), `act` (I/O), `status` (pure); see `controller`.
+//! One pass is `observe` (I/O), `plan` (pure), `act` (I/O), `status` (pure); see `pass`.
 
 // Pure: no I/O, clock or randomness, but for the keys that `pki` generates.
 pub mod api;
@@ -31,6 +31,7 @@ mod leader;
 mod memory;
 mod metrics;
 mod observe;
+mod pass;
 mod publish;
 mod retry;
 mod store;

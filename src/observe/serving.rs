@@ -29,7 +29,6 @@ pub async fn read(
     let names = &renderer.spec.names;
     let secret = ours(api, renderer, Kind::Secret, &names.serving_secret()).await?;
     let version = secret.as_ref().and_then(|secret| text_of(&secret["metadata"]["resourceVersion"]));
-    let recalled = || serde_json::from_str(recollection.serving.as_ref()?).ok();
     let files = secret.as_ref().map(secret_data).unwrap_or_default();
     let mut serving = open(&files, keyring).map_err(|format| {
         let name = names.serving_secret();
@@ -38,8 +37,9 @@ pub async fn read(
         ))
     })?;
     let is_whole = serving.transport.is_some() && drop_missing_files(&mut serving.clone(), keyring);
-    if let Some(copy) = Some(recalled).filter(|_| !is_whole).and_then(|recall| recall()) {
-        let recalled = open(&secret_data(&copy), keyring).unwrap_or_default();
+    if !is_whole && let Some(copy) = &recollection.serving {
+        let files = secret_data(&serde_json::from_str(copy).unwrap_or_default());
+        let recalled = open(&files, keyring).unwrap_or_default();
         // The copy supplies files, but a state that can be read may be newer than it.
         if serving.transport.is_none() {
             serving = recalled;

@@ -15,6 +15,7 @@ mod rebuild;
 mod recover;
 mod reload;
 mod roll;
+mod roots;
 mod safety;
 mod settings;
 mod size;

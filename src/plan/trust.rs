@@ -1,11 +1,9 @@
 //! Moves the serving Secret towards the offered material without ever parting two nodes:
 //! trust the new root everywhere, let clients learn it, change the leaves, retire the old root.
 
-use std::borrow::Cow;
-use std::collections::BTreeSet;
-
 use jiff::Timestamp;
 
+use super::roots::{clashes, merged, replacing};
 use super::{Plan, due, size, stale_mount};
 use crate::api::Phase;
 use crate::pki::Root;
@@ -26,7 +24,7 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     drop_unused_identities(s, plan);
 
     let mut waiting = None;
-    match (fitting_offer(s, plan), &plan.serving.identity) {
+    match (size::fitting_offer(s, plan), &plan.serving.identity) {
         (Some(offer), None) => start_with(s, &offer, &mut plan.serving),
         (Some(offer), Some(_)) if clashes(&offer, &plan.serving) => {
             waiting = replace_at_once(s, &offer, plan)
@@ -50,46 +48,6 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     }
 }
 
-/// The offer, less the roots for which the serving Secret has no room. The leaves' own come first, so
-/// that a bundle that is too large holds back no renewal.
-fn fitting_offer<'a>(s: &'a Snapshot, plan: &mut Plan) -> Option<Cow<'a, Offer>> {
-    let (offer, serving) = (s.valid_offer()?, &plan.serving);
-    let trusted: BTreeSet<&str> = serving.roots.iter().map(|trusted| &*trusted.root.authority).collect();
-    let is_trusted = |root: &Root| trusted.contains(&*root.authority);
-    if offer.roots.iter().chain(&offer.peer_roots).all(is_trusted)
-        || size_with(s, serving, offer) <= size::BUDGET
-    {
-        return Some(Cow::Borrowed(offer));
-    }
-    let mut least = offer.clone();
-    let is_needed =
-        |root: &Root| is_trusted(root) || offer.identity.leaves().any(|leaf| leaf.is_verified_by(root));
-    least.roots.retain(is_needed);
-    least.peer_roots.retain(is_needed);
-    let fitting = Some(least).filter(|least| size_with(s, serving, least) <= size::LIMIT);
-    if fitting.as_ref() != Some(offer) {
-        plan.problems.push(Reason::MaterialTooLarge.note(format!(
-            "The new roots do not fit in Secret {} beside the {} that nodes trust now, so they are not trusted yet. \
-             Keep only the roots that you need in the bundle, or lower spec.tls.rotation.retireAfter so that the old ones go.",
-            s.spec.names.serving_secret(),
-            trusted.len()
-        )));
-    }
-    fitting.map(Cow::Owned)
-}
-
-/// The size of the serving Secret in the first phase of taking this offer, which is the largest.
-fn size_with(s: &Snapshot, serving: &Serving, offer: &Offer) -> usize {
-    let mut next = serving.clone();
-    if clashes(offer, serving) {
-        next.staged = Some(Staged { identity: offer.identity.clone(), roots: replacing(offer, serving) });
-    } else {
-        next.roots = merged(&serving.roots, offer);
-        serve(&mut next, &offer.identity);
-    }
-    size::of(s, &next)
-}
-
 /// For nodes that have no certificate of ours to wait for.
 pub fn start_with(s: &Snapshot, offer: &Offer, serving: &mut Serving) {
     serving.roots = replacing(offer, serving);
@@ -103,34 +61,6 @@ fn serve(serving: &mut Serving, identity: &Identity) {
     serving.deployed.retain(|fingerprint| *fingerprint != identity.server.fingerprint);
     serving.deployed.insert(0, identity.server.fingerprint.clone());
     serving.deployed.truncate(REMEMBERED_LEAVES);
-}
-
-/// The roots that can share a bundle with the offered ones, and those.
-fn replacing(offer: &Offer, serving: &Serving) -> Vec<TrustedRoot> {
-    let kept = serving.roots.iter().filter(|old| !clashes_with(offer, serving, &old.root));
-    merged(&kept.cloned().collect::<Vec<_>>(), offer)
-}
-
-/// The trusted roots with the offered ones added. A root that was renewed with its old key replaces its twin.
-fn merged(trusted: &[TrustedRoot], offer: &Offer) -> Vec<TrustedRoot> {
-    let mut roots: Vec<_> =
-        trusted.iter().map(|root| TrustedRoot { offered: false, ..root.clone() }).collect();
-    let offered =
-        offer.peer_roots.iter().map(|root| (root, true)).chain(offer.roots.iter().map(|root| (root, false)));
-    for (root, peers_only) in offered {
-        let entry = TrustedRoot { root: root.clone(), offered: true, peers_only, ..TrustedRoot::default() };
-        match roots.iter().position(|known| known.root.authority == root.authority) {
-            Some(at) => {
-                let new_to_clients = !peers_only && trusted.get(at).is_some_and(|known| known.peers_only);
-                roots[at] = TrustedRoot {
-                    trusted_since: roots[at].trusted_since.filter(|_| !new_to_clients),
-                    ..entry
-                };
-            }
-            None => roots.push(entry),
-        }
-    }
-    roots
 }
 
 fn add_roots(offer: &Offer, plan: &mut Plan) {
@@ -210,20 +140,6 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
         format!("Rolling out certificate {:.16}, valid until {}.", leaf.fingerprint, leaf.not_after());
     plan.news.push(Reason::ReplacingLeaves.note(message));
     None
-}
-
-/// Whether old and new roots in one bundle would make OpenSSL pick the wrong one.
-fn clashes(offer: &Offer, serving: &Serving) -> bool {
-    serving.roots.iter().any(|trusted| clashes_with(offer, serving, &trusted.root))
-}
-
-fn clashes_with(offer: &Offer, serving: &Serving, old: &Root) -> bool {
-    let offered = || offer.roots.iter().chain(&offer.peer_roots);
-    let mut leaves_under_old =
-        serving.identities().flat_map(Identity::leaves).filter(|l| l.root.authority == old.authority);
-    !offered().any(|root| root.authority == old.authority)
-        && (offer.identity.leaves().any(|leaf| leaf.is_shadowed_by(old))
-            || leaves_under_old.any(|leaf| offered().any(|root| leaf.is_shadowed_by(root))))
 }
 
 fn replace_at_once(s: &Snapshot, offer: &Offer, plan: &mut Plan) -> Option<Phase> {
