@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
-
 	"valkey-tls-operator/e2e/kit"
 )
 
@@ -156,7 +154,7 @@ func TestTheNextOperatorDeletesTheClaimsOfRemovedPods(t *testing.T) {
 	keys, staying, leaving := c.Fill(100, 0), "data-"+c.Object("0-0"), "data-"+c.Object("0-1")
 
 	e.Step("the operator removes a pod, and goes before it can delete the claim")
-	allow := refuseToDeleteClaims(e, leaving)
+	allow := e.RefuseDeletionOf(leaving)
 	c.Patch(`{replicas: 0}`)
 	e.AwaitGone("Pod", c.Object("0-1"))
 	operator.Stop()
@@ -168,33 +166,6 @@ func TestTheNextOperatorDeletesTheClaimsOfRemovedPods(t *testing.T) {
 	c.AwaitSettled()
 	e.Equal("the other claim's deletion", e.MustGet("PersistentVolumeClaim", staying).Field("metadata.deletionTimestamp"), "")
 	keys.ExpectIntact()
-}
-
-// refuseToDeleteClaims holds open the moment between a StatefulSet's shrinking and the deletion of its claims.
-func refuseToDeleteClaims(e *kit.Case, sample string) (allow func()) {
-	e.Helper()
-	e.Apply(fmt.Sprintf(`
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicy
-metadata: {name: %s}
-spec:
-  matchConstraints:
-    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [persistentvolumeclaims]}]
-  validations: [{message: held, expression: "false"}]
----
-apiVersion: admissionregistration.k8s.io/v1
-kind: ValidatingAdmissionPolicyBinding
-metadata: {name: %[1]s}
-spec: {policyName: %[1]s, validationActions: [Deny]}`, e.Namespace))
-	try := func() error {
-		return kit.Resource("PersistentVolumeClaim", e.Namespace).Delete(e.Context(), sample, meta.DeleteOptions{DryRun: []string{meta.DryRunAll}})
-	}
-	e.Eventually("the policy is in force", func() error { return kit.Same("held", strings.Contains(fmt.Sprint(try()), "held"), true) })
-	return func() {
-		e.Delete("ValidatingAdmissionPolicyBinding", e.Namespace)
-		e.Eventually("the policy is lifted", try)
-	}
 }
 
 func expectBalanced(e *kit.Case, c *kit.Cluster, shards int) {

@@ -1,7 +1,6 @@
 package kit
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -39,7 +38,26 @@ func (e *Case) Throughout(what string, check func() error) (stop func() error) {
 // RefuseUpdatesOf has the API server refuse every change to a Secret, until the result is called.
 func (e *Case) RefuseUpdatesOf(secret string) (allow func()) {
 	e.Helper()
-	name := e.Namespace + "-" + secret
+	return e.refuse("UPDATE", "secrets", secret, func() error {
+		_, err := Kube.CoreV1().Secrets(e.Namespace).Patch(ctx, secret, types.MergePatchType,
+			[]byte(`{"stringData": {"probe": ""}}`), meta.PatchOptions{DryRun: []string{meta.DryRunAll}})
+		return err
+	})
+}
+
+// RefuseDeletionOf has the API server refuse to delete a volume claim, until the result is called.
+func (e *Case) RefuseDeletionOf(claim string) (allow func()) {
+	e.Helper()
+	return e.refuse("DELETE", "persistentvolumeclaims", claim, func() error {
+		dryRun := meta.DeleteOptions{DryRun: []string{meta.DryRunAll}}
+		return ignoreNotFound(Kube.CoreV1().PersistentVolumeClaims(e.Namespace).Delete(ctx, claim, dryRun))
+	})
+}
+
+// refuse learns from try when the policy has come into force, and when it has gone.
+func (e *Case) refuse(operation, resource, object string, try func() error) (allow func()) {
+	e.Helper()
+	name := e.Namespace + "-" + object
 	e.Apply(fmt.Sprintf(`
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -47,20 +65,18 @@ metadata: {name: %s}
 spec:
   matchConstraints:
     namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %s}}
-    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [UPDATE], resources: [secrets], resourceNames: [%s]}]
+    resourceRules: [{apiGroups: [""], apiVersions: [v1], operations: [%s], resources: [%s], resourceNames: [%s]}]
   validations: [{expression: "false", message: frozen by policy}]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata: {name: %[1]s}
-spec: {policyName: %[1]s, validationActions: [Deny]}`, name, e.Namespace, secret))
+spec: {policyName: %[1]s, validationActions: [Deny]}`, name, e.Namespace, operation, resource, object))
 	e.Eventually("the policy is in force", func() error {
-		_, err := Kube.CoreV1().Secrets(e.Namespace).Patch(ctx, secret, types.MergePatchType,
-			[]byte(`{"stringData": {"probe": ""}}`), meta.PatchOptions{DryRun: []string{meta.DryRunAll}})
-		if strings.Contains(fmt.Sprint(err), "frozen by policy") {
-			return nil
-		}
-		return errors.Join(err, errors.New("it refuses nothing"))
+		return Same("refused", strings.Contains(fmt.Sprint(try()), "frozen by policy"), true)
 	})
-	return func() { e.Delete("ValidatingAdmissionPolicyBinding", name) }
+	return func() {
+		e.Delete("ValidatingAdmissionPolicyBinding", name)
+		e.Eventually("the policy is lifted", try)
+	}
 }

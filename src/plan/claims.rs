@@ -16,8 +16,9 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     claims.retain(|pod| s.claims_left.contains(pod) && s.spec.names.place_of(pod).is_some_and(is_surplus));
     let Some(first) = claims.first() else { return };
     let note = Reason::Scaling.note(format!("Removing {first} and its volume."));
-    let is_spare =
-        |pod: &str| s.spec.names.place_of(pod).is_some_and(|(shard, _)| size_to_rescue(s, shard).is_none());
+    let is_spare = |pod: &str| {
+        s.spec.names.place_of(pod).is_some_and(|(shard, _)| size_to_rescue(s, health, shard).is_none())
+    };
     let gone =
         claims.iter().filter(|pod| is_spare(pod) && s.member(pod).is_none_or(|member| member.pod.is_none()));
     let steps: Vec<_> = gone.map(|pod| Step::DropClaim { pod: pod.clone() }).collect();
@@ -27,12 +28,14 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
 
 /// If a shard has just lost its primary, a volume that was about to go may hold its last copy.
 /// This is the size that brings those pods back.
-pub fn size_to_rescue(s: &Snapshot, index: u32) -> Option<u32> {
+pub fn size_to_rescue(s: &Snapshot, health: &Health, index: u32) -> Option<u32> {
     let shard = s.shards.get(index as usize).filter(|_| index < s.spec.shards && s.serving.formed)?;
     let places = s.claims_left.iter().filter_map(|pod| s.spec.names.place_of(pod));
     let size =
         places.filter(|(shard, _)| *shard == index).map(|(_, ordinal)| ordinal.saturating_add(1)).max();
-    size.filter(|_| !shard.nodes().any(|(_, node)| node.owns_slots()))
+    let lacks_slots = !shard.nodes().any(|(_, node)| node.owns_slots());
+    // A new shard has no slots either, but then none are missing.
+    size.filter(|_| lacks_slots && (health.misses_owner(shard) || !health.unowned_slots().is_empty()))
 }
 
 /// Notes the claims of the pods that go when a shard shrinks to `size`.
@@ -45,8 +48,8 @@ pub fn note(s: &Snapshot, shard: &Shard, size: u32, serving: &mut Serving) {
 }
 
 /// A pod that came back before its claim had gone would start from a former node's data.
-pub fn are_gone(s: &Snapshot, shard: &Shard, size: u32, serving: &Serving) -> bool {
-    size_to_rescue(s, shard.index).is_some()
+pub fn are_gone(s: &Snapshot, health: &Health, shard: &Shard, size: u32, serving: &Serving) -> bool {
+    size_to_rescue(s, health, shard.index).is_some()
         || (shard.size()..size)
             .all(|ordinal| !serving.claims_to_drop.contains(&s.spec.names.pod(shard.index, ordinal)))
 }

@@ -40,7 +40,7 @@ fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bo
     let first_pod_is_coming =
         |member: &Member| member.ordinal == 0 && member.node.is_err() && member.trouble().is_none();
     if s.members().any(|member| health.may_remember_peers(member) || first_pod_is_coming(member))
-        || s.shards.iter().any(|shard| claims::size_to_rescue(s, shard.index).is_some())
+        || s.shards.iter().any(|shard| claims::size_to_rescue(s, health, shard.index).is_some())
     {
         return false;
     }

@@ -149,7 +149,7 @@ fn copy_may_return(s: &Snapshot, health: &Health, shard: Option<u32>, owner: &Pe
         |member: &Member| shard.is_none_or(|shard| shard == member.shard) && health.may_hide_a_copy(member);
     s.members().any(is_hidden)
         || s.nodes().any(|(member, node)| Some(member.shard) == shard && has_earlier_copy(node))
-        || shard.is_some_and(|shard| claims::size_to_rescue(s, shard).is_some())
+        || shard.is_some_and(|shard| claims::size_to_rescue(s, health, shard).is_some())
 }
 
 pub fn record_loss(now: Timestamp, shards: impl IntoIterator<Item = u32>, plan: &mut Plan) {

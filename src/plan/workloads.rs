@@ -29,7 +29,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
         let wanted = wanted_size(s, health, shard, temporary.contains(&shard.index));
         let size = match wanted.cmp(&shard.size()) {
             std::cmp::Ordering::Greater
-                if claims::are_gone(s, shard, wanted, &plan.serving)
+                if claims::are_gone(s, health, shard, wanted, &plan.serving)
                     && has_names_for(s, shard, wanted, plan) =>
             {
                 wanted
@@ -104,7 +104,7 @@ pub fn owners_on_volumes<'a>(s: &Snapshot, health: &'a Health) -> impl Iterator<
 fn wanted_size(s: &Snapshot, health: &Health, shard: &Shard, temporary: bool) -> u32 {
     let to_reach_owner =
         owners_on_volumes(s, health).filter(|(index, _)| *index == shard.index).map(|(_, n)| n + 1).max();
-    let to_reach_data = to_reach_owner.max(claims::size_to_rescue(s, shard.index));
+    let to_reach_data = to_reach_owner.max(claims::size_to_rescue(s, health, shard.index));
     let full = (1 + s.spec.replicas + u32::from(temporary)).max(to_reach_data.unwrap_or(0));
     if shard.index < s.spec.shards || to_reach_owner.is_some() {
         return full;
