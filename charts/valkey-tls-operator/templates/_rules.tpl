@@ -30,6 +30,14 @@
 - apiGroups: [events.k8s.io]
   resources: [events]
   verbs: [create, patch]
+{{- /* To quote why Kubernetes refuses a pod or a volume. */}}
+- apiGroups: [""]
+  resources: [events]
+  verbs: [list]
+{{- /* For OpenShift's range of user ids. A Role grants this for its own namespace. */}}
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
 - apiGroups: [cert-manager.io]
   resources: [certificates, certificaterequests]
   verbs: [get, list, watch, create, patch, delete]
