@@ -88,13 +88,12 @@ impl Target<'_> {
         miscredited: &Slots,
         epoch: Option<u64>,
     ) -> Result<(), Failure> {
-        if let Some(epoch) = epoch {
-            self.cluster(["SET-CONFIG-EPOCH", &epoch.to_string()]).await?;
-        }
         if !miscredited.is_empty() {
             self.for_ranges("DELSLOTSRANGE", miscredited).await?;
-            // Peers give a slot to the claim with the newer epoch.
-            self.cluster(["BUMPEPOCH"]).await?;
+        }
+        match epoch {
+            Some(epoch) => self.cluster(["SET-CONFIG-EPOCH", &epoch.to_string()]).await?,
+            None => self.cluster(["BUMPEPOCH"]).await?,
         }
         self.for_ranges("ADDSLOTSRANGE", slots).await
     }

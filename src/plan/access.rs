@@ -16,8 +16,12 @@ pub fn revoke(s: &Snapshot, settings: &mut Settings) {
     }
     // With no user left, `default` would let anyone in.
     if had_users && settings.users.is_empty() {
-        settings.users.insert("default".into(), DISABLED.map(String::from).into());
+        switch_default_off(settings);
     }
+}
+
+fn switch_default_off(settings: &mut Settings) {
+    settings.users.insert("default".into(), DISABLED.map(String::from).into());
 }
 
 /// The users that a node was given, and that have since been removed or disabled.
@@ -38,6 +42,11 @@ pub fn grant_default(s: &Snapshot, config_is_accepted: bool, settings: &mut Sett
     let is_replaced_by_users = s.users.is_empty() || !settings.users.is_empty();
     if !(has_password || config_is_accepted && is_replaced_by_users) {
         return;
+    }
+    // Beside users the new password opens nothing, so only the end of the old one counts.
+    let replaces_password = settings.requirepass().is_some_and(|old| Some(old) != s.spec.requirepass.as_ref());
+    if replaces_password && !is_replaced_by_users {
+        switch_default_off(settings);
     }
     settings.config.remove(REQUIREPASS);
     settings.config.extend(s.spec.requirepass.clone().map(|password| (REQUIREPASS.to_owned(), password)));

@@ -113,7 +113,7 @@ pub fn parallel_shards(s: &Snapshot, is_sound: impl Fn(&Member) -> bool) -> usiz
     if unproven { 1 } else { s.spec.rollout.max_parallel_shards }
 }
 
-pub fn redirects_by_name(s: &Snapshot, serving: &Serving) -> bool {
+fn redirects_by_name(s: &Snapshot, serving: &Serving) -> bool {
     serving.transport.unwrap_or_else(|| s.spec.transport()).hostnames
 }
 

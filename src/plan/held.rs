@@ -23,14 +23,13 @@ pub enum Comparison<'a> {
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     for (member, node) in s.nodes().filter(|(_, node)| node.is_held()) {
-        let (name, address) = (&member.name, member.pod.as_ref().and_then(|pod| pod.ip));
+        let name = &member.name;
         let waiting = |for_what: &str| {
             Reason::ComparingCopies
                 .note(format!("Primary {name} stopped uncleanly, and takes no write until {for_what}."))
         };
         match compare(s, health, member, node) {
-            // The vote needs the two to have found each other.
-            Comparison::YieldsTo(heir, replica) if replica.peer(node.id()).is_some_and(|seen| seen.ip == address) && health.knows_of_moves(replica) => {
+            Comparison::YieldsTo(heir, replica) if is_known_to(replica, member, node) && health.knows_of_moves(replica) => {
                 let note = Reason::PrimaryLost.note(format!(
                     "Promoting {}, as primary {name} stopped uncleanly and its volume may be behind.",
                     heir.name
@@ -46,21 +45,30 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     }
 }
 
+/// The vote needs the two to have found each other, and an heir takes only the slots that it has heard of.
+fn is_known_to(heir: &Node, held: &Member, primary: &Node) -> bool {
+    let address = held.pod.as_ref().and_then(|pod| pod.ip);
+    heir.peer(primary.id()).is_some_and(|seen| seen.ip == address && seen.slots == primary.myself.slots)
+}
+
 pub fn compare<'a>(s: &'a Snapshot, health: &Health, member: &'a Member, node: &Node) -> Comparison<'a> {
     let Some(shard) = s.shards.get(member.shard as usize) else { return Comparison::WaitsFor(member) };
-    let has_no_rival = health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name);
-    if !has_no_rival || shard.nodes().any(|(_, any)| any.loading) {
+    let is_only_primary = health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name);
+    // A failover just after a migration leaves it the moved slots, which nobody else claims.
+    let keeps_a_part = health.is_agreed(node) && !health.misses_owner(shard);
+    if !(is_only_primary || keeps_a_part) || shard.nodes().any(|(_, any)| any.loading) {
         return Comparison::WaitsFor(member);
     }
-    let replicas = shard.nodes().filter(|(_, replica)| replica.follows(node.id()));
-    let newest = replicas
-        .filter(|(_, replica)| is_newer(s, replica, node))
-        .max_by_key(|(other, replica)| (replica.has_synced, replica.offset, !other.is_terminating()));
+    let replicas = || shard.nodes().filter(|(_, replica)| replica.follows(node.id()));
+    let newer = || replicas().filter(|(_, replica)| is_newer(s, replica, node));
+    // A former primary has never synced, and may still be the furthest.
+    let furthest = replicas()
+        .filter(|(_, replica)| replica.keys > 0 || is_newer(s, replica, node))
+        .max_by_key(|(other, replica)| (replica.offset, replica.has_synced, !other.is_terminating()));
     let unseen = shard.members.iter().find(|other| may_be_newer(s, health, other, member, node));
-    match (newest, unseen) {
-        (Some((heir, replica)), _) if replica.has_synced || unseen.is_none() => {
-            Comparison::YieldsTo(heir, replica)
-        }
+    let yields = newer().any(|(_, replica)| replica.has_synced || unseen.is_none());
+    match (furthest, unseen) {
+        (Some((heir, replica)), _) if yields => Comparison::YieldsTo(heir, replica),
         (_, Some(other)) => Comparison::WaitsFor(other),
         _ => Comparison::Leads,
     }

@@ -53,7 +53,7 @@ fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bo
     for (done, (member, node)) in primaries.iter().enumerate() {
         let slots = rest.take(rest.len().div_ceil((primaries.len() - done) as u32));
         rest = rest.without(&slots);
-        steps.extend((!slots.is_empty()).then(|| Step::assign(member, node, slots)));
+        steps.extend((!slots.is_empty()).then(|| Step::assign(s, member, node, slots)));
     }
     plan.stage(steps);
     true

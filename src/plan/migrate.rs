@@ -38,7 +38,9 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
         return;
     };
     if !leaving(donor) && excess(donor) <= 1 && excess(receiver) >= -1 && !health.is_migrating() {
-        plan.serving.balanced_for = s.spec.shards;
+        if !health.may_have_absent_witness() {
+            plan.serving.balanced_for = s.spec.shards;
+        }
         return;
     }
     if let Some(refusal) = would_not_fit(s, &primaries) {

@@ -111,14 +111,15 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
                 "Giving {} the slots that had just moved to primary {name}, which is gone. Keys that had not reached it are lost.",
                 member.name
             ));
-            plan.take(Step::assign(member, node, left_behind), note);
+            plan.take(Step::assign(s, member, node, left_behind), note);
         }
         Some((member, node)) if node.holds_data() && (is_gone(node) || is_down(node)) => {
             let note =
                 Reason::PrimaryLost.note(format!("Promoting {}, as primary {name} is gone.", member.name));
             plan.take(Step::Promote { pod: member.name.clone(), how }, note);
         }
-        Some((member, node)) if is_gone(node) && may_give_up => {
+        // New writes would go with a pod that is stopping.
+        Some((member, node)) if is_gone(node) && may_give_up && !member.is_terminating() => {
             record_loss(s.now, [member.shard], plan);
             plan.stage([Step::Promote { pod: member.name.clone(), how }]);
             plan.poll = true;

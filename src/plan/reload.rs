@@ -19,7 +19,8 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     if s.serving.wire().as_ref() != Some(&wire) {
         plan.serving.files_changed_at = Some(s.now);
     }
-    if !stale_mount::none_can_start_behind(s) {
+    let has_files_to_drop = !wire.transport.has_tls() && wire.files.is_some();
+    if has_files_to_drop || !stale_mount::none_can_start_behind(s) {
         plan.wake_by(s.now, stale_mount::all_mounted_at(&plan.serving));
     }
     let serving = &plan.serving;

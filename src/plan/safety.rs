@@ -180,7 +180,15 @@ impl<'a> Health<'a> {
 
     /// A node that sees a failover between what it takes for two shards drops their slots, and may hang.
     pub(super) fn can_succeed(&self, heir: &Member) -> bool {
-        heir.node.as_ref().is_ok_and(|heir| !self.live.values().any(|witness| witness.splits(&heir.myself)))
+        let is_split = |heir: &Node| self.live.values().any(|witness| witness.splits(&heir.myself));
+        heir.node.as_ref().is_ok_and(|heir| !is_split(heir)) && !self.may_have_absent_witness()
+    }
+
+    /// A node that was away while slots moved credits their old primary, and after a failover its heir.
+    /// It would then tell their owner to give them up.
+    pub(super) fn may_have_absent_witness(&self) -> bool {
+        let s = self.snapshot;
+        s.serving.balanced_for != s.spec.shards && s.members().any(|member| self.may_remember_peers(member))
     }
 
     /// A replica claims all that it credits its primary with, and would take back slots that have just moved away.

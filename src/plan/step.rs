@@ -7,7 +7,7 @@ use std::net::IpAddr;
 
 use crate::reason::Note;
 use crate::serving::Settings;
-use crate::snapshot::{Member, MountRefresh};
+use crate::snapshot::{Member, MountRefresh, Snapshot};
 use crate::topology::{Node, NodeId, Slots};
 use crate::wire::Wire;
 
@@ -82,7 +82,7 @@ pub enum Step {
         node: NodeId,
     },
     /// `miscredited` are those of the slots that the node still takes for another's.
-    /// `epoch` is for a node that knows no other yet.
+    /// `epoch` is for a node that knows no other yet. Any other raises its own.
     AssignSlots {
         pod: String,
         slots: Slots,
@@ -147,8 +147,11 @@ impl From<Step> for Action {
 }
 
 impl Step {
-    pub(super) fn assign(member: &Member, node: &Node, slots: Slots) -> Step {
-        let epoch = (node.peers.is_empty() && node.myself.epoch == 0).then_some(u64::from(member.shard) + 1);
+    /// The claim needs the newest epoch, or a peer that has missed a migration would take the slots away again.
+    pub(super) fn assign(s: &Snapshot, member: &Member, node: &Node, slots: Slots) -> Step {
+        let views = s.nodes().flat_map(|(_, any)| any.peers.iter().chain([&any.myself]));
+        let newest = views.map(|view| view.epoch).max().unwrap_or(0);
+        let epoch = (node.peers.is_empty() && node.myself.epoch == 0).then(|| newest.saturating_add(u64::from(member.shard) + 1));
         let miscredited = slots.within(&node.assigned_slots());
         Step::AssignSlots { pod: member.name.clone(), slots, miscredited, epoch }
     }

@@ -86,7 +86,9 @@ fn finish(s: &Snapshot, present: Transport, serving: &mut Serving) {
     if !serving.earlier_transports.is_empty() {
         serving.switched_at.get_or_insert(whole_seconds(s.now));
     }
-    if !present.has_tls() && stale_mount::none_can_start_behind(s) {
+    // A container that restarts from an old mount comes back with TLS.
+    let is_mounted = s.now >= stale_mount::all_mounted_at(serving) && stale_mount::none_can_start_behind(s);
+    if !present.has_tls() && is_mounted {
         (serving.identity, serving.staged) = (None, None);
         serving.earlier.clear();
         serving.roots.clear();

@@ -88,7 +88,9 @@ fn apply(s: &Snapshot, shard: &Shard, size: u32) -> Option<Step> {
     match &shard.workload {
         None => (size > 0 && new_template).then_some(step),
         Some(workload) if size == 0 && workload.size == 0 && shard.index >= s.spec.shards => {
-            shard.members.is_empty().then_some(Step::DeleteShard { shard: shard.index })
+            // From the last one down: with the stored state lost, none is found beyond a gap.
+            let is_last = s.shards.iter().all(|other| other.index <= shard.index || other.workload.is_none());
+            (is_last && shard.members.is_empty()).then_some(Step::DeleteShard { shard: shard.index })
         }
         Some(workload) => (new_template || workload.outdated || workload.size != size).then_some(step),
     }

@@ -146,6 +146,10 @@ impl World {
         if let Some(heir) = heir.filter(|_| !slots.is_empty()) {
             (heir.slots, heir.follows, heir.epoch) =
                 (Slots::union([&heir.slots, &slots]), None, heir.epoch.max(leader_epoch));
+            // This is hearsay, and the heir's own next message may say otherwise.
+            if heir.id != claim.id {
+                heir.heard = 0;
+            }
         }
         if receiver.myself.follows == Some(claim.id) && receiver.primary_ip != claim.ip {
             (receiver.primary_ip, receiver.link) = (claim.ip, Link::Down);
@@ -244,12 +248,18 @@ impl World {
         if receiver.view(claim.id).is_some_and(|view| view.slots == claim.slots) {
             return;
         }
+        self.tell_of_newer_owners(to, from, claim);
+    }
+
+    /// Valkey's UPDATE message.
+    fn tell_of_newer_owners(&mut self, teller: usize, at: usize, claim: &View) {
         let is_newer =
             |view: &&View| view.epoch > claim.epoch && claim.slots.without(&view.slots) != claim.slots;
-        for owner in receiver.views().filter(is_newer).cloned().collect::<Vec<_>>() {
-            if let Some(view) = self.servers[from].peers.iter_mut().find(|view| view.id == owner.id) {
-                (view.follows, view.epoch) = (None, owner.epoch);
-                self.take_claim(from, &owner);
+        for owner in self.servers[teller].views().filter(is_newer).cloned().collect::<Vec<_>>() {
+            if let Some(view) = self.servers[at].peers.iter_mut().find(|view| view.id == owner.id) {
+                // The owner's own next message may say otherwise.
+                (view.follows, view.epoch, view.heard) = (None, owner.epoch, 0);
+                self.take_claim(at, &owner);
             }
         }
     }
@@ -288,6 +298,15 @@ impl World {
         owners().filter_map(|view| self.dial(at, view.id)).filter(agrees).count() > owners().count() / 2
     }
 
+    /// A voter that knows a newer owner says so, since valkey-io/valkey PR 2178.
+    fn explain_refused_votes(&mut self, at: usize, primary: Id) {
+        let Some(claim) = self.servers[at].view(primary).cloned() else { return };
+        let owners = self.servers[at].peers.iter().filter(|view| !view.slots.is_empty());
+        for voter in owners.filter_map(|view| self.dial(at, view.id)).collect::<Vec<_>>() {
+            self.tell_of_newer_owners(voter, at, &claim);
+        }
+    }
+
     fn stand_for_election(&mut self, at: usize) {
         let server = &self.servers[at];
         let Some(primary) = server.myself.follows.and_then(|id| server.view(id)).filter(|view| view.failing)
@@ -316,6 +335,7 @@ impl World {
         match how {
             Failover::Graceful if !is_synced => return Err("the primary is down"),
             Failover::Graceful | Failover::Force if !self.wins_vote(at, primary, true) => {
+                self.explain_refused_votes(at, primary);
                 return Err("too few votes");
             }
             _ => {}
@@ -373,11 +393,12 @@ impl World {
             None => server.owns_slots() && server.held.is_none(),
             Some(id) => {
                 server.link_is_up()
-                    || (server.has_synced && server.view(id).is_some_and(|view| view.silent_since.is_some()))
+                    || ((server.has_synced || server.was_ready) && server.view(id).is_some_and(|view| view.silent_since.is_some()))
             }
         };
         if passes != server.passes_probe {
             self.servers[at].passes_probe = passes;
+            self.servers[at].was_ready |= passes;
             self.tell_pod(self.servers[at].place, 100, 1500, PodEvent::ReportStatus);
         }
     }

@@ -328,8 +328,11 @@ impl World {
                         let passes =
                             self.server_at(pod.place).is_some_and(|at| self.servers[at].passes_probe);
                         let is_stalled = |at: usize| matches!(self.servers[at].link, Link::Stalled { .. });
+                        // It also counts the pods that a smaller StatefulSet has yet to delete.
+                        let size = self.kubernetes.sets.get(&place.0).map_or(0, |set| set.size);
                         pod.place.0 == place.0
                             && (passes != pod.unready_since.is_none()
+                                || (pod.place.1 >= size && pod.deleted_at.is_none())
                                 || self.server_at(pod.place).is_some_and(is_stalled))
                     };
                     // Nor does it cover a new node that is being given slots just then.

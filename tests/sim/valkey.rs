@@ -93,6 +93,7 @@ pub struct Server {
     pub started: Ms,
     pub flaw: Flaw,
     pub passes_probe: bool,
+    pub was_ready: bool,
     /// Nothing reaches it until then.
     pub cut_off_until: Ms,
     /// The operator alone cannot reach it until then.
@@ -237,6 +238,7 @@ impl World {
             started: self.now,
             flaw,
             passes_probe: false,
+            was_ready: false,
             cut_off_until: 0,
             hidden_until: 0,
             primary_ip: peers.iter().find(|view| Some(view.id) == myself.follows).and_then(|view| view.ip),
@@ -410,7 +412,6 @@ impl World {
     }
 
     pub fn discredit_slots(&mut self, at: usize, slots: &Slots) -> Outcome {
-        let epoch = self.next_epoch(at);
         let server = &mut self.servers[at];
         if !slots.without(&Slots::union(server.views().map(|view| &view.slots))).is_empty() {
             return Err("a slot is already unassigned");
@@ -418,21 +419,19 @@ impl World {
         for view in server.peers.iter_mut().chain([&mut server.myself]) {
             view.slots = view.slots.without(slots);
         }
-        server.myself.epoch = epoch;
         Ok(())
     }
 
     pub fn assign_slots(&mut self, at: usize, slots: &Slots, epoch: Option<u64>) -> Outcome {
+        let bumped = self.next_epoch(at);
         let server = &mut self.servers[at];
         if server.is_replica() || server.views().any(|view| slots.without(&view.slots) != *slots) {
             return Err("a slot is busy, or the node is a replica");
         }
-        if let Some(epoch) = epoch {
-            if !server.peers.is_empty() || server.myself.epoch != 0 {
-                return Err("only a new node can be given an epoch");
-            }
-            server.myself.epoch = epoch;
+        if epoch.is_some() && (!server.peers.is_empty() || server.myself.epoch != 0) {
+            return Err("only a new node can be given an epoch");
         }
+        server.myself.epoch = epoch.unwrap_or(bumped);
         server.myself.slots = Slots::union([&server.myself.slots, slots]);
         self.announce(at);
         Ok(())

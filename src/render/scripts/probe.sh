@@ -26,18 +26,20 @@ lock_volume() {
   (umask 007 && exec setsid flock -n /data/server.lock sleep 2147483647) &
 }
 
+has_lost_its_primary() {
+  nodes=$(ask cluster nodes)
+  primary=$(echo "$nodes" | grep myself | cut -d ' ' -f 4)
+  echo "$nodes" | grep "^$primary " | grep -q -e fail -e disconnected
+}
+
 # Ready means "holds a full copy", since the disruption budget counts on it.
 is_ready() {
   case $(ask info replication) in
     *role:master*) ask cluster nodes | grep -q 'myself.* connected [0-9]' ;;
     *master_link_status:up*) true ;;
-    *master_link_down_since_seconds:-1*) false ;;
-    # A replica whose primary is down may hold the last copy.
-    *role:slave*)
-      nodes=$(ask cluster nodes)
-      primary=$(echo "$nodes" | grep myself | cut -d ' ' -f 4)
-      echo "$nodes" | grep "^$primary " | grep -q -e fail -e disconnected
-      ;;
+    # A replica whose primary is down may hold the last copy. One that never synced has a copy if it led before.
+    *master_link_down_since_seconds:-1*) [ -e /run/valkey/was-ready ] && has_lost_its_primary ;;
+    *role:slave*) has_lost_its_primary ;;
     # A full server stays as Ready as it was, or the budget would let an eviction take it.
     *) [ -e /run/valkey/is-ready ] && is_listening ;;
   esac
