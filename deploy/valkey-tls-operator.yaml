@@ -1177,6 +1177,40 @@ rules:
     verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "valkey-system:valkey-tls-operator:view"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [valkey.io]
+    resources: [valkeyclusters]
+    verbs: [get, list, watch]
+  - apiGroups: [valkey.io]
+    resources: [valkeyclusters/status]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: "valkey-system:valkey-tls-operator:edit"
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+    app.kubernetes.io/instance: "valkey-tls-operator"
+    app.kubernetes.io/version: "0.1.0"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+rules:
+  - apiGroups: [valkey.io]
+    resources: [valkeyclusters]
+    verbs: [create, update, patch, delete, deletecollection]
+---
+apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   name: "valkey-system:valkey-tls-operator"

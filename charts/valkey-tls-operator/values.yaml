@@ -16,8 +16,10 @@ crds:
   # Install and upgrade the ValkeyCluster CRD. Only one release in a Kubernetes cluster may do so.
   # Uninstalling never removes it.
   install: true
+  # With the CRD, let Kubernetes' view role read ValkeyClusters, and its edit and admin roles write them.
+  userRoles: true
 
-# Manage only these namespaces, with a Role in each and no ClusterRole. Empty means all.
+# Manage only these namespaces, with a Role in each and no ClusterRole for the operator. Empty means all.
 watchNamespaces: []
 # Manage only the ValkeyClusters that match this label selector, such as "team=payments".
 clusterSelector: ""

@@ -4,10 +4,13 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/operator-framework/api/pkg/manifests"
+	rbac "k8s.io/api/rbac/v1"
 )
 
 const checkout = "../../.."
@@ -45,6 +48,45 @@ func TestTheDeploymentsAccountGetsTheChartsRules(t *testing.T) {
 		if granted.ServiceAccountName != account || len(granted.Rules) == 0 {
 			t.Errorf("%d rules go to %q, and the pod runs as %q", len(granted.Rules), granted.ServiceAccountName, account)
 		}
+	}
+}
+
+func TestUsersRolesAreInTheBundleAndNotTheOperators(t *testing.T) {
+	bundle, err := manifests.GetBundleFromDir(generated(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	joins := map[string][]string{}
+	for _, object := range bundle.Objects {
+		if strings.Contains(object.GetKind(), "Role") {
+			name := object.GetKind() + " " + object.GetName()
+			joins[name] = nil
+			for _, role := range []string{"view", "edit", "admin"} {
+				if object.GetLabels()[rbac.GroupName+"/aggregate-to-"+role] == "true" {
+					joins[name] = append(joins[name], role)
+				}
+			}
+		}
+	}
+	want := map[string][]string{
+		"ClusterRole valkey-tls-operator-view": {"view", "edit", "admin"},
+		"ClusterRole valkey-tls-operator-edit": {"edit", "admin"},
+	}
+	if !reflect.DeepEqual(joins, want) {
+		t.Errorf("the bundle's roles join %v, want %v", joins, want)
+	}
+
+	var verbs []string
+	install := bundle.CSV.Spec.InstallStrategy.StrategySpec
+	for _, granted := range slices.Concat(install.Permissions, install.ClusterPermissions) {
+		for _, rule := range granted.Rules {
+			if slices.Contains(rule.Resources, "valkeyclusters") {
+				verbs = append(verbs, rule.Verbs...)
+			}
+		}
+	}
+	if !slices.Equal(verbs, []string{"get", "list", "watch"}) {
+		t.Errorf("the operator may %v ValkeyClusters, and should only read them", verbs)
 	}
 }
 

@@ -48,6 +48,7 @@ func generate(manifest, source, out string) error {
 		}
 		if ownFile {
 			object.SetNamespace("")
+			object.SetName(unqualified(object.GetName()))
 			documents[fmt.Sprintf("manifests/%s.%s.yaml", object.GetName(), strings.ToLower(object.GetKind()))] = object.Object
 		}
 	}
@@ -90,6 +91,10 @@ func absorb(csv *operators.ClusterServiceVersion, object unstructured.Unstructur
 	case "Role":
 		return false, grant(&install.Permissions, object, account)
 	case "ClusterRole":
+		if aggregated(object) {
+			// These are for users, and the CSV would give them to the operator. OLM v1 makes none of its own.
+			return true, nil
+		}
 		return false, grant(&install.ClusterPermissions, object, account)
 	case "Deployment":
 		return false, deploy(csv, object)
@@ -97,6 +102,21 @@ func absorb(csv *operators.ClusterServiceVersion, object unstructured.Unstructur
 		return true, own(csv, object)
 	}
 	return false, fmt.Errorf("the bundle has no place for this kind")
+}
+
+// aggregated says whether Kubernetes adds the role to one of its own.
+func aggregated(role unstructured.Unstructured) bool {
+	for label := range role.GetLabels() {
+		if strings.HasPrefix(label, rbac.GroupName+"/aggregate-to-") {
+			return true
+		}
+	}
+	return false
+}
+
+// unqualified turns the chart's NAMESPACE:NAME:PART into NAME-PART, since a bundle is installed in any namespace.
+func unqualified(name string) string {
+	return strings.ReplaceAll(name[strings.Index(name, ":")+1:], ":", "-")
 }
 
 func grant(permissions *[]operators.StrategyDeploymentPermissions, object unstructured.Unstructured, account string) error {
