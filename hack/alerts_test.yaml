@@ -4,6 +4,7 @@ rule_files: [rules.yaml]
 evaluation_interval: 1m
 
 tests:
+  # A cluster with no kind="served" and no kind="node" is one whose nodes do not answer.
   - name: an hour-long certificate alerts in its last six minutes
     interval: 1m
     input_series:
@@ -121,6 +122,152 @@ tests:
         expr: *firing
         exp_samples:
           - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="node"}'}
+
+  - name: a paused rollout alerts by the two hours that nodes serve, not by the 90 days that wait
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="served"}
+        values: 7200x120
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="node", pod="valkey-c-0-0"}
+        values: 7200x120
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="chain"}
+        values: 7776000x120
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: 5184000x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Progressing", reason="Paused"}
+        values: 1x120
+    promql_expr_test:
+      - {eval_time: 5m, expr: *firing, exp_samples: []}
+      - {eval_time: 107m, expr: *firing, exp_samples: []}
+      - eval_time: 110m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+    alert_rule_test:
+      - eval_time: 110m
+        alertname: ValkeyCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, cluster: c}
+            exp_annotations:
+              summary: A Valkey cluster's certificate is about to expire, or has.
+              description: The certificate of shop/c expires in 10m 0s. See `kubectl valkey status -n shop c`.
+              runbook_url: docs/troubleshooting.md#valkeycertificateexpiring
+
+  - name: a short certificate that waits neither hides the served one nor alerts for it
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="last-week"}
+        values: "-7516800x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="last-week", kind="served"}
+        values: 259200x120
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="last-week"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="last-week", kind="chain"}
+        values: 7200x120
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="last-week"}
+        values: 4800x120
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="fresh"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="fresh", kind="served"}
+        values: 7776000x120
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="fresh"}
+        values: "-7000x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="fresh", kind="chain"}
+        values: 200x120
+    promql_expr_test:
+      - eval_time: 5m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="last-week"}'}
+
+  - name: a short certificate that is served alerts until its successor is
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x59 3400x60"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="served"}
+        values: 3600x59 7000x60
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x57 3400x62"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="chain"}
+        values: 3600x57 7000x62
+    promql_expr_test:
+      - {eval_time: 53m, expr: *firing, exp_samples: []}
+      - eval_time: 56m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+      - eval_time: 59m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+      - {eval_time: 61m, expr: *firing, exp_samples: []}
+
+  - name: a late renewal keeps half its margin while it is rolled out
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="rolled"}
+        values: "-7776000x44 1800x75"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="rolled", kind="served"}
+        values: 5400x44 7777800x75
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="rolled"}
+        values: "-7776000x30 1800x89"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="rolled", kind="chain"}
+        values: 5400x30 7777800x89
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="rolled"}
+        values: 1800x30 7774200x89
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="held"}
+        values: "-7776000x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="held", kind="served"}
+        values: 5400x120
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="held"}
+        values: "-7776000x30 1800x89"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="held", kind="chain"}
+        values: 5400x30 7777800x89
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="held"}
+        values: 1800x30 7774200x89
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing, exp_samples: []}
+      - {eval_time: 40m, expr: *firing, exp_samples: []}
+      - {eval_time: 59m, expr: *firing, exp_samples: []}
+      - eval_time: 62m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="held"}'}
+
+  - name: an alert goes on when no node answers any more
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x56 stale"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="served"}
+        values: 3600x56 stale
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="chain"}
+        values: 3600x120
+    promql_expr_test:
+      - eval_time: 56m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+      - eval_time: 57m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+      - eval_time: 70m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
 
   - name: a certificate that nothing will renew warns first
     interval: 1m
@@ -246,6 +393,40 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="ValkeyDegraded", severity="critical", cluster="down"}'}
           - {value: 1, labels: '{alertname="ValkeyDegraded", severity="warning", cluster="failing"}'}
+
+  - name: a cluster that lets no client in pages, also through a change of reason
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="empty", type="Ready", reason="NoEndpoints"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="full", type="Ready", reason="ClientsRefused"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="both", type="Ready", reason="NoEndpoints"}
+        values: "0x1 stale"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="both", type="Ready", reason="ClientsRefused"}
+        values: _x2 0x100
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="brief", type="Ready", reason="ClientsRefused"}
+        values: "0x1 stale"
+    promql_expr_test:
+      - {eval_time: 1m, expr: *firing, exp_samples: []}
+      - eval_time: 3m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="critical", cluster="empty"}'}
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="critical", cluster="full"}'}
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="critical", cluster="both"}'}
+
+  - name: a warning in status is no alert
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_warning{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", reason="ValkeyVulnerable"}
+        values: 1x120
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Degraded", reason="Healthy"}
+        values: "0x120"
+    promql_expr_test:
+      - {eval_time: 60m, expr: *firing, exp_samples: []}
 
   - name: lost data pages until it is acknowledged
     interval: 1m

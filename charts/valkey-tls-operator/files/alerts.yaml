@@ -13,20 +13,39 @@
       A certificate of {{ $labels.namespace }}/{{ $labels.cluster }} is near its end, and the operator cannot renew it.
       See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
 
-# The last tenth of its life or the last week. A renewal that is planned later than that gets half its margin.
+# The last tenth of the served certificate's life, or its last week. While no node answers, the one that they are to
+# serve stands in. A renewal that is planned later than that gets half its margin, unless the plan is for a far
+# shorter certificate than the served one.
 - alert: ValkeyCertificateExpiring
   expr: |
-    min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"node|chain"}) - time()
+    (
+      min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"served|node"})
+      or min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+    ) - time()
     < clamp_max((
+      max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="served"})
+      - max by (namespace, cluster) (valkey_operator_served_certificate_start_timestamp_seconds{@JOB@})
+      or
       max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
       - max by (namespace, cluster) (valkey_operator_certificate_start_timestamp_seconds{@JOB@})
     ) / 10, 7 * 86400)
-    unless
-    min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"node|chain"}) - time()
-    > ((
-      max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
-      - max by (namespace, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@})
-    ) / 2 > 0)
+    unless (
+      (
+        min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"served|node"})
+        or min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+      ) - time()
+      > ((
+        max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+        - max by (namespace, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@})
+      ) / 2 > 0)
+      unless (
+        max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="served"})
+        - max by (namespace, cluster) (valkey_operator_served_certificate_start_timestamp_seconds{@JOB@})
+      ) > 2 * (
+        max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+        - max by (namespace, cluster) (valkey_operator_certificate_start_timestamp_seconds{@JOB@})
+      )
+    )
   for: 1m
   labels: {severity: critical}
   annotations:
@@ -103,11 +122,11 @@
 
 - alert: ValkeyDegraded
   expr: |
-    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Ready", reason="SlotsUnserved"}) == 0
+    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Ready", reason=~"SlotsUnserved|NoEndpoints|ClientsRefused"}) == 0
   for: 2m
   labels: {severity: critical}
   annotations:
-    summary: A Valkey cluster does not serve all its slots.
+    summary: A Valkey cluster does not serve all its slots, or lets no new client in.
     description: >-
       Clients of {{ $labels.namespace }}/{{ $labels.cluster }} get errors.
       See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
