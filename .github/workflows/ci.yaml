@@ -41,3 +41,14 @@ jobs:
           name: lab-logs-${{ matrix.target }}
           path: target/lab-logs
           if-no-files-found: ignore
+
+  # `make check-image` stands in for the bases. This builds on the real ones, so that a release is not the first to.
+  image:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 30
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          persist-credentials: false
+      - run: docker build --build-arg BUILD_PROFILE=dev --tag operator .
+      - run: docker run --rm operator crd | cmp - crds/valkeyclusters.valkey.io.yaml

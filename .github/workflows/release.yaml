@@ -57,8 +57,8 @@ jobs:
         include:
           - {target: x86_64-unknown-linux-gnu, runner: ubuntu-22.04}
           - {target: aarch64-unknown-linux-gnu, runner: ubuntu-22.04-arm}
-          - {target: x86_64-apple-darwin, runner: macos-14}
-          - {target: aarch64-apple-darwin, runner: macos-14}
+          - {target: x86_64-apple-darwin, runner: macos-26}
+          - {target: aarch64-apple-darwin, runner: macos-26}
     runs-on: ${{ matrix.runner }}
     env:
       TRIPLE: ${{ matrix.target }}
