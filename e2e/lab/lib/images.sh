@@ -2,6 +2,8 @@
 # Makes images from local files and puts them on every node, in place of a registry.
 
 PAUSE_IMAGE=registry.k8s.io/pause:3.10
+# A release that no longer cuts a certificate's name. conda-forge has no such build.
+STAND_IN_VERSION=9.1.2
 
 ctr_on() { inside "$1" ctr --address "$STATE/nodes/$1/containerd.sock" --namespace k8s.io "${@:2}"; }
 
@@ -71,9 +73,31 @@ make_valkey_image() {
   make_image "docker.io/valkey/valkey:$version" "$root"
 }
 
+# The operator's default may be a release that conda-forge lacks, so the newest build takes its name.
+make_default_image() {
+  local ref
+  ref=$(grep -om1 'valkey/valkey:[^"]*' "$LAB_SOURCE/../../src/cli.rs") ||
+    die "found no default image in src/cli.rs"
+  [[ " ${VALKEY_VERSIONS[*]} " == *" ${ref##*:} "* ]] ||
+    make_image "docker.io/$ref" "$STATE/rootfs/valkey-${VALKEY_VERSIONS[0]}"
+}
+
+# The newest build with another version text, of the same length, and no other change.
+make_stand_in_image() {
+  local version=${VALKEY_VERSIONS[0]} root=$STATE/rootfs/stand-in
+  rm -rf "$root"
+  cp -a "$STATE/rootfs/valkey-$version" "$root"
+  LC_ALL=C sed -i "s/${version//./\\.}\x00/$STAND_IN_VERSION\x00/g" "$root/usr/local/bin/valkey-server"
+  [[ $("$root/usr/local/bin/valkey-server" --version) == *" v=$STAND_IN_VERSION "* ]] ||
+    die "could not make Valkey $version say that it is $STAND_IN_VERSION"
+  make_image "docker.io/valkey/valkey:$version-says-$STAND_IN_VERSION" "$root"
+}
+
 load_base_images() {
   local version
   install -D /bin/busybox "$STATE/rootfs/pause/bin/busybox"
   make_image $PAUSE_IMAGE "$STATE/rootfs/pause" '["/bin/busybox", "sleep", "inf"]'
   for version in "${VALKEY_VERSIONS[@]}"; do make_valkey_image "$version"; done
+  make_default_image
+  make_stand_in_image
 }
