@@ -33,7 +33,7 @@ pub struct Cli {
     #[arg(long, env = "VALKEY_OPERATOR_CLUSTER_SELECTOR")]
     cluster_selector: Option<String>,
     /// The image of a new cluster that names none
-    #[arg(long, env = "VALKEY_OPERATOR_DEFAULT_IMAGE", default_value = "valkey/valkey:9.1.0")]
+    #[arg(long, env = "VALKEY_OPERATOR_DEFAULT_IMAGE", default_value = "docker.io/valkey/valkey:9.1.4")]
     default_image: String,
     /// The Kubernetes cluster's DNS domain [default: from /etc/resolv.conf, or else cluster.local]
     #[arg(long, env = "VALKEY_OPERATOR_CLUSTER_DOMAIN")]

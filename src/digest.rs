@@ -10,9 +10,7 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
 
 /// 64 bits of a value's hash. Unset fields do not count, so a release that adds one changes no hash.
 pub fn short(value: &impl Serialize) -> String {
-    let mut hash = sha256(without_nulls(value).to_string());
-    hash.truncate(16);
-    hash
+    hex::encode(&Sha256::digest(without_nulls(value).to_string())[..8])
 }
 
 /// A value as JSON with sorted keys, less the fields that are null.

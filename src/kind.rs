@@ -10,6 +10,7 @@ pub enum Kind {
     Pod,
     PersistentVolumeClaim,
     Node,
+    Namespace,
     StatefulSet,
     PodDisruptionBudget,
     NetworkPolicy,
@@ -31,6 +32,7 @@ impl Kind {
             Kind::Pod => ("", "v1", "pods"),
             Kind::PersistentVolumeClaim => ("", "v1", "persistentvolumeclaims"),
             Kind::Node => ("", "v1", "nodes"),
+            Kind::Namespace => ("", "v1", "namespaces"),
             Kind::StatefulSet => ("apps", "v1", "statefulsets"),
             Kind::PodDisruptionBudget => ("policy", "v1", "poddisruptionbudgets"),
             Kind::NetworkPolicy => ("networking.k8s.io", "v1", "networkpolicies"),
@@ -51,7 +53,7 @@ impl Kind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        !matches!(self, Kind::Node | Kind::ClusterIssuer)
+        !matches!(self, Kind::Node | Kind::Namespace | Kind::ClusterIssuer)
     }
 }
 

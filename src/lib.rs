@@ -5,6 +5,7 @@
 // Pure: no I/O, clock or randomness, but for the keys that `pki` generates.
 pub mod api;
 pub mod digest;
+pub mod history;
 pub mod keyring;
 pub mod kind;
 pub mod manifests;
@@ -33,6 +34,7 @@ mod metrics;
 mod observe;
 mod pass;
 mod publish;
+mod quantity;
 mod retry;
 mod store;
 mod valkey;

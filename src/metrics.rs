@@ -1,6 +1,6 @@
 //! Names and records metrics. A cluster's series are made from its last status, and go when it does.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
@@ -15,7 +15,7 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use crate::api::ValkeyClusterStatus;
+use crate::api::{ServedStatus, ValkeyClusterStatus};
 use crate::reason::Reason;
 use crate::status::Report;
 use crate::store::{ClusterKey, lock};
@@ -36,6 +36,8 @@ struct Cluster {
     superseded: u64,
     planned_failovers: u64,
     recoveries: u64,
+    external_failovers: u64,
+    out_of_date: Option<usize>,
     errors: BTreeMap<Reason, u64>,
 }
 
@@ -57,10 +59,10 @@ const fn counter(name: &'static str, help: &'static str, samples: fn(&Cluster) -
     Family { name, help, kind: MetricType::Counter, samples }
 }
 
-const FAMILIES: [Family; 9] = [
+const FAMILIES: [Family; 11] = [
     gauge(
         "certificate_expiry_timestamp_seconds",
-        "When a certificate expires: what each node serves, each trusted root, and the current chain.",
+        "When a certificate expires: what each node serves, the first of those chains, each trusted root, and the current chain.",
         expiries,
     ),
     gauge(
@@ -68,6 +70,15 @@ const FAMILIES: [Family; 9] = [
         "When the first certificate of the current chain to expire became valid.",
         |c| time(c.status.tls.as_ref().and_then(|tls| tls.not_before)),
     ),
+    gauge(
+        "served_certificate_start_timestamp_seconds",
+        "When the first served certificate to expire became valid.",
+        |c| time(served(c).and_then(|served| served.not_before)),
+    ),
+    gauge("warning", "1 for each warning in status.", |c| {
+        let reasons: BTreeSet<&String> = c.status.warnings.iter().map(|warning| &warning.reason).collect();
+        reasons.into_iter().map(|reason| (vec![("reason", reason.clone())], 1)).collect()
+    }),
     gauge("certificate_renewal_timestamp_seconds", "When cert-manager is to renew the certificate.", |c| {
         time(c.status.tls.as_ref().and_then(|tls| tls.renewal_time))
     }),
@@ -87,8 +98,15 @@ const FAMILIES: [Family; 9] = [
         "Certificate rotations that completed, or that a newer certificate overtook.",
         |c| by("result", [("completed", c.completed), ("superseded", c.superseded)]),
     ),
-    counter("failovers", "Failovers that the operator made.", |c| {
-        by("cause", [("planned", c.planned_failovers), ("primary_lost", c.recoveries)])
+    counter("failovers", "Failovers that the operator made or saw.", |c| {
+        by(
+            "cause",
+            [
+                ("planned", c.planned_failovers),
+                ("primary_lost", c.recoveries),
+                ("external", c.external_failovers),
+            ],
+        )
     }),
     counter("reconcile_errors", "Passes that failed, or in which a step did.", |c| {
         let errors = c.errors.iter().map(|(reason, count)| (reason.as_str(), *count));
@@ -118,14 +136,16 @@ fn expiries(cluster: &Cluster) -> Samples {
     let roots = tls.flat_map(|tls| &tls.trust).map(|root| {
         sample("root", Some(("fingerprint", format!("{:.16}", root.fingerprint))), root.not_after)
     });
-    nodes.chain(chain).chain(roots).collect()
+    let served = served(cluster).and_then(|served| Some(sample("served", None, served.not_after?)));
+    nodes.chain(served).chain(chain).chain(roots).collect()
+}
+
+fn served(cluster: &Cluster) -> Option<&ServedStatus> {
+    cluster.status.tls.as_ref()?.served.as_ref()
 }
 
 fn out_of_date(cluster: &Cluster) -> Samples {
-    let counts = cluster.status.updated.as_ref().and_then(|updated| updated.split_once('/'));
-    let behind =
-        counts.and_then(|(updated, all)| Some(all.parse::<i64>().ok()? - updated.parse::<i64>().ok()?));
-    behind.map(|behind| (Vec::new(), behind)).into_iter().collect()
+    cluster.out_of_date.map(|behind| (Vec::new(), behind as i64)).into_iter().collect()
 }
 
 fn stale(cluster: &Cluster) -> Samples {
@@ -158,6 +178,7 @@ impl Metrics {
         let mut clusters = lock(&self.clusters);
         let cluster = clusters.entry(key.clone()).or_default();
         cluster.status = report.status.clone();
+        cluster.out_of_date = report.out_of_date.or(cluster.out_of_date);
         for event in &report.events {
             match event.reason {
                 Reason::ReplacingLeaves | Reason::RootsReplacedAtOnce => {
@@ -171,6 +192,7 @@ impl Metrics {
                 }
                 Reason::FailingOver => cluster.planned_failovers += 1,
                 Reason::PrimaryLost => cluster.recoveries += 1,
+                Reason::FailedOver => cluster.external_failovers += 1,
                 _ => {}
             }
         }

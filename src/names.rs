@@ -7,6 +7,11 @@ pub const OPERATOR: &str = "valkey-tls-operator";
 pub const CLUSTER_LABEL: &str = "valkey.io/cluster";
 pub const SHARD_LABEL: &str = "valkey.io/shard-index";
 pub const ROLE_LABEL: &str = "valkey.io/role";
+/// On a Certificate: the oldest of its revisions that is in use, and where its rollout stands.
+pub const SERVED_REVISION_LABEL: &str = "valkey.io/served-revision";
+pub const ROLLOUT_LABEL: &str = "valkey.io/rollout";
+/// On a pod: Kubernetes' hash of the template that it was made from.
+pub const TEMPLATE_HASH_LABEL: &str = "controller-revision-hash";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
 /// On a ValkeyCluster: any new value asks for one ordered restart.
@@ -15,6 +20,8 @@ pub const RESTART_REQUESTED: &str = "valkey.io/restart-requested";
 pub const ACKNOWLEDGE_DATA_LOSS: &str = "valkey.io/acknowledge-data-loss";
 /// On a StatefulSet: a hash of the spec fields that its pod template was made from.
 pub const POD_INPUTS: &str = "valkey.io/pod-inputs";
+/// On a StatefulSet: a digest of its template, and the hashes of earlier ones that differ only in `spec.metadata`.
+pub const SAME_TEMPLATES: &str = "valkey.io/same-templates";
 /// On a pod: changing it makes kubelet refresh the serving Secret's mount at once.
 pub const MOUNT_REFRESHED: &str = "valkey.io/mount-refreshed";
 /// On our objects: a hash of what we last applied, which reveals fields that we no longer want.
@@ -31,6 +38,7 @@ pub const SCRATCH_PORT: u16 = 16380;
 pub const EXPORTER_PORT: u16 = 9121;
 
 pub const SERVER_CONTAINER: &str = "server";
+pub const EXPORTER_CONTAINER: &str = "metrics-exporter";
 pub const SERVING_MOUNT: &str = "/etc/valkey";
 pub const CA_KEY: &str = "ca.crt";
 
@@ -65,7 +73,8 @@ impl Names {
 
     /// The shard and ordinal of one of this cluster's pods.
     pub fn place_of(&self, pod: &str) -> Option<(u32, u32)> {
-        let (shard, ordinal) = pod.strip_prefix(&self.suffixed(""))?.split_once('-')?;
+        let (shard, ordinal) =
+            pod.strip_prefix("valkey-")?.strip_prefix(&self.cluster)?.strip_prefix('-')?.split_once('-')?;
         Some((shard.parse().ok()?, ordinal.parse().ok()?))
     }
 
@@ -126,8 +135,8 @@ pub enum InternalUser {
 }
 
 impl InternalUser {
-    /// Valkey logs a client in by the first 255 bytes of its certificate's common name, so no
-    /// certificate can name a user of 256.
+    /// Its padded name. Up to 9.1.1, Valkey logs a client in by the first 255 bytes of its certificate's
+    /// common name, so no certificate can name a user of 256.
     pub fn name(self) -> String {
         let stem = match self {
             Self::Operator => "_operator",
@@ -139,6 +148,37 @@ impl InternalUser {
         };
         format!("{stem:.<256}")
     }
+
+    /// A name that nobody can ask a CA for without this user's password.
+    pub fn secret_name(self, password: &str) -> String {
+        format!("{}{:.32}-", self.name(), digest::sha256(format!("name {password}")))
+    }
+
+    /// Whether a node's user is this one, under any of its names.
+    pub fn is(self, user: &str) -> bool {
+        user.starts_with(&self.name())
+    }
+}
+
+/// The names under which a node has the internal users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    Padded,
+    /// Newer nodes log in by the secret names, and an earlier release of the operator by the padded ones.
+    Both,
+    Secret,
+}
+
+impl Naming {
+    pub fn names_of(self, user: InternalUser, password: &str) -> Vec<String> {
+        let padded = (self != Naming::Secret).then(|| user.name());
+        padded.into_iter().chain((self != Naming::Padded).then(|| user.secret_name(password))).collect()
+    }
+}
+
+/// The shard that a replication user is for.
+pub fn shard_of_replication_user(user: &str) -> Option<u32> {
+    user.strip_prefix(&InternalUser::Replication.name())?.rsplit('-').next()?.parse().ok()
 }
 
 /// Replicas reconnect by address, so each shard has a user of its own: a node of another shard that took

@@ -39,7 +39,7 @@ pub struct Context {
 pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, memory: &mut Memory) -> Next {
     let Options { defaults, resolver, .. } = &context.options;
     let previous = memory.status_of(cluster);
-    let seen = match observe(api, cluster, &previous, defaults, resolver, &memory.recollection).await {
+    let seen = match observe(api, cluster, &previous, defaults, resolver, &mut memory.recollection).await {
         Ok(seen) => seen,
         Err(failure) => return fail(context, api, cluster, &failure, memory).await,
     };
@@ -62,6 +62,7 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
     let before =
         Before { status: &previous, generation: cluster.metadata.generation, now: seen.snapshot.now };
     let report = status::report(&seen.snapshot, &plan, &outcome, before);
+    memory.recollection.history = report.history.clone();
     let next = Next::after(&plan, &outcome, report.wake_at);
     // A step can fail in a pass that goes on polling, as in every rotation.
     if let (Some(failure), None) = (outcome.failures.first(), next.failure()) {

@@ -25,7 +25,13 @@ pub async fn publish(
 ) -> Result<(), Reason> {
     // Events first, so that whoever sees a condition finds its event.
     for note in &report.events {
-        announce(api, cluster, instance, note).await;
+        log(note);
+        let name = &api.cluster().name;
+        let uid = cluster.metadata.uid.as_deref().unwrap_or_default();
+        announce(api, Subject { kind: Kind::ValkeyCluster, name, uid }, instance, note).await;
+        if let Some((name, uid)) = report.certificate.as_ref().filter(|_| bounds_a_rollout(note.reason)) {
+            announce(api, Subject { kind: Kind::Certificate, name, uid }, instance, note).await;
+        }
     }
     if report.status == *previous {
         return Ok(());
@@ -44,16 +50,25 @@ pub async fn publish(
     Ok(())
 }
 
+/// The object that an event is about.
+struct Subject<'a> {
+    kind: Kind,
+    name: &'a str,
+    uid: &'a str,
+}
+
+fn bounds_a_rollout(reason: Reason) -> bool {
+    matches!(reason, Reason::ReplacingLeaves | Reason::RootsReplacedAtOnce | Reason::RotationComplete)
+}
+
+fn log(Note { reason, message }: &Note) {
+    if reason.is_warning() { warn!(%reason, "{message}") } else { info!(%reason, "{message}") }
+}
+
 /// kube's recorder would fold different notes of one reason into a series, and lose the story.
-async fn announce(api: &Api<'_>, cluster: &ValkeyCluster, instance: &str, note: &Note) {
-    let Note { reason, message } = note;
-    if reason.is_warning() {
-        warn!(%reason, "{message}")
-    } else {
-        info!(%reason, "{message}")
-    }
-    let (key, now) = (api.cluster(), Timestamp::now());
-    let name = format!("{}.{:x}", key.name, now.as_nanosecond());
+async fn announce(api: &Api<'_>, subject: Subject<'_>, instance: &str, Note { reason, message }: &Note) {
+    let now = Timestamp::now();
+    let name = format!("{}.{:x}", subject.name, now.as_nanosecond());
     let event = json!({
         "apiVersion": Kind::Event.api_version(),
         "kind": "Event",
@@ -66,11 +81,11 @@ async fn announce(api: &Api<'_>, cluster: &ValkeyCluster, instance: &str, note: 
         "reportingController": format!("valkey.io/{OPERATOR}"),
         "reportingInstance": instance,
         "regarding": {
-            "apiVersion": Kind::ValkeyCluster.api_version(),
-            "kind": Kind::ValkeyCluster.to_string(),
-            "namespace": key.namespace,
-            "name": key.name,
-            "uid": cluster.metadata.uid,
+            "apiVersion": subject.kind.api_version(),
+            "kind": subject.kind.to_string(),
+            "namespace": api.cluster().namespace,
+            "name": subject.name,
+            "uid": subject.uid,
         },
     });
     if let Err(error) = api.create(Kind::Event, &name, &event).await {

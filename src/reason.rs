@@ -38,7 +38,11 @@ reasons! {
     // The cluster.
     AwaitingCertificate Forming Joining SlotsUnserved NodeUnavailable PodFailing PrimaryLost
     PodReplaced CommandFailed DataLost TemporaryReplica UpdatingWorkloads Scaling MigratingSlots MigrationFailed ScaleInRefused
-    GrowingVolume VolumeNotGrown ComparingCopies MaxmemoryUnset
+    GrowingVolume VolumeNotGrown ComparingCopies FailedOver NoEndpoints ClientsRefused WritesRefused SyncOutrun
+    PodRefused VolumeUnbound Stalled
+    // Warnings.
+    MaxmemoryUnset MaxmemoryAboveLimit VolumesKeepNothing UserCannotFindSlots FieldIgnored ValkeyVulnerable
+    ExporterLockedOut
     // Settings and users.
     ApplyingSettings SettingRejected UserSecretMissing ClientCertificatePending
 }

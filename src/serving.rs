@@ -45,6 +45,8 @@ pub struct Serving {
     pub files_changed_at: Option<Timestamp>,
     /// Fingerprints of the latest leaves, by which the operator knows a node even after they expire.
     pub deployed: Vec<String>,
+    /// By fingerprint, which revision of the Certificate each leaf was.
+    pub revisions: BTreeMap<String, i64>,
     /// UIDs of the pods that ran when `identity` changed. Only these restart for it, so none does twice.
     pub predating_pods: BTreeSet<String>,
     pub roots: Vec<TrustedRoot>,
@@ -67,6 +69,8 @@ pub struct Serving {
     /// Whether nodes take a default `maxmemory` from their memory limit. It is not among the settings,
     /// since an earlier release would restart every pod to remove it.
     pub limits_memory: bool,
+    /// Whether the internal users have secret names, as they do once certificates have been logins.
+    pub hides_users: bool,
     /// Hashes of the operator's password, newest first.
     pub passwords: Vec<String>,
 
@@ -258,7 +262,8 @@ impl Serving {
 
     /// What a node records once it has these settings and our current password.
     pub fn revision_of(&self, settings: &Settings) -> String {
-        digest::sha256(digest::without_nulls(&(settings, self.passwords.first(), RULES_VERSION)).to_string())
+        let ours = (self.passwords.first(), RULES_VERSION, self.hides_users);
+        digest::sha256(digest::without_nulls(&(settings, ours)).to_string())
     }
 }
 

@@ -7,13 +7,14 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::api::Condition;
 use crate::api::cert_manager::CertificateStatus;
-use crate::names::CLIENT_PORT;
+use crate::history::History;
+use crate::names::{CLIENT_PORT, Naming};
 use crate::pki::{Leaf, Root};
 use crate::reason::Note;
 use crate::serving::{Identity, Serving, Settings, TrustedRoot};
 use crate::source::Refusal;
 use crate::spec::Spec;
-use crate::topology::Node;
+use crate::topology::{Node, Served};
 use crate::wire::Transport;
 
 #[derive(Clone, Debug)]
@@ -41,6 +42,7 @@ pub struct Snapshot {
     pub rejections: Vec<Rejection>,
     /// By pod UID, since when every attempt to change its TLS settings has failed.
     pub failed_reloads: BTreeMap<String, Timestamp>,
+    pub history: History,
     /// Why cert-manager's objects could not be read, if they could not. All that does not need them goes on.
     pub unread: Option<Note>,
     /// Those of `claims_to_drop` whose claims are still there.
@@ -130,6 +132,7 @@ pub enum IssuerState {
 #[derive(Clone, Debug, Default)]
 pub struct Certificate {
     pub name: String,
+    pub uid: String,
     pub status: CertificateStatus,
     /// cert-manager has not yet found its latest spec fulfilled.
     pub unanswered: bool,
@@ -187,6 +190,27 @@ pub struct Workload {
     pub outdated: bool,
     /// Kubernetes has seen its latest change, so its pods' `template_current` can be believed.
     pub observed: bool,
+    /// Its claims, if they ask for another storage class than the spec does.
+    pub claims_of_other_class: Option<Claims>,
+    /// Its exporter logs in by the padded name.
+    pub has_padded_exporter: bool,
+}
+
+/// Volume claims, by the names of their pods.
+#[derive(Clone, Debug, Default)]
+pub struct Claims {
+    pub bound: Vec<String>,
+    pub unbound: Vec<String>,
+}
+
+/// What Kubernetes says in a Warning event, of a pod that has been missing or starting for a while.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Hindrance {
+    /// Its StatefulSet may not create it.
+    Refused(String),
+    /// Its claim gets no volume.
+    NoVolume(String),
+    CannotStart(String),
 }
 
 /// A place in a shard, whether or not a pod fills it.
@@ -201,6 +225,8 @@ pub struct Member {
     pub dns: Dns,
     /// Its volume claim asks for less than the spec.
     pub claim_too_small: bool,
+    pub has_bound_claim: bool,
+    pub hindrance: Option<Hindrance>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -211,9 +237,13 @@ pub struct Pod {
     pub running_since: Option<Timestamp>,
     /// `None` while it is Ready.
     pub unready_since: Option<Timestamp>,
+    /// Services send it clients. One whose sidecar fails is not in service, even where it counts as Ready.
+    pub is_in_service: bool,
     /// When its grace period ends, if it is being deleted.
     pub deletion_deadline: Option<Timestamp>,
     pub template_current: bool,
+    /// The hash of the current template, if it has an earlier one that differs only in `spec.metadata`.
+    pub due_hash: Option<String>,
     /// Its Kubernetes node is cordoned, or an autoscaler is about to remove it.
     pub draining: bool,
     /// That of the server's container, in bytes.
@@ -230,7 +260,7 @@ pub struct MountRefresh {
     pub at: Timestamp,
 }
 
-/// Whether a pod's name gives its address. Asked only of replicas that started lately.
+/// Whether a pod's name gives its address. Asked only of nodes that started lately.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub enum Dns {
     #[default]
@@ -243,6 +273,13 @@ pub enum Dns {
 
 /// After this long, a name that is still wrong will not be mended by waiting.
 pub const DNS_PATIENCE: SignedDuration = SignedDuration::from_mins(2);
+
+/// A pod that has just been made often cannot be scheduled or reached for a moment.
+pub const SETTLING: SignedDuration = SignedDuration::from_secs(10);
+
+/// Why a member did not answer, if it is likely to be full.
+pub const TURNS_AWAY: &str =
+    "it closes new connections at once, as Valkey does when it has reached maxclients";
 
 impl Remains {
     /// The ports on which nodes may listen. A switch may have been under way, or the spec changed since.
@@ -292,6 +329,31 @@ impl Snapshot {
     pub fn valid_offer(&self) -> Option<&Offer> {
         self.offer.as_ref()?.as_ref().ok()
     }
+
+    /// The leaves that nodes showed in this pass.
+    pub fn served(&self) -> impl Iterator<Item = &Served> {
+        self.nodes().filter_map(|(_, node)| node.served.as_ref())
+    }
+
+    /// Of those, the one that was deployed first.
+    pub fn oldest_served(&self, serving: &Serving) -> Option<&Served> {
+        let age = |served: &&Served| serving.deployed.iter().position(|known| *known == served.fingerprint);
+        self.served().max_by_key(|served| age(served).unwrap_or(usize::MAX))
+    }
+
+    /// Replicas use the padded name for as long as every node takes it, since an earlier release knows no other.
+    pub fn replicates_by_secret_name(&self, serving: &Serving) -> bool {
+        self.nodes().any(|(_, node)| naming(serving, node) == Naming::Secret)
+    }
+}
+
+/// The names under which a node is to have the internal users.
+pub fn naming(serving: &Serving, node: &Node) -> Naming {
+    match (serving.hides_users, node.version.cuts_names()) {
+        (false, _) => Naming::Padded,
+        (true, true) => Naming::Both,
+        (true, false) => Naming::Secret,
+    }
 }
 
 impl Shard {
@@ -329,6 +391,13 @@ impl Member {
 
     pub fn trouble(&self) -> Option<&str> {
         self.pod.as_ref()?.trouble.as_deref()
+    }
+
+    /// Whether its pod cannot be made or started, and has been given time for it.
+    pub fn is_failing(&self, now: Timestamp) -> bool {
+        let unready_since = self.pod.as_ref().and_then(|pod| pod.unready_since);
+        let has_had_time = unready_since.is_some_and(|since| now.duration_since(since) > SETTLING);
+        self.hindrance.is_some() || (self.trouble().is_some() && has_had_time)
     }
 
     pub fn started_lately(&self, now: Timestamp) -> bool {

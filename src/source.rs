@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use crate::names::CA_KEY;
 use crate::pki::{self, Entry, Input, Material, Problem, ProblemKind, Purpose};
 use crate::reason::{Note, Reason};
+use crate::spec::Issuer;
 
 pub type SecretData = BTreeMap<String, Vec<u8>>;
 
@@ -85,6 +86,16 @@ pub fn judge(
         ProblemKind::NoRoot | ProblemKind::Untrusted if lacks_ca => missing(),
         _ => problem.into(),
     })
+}
+
+/// Only with an issuer are the certificate's names the operator's choice.
+pub fn with_advice_for(issuer: Option<&Issuer>, mut refusal: Refusal) -> Refusal {
+    let has_short_names = issuer.is_some_and(|issuer| issuer.options.omit_short_names != Some(true));
+    if has_short_names && refusal.note.message.contains("name constraints") {
+        refusal.note.message +=
+            " With spec.tls.certificate.omitShortNames: true, it has only names in the cluster domain.";
+    }
+    refusal
 }
 
 const RENAME: &str = "Add what is missing, or name the right keys in spec.tls.cert, key and ca.";

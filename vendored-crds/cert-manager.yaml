@@ -168,6 +168,9 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              notAfter:
+                nullable: true
+                type: string
               renewalTime:
                 nullable: true
                 type: string

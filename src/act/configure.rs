@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use super::nodes::Target;
 use super::{Actor, Failure};
 use crate::keyring::Keyring;
-use crate::names::{self, HELD_USER, InternalUser, RECORD_USER};
+use crate::names::{self, HELD_USER, InternalUser, Naming, RECORD_USER};
 use crate::reason::Reason;
-use crate::render::valkey_conf::{self, AclUser};
+use crate::render::valkey_conf::{self, AclUser, Sender};
 use crate::serving::{DISABLED, REQUIREPASS, Settings};
-use crate::snapshot::Rejection;
+use crate::snapshot::{Rejection, naming};
 use crate::valkey::{CONNECT_TIMEOUT, CommandError};
 
 /// With these the start script keeps a held primary from taking writes. The values are Valkey's defaults.
@@ -28,7 +28,7 @@ impl Actor<'_> {
     pub(super) async fn configure(&self, pod: &str, setup: Setup<'_>) -> Result<(), Failure> {
         let target = self.node(pod)?;
         self.set_all(&target, setup).await?;
-        target.complete_record(setup).await
+        self.finish(&target, setup).await
     }
 
     /// The open connection outlives a setting that refuses new ones, and is the only way to undo it.
@@ -56,7 +56,25 @@ impl Actor<'_> {
             target.connection.set_config(before).await.map_err(|error| target.not_yet(error))?;
             return Err(self.rejection(&target, setup.settings.config_id(), message, true));
         }
+        self.finish(&target, setup).await
+    }
+
+    /// Former names go last, since deleting ours closes this connection. The next pass then completes the record.
+    async fn finish(&self, target: &Target<'_>, setup: Setup<'_>) -> Result<(), Failure> {
+        let naming = naming(&self.plan.serving, target.node);
+        for user in former_names(target, naming, &self.seen.keyring) {
+            target.delete_user(user).await?;
+        }
         target.complete_record(setup).await
+    }
+
+    fn primary_user(&self, shard: u32) -> String {
+        let user = InternalUser::Replication;
+        if self.seen.snapshot.replicates_by_secret_name(&self.plan.serving) {
+            format!("{}{shard}", user.secret_name(&self.seen.keyring.replication_password()))
+        } else {
+            names::replication_user(shard)
+        }
     }
 
     /// Revocations come first, so that no refusal holds them back.
@@ -65,16 +83,19 @@ impl Actor<'_> {
         let keyring = &self.seen.keyring;
         target.record(["resetpass".into()].into_iter().chain(valkey_conf::recorded_users(settings))).await?;
         target.delete_users_not_in(settings).await?;
-        for user in users_of(target, setup, keyring) {
+        for user in users_of(target, setup, naming(&self.plan.serving, target.node), keyring) {
             let (name, rules) = &user;
             if name == "default" && rules.iter().any(|rule| rule == "nopass") {
                 target.close_connections_without_login().await?;
             }
-            let what = format!("user {:?} in spec.users", name.trim_end_matches('.'));
+            // What follows the padding in one of our names is secret.
+            let shown = if name.starts_with('_') { name.split('.').next().unwrap_or_default() } else { name };
+            let what = format!("user {shown:?} in spec.users");
             let result = target.set_user(&user).await;
             result.map_err(|error| self.refusal(target, Settings::user_id(name, rules), &what, error))?;
         }
         let mut config = valkey_conf::live_settings(settings, keyring);
+        config.insert("primaryuser".into(), self.primary_user(target.member.shard));
         let held = target.node.held_with_data_of;
         if held.is_some() && serve_replicas {
             let defaults = HOLDING_SETTINGS.map(|(name, value)| (name, value.to_owned()));
@@ -111,11 +132,44 @@ impl Actor<'_> {
     }
 }
 
-fn users_of(target: &Target, setup: Setup, keyring: &Keyring) -> Vec<AclUser> {
-    let mut users = valkey_conf::users(setup.settings, keyring);
-    users.extend(setup.serve_replicas.then(|| valkey_conf::replication_user(target.member.shard, keyring)));
+fn users_of(target: &Target, setup: Setup, naming: Naming, keyring: &Keyring) -> Vec<AclUser> {
+    let mut users =
+        [valkey_conf::own_users(naming, keyring), valkey_conf::users_of_spec(setup.settings)].concat();
+    if setup.serve_replicas {
+        users.extend(valkey_conf::senders(Sender::Replica, target.member.shard, naming, keyring));
+    }
     users.sort_by_key(|(_, rules)| *rules != DISABLED);
     users
+}
+
+/// The names of internal users that the node is no longer to have, the operator's own last.
+fn former_names<'a>(target: &Target<'a>, naming: Naming, keyring: &Keyring) -> Vec<&'a String> {
+    let (shard, present) = (target.member.shard, &target.node.internal_users);
+    let wanted = [
+        valkey_conf::own_users(naming, keyring),
+        valkey_conf::senders(Sender::Replica, shard, naming, keyring),
+    ]
+    .concat();
+    let is_set_by_us = |user: &str| {
+        InternalUser::Operator.is(user)
+            || InternalUser::Exporter.is(user)
+            || names::shard_of_replication_user(user) == Some(shard)
+    };
+    let mut former: Vec<_> = present
+        .iter()
+        .filter(|user| is_set_by_us(user) && !wanted.iter().any(|(name, _)| name == *user))
+        .collect();
+    if naming == Naming::Secret {
+        // A server that an earlier release started has no other name for its probes.
+        let has_other_probe = present.iter().filter(|user| InternalUser::Probe.is(user)).count() > 1;
+        let is_spare = |user: &&String| {
+            (**user == InternalUser::Probe.name() && has_other_probe)
+                || (**user == InternalUser::Resume.name() && target.node.appends)
+        };
+        former.extend(present.iter().filter(is_spare));
+    }
+    former.sort_by_key(|user| InternalUser::Operator.is(user));
+    former
 }
 
 impl Target<'_> {
@@ -131,11 +185,12 @@ impl Target<'_> {
 
     /// The start script's user goes too, so that the script cannot put back what it read at the start.
     async fn delete_users_not_in(&self, settings: &Settings) -> Result<(), Failure> {
-        let replication = names::replication_user(self.member.shard);
+        let is_for_replicas = |user: &str| names::shard_of_replication_user(user) == Some(self.member.shard);
         let mut unwanted = self.node.record.users.clone();
         unwanted
-            .retain(|user| user != "default" && *user != replication && !settings.users.contains_key(user));
-        unwanted.extend(self.node.has_starter.then(|| InternalUser::Starter.name()));
+            .retain(|user| user != "default" && !is_for_replicas(user) && !settings.users.contains_key(user));
+        unwanted
+            .extend(self.node.internal_users.iter().filter(|user| InternalUser::Starter.is(user)).cloned());
         for user in &unwanted {
             self.delete_user(user).await?;
         }

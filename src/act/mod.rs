@@ -139,6 +139,7 @@ impl<'a> Actor<'a> {
             }
             Step::GrowClaim { pod } => self.grow_claim(pod).await,
             Step::RefreshMount { pod, mount } => self.refresh_mount(pod, mount).await,
+            Step::Relabel { pod, uid, hash } => self.relabel(pod, uid, hash).await,
             Step::Evict { pod, uid } => Ok(self.api.evict(pod, uid).await?),
             Step::Delete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, None).await?),
             Step::ForceDelete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, Some(0)).await?),

@@ -9,8 +9,8 @@ use super::{Actor, Failure};
 use crate::names::{BUS_PORT, PING_INTERVAL, SCRATCH_PORT};
 use crate::plan::Failover;
 use crate::reason::Reason;
-use crate::render::valkey_conf;
-use crate::snapshot::Member;
+use crate::render::valkey_conf::{self, Sender};
+use crate::snapshot::{Member, naming};
 use crate::topology::{Node, Slots};
 use crate::valkey::{CommandError, Connection};
 use crate::wire::Wire;
@@ -43,15 +43,14 @@ impl Actor<'_> {
         let (donor, receiver) =
             (self.node(pod)?, self.node(receiver.map_or(to, |(member, _)| &member.name))?);
         let (shard, keyring) = (donor.member.shard, &self.seen.keyring);
-        let sender = if shard == receiver.member.shard {
-            valkey_conf::replication_and_migration_user(shard, keyring)
-        } else {
-            // Recorded, so that it goes with the next change of users or of our password.
-            let sender = valkey_conf::migration_user(shard, keyring);
-            receiver.record([valkey_conf::recorded_user(&sender.0)].into_iter()).await?;
-            sender
-        };
-        receiver.set_user(&sender).await.map_err(|error| receiver.not_yet(error))?;
+        let sender = if shard == receiver.member.shard { Sender::SameShard } else { Sender::OtherShard };
+        for user in valkey_conf::senders(sender, shard, naming(&self.plan.serving, receiver.node), keyring) {
+            if let Sender::OtherShard = sender {
+                // Recorded, so that it goes with the next change of users or of our password.
+                receiver.record([valkey_conf::recorded_user(&user.0)].into_iter()).await?;
+            }
+            receiver.set_user(&user).await.map_err(|error| receiver.not_yet(error))?;
+        }
         receiver.copy_libraries_from(&donor).await?;
         donor.migrate(slots, to).await
     }

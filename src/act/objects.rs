@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::{Actor, Failure};
 use crate::kind::Kind;
-use crate::names::{self, MOUNT_REFRESHED};
+use crate::names::{self, MOUNT_REFRESHED, TEMPLATE_HASH_LABEL};
 use crate::observe::{Recollection, name_conflict};
 use crate::reason::Reason;
 use crate::render::{Desired, is_applied};
@@ -57,7 +57,7 @@ impl Actor<'_> {
         Ok(())
     }
 
-    /// Writes only if the object differs, and never one that is not ours. Returns whether it wrote.
+    /// Writes only if the object differs, and never one that is not ours. Returns whether its spec changed.
     pub(super) async fn ensure(&self, desired: &Desired) -> Result<bool, Failure> {
         let Desired { kind, name, body } = desired;
         let Some(body) = body else { return self.remove(*kind, name).await };
@@ -78,7 +78,7 @@ impl Actor<'_> {
             _ => {}
         }
         match self.api.apply(*kind, name, body).await {
-            Ok(()) => Ok(true),
+            Ok(()) => Ok(existing.is_none_or(|before| !is_applied(&body["spec"], &before["spec"]))),
             // Applying to a pod that has just gone is taken for a creation, which is rightly refused.
             Err(error)
                 if *kind == Kind::Pod
@@ -149,7 +149,7 @@ impl Actor<'_> {
             .apply(
                 Kind::StatefulSet,
                 &name,
-                &set.ok_or_else(|| Failure::NotYet(format!("StatefulSet {name} has gone")))?,
+                &set.ok_or_else(|| Failure::NotYet(format!("StatefulSet {name} has gone or just changed")))?,
             )
             .await?;
         Ok(())
@@ -163,6 +163,15 @@ impl Actor<'_> {
                 Reason::VolumeNotGrown
                     .note(format!("{error}. Set allowVolumeExpansion on its StorageClass.")),
             )),
+            result => Ok(result?),
+        }
+    }
+
+    pub(super) async fn relabel(&self, pod: &str, uid: &str, hash: &str) -> Result<(), Failure> {
+        let patch = json!({"metadata": {"uid": uid, "labels": {TEMPLATE_HASH_LABEL: hash}}});
+        match self.api.merge(Kind::Pod, pod, &patch).await {
+            // A UID cannot be changed, so this is how a pod that has been replaced refuses.
+            Err(error) if error.code == 422 => Err(Failure::NotYet(error.to_string())),
             result => Ok(result?),
         }
     }

@@ -38,6 +38,8 @@ pub struct CertificateStatus {
     pub revision: Option<i64>,
     #[schemars(with = "Option<String>")]
     pub renewal_time: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub not_after: Option<Timestamp>,
 }
 
 impl CertificateStatus {

@@ -1,7 +1,6 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use kube::core::{Message, Rule};
 use kube::{CustomResource, KubeSchema};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -24,14 +23,23 @@ use super::{
     printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.state"}"#,
     printcolumn = r#"{"name":"Ready shards","type":"integer","jsonPath":".status.readyShards"}"#,
     printcolumn = r#"{"name":"TLS","type":"string","jsonPath":".status.tls.mode"}"#,
-    printcolumn = r#"{"name":"Revision","type":"integer","jsonPath":".status.tls.revision"}"#,
+    printcolumn = r#"{"name":"Revision","type":"integer","jsonPath":".status.tls.served.revision"}"#,
     printcolumn = r#"{"name":"Updated","type":"string","jsonPath":".status.updated"}"#,
-    printcolumn = r#"{"name":"Expires","type":"string","jsonPath":".status.tls.notAfter"}"#,
+    printcolumn = r#"{"name":"Expires","type":"string","jsonPath":".status.tls.served.notAfter"}"#,
     printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+    printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason","priority":1}"#,
+    printcolumn = r#"{"name":"Version","type":"string","jsonPath":".status.version","priority":1}"#,
     validation = Rule::new("size(self.metadata.name) <= 40")
         .message("the name must be at most 40 characters, since pod and Service names are made from it"),
     validation = Rule::new("!self.metadata.name.contains('.')")
         .message("the name must be a DNS label: use - in place of ."),
+    validation = Rule::new("!has(self.spec.persistence) || !has(oldSelf.spec.persistence) \
+        || oldSelf.?status.?boundVolumes.orValue(1) == 0 \
+        || (has(self.spec.persistence.storageClassName) \
+            ? has(oldSelf.spec.persistence.storageClassName) \
+                && self.spec.persistence.storageClassName == oldSelf.spec.persistence.storageClassName \
+            : !has(oldSelf.spec.persistence.storageClassName))")
+        .message("storageClassName cannot change once a volume is bound: create a new cluster and copy the data"),
 )]
 #[x_kube(
     validation = Rule::new("!(has(self.tls) && has(self.networking) && has(self.networking.tls))")
@@ -55,12 +63,12 @@ pub struct ValkeyClusterSpec {
     pub image_pull_secrets: Option<Vec<Passthrough>>,
     /// Requests and limits of the `server` container.
     pub resources: Option<Passthrough>,
-    /// Replaces the pod's default security context, which runs as user and group 999.
+    /// Replaces the pod's default security context, which runs as user and group 999, or as OpenShift chooses.
     pub pod_security_context: Option<Passthrough>,
     /// Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
-    #[x_kube(validation = refused_settings())]
-    #[serde(default, deserialize_with = "super::numbers::by_name")]
-    #[schemars(!default)]
+    /// Any setting is taken but those listed here, which are the operator's, `requirepass` aside.
+    #[serde(default, deserialize_with = "super::config::values")]
+    #[schemars(!default, schema_with = "super::config::schema")]
     pub config: Option<BTreeMap<String, IntOrString>>,
     pub tls: Option<Tls>,
     pub rollout: Option<Rollout>,
@@ -84,20 +92,12 @@ pub struct ValkeyClusterSpec {
     pub workload_type: Option<String>,
 }
 
-fn refused_settings() -> Rule {
-    let names = format!("['{}']", crate::spec::REFUSED_SETTINGS.join("', '"));
-    let message = format!(
-        "'config: %s is set by the operator; remove it'.format([{names}.filter(name, name in self)[0]])"
-    );
-    Rule::new(format!("!{names}.exists(name, name in self)")).message(Message::Expression(message))
-}
-
 /// When, and how many at once, pods may be restarted.
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Rollout {
     /// A count, or a percentage of the shards rounded down; at least 1. Default 25%.
-    #[serde(default, deserialize_with = "super::numbers::one")]
+    #[serde(default, deserialize_with = "super::numbers::int_or_string")]
     #[schemars(!default)]
     pub max_parallel_shards: Option<IntOrString>,
     /// Holds restarts. A certificate that would expire meanwhile is reloaded in place.

@@ -4,6 +4,7 @@
 
 pub mod cert_manager;
 mod cluster;
+mod config;
 mod networking;
 mod numbers;
 mod pods;
@@ -23,7 +24,7 @@ pub use status::*;
 pub use tls::*;
 pub use users::*;
 
-const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(h|m|s))+$";
+const DURATION: &str = r"^([0-9]+(\.[0-9]+)?(d|h|m|s))+$";
 const OBJECT_NAME: &str = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$";
 const DATA_KEY: &str = r"^[-._a-zA-Z0-9]*$";
 

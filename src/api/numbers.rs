@@ -1,33 +1,24 @@
 //! The API server admits any 64-bit integer where `IntOrString` has room for 32. A larger one is kept as text.
 
-use std::collections::BTreeMap;
-
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::{Deserialize, Deserializer};
+use serde_json::Number;
 
 #[derive(Deserialize)]
 #[serde(untagged)]
 enum Admitted {
-    Fitting(IntOrString),
-    Large(serde_json::Number),
+    Text(String),
+    Number(Number),
 }
 
-impl From<Admitted> for IntOrString {
-    fn from(value: Admitted) -> IntOrString {
-        match value {
-            Admitted::Fitting(value) => value,
-            Admitted::Large(number) => IntOrString::String(number.to_string()),
-        }
-    }
+pub fn fitting(number: &Number) -> IntOrString {
+    let small = number.as_i64().and_then(|number| i32::try_from(number).ok());
+    small.map_or_else(|| IntOrString::String(number.to_string()), IntOrString::Int)
 }
 
-pub fn one<'de, D: Deserializer<'de>>(input: D) -> Result<Option<IntOrString>, D::Error> {
-    Ok(Option::<Admitted>::deserialize(input)?.map(Into::into))
-}
-
-pub fn by_name<'de, D: Deserializer<'de>>(
-    input: D,
-) -> Result<Option<BTreeMap<String, IntOrString>>, D::Error> {
-    let values = Option::<BTreeMap<String, Admitted>>::deserialize(input)?;
-    Ok(values.map(|values| values.into_iter().map(|(name, value)| (name, value.into())).collect()))
+pub fn int_or_string<'de, D: Deserializer<'de>>(input: D) -> Result<Option<IntOrString>, D::Error> {
+    Ok(Option::<Admitted>::deserialize(input)?.map(|value| match value {
+        Admitted::Text(text) => IntOrString::String(text),
+        Admitted::Number(number) => fitting(&number),
+    }))
 }

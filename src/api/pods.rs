@@ -11,14 +11,13 @@ use super::Passthrough;
 #[x_kube(
     validation = Rule::new("!quantity(self.size).isLessThan(quantity(oldSelf.size))")
         .message("size can only grow"),
-    validation = Rule::new("has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)")
-        .message("storageClassName cannot change: create a new cluster and copy the data"),
 )]
 #[serde(rename_all = "camelCase")]
 pub struct Persistence {
     /// Such as 10Gi. It can grow if the storage class allows expansion.
     #[schemars(length(max = 20), regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE])?$"))]
     pub size: String,
+    /// It can change only while no volume is bound.
     #[schemars(length(max = 253))]
     pub storage_class_name: Option<String>,
     /// What becomes of the volumes when the cluster is deleted. Default Retain.
@@ -104,7 +103,7 @@ pub enum BudgetMode {
 pub struct Exporter {
     /// Default false.
     pub enabled: Option<bool>,
-    /// Default oliver006/redis_exporter:v1.99.0.
+    /// Default docker.io/oliver006/redis_exporter:v1.99.0.
     pub image: Option<String>,
     pub resources: Option<Passthrough>,
     pub security_context: Option<Passthrough>,

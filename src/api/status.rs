@@ -6,10 +6,14 @@ use serde::{Deserialize, Serialize};
 #[serde(rename_all = "camelCase")]
 pub struct ValkeyClusterStatus {
     pub state: Option<State>,
+    /// The reason of the condition that says most about the state.
+    pub reason: Option<String>,
+    /// The oldest version of Valkey that a node runs.
+    pub version: Option<String>,
     pub observed_generation: Option<i64>,
     /// Shards whose primary serves its slots.
     pub ready_shards: Option<i32>,
-    /// Nodes that are up to date, of all nodes.
+    /// Nodes that have the newest good certificate, template and settings, of all nodes.
     pub updated: Option<String>,
     /// The value of the annotation valkey.io/restart-requested that this status has taken into account.
     pub observed_restart_request: Option<String>,
@@ -17,7 +21,13 @@ pub struct ValkeyClusterStatus {
     #[serde(default)]
     #[schemars(!default, extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
     pub conditions: Vec<Condition>,
+    /// What is worth knowing, and is no fault.
+    #[serde(default)]
+    #[schemars(!default)]
+    pub warnings: Vec<Warning>,
     pub tls: Option<TlsStatus>,
+    /// Volume claims that are bound. Absent without persistence.
+    pub bound_volumes: Option<i32>,
     /// The Secret that tells applications how to connect, per the Service Binding specification.
     pub binding: Option<Binding>,
     #[serde(default)]
@@ -69,6 +79,7 @@ impl Condition {
 #[serde(rename_all = "camelCase")]
 pub struct TlsStatus {
     pub mode: Option<TlsMode>,
+    pub served: Option<ServedStatus>,
     /// The Certificate's revision. Absent with existingSecret.
     pub revision: Option<i64>,
     /// When cert-manager will renew. Absent with existingSecret.
@@ -90,6 +101,30 @@ pub struct TlsStatus {
     #[serde(default)]
     #[schemars(!default)]
     pub trust: Vec<TrustStatus>,
+}
+
+/// What clients meet, from a fresh handshake with each node. Absent while none answers over TLS.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct ServedStatus {
+    /// SHA-256 of the oldest certificate that a node showed.
+    pub fingerprint: String,
+    /// Its serial number, in hex.
+    pub serial: String,
+    /// Its revision of the Certificate. Absent with existingSecret.
+    pub revision: Option<i64>,
+    /// The start of the life that ends at notAfter.
+    #[schemars(with = "Option<String>")]
+    pub not_before: Option<Timestamp>,
+    /// The earliest expiry in any node's chain.
+    #[schemars(with = "Option<String>")]
+    pub not_after: Option<Timestamp>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Warning {
+    pub reason: String,
+    pub message: String,
 }
 
 #[derive(JsonSchema, Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -139,6 +174,9 @@ pub struct NodeStatus {
     pub shard: i32,
     /// primary, replica, or unknown while the node does not answer or has not joined.
     pub role: String,
+    /// The version of Valkey.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub version: Option<String>,
     /// SHA-256 of the certificate that the node showed in the last handshake.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fingerprint: Option<String>,

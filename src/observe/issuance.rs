@@ -86,6 +86,7 @@ impl Reader<'_> {
         let generation = object["metadata"]["generation"].as_i64();
         Ok(Some(Certificate {
             name: name.to_owned(),
+            uid: text_of(&object["metadata"]["uid"]).unwrap_or_default(),
             unanswered: !status
                 .condition("Ready")
                 .is_some_and(|ready| ready.is_true() && ready.observed_generation == generation),

@@ -48,7 +48,8 @@ impl Reader<'_> {
         };
         let bundle = || bundle.as_ref().map(|(label, bytes)| Entry { label: label.clone(), bytes });
         let purpose = if tls.peer_secret.is_some() { Purpose::Server } else { Purpose::ServerAndClient };
-        let server = source::judge(&name, &data, &keys, bundle(), purpose, self.now)?;
+        let server = source::judge(&name, &data, &keys, bundle(), purpose, self.now)
+            .map_err(|refusal| source::with_advice_for(self.spec.issuer(), refusal))?;
         if let Some(missing) = pki::missing_names(&server.leaf, tls.server_name.as_slice()).first() {
             let message = format!(
                 "The certificate in Secret {name} lacks {missing:?}. Add that name, or remove networking.tls.serverName."

@@ -1,12 +1,16 @@
 //! Fills a [`Snapshot`]. It only reads.
 
+mod hindrances;
 mod issuance;
 mod material;
 mod nodes;
+mod platform;
 mod pods;
 mod remains;
 mod serving;
+mod trouble;
 mod users;
+mod volumes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,6 +21,7 @@ use serde_json::Value;
 
 use crate::api::{ValkeyCluster, ValkeyClusterStatus};
 use crate::dns::Resolver;
+use crate::history::History;
 use crate::keyring::Keyring;
 use crate::kind::Kind;
 use crate::reason::{Note, Reason};
@@ -43,6 +48,8 @@ pub struct Observation {
 pub struct Recollection {
     pub rejections: Vec<Rejection>,
     pub failed_reloads: BTreeMap<String, Timestamp>,
+    pub history: History,
+    pub hindrances: hindrances::Hindrances,
     /// The serving Secret as last rendered, from which a deleted one is restored.
     pub serving: Option<Arc<str>>,
 }
@@ -59,7 +66,7 @@ pub async fn observe(
     status: &ValkeyClusterStatus,
     defaults: &Defaults,
     resolver: &Resolver,
-    recollection: &Recollection,
+    recollection: &mut Recollection,
 ) -> Result<Observation, Note> {
     let uid = cluster.metadata.uid.as_deref().unwrap_or_default();
     let mut keyring = Keyring::default();
@@ -105,6 +112,7 @@ pub async fn observe(
         sees_drains: api.watches(Kind::Node, ""),
         rejections: recollection.rejections.clone(),
         failed_reloads: recollection.failed_reloads.clone(),
+        history: recollection.history.clone(),
         file_sizes: keyring.file_sizes(),
         credentials: stored.credentials,
         now: reader.now,
@@ -116,6 +124,8 @@ pub async fn observe(
         remains,
         serving,
     };
+    snapshot.spec.platform_assigns_ids = reader.platform_assigns_ids(&snapshot).await?;
+    reader.add_hindrances(&mut snapshot.shards, &mut recollection.hindrances).await;
     let dialer = nodes::dialer(&snapshot, &keyring);
     let connections = nodes::ask_all(&mut snapshot, &dialer, resolver).await;
     snapshot.now = Timestamp::now();

@@ -7,6 +7,7 @@ use futures::future::join_all;
 
 use crate::dns::Resolver;
 use crate::keyring::Keyring;
+use crate::names::{InternalUser, Naming};
 use crate::snapshot::{Dns, Member, Snapshot};
 use crate::topology::Node;
 use crate::valkey::{CONNECT_TIMEOUT, Connection, Dialer, Endpoint};
@@ -52,9 +53,11 @@ async fn ask(
         return Err("another node has its address".into());
     }
     // Asking any earlier would itself put the old address into a cache.
-    let may_be_promoted =
-        node.link_up && member.is_ready() && member.started_lately(s.now) && node.wire.transport.hostnames;
-    let dns = if may_be_promoted {
+    let is_named_to_clients = (node.link_up || node.owns_slots())
+        && member.is_ready()
+        && member.started_lately(s.now)
+        && node.wire.transport.hostnames;
+    let dns = if is_named_to_clients {
         resolver.check(&s.spec.names.pod_host(&member.name), ip).await
     } else {
         Dns::Unknown
@@ -74,8 +77,16 @@ pub fn dialer(s: &Snapshot, keyring: &Keyring) -> Dialer {
         .filter_map(|identity| keyring.leaves.get(&identity.peer.as_ref().unwrap_or(&identity.server).id));
     let identities: Vec<_> = [&keyring.operator_identity].into_iter().chain(as_a_node).collect();
     let former = keyring.passwords.values().filter(|password| **password != keyring.operator_password);
-    let passwords = [&keyring.operator_password].into_iter().chain(former).cloned().collect();
-    Dialer::new(endpoints(s), deployed, &identities, passwords)
+    let mut logins = Vec::new();
+    for password in [&keyring.operator_password].into_iter().chain(former) {
+        let mut names = Naming::Both.names_of(InternalUser::Operator, password);
+        // The likelier one first, since a miss goes to the node's ACL log.
+        if serving.hides_users {
+            names.reverse();
+        }
+        logins.extend(names.into_iter().map(|name| (name, password.clone())));
+    }
+    Dialer::new(endpoints(s), deployed, &identities, logins)
 }
 
 /// Plaintext is tried only where the cluster has lately had it.

@@ -1,18 +1,31 @@
 //! Reads each shard's StatefulSet, pods and volume claims.
 
-use std::collections::BTreeSet;
-
 use futures::future::try_join_all;
 use serde_json::Value;
 
+use super::trouble::trouble;
 use super::{Reader, list_of, text_of, time_of};
 use crate::kind::Kind;
-use crate::names::{self, MOUNT_REFRESHED, POD_INPUTS, SERVER_CONTAINER};
+use crate::names::{MOUNT_REFRESHED, POD_INPUTS, SERVER_CONTAINER, TEMPLATE_HASH_LABEL};
+use crate::quantity::bytes;
 use crate::reason::Note;
-use crate::render::is_applied;
+use crate::render::{has_padded_exporter, is_applied, same_templates};
 use crate::serving::Serving;
 use crate::snapshot::{Dns, Member, MountRefresh, Pod, Shard, Workload};
 use crate::store::CORDON;
+
+/// The values of `controller-revision-hash` with which a pod needs no restart.
+#[derive(Default)]
+struct TemplateHashes<'a> {
+    current: Option<&'a str>,
+    same: Vec<&'a str>,
+}
+
+impl TemplateHashes<'_> {
+    fn of(set: &Value) -> TemplateHashes<'_> {
+        TemplateHashes { current: set["status"]["updateRevision"].as_str(), same: same_templates(set) }
+    }
+}
 
 impl Reader<'_> {
     pub(super) async fn shards(&self, serving: &Serving) -> Result<Vec<Shard>, Note> {
@@ -25,18 +38,6 @@ impl Reader<'_> {
         try_join_all((0..count).map(|index| self.shard(index, serving))).await
     }
 
-    pub(super) async fn claims_left(&self, serving: &Serving) -> Result<BTreeSet<String>, Note> {
-        let mut left = BTreeSet::new();
-        for pod in &serving.claims_to_drop {
-            let claim = self.api.get(Kind::PersistentVolumeClaim, &names::claim_of(pod)).await?;
-            let stays = |claim: Value| {
-                self.renderer.is_labelled(&claim) && claim["metadata"]["deletionTimestamp"].is_null()
-            };
-            left.extend(claim.is_some_and(stays).then(|| pod.clone()));
-        }
-        Ok(left)
-    }
-
     async fn shard(&self, index: u32, serving: &Serving) -> Result<Shard, Note> {
         let name = self.spec.names.shard(index);
         // In a running cluster a stranger's StatefulSet stops only the step that would write it.
@@ -44,20 +45,18 @@ impl Reader<'_> {
             Some(_) => self.api.get(Kind::StatefulSet, &name).await?.filter(|set| self.renderer.owns(set)),
             None => self.ours(Kind::StatefulSet, &name).await?,
         };
-        let workload = set.as_ref().map(|set| Workload {
-            size: set["spec"]["replicas"].as_u64().and_then(|size| size.try_into().ok()).unwrap_or(0),
-            pod_inputs: text_of(&set["metadata"]["annotations"][POD_INPUTS]).unwrap_or_default(),
-            outdated: !is_applied(&self.renderer.shard_shell(index), set),
-            observed: set["status"]["observedGeneration"] == set["metadata"]["generation"],
-        });
+        let workload = match &set {
+            Some(set) => Some(self.workload(index, set).await?),
+            None => None,
+        };
         let size = workload.as_ref().map_or(0, |workload| workload.size);
-        let revision = set.as_ref().and_then(|set| set["status"]["updateRevision"].as_str());
+        let hashes = set.as_ref().map(TemplateHashes::of).unwrap_or_default();
 
         // Pods that are leaving may lie beyond the size, with a gap where one has already gone.
         let mut members = Vec::new();
         let mut last_needed = size;
         while (members.len() as u32) <= last_needed.max(self.spec.replicas) {
-            let member = self.member(index, members.len() as u32, revision).await?;
+            let member = self.member(index, members.len() as u32, &hashes).await?;
             if member.pod.is_some() {
                 last_needed = last_needed.max(member.ordinal + 1);
             }
@@ -67,19 +66,25 @@ impl Reader<'_> {
         Ok(Shard { index, workload, members })
     }
 
-    async fn member(&self, shard: u32, ordinal: u32, revision: Option<&str>) -> Result<Member, Note> {
+    async fn workload(&self, index: u32, set: &Value) -> Result<Workload, Note> {
+        let template = &set["spec"]["template"];
+        Ok(Workload {
+            size: set["spec"]["replicas"].as_u64().and_then(|size| size.try_into().ok()).unwrap_or(0),
+            pod_inputs: text_of(&set["metadata"]["annotations"][POD_INPUTS]).unwrap_or_default(),
+            outdated: !is_applied(&self.renderer.shard_shell(index), set)
+                || !is_applied(&self.renderer.template_metadata(index), &template["metadata"]),
+            observed: set["status"]["observedGeneration"] == set["metadata"]["generation"],
+            claims_of_other_class: self.claims_of_other_class(index, set).await?,
+            has_padded_exporter: has_padded_exporter(template),
+        })
+    }
+
+    async fn member(&self, shard: u32, ordinal: u32, hashes: &TemplateHashes<'_>) -> Result<Member, Note> {
         let name = self.spec.names.pod(shard, ordinal);
         let pod = self.api.get(Kind::Pod, &name).await?.filter(|pod| self.renderer.is_labelled(pod));
-        let mut claim_too_small = false;
-        if let Some(persistence) = self.spec.written.persistence.as_ref().filter(|_| pod.is_some()) {
-            let claim = self.api.get(Kind::PersistentVolumeClaim, &names::claim_of(&name)).await?;
-            let bound = claim.filter(|claim| claim["status"]["phase"] == "Bound");
-            let requested =
-                bound.and_then(|claim| bytes(claim["spec"]["resources"]["requests"]["storage"].as_str()?));
-            claim_too_small =
-                requested.zip(bytes(&persistence.size)).is_some_and(|(requested, wanted)| requested < wanted);
-        }
-        let pod = pod.map(|pod| self.pod(&pod, revision));
+        let claim = self.bound_claim(&name).await?;
+        let claim_too_small = pod.is_some() && claim.as_ref().is_some_and(|claim| self.is_too_small(claim));
+        let pod = pod.map(|pod| self.pod(&pod, hashes));
         Ok(Member {
             name,
             shard,
@@ -88,10 +93,12 @@ impl Reader<'_> {
             node: Err("it is not running".into()),
             dns: Dns::Unknown,
             claim_too_small,
+            has_bound_claim: claim.is_some(),
+            hindrance: None,
         })
     }
 
-    fn pod(&self, pod: &Value, revision: Option<&str>) -> Pod {
+    fn pod(&self, pod: &Value, hashes: &TemplateHashes) -> Pod {
         let (metadata, status) = (&pod["metadata"], &pod["status"]);
         let condition = |kind: &str| {
             list_of(&status["conditions"]).iter().find(|c| c["type"] == kind).unwrap_or(&Value::Null)
@@ -99,12 +106,14 @@ impl Reader<'_> {
         let containers = list_of(&status["containerStatuses"]);
         let server =
             containers.iter().find(|container| container["name"] == SERVER_CONTAINER).unwrap_or(&Value::Null);
-        let template_current =
-            revision.is_none_or(|revision| metadata["labels"]["controller-revision-hash"] == revision);
+        let hash = metadata["labels"][TEMPLATE_HASH_LABEL].as_str().unwrap_or_default();
+        let is_the_same = hashes.same.contains(&hash);
+        let template_current = is_the_same || hashes.current.is_none_or(|current| current == hash);
         // A broken sidecar must stop a rollout, but not the rollout that mends it.
         let only_sidecar_fails =
             server["ready"] == true && containers.iter().any(|container| container["ready"] == false);
-        let ready = condition("Ready")["status"] == "True" || (only_sidecar_fails && !template_current);
+        let is_in_service = condition("Ready")["status"] == "True";
+        let ready = is_in_service || (only_sidecar_fails && !template_current);
         let unready_since =
             time_of(&condition("Ready")["lastTransitionTime"]).or(time_of(&metadata["creationTimestamp"]));
         let unscheduled =
@@ -126,7 +135,9 @@ impl Reader<'_> {
             mount: mount.and_then(|(revision, at)| {
                 Some(MountRefresh { revision: revision.to_owned(), at: at.parse().ok()? })
             }),
+            due_hash: hashes.current.filter(|current| is_the_same && *current != hash).map(str::to_owned),
             template_current,
+            is_in_service,
         }
     }
 
@@ -149,84 +160,4 @@ fn memory_limit(pod: &Value) -> Option<u64> {
     bytes(server["resources"]["limits"]["memory"].as_str()?)
         .map(|bytes| bytes as u64)
         .filter(|bytes| *bytes > 0)
-}
-
-/// Worded to stay the same while kubelet goes round its retries, so that it makes one event.
-fn trouble(container: &Value) -> Option<String> {
-    let text = |value: &Value| text_of(value).unwrap_or_default();
-    let (name, state) = (text(&container["name"]), &container["state"]);
-    let exit = match state["waiting"]["reason"].as_str() {
-        Some("ContainerCreating" | "PodInitializing") => return None,
-        Some("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull" | "InvalidImageName") => {
-            return Some(format!(
-                "cannot pull image {}. Check its name and imagePullSecrets.",
-                text(&container["image"])
-            ));
-        }
-        Some("CrashLoopBackOff") => &container["lastState"]["terminated"],
-        Some(reason) => {
-            return Some(format!(
-                "cannot start {name}: {reason}: {:.400}",
-                text(&state["waiting"]["message"])
-            ));
-        }
-        None => {
-            Some(&state["terminated"]).filter(|exit| exit.is_object() && container["restartCount"] != 0)?
-        }
-    };
-    Some(format!(
-        "keeps exiting ({name}: {}): {:.500}",
-        text(&exit["reason"]),
-        last_words(&text(&exit["message"]))
-    ))
-}
-
-/// The end of a log, without Valkey's process id and time on each line.
-fn last_words(log: &str) -> String {
-    let without_prefix = |line| match str::splitn(line, 7, ' ').collect::<Vec<_>>()[..] {
-        [process, _, _, _, _, "#" | "*" | "-" | ".", rest] if process.contains(':') => rest,
-        _ => line,
-    };
-    // Valkey quotes a line of configuration that it refuses; only its first word is safe to repeat.
-    let redacted = |line: &str| match line.strip_prefix(">>> '") {
-        Some(quoted) => format!("{}:", quoted.split(' ').next().unwrap_or_default()),
-        None => line.to_owned(),
-    };
-    let lines: Vec<_> =
-        log.lines().filter(|line| !line.trim().is_empty()).map(without_prefix).map(redacted).collect();
-    lines[lines.len().saturating_sub(2)..].join(" ")
-}
-
-/// A quantity such as 10Gi.
-fn bytes(quantity: &str) -> Option<f64> {
-    if let Ok(plain) = quantity.parse() {
-        return Some(plain);
-    }
-    let (number, suffix) = quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
-    let (unit, base) = suffix.strip_suffix('i').map_or((suffix, 1000f64), |unit| (unit, 1024f64));
-    let power =
-        ["", "K", "M", "G", "T", "P", "E"].iter().position(|known| known.eq_ignore_ascii_case(unit))?;
-    Some((number.parse::<f64>().ok()? * base.powi(if suffix == "m" { -1 } else { power as i32 })).round())
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn quantities_compare_across_units() {
-        assert_eq!(bytes("1.5Gi"), bytes("1536Mi"));
-        assert_eq!(bytes("2k"), Some(2000.0));
-        assert_eq!(bytes("1181116006400m"), bytes("1.1Gi"));
-    }
-
-    #[test]
-    fn a_refused_line_is_named_but_not_repeated() {
-        let log = "\n*** FATAL CONFIG FILE ERROR ***\nat line 2\n>>> 'requirepass \"hunter2\" x'\nwrong number of arguments\n";
-        assert_eq!(last_words(log), "requirepass: wrong number of arguments");
-        assert_eq!(
-            last_words("1:M 01 Jan 2030 10:00:00.000 # Can't open the log file"),
-            "Can't open the log file"
-        );
-    }
 }

@@ -26,6 +26,13 @@ pub fn not_after(cert_der: &[u8]) -> Option<Timestamp> {
     Some(parse(cert_der)?.not_after)
 }
 
+/// In hex, as OpenSSL shows it.
+pub fn serial(cert_der: &[u8]) -> Option<String> {
+    let certificate = parse(cert_der)?;
+    let bytes = certificate.tbs().serial_number().as_bytes();
+    Some(hex::encode(bytes.strip_prefix(&[0]).filter(|rest| !rest.is_empty()).unwrap_or(bytes)))
+}
+
 /// Whether a server's chain, leaf first, is valid under one of the roots. Names are not checked.
 ///
 /// The rules are OpenSSL's, except that every root is tried: one cannot shadow another here.

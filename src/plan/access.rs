@@ -44,7 +44,8 @@ pub fn grant_default(s: &Snapshot, config_is_accepted: bool, settings: &mut Sett
         return;
     }
     // Beside users the new password opens nothing, so only the end of the old one counts.
-    let replaces_password = settings.requirepass().is_some_and(|old| Some(old) != s.spec.requirepass.as_ref());
+    let replaces_password =
+        settings.requirepass().is_some_and(|old| Some(old) != s.spec.requirepass.as_ref());
     if replaces_password && !is_replaced_by_users {
         switch_default_off(settings);
     }

@@ -65,6 +65,9 @@ pub fn delivery(s: &Snapshot, serving: &Serving, member: &Member, node: &Node) -
         _ if s.spec.replicas == 0 => {
             Delivery::ReloadInstead("its shard has no replica to keep the data during a restart")
         }
+        _ if s.members().any(|member| member.is_failing(s.now)) => {
+            Delivery::ReloadInstead("a pod is failing, which holds all restarts")
+        }
         _ if s.spec.rollout.next_opening(s.now) >= present.last_call() => {
             Delivery::ReloadInstead("no restart window opens before the old one expires")
         }

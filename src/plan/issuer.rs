@@ -6,7 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Plan, Step};
 use crate::pki::{Leaf, Validity};
 use crate::reason::Reason;
-use crate::serving::{Identity, Reissues, later, whole_seconds};
+use crate::serving::{Identity, Reissues, Serving, later, whole_seconds};
 use crate::snapshot::{Certificate, ClientCertificate, Issuance, IssuerState, Snapshot};
 
 const MINUTE: SignedDuration = SignedDuration::from_mins(1);
@@ -36,6 +36,20 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         let cause =
             ca_changed.or_else(|| ca_behind_clients(s)).or_else(|| ca_nears_expiry(s, issuance, plan));
         tend(s, certificate, cause, plan);
+        note_revision(s, certificate, &mut plan.serving);
+    }
+}
+
+/// A Certificate tells only its latest revision, and nodes may serve an earlier one for long.
+fn note_revision(s: &Snapshot, certificate: &Certificate, serving: &mut Serving) {
+    let Some(issued) = s.valid_offer().map(|offer| &offer.identity.server) else { return };
+    let deployed = &serving.deployed;
+    serving.revisions.retain(|leaf, _| *leaf == issued.fingerprint || deployed.contains(leaf));
+    // The Secret and the Certificate's status are written apart.
+    let is_about_it =
+        !certificate.is_issuing() && certificate.status.not_after == Some(issued.validity.not_after);
+    if let Some(revision) = certificate.status.revision.filter(|_| is_about_it) {
+        serving.revisions.entry(issued.fingerprint.clone()).or_insert(revision);
     }
 }
 

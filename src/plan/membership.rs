@@ -46,6 +46,9 @@ fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bo
     }
     primaries.sort_by_key(|(_, node)| node.myself.slots.len());
     primaries.truncate(primaries.iter().filter(|(_, node)| !node.owns_slots()).count().max(1));
+    if primaries.iter().any(|(_, node)| is_meeting_owners(s, node)) {
+        return false;
+    }
     recover::record_loss(s.now, primaries.iter().map(|(member, _)| member.shard), plan);
 
     let mut rest = unowned.clone();
@@ -57,6 +60,13 @@ fn assign(s: &Snapshot, health: &Health, unowned: &Slots, plan: &mut Plan) -> bo
     }
     plan.stage(steps);
     true
+}
+
+/// Such a node can no longer be given an epoch, and does not yet know which one to go beyond.
+fn is_meeting_owners(s: &Snapshot, node: &Node) -> bool {
+    let mut owners = s.nodes().filter(|(_, owner)| owner.owns_slots() && owner.id() != node.id());
+    let is_heard = |owner: &Node| node.peer(owner.id()).is_some_and(|seen| seen.epoch >= owner.myself.epoch);
+    !node.peers.is_empty() && !owners.all(|(_, owner)| is_heard(owner))
 }
 
 /// Of two strangers, the one that knows fewer nodes calls. A node that has another at an old address calls too.

@@ -21,6 +21,7 @@ mod settings;
 mod size;
 mod stale_mount;
 mod step;
+mod storage_class;
 mod transport;
 mod trial;
 mod trust;
@@ -68,7 +69,8 @@ pub struct Plan {
 }
 
 pub fn plan(s: &Snapshot) -> Plan {
-    let serving = Serving { format: FORMAT, ..s.serving.clone() };
+    let hides_users = s.serving.hides_users || s.spec.transport().certificate_users;
+    let serving = Serving { format: FORMAT, hides_users, ..s.serving.clone() };
     let mut plan = Plan { serving, stores_state: true, ..Plan::default() };
     let health = Health::of(s);
     if s.state() == State::Lost {
@@ -94,7 +96,9 @@ pub fn plan(s: &Snapshot) -> Plan {
 
     // One disruption at a time, and only from a picture that no step above is about to change.
     claims::plan(s, &health, &mut plan);
-    workloads::plan(s, &health, &mut plan);
+    if !storage_class::replace_claims(s, &mut plan) {
+        workloads::plan(s, &health, &mut plan);
+    }
     migrate::plan(s, &health, &mut plan);
     roll::plan(s, &health, &mut plan);
     plan

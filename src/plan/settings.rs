@@ -114,6 +114,7 @@ fn candidate(s: &Snapshot, plan: &mut Plan) -> Settings {
 pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut Plan) {
     let serving = &plan.serving;
     let revision = serving.revision_of(&serving.settings);
+    let by_secret_name = s.replicates_by_secret_name(serving);
     let mut steps = Vec::new();
     let mut behind = Vec::from_iter(canary.map(|member| member.name.clone()));
     for (member, node) in
@@ -125,7 +126,12 @@ pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut 
         if is_behind {
             behind.push(pod.clone());
         }
-        let is_due = is_behind || is_released || node.has_starter || serve_replicas != node.serves_replicas;
+        let has_other_login = node.replicates_by_secret_name != by_secret_name;
+        let is_due = is_behind
+            || is_released
+            || node.has_starter
+            || has_other_login
+            || serve_replicas != node.serves_replicas;
         // An AOF is replayed with the rights that `default` started with.
         if !is_due || node.loading {
             continue;

@@ -32,6 +32,12 @@ pub enum Step {
         pod: String,
         mount: MountRefresh,
     },
+    /// Marks a pod as made from the template of this hash.
+    Relabel {
+        pod: String,
+        uid: String,
+        hash: String,
+    },
     Evict {
         pod: String,
         uid: String,
@@ -151,7 +157,8 @@ impl Step {
     pub(super) fn assign(s: &Snapshot, member: &Member, node: &Node, slots: Slots) -> Step {
         let views = s.nodes().flat_map(|(_, any)| any.peers.iter().chain([&any.myself]));
         let newest = views.map(|view| view.epoch).max().unwrap_or(0);
-        let epoch = (node.peers.is_empty() && node.myself.epoch == 0).then(|| newest.saturating_add(u64::from(member.shard) + 1));
+        let epoch = (node.peers.is_empty() && node.myself.epoch == 0)
+            .then(|| newest.saturating_add(u64::from(member.shard) + 1));
         let miscredited = slots.within(&node.assigned_slots());
         Step::AssignSlots { pod: member.name.clone(), slots, miscredited, epoch }
     }
@@ -171,6 +178,7 @@ impl Step {
             GrowClaim { .. }
                 | DropClaim { .. }
                 | RefreshMount { .. }
+                | Relabel { .. }
                 | PingEagerly { .. }
                 | Reissue { .. }
                 | AdoptSecret { .. }

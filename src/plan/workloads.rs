@@ -7,7 +7,7 @@ use super::due::{self, Cause};
 use super::{Failover, Health, Plan, Step, claims};
 use crate::pki;
 use crate::reason::Reason;
-use crate::snapshot::{Shard, Snapshot};
+use crate::snapshot::{Member, Shard, Snapshot};
 use crate::topology::Slots;
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
@@ -66,10 +66,17 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
         plan.progress.get_or_insert_with(|| reason.note("Updating the StatefulSets."));
     }
     plan.stage(actions);
+    plan.stage(s.members().filter_map(relabel));
     plan.stage(s.members().filter(|member| member.claim_too_small).map(|member| {
         Step::GrowClaim { pod: member.name.clone() }
             .announced(Reason::GrowingVolume.note(format!("Growing the volume of {}.", member.name)))
     }));
+}
+
+/// An earlier release would restart a pod whose hash is not the current one.
+fn relabel(member: &Member) -> Option<Step> {
+    let hash = member.pod.as_ref()?.due_hash.clone()?;
+    Some(Step::Relabel { pod: member.name.clone(), uid: member.uid().to_owned(), hash })
 }
 
 fn runs_its_template(s: &Snapshot, health: &Health) -> bool {

@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{Desired, Renderer, absent};
+use crate::api::Phase;
 use crate::api::cert_manager::{CertificateRequestSpec, CertificateSpec, SecretTemplate};
 use crate::keyring::KeyPair;
 use crate::kind::Kind;
-use crate::names::{CA_KEY, ISSUER_VERSION};
+use crate::names::{CA_KEY, ISSUER_VERSION, ROLLOUT_LABEL, SERVED_REVISION_LABEL};
+use crate::plan::Plan;
+use crate::reason::Reason;
 use crate::snapshot::{ClientCertificate, Snapshot};
 use crate::spec::{Issuer, Spec};
 
@@ -52,17 +55,35 @@ fn usages(server: bool) -> Option<Vec<String>> {
     Some(usages.chain(server.then_some("server auth")).map(str::to_owned).collect())
 }
 
+/// A Certificate says Ready once it is issued, so these tell `kubectl get certificates -L` the rest.
+fn progress_labels(served_revision: Option<i64>, rollout: &str) -> Value {
+    json!({"labels": {SERVED_REVISION_LABEL: served_revision.map(|revision| revision.to_string()), ROLLOUT_LABEL: rollout}})
+}
+
+/// The phase, or the hold that keeps it from ending.
+fn rollout_of(plan: &Plan) -> String {
+    match plan.progress.as_ref().map(|note| note.reason) {
+        Some(hold @ (Reason::Paused | Reason::OutsideWindow)) if plan.phase == Phase::ReplacingLeaves => {
+            hold.to_string()
+        }
+        _ => format!("{:?}", plan.phase),
+    }
+}
+
 impl Renderer<'_> {
-    pub(super) fn certificate(&self, shards: u32) -> Desired {
+    pub(super) fn certificate(&self, s: &Snapshot, plan: &Plan) -> Desired {
         let name = self.spec.names.certificate();
         let Some(issuer) = self.spec.issuer() else { return absent(Kind::Certificate, name) };
-        let (common_name, dns_names) = requested_names(self.spec, issuer, shards);
+        let (common_name, dns_names) = requested_names(self.spec, issuer, plan.serving.shards);
         let mut spec =
             CertificateSpec { common_name, dns_names: Some(dns_names), ..self.issued_by(issuer, &name) };
         if self.spec.tls.as_ref().is_some_and(|tls| tls.peer_secret.is_some()) {
             spec.usages.iter_mut().for_each(|usages| usages.retain(|usage| usage != "client auth"));
         }
-        self.object(Kind::Certificate, name, json!({"spec": spec}))
+        let served =
+            s.oldest_served(&plan.serving).and_then(|leaf| plan.serving.revisions.get(&leaf.fingerprint));
+        let metadata = progress_labels(served.copied(), &rollout_of(plan));
+        self.object(Kind::Certificate, name, json!({"metadata": metadata, "spec": spec}))
     }
 
     pub(super) fn client_certificate(&self, client: &ClientCertificate, s: &Snapshot) -> Option<Desired> {
@@ -77,7 +98,17 @@ impl Renderer<'_> {
             usages: usages(false),
             ..self.issued_by(issuer, &name)
         };
-        Some(self.object(Kind::Certificate, name, json!({"spec": spec})))
+        let phase = match &client.copied {
+            None => Phase::Pending,
+            Some(copied) if client.issued.as_ref().is_some_and(|issued| issued.id != copied.id) => {
+                Phase::AddingTrust
+            }
+            Some(_) => Phase::Current,
+        };
+        let copied_revision =
+            client.certificate.as_ref().filter(|_| phase == Phase::Current).and_then(|c| c.status.revision);
+        let metadata = progress_labels(copied_revision, &format!("{phase:?}"));
+        Some(self.object(Kind::Certificate, name, json!({"metadata": metadata, "spec": spec})))
     }
 
     fn issued_by(&self, issuer: &Issuer, name: &str) -> CertificateSpec {

@@ -7,6 +7,7 @@ mod scheduling;
 mod secrets;
 mod services;
 mod statefulset;
+mod template_metadata;
 pub mod valkey_conf;
 
 use std::collections::BTreeMap;
@@ -17,7 +18,9 @@ use serde_json::{Value, json};
 pub use certificates::requested_names;
 pub use merge::is_applied;
 pub use pod::pod_inputs;
+pub(crate) use pod::{VALKEY_USER, has_padded_exporter};
 pub use secrets::{EXPORTER_PASSWORD_KEY, PASSWORD_KEY, PASSWORDS_KEY, STATE_KEY};
+pub(crate) use template_metadata::same_templates;
 
 use crate::digest;
 use crate::keyring::Keyring;
@@ -44,12 +47,12 @@ pub struct Renderer<'a> {
 impl Renderer<'_> {
     /// Everything whose change needs no ordering.
     pub fn supporting_objects(&self, s: &Snapshot, plan: &Plan, keyring: &Keyring) -> Vec<Desired> {
-        let mut objects = vec![self.certificate(plan.serving.shards)];
+        let mut objects = vec![self.certificate(s, plan)];
         let budget = |shard: &Shard| {
             self.disruption_budget(shard, s.sees_drains, plan.without_heir.contains(&shard.index))
         };
         objects.extend(s.shards.iter().map(budget));
-        objects.extend(s.members().filter_map(|member| self.pod_metadata(member)));
+        objects.extend(s.members().filter_map(|member| self.pod_metadata(member, s.sees_drains)));
         // What clients were told stays as it is until we know again what the nodes have.
         if s.state() != State::Lost {
             objects.extend(self.objects_for_clients(s, plan, keyring));

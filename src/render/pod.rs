@@ -3,16 +3,19 @@
 use serde_json::{Value, json};
 
 use super::merge::overlay;
+use super::secrets::EXPORTER_USER_KEY;
 use super::{Desired, EXPORTER_PASSWORD_KEY, Renderer, stamped, valkey_conf};
 use crate::api::Exporter;
 use crate::digest;
 use crate::kind::Kind;
-use crate::names::{self, InternalUser, SERVER_CONTAINER, SERVING_MOUNT};
+use crate::names::{self, EXPORTER_CONTAINER, InternalUser, SERVER_CONTAINER, SERVING_MOUNT};
 use crate::snapshot::Member;
 use crate::spec::{Config, Spec};
 
-const EXPORTER_IMAGE: &str = "oliver006/redis_exporter:v1.99.0";
-const VALKEY_USER: i64 = 999;
+const EXPORTER_IMAGE: &str = "docker.io/oliver006/redis_exporter:v1.99.0";
+pub const VALKEY_USER: i64 = 999;
+/// Without it, cluster-autoscaler removes no node with a pod that has an `emptyDir`.
+const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 
 /// A hash of what the user asked of the pods. A template is rendered anew only when this changes, so
 /// a release that renders differently restarts nothing. `None` while `config` is invalid.
@@ -58,7 +61,7 @@ impl Renderer<'_> {
         });
         overlay(&mut pod, &self.scheduling(shard));
         let is_for_absent_exporter =
-            |container: &Value| container["name"] == "metrics-exporter" && self.exporter().is_none();
+            |container: &Value| container["name"] == EXPORTER_CONTAINER && self.exporter().is_none();
         let patches = written.containers.iter().flatten().map(|container| json!(container));
         overlay(
             &mut pod,
@@ -66,7 +69,9 @@ impl Renderer<'_> {
         );
 
         let mut annotations = self.spec.metadata.annotations.clone();
-        annotations.insert("kubectl.kubernetes.io/default-container".into(), SERVER_CONTAINER.into());
+        annotations
+            .entry("kubectl.kubernetes.io/default-container".into())
+            .or_insert(SERVER_CONTAINER.into());
         annotations
             .extend(self.spec.restart_request.clone().map(|value| (names::RESTART_REQUESTED.into(), value)));
         json!({"metadata": {"labels": self.labels(Some(shard)), "annotations": annotations}, "spec": pod})
@@ -108,15 +113,22 @@ impl Renderer<'_> {
     /// It uses the unix socket, so mutual TLS and rotations do not concern it.
     fn exporter_container(&self) -> Option<Value> {
         let exporter = self.exporter()?;
-        let password =
-            json!({"secretKeyRef": {"name": self.spec.names.serving_secret(), "key": EXPORTER_PASSWORD_KEY}});
+        let secret = self.spec.names.serving_secret();
+        let password = json!({"secretKeyRef": {"name": secret, "key": EXPORTER_PASSWORD_KEY}});
+        let user = if self.spec.transport().certificate_users {
+            // Optional, so that the pod still starts under a release that does not write the key.
+            let name = json!({"secretKeyRef": {"name": secret, "key": EXPORTER_USER_KEY, "optional": true}});
+            json!({"name": "REDIS_USER", "valueFrom": name})
+        } else {
+            json!({"name": "REDIS_USER", "value": InternalUser::Exporter.name()})
+        };
         Some(json!({
-            "name": "metrics-exporter",
+            "name": EXPORTER_CONTAINER,
             "image": exporter.image.as_deref().unwrap_or(EXPORTER_IMAGE),
             "args": exporter.args,
             "env": [
                 {"name": "REDIS_ADDR", "value": format!("unix://{}", valkey_conf::SOCKET)},
-                {"name": "REDIS_USER", "value": InternalUser::Exporter.name()},
+                user,
                 {"name": "REDIS_PASSWORD", "valueFrom": password},
                 {"name": "REDIS_EXPORTER_CONFIG_COMMAND", "value": "-"},
             ],
@@ -128,32 +140,49 @@ impl Renderer<'_> {
     }
 
     /// The stock image runs as root unless told otherwise. `runAsNonRoot` with no user leaves the choice
-    /// to the platform, as OpenShift wants.
+    /// to the platform.
     fn pod_security_context(&self) -> Value {
         let written = json!(self.spec.written.pod_security_context.clone().unwrap_or_default());
         let mut context =
             json!({"runAsNonRoot": written["runAsUser"] != 0, "seccompProfile": {"type": "RuntimeDefault"}});
-        if written["runAsUser"].is_null() && written["runAsNonRoot"] != true {
+        let is_left_to_platform = self.spec.platform_assigns_ids || written["runAsNonRoot"] == true;
+        if written["runAsUser"].is_null() && !is_left_to_platform {
             overlay(
                 &mut context,
                 &json!({"runAsUser": VALKEY_USER, "runAsGroup": VALKEY_USER, "fsGroup": VALKEY_USER}),
             );
+        }
+        // A new volume belongs to root.
+        let has_other_user = written["runAsUser"].as_i64().is_some_and(|user| user != 0);
+        if has_other_user && self.spec.is_persistent() && !self.spec.platform_assigns_ids {
+            context["fsGroup"] = written.get("runAsGroup").unwrap_or(&written["runAsUser"]).clone();
         }
         overlay(&mut context, &written);
         context
     }
 
     /// What changes on a running pod: its role, and the user's labels and annotations.
-    pub(super) fn pod_metadata(&self, member: &Member) -> Option<Desired> {
+    pub(super) fn pod_metadata(&self, member: &Member, sees_drains: bool) -> Option<Desired> {
         let node = member.node.as_ref().ok().filter(|_| !member.is_terminating())?;
         let mut labels = self.spec.metadata.labels.clone();
         labels.retain(|key, _| key != names::MANAGED_BY_LABEL);
         labels.extend(node.role().map(|role| (names::ROLE_LABEL.to_owned(), role.to_owned())));
-        let annotations = &self.spec.metadata.annotations;
+        let mut annotations = self.spec.metadata.annotations.clone();
+        if self.budget_guards_data(sees_drains) {
+            annotations.entry(SAFE_TO_EVICT.to_owned()).or_insert("true".to_owned());
+        }
         let metadata =
             json!({"name": member.name, "uid": member.uid(), "labels": labels, "annotations": annotations});
         Some(stamped(Kind::Pod, member.name.clone(), json!({"metadata": metadata})))
     }
+}
+
+pub fn has_padded_exporter(template: &Value) -> bool {
+    let containers = template["spec"]["containers"].as_array().into_iter().flatten();
+    let mut variables = containers.filter_map(|container| container["env"].as_array()).flatten();
+    variables.any(|variable| {
+        variable["name"] == "REDIS_USER" && variable["value"] == InternalUser::Exporter.name()
+    })
 }
 
 fn restricted() -> Value {

@@ -12,6 +12,7 @@ pub const STATE_KEY: &str = "state.json";
 /// A copy of the operator's present and former passwords, so that losing its own Secret locks nobody out.
 pub const PASSWORDS_KEY: &str = "operator-passwords.json";
 pub const EXPORTER_PASSWORD_KEY: &str = "exporter-password";
+pub const EXPORTER_USER_KEY: &str = "exporter-user";
 pub const PASSWORD_KEY: &str = "password";
 
 impl Renderer<'_> {
@@ -42,6 +43,11 @@ impl Renderer<'_> {
                 ("@DATA_FILE@", data_file.to_owned()),
                 ("@RESUMES@", (persistent && data_file == valkey_conf::AOF_FOLDER).to_string()),
                 ("@REPLICATION_USER@", InternalUser::Replication.name()),
+                (
+                    "@SECRET_REPLICATION_USER@",
+                    InternalUser::Replication.secret_name(&keyring.replication_password()),
+                ),
+                ("@HIDES_USERS@", serving.hides_users.to_string()),
                 ("@PROBE_USER@", InternalUser::Probe.name()),
                 ("@RESUME_USER@", InternalUser::Resume.name()),
                 ("@STARTER_USER@", InternalUser::Starter.name()),
@@ -59,6 +65,16 @@ impl Renderer<'_> {
                 ("probe.sh".to_owned(), filled(include_str!("scripts/probe.sh"))),
                 ("cli.sh".to_owned(), cli_script(serving, wire.transport)),
             ]);
+            if serving.hides_users {
+                files.extend([
+                    ("replication.conf".to_owned(), valkey_conf::hidden_replication_file(keyring)),
+                    ("padded-users.conf".to_owned(), valkey_conf::padded_users_file(keyring)),
+                    (
+                        EXPORTER_USER_KEY.to_owned(),
+                        InternalUser::Exporter.secret_name(&keyring.exporter_password),
+                    ),
+                ]);
+            }
             let default_user = valkey_conf::default_user_file(serving, persistent);
             files.extend(default_user.map(|commands| ("default-user".to_owned(), commands)));
         }

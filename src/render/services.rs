@@ -50,7 +50,13 @@ impl Renderer<'_> {
             self.open_ports(transport).into_iter().map(|(_, port)| json!({"port": port})).collect();
         let mut ingress = vec![json!({"ports": open}), json!({"from": [{"podSelector": pods}]})];
         ingress.extend(policy.extra_ingress.iter().flatten().map(|rule| json!(rule)));
-        let spec = json!({"podSelector": pods, "policyTypes": ["Ingress"], "ingress": ingress});
+        let mut spec = json!({"podSelector": pods, "policyTypes": ["Ingress"], "ingress": ingress});
+        if policy.egress == Some(true) {
+            let dns = ["UDP", "TCP"].map(|protocol| json!({"port": 53, "protocol": protocol}));
+            let mut egress = vec![json!({"to": [{"podSelector": pods}]}), json!({"ports": dns})];
+            egress.extend(policy.extra_egress.iter().flatten().map(|rule| json!(rule)));
+            (spec["policyTypes"], spec["egress"]) = (json!(["Ingress", "Egress"]), egress.into());
+        }
         self.object(Kind::NetworkPolicy, name, json!({"spec": spec}))
     }
 

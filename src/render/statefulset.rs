@@ -7,7 +7,7 @@ use super::{Desired, Renderer, absent, pod_inputs};
 use crate::api::BudgetMode;
 use crate::digest::without_nulls;
 use crate::kind::Kind;
-use crate::names::POD_INPUTS;
+use crate::names::{POD_INPUTS, SAME_TEMPLATES};
 use crate::snapshot::Shard;
 
 impl Renderer<'_> {
@@ -23,7 +23,7 @@ impl Renderer<'_> {
         self.object(Kind::StatefulSet, self.spec.names.shard(shard), shell).body.unwrap_or_default()
     }
 
-    /// The template is the `existing` one unless `image` is given. `None` if there is neither.
+    /// The template is the `existing` one unless `image` is given. `None` if that is gone, or cannot be changed yet.
     pub fn statefulset(
         &self,
         shard: u32,
@@ -31,20 +31,18 @@ impl Renderer<'_> {
         image: Option<&str>,
         existing: Option<&Value>,
     ) -> Option<Value> {
-        let (template, inputs) = match image {
-            Some(image) => (
-                self.pod_template(shard, image, self.spec.config.as_ref().ok()?),
-                json!(pod_inputs(self.spec, image)),
-            ),
-            None => (
-                existing?["spec"]["template"].clone(),
-                existing?["metadata"]["annotations"][POD_INPUTS].clone(),
-            ),
+        let (template, same_templates) = match image {
+            Some(image) => (self.pod_template(shard, image, self.spec.config.as_ref().ok()?), None),
+            None => self.kept_template(shard, existing?)?,
+        };
+        let inputs = match image {
+            Some(image) => json!(pod_inputs(self.spec, image)),
+            None => existing?["metadata"]["annotations"][POD_INPUTS].clone(),
         };
         let mut set = self.shard_shell(shard);
         let rest = json!({
             "metadata": {
-                "annotations": {POD_INPUTS: inputs},
+                "annotations": {POD_INPUTS: inputs, SAME_TEMPLATES: same_templates},
                 // A copied template must not overwrite a `kubectl rollout restart` that came since.
                 "resourceVersion": existing.filter(|_| image.is_none()).map(|set| &set["metadata"]["resourceVersion"]),
             },
@@ -76,10 +74,21 @@ impl Renderer<'_> {
         }])
     }
 
+    fn has_budgets(&self) -> bool {
+        self.spec.written.pod_disruption_budget.as_ref().and_then(|budget| budget.mode)
+            != Some(BudgetMode::Disabled)
+    }
+
+    /// Whether no eviction that the budget allows can take a shard's data.
+    pub(super) fn budget_guards_data(&self, sees_drains: bool) -> bool {
+        let guards_only_copy =
+            if self.spec.is_persistent() { self.spec.volumes_keep_data() } else { sees_drains };
+        self.has_budgets() && (self.spec.replicas > 0 || guards_only_copy)
+    }
+
     pub(super) fn disruption_budget(&self, shard: &Shard, sees_drains: bool, lacks_heir: bool) -> Desired {
         let name = self.spec.names.shard(shard.index);
-        let mode = self.spec.written.pod_disruption_budget.as_ref().and_then(|budget| budget.mode);
-        if shard.size() == 0 || mode == Some(BudgetMode::Disabled) {
+        if shard.size() == 0 || !self.has_budgets() {
             return absent(Kind::PodDisruptionBudget, name);
         }
         let mut spec = json!({

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::digest::sha256;
 use crate::keyring::Keyring;
-use crate::names::{self, BUS_PORT, InternalUser, RECORD_USER};
+use crate::names::{self, BUS_PORT, InternalUser, Naming, RECORD_USER};
 use crate::serving::{DISABLED, REQUIREPASS, Serving, Settings};
 use crate::wire::Wire;
 
@@ -37,23 +37,53 @@ fn internal(name: String, password: &str, rules: &str) -> AclUser {
     (name, login.into_iter().chain(rules.split(' ').map(str::to_owned)).collect())
 }
 
+/// One user under each of its names. `shard` ends those of a replication user.
+fn named(naming: Naming, user: InternalUser, shard: &str, password: &str, rules: &str) -> Vec<AclUser> {
+    naming.names_of(user, password).into_iter().map(|name| internal(name + shard, password, rules)).collect()
+}
+
+/// What a shard's replication user may do on a node.
+#[derive(Clone, Copy)]
+pub enum Sender {
+    Replica,
+    /// A primary sends slots as its shard's replication user, which in another shard may write but not replicate.
+    OtherShard,
+    /// For slots that move within a shard, where the receiver's replicas log in as the same user.
+    SameShard,
+}
+
+pub fn senders(sender: Sender, shard: impl ToString, naming: Naming, keyring: &Keyring) -> Vec<AclUser> {
+    let rules = match sender {
+        Sender::Replica => REPLICATION_RULES.to_owned(),
+        Sender::OtherShard => MIGRATION_RULES.to_owned(),
+        Sender::SameShard => format!("{REPLICATION_RULES} {MIGRATION_RULES}"),
+    };
+    named(naming, InternalUser::Replication, &shard.to_string(), &keyring.replication_password(), &rules)
+}
+
+/// Under its padded name.
 pub fn replication_user(shard: impl std::fmt::Display, keyring: &Keyring) -> AclUser {
     internal(names::replication_user(shard), &keyring.replication_password(), REPLICATION_RULES)
 }
 
-/// A primary sends slots as its shard's replication user, which in another shard may write but not replicate.
+/// Under its padded name.
 pub fn migration_user(from_shard: u32, keyring: &Keyring) -> AclUser {
     internal(names::replication_user(from_shard), &keyring.replication_password(), MIGRATION_RULES)
 }
 
-/// For slots that move within a shard, where the receiver's replicas log in as the same user.
-pub fn replication_and_migration_user(shard: u32, keyring: &Keyring) -> AclUser {
-    let rules = format!("{REPLICATION_RULES} {MIGRATION_RULES}");
-    internal(names::replication_user(shard), &keyring.replication_password(), &rules)
+/// The operator's user and the exporter's.
+pub fn own_users(naming: Naming, keyring: &Keyring) -> Vec<AclUser> {
+    let operator = named(naming, InternalUser::Operator, "", &keyring.operator_password, OPERATOR_RULES);
+    [operator, named(naming, InternalUser::Exporter, "", &keyring.exporter_password, EXPORTER_RULES)].concat()
 }
 
-/// All but the replication user and the record.
+/// All but the replication user and the record, with ours under their padded names.
 pub fn users(settings: &Settings, keyring: &Keyring) -> Vec<AclUser> {
+    [own_users(Naming::Padded, keyring), users_of_spec(settings)].concat()
+}
+
+/// With `default`, which a spec need not list.
+pub fn users_of_spec(settings: &Settings) -> Vec<AclUser> {
     let mut users = settings.users.clone();
     let default = if users.is_empty() {
         let login =
@@ -63,11 +93,7 @@ pub fn users(settings: &Settings, keyring: &Keyring) -> Vec<AclUser> {
         vec!["off".to_owned()]
     };
     users.entry("default".to_owned()).or_insert(default);
-    let ours = [
-        internal(InternalUser::Operator.name(), &keyring.operator_password, OPERATOR_RULES),
-        internal(InternalUser::Exporter.name(), &keyring.exporter_password, EXPORTER_RULES),
-    ];
-    ours.into_iter().chain(users).collect()
+    users.into_iter().collect()
 }
 
 /// The record keeps the revision as its password, setting names as key patterns and user names as channels.
@@ -143,7 +169,9 @@ pub fn main_file(serving: &Serving, wire: &Wire, persistent: bool, keyring: &Key
         let is_for_loading = name == "default" && (waits || rules == DISABLED);
         (name, if is_for_loading { RULES_FOR_LOADING.map(str::to_owned).into() } else { rules })
     };
-    let users = users(&serving.settings, keyring).into_iter().map(at_start).chain([record]);
+    let ours = own_users(if serving.hides_users { Naming::Secret } else { Naming::Padded }, keyring);
+    let users =
+        ours.into_iter().chain(users_of_spec(&serving.settings).into_iter().map(at_start)).chain([record]);
     settings_file(&settings) + &users.map(user_line).collect::<String>()
 }
 
@@ -174,6 +202,16 @@ fn may_do_everything(rules: &[String]) -> bool {
 /// The start script fills in the shard.
 pub fn replication_file(keyring: &Keyring) -> String {
     user_line(replication_user("@SHARD@", keyring))
+}
+
+/// The same under both names. The start script keeps only the last line on a node that must not have the padded one.
+pub fn hidden_replication_file(keyring: &Keyring) -> String {
+    senders(Sender::Replica, "@SHARD@", Naming::Both, keyring).into_iter().map(user_line).collect()
+}
+
+/// For nodes that cut names, where the main file has only the secret ones.
+pub fn padded_users_file(keyring: &Keyring) -> String {
+    own_users(Naming::Padded, keyring).into_iter().map(user_line).collect()
 }
 
 pub fn settings_file(settings: &BTreeMap<String, String>) -> String {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::invalid;
+use crate::quantity;
 use crate::reason::Note;
 use crate::serving::REQUIREPASS;
 
@@ -66,7 +67,7 @@ pub const REFUSED_SETTINGS: &[&str] = &[
     "user",
 ];
 
-/// What `CONFIG SET` refuses on Valkey 9.0 and 9.1.
+/// What `CONFIG SET` refuses on Valkey 9.0 to 9.2.
 const STARTUP_ONLY: &[&str] = &[
     "always-show-logo",
     "aof-rewrite-cpulist",
@@ -81,6 +82,7 @@ const STARTUP_ONLY: &[&str] = &[
     "enable-debug-command",
     "enable-module-command",
     "enable-protected-configs",
+    "forkless-infrastructure-enabled",
     "hash-seed",
     "loadmodule",
     "logfile",
@@ -106,6 +108,21 @@ const STARTUP_ONLY: &[&str] = &[
 const IN_NODES_FILE: &[&str] = &["availability-zone", "cluster-announce-human-nodename"];
 const BREAKS_NODES_FILE: &str = " \t\x0b\x0c,=\"'!#$%&()*+;<>?@[]^{|}~";
 
+/// Settings whose values are sizes. Only these are rewritten, so that any other text stays as it is.
+const SIZES: &[&str] = &[
+    "active-defrag-ignore-bytes",
+    "auto-aof-rewrite-min-size",
+    "client-output-buffer-limit",
+    "client-query-buffer-limit",
+    "cluster-link-sendbuf-limit",
+    "hll-sparse-max-bytes",
+    "maxmemory",
+    "maxmemory-clients",
+    "proto-max-bulk-len",
+    "repl-backlog-size",
+    "stream-node-max-bytes",
+];
+
 const COMMANDS_IN_USE: &[&str] = &["acl", "auth", "cluster", "config", "info", "ping", "psync", "replconf"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -119,7 +136,7 @@ impl Config {
         let mut config = Config::default();
         for (written_name, value) in written.into_iter().flatten() {
             let name = written_name.to_ascii_lowercase();
-            let value = as_text(value);
+            let value = as_valkey_spells_it(&name, as_text(value));
             let refuse = |why: &str| invalid(format!("spec.config: {written_name:?} {why}."));
             if let Some(why) = objection(&name, &value) {
                 return Err(refuse(why));
@@ -147,6 +164,24 @@ fn as_text(value: &IntOrString) -> String {
     }
 }
 
+/// Takes the spellings that have only one meaning.
+fn as_valkey_spells_it(name: &str, value: String) -> String {
+    if name == "maxmemory-policy" {
+        value.replace('_', "-")
+    } else if SIZES.contains(&name) {
+        let words = value.split(' ').map(|word| from_quantity(word).unwrap_or_else(|| word.to_owned()));
+        words.collect::<Vec<_>>().join(" ")
+    } else {
+        value
+    }
+}
+
+/// The bytes in a Kubernetes quantity such as 256Mi or 1.5Gi.
+fn from_quantity(word: &str) -> Option<String> {
+    let bytes = quantity::bytes(word).filter(|bytes| word.ends_with('i') && (0.0..1e18).contains(bytes))?;
+    Some((bytes as u64).to_string())
+}
+
 fn objection(name: &str, value: &str) -> Option<&'static str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     let first_word = value.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
@@ -154,8 +189,12 @@ fn objection(name: &str, value: &str) -> Option<&'static str> {
         Some("is not the name of a setting; use one word, and put its arguments in the value")
     } else if REFUSED_SETTINGS.contains(&name) {
         Some("is set by the operator; remove it")
+    } else if name.starts_with("tls-alt-") {
+        Some(
+            "would have nodes show a second certificate, which the operator neither renews nor checks; remove it",
+        )
     } else if value.contains(['\0', '\n', '\r']) {
-        Some("has a line break or NUL in its value; write it on one line")
+        Some("is a list or a map, or has a line break or NUL; write its value as one line of text")
     } else if IN_NODES_FILE.contains(&name) && value.contains(|c| BREAKS_NODES_FILE.contains(c)) {
         Some("has a character with which Valkey could not start again; use letters, digits and - _ . : /")
     } else if name == "rename-command" && COMMANDS_IN_USE.contains(&first_word.as_str()) {

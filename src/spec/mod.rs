@@ -3,6 +3,7 @@
 //! A mistake in one part holds back only that part: certificates rotate even while `config` is wrong.
 
 mod config;
+mod ignored;
 mod metadata;
 mod rollout;
 mod tls;
@@ -51,6 +52,10 @@ pub struct Spec {
     pub metadata: Metadata,
     /// A field that is not honoured, and that the CRD cannot see.
     pub unused: Option<Note>,
+    /// Fields that have no effect beside the others.
+    pub ignored: Vec<Note>,
+    /// Whether the namespace gives pods their user and group, as on OpenShift. The resource does not tell.
+    pub platform_assigns_ids: bool,
     pub default_image: String,
     pub restart_request: Option<String>,
     pub acknowledged_loss: Option<String>,
@@ -83,7 +88,9 @@ impl Spec {
             users: each_user.iter().cloned().collect(),
             each_user,
             metadata: Metadata::check(written.metadata.as_ref()),
-            unused: patch_without_exporter(written),
+            unused: ignored::container_patch(written),
+            ignored: ignored::fields(written),
+            platform_assigns_ids: false,
             default_image: defaults.image.clone(),
             restart_request: annotation(names::RESTART_REQUESTED),
             acknowledged_loss: annotation(names::ACKNOWLEDGE_DATA_LOSS),
@@ -109,6 +116,13 @@ impl Spec {
         self.written.persistence.is_some()
     }
 
+    /// False only where the config is known to write neither an AOF nor snapshots.
+    pub fn volumes_keep_data(&self) -> bool {
+        let Ok(Config { live, .. }) = &self.config else { return true };
+        live.get("appendonly").is_none_or(|value| !value.eq_ignore_ascii_case("no"))
+            || live.get("save").is_some_and(|points| !points.trim().is_empty())
+    }
+
     pub fn issuer(&self) -> Option<&Issuer> {
         match &self.tls.as_ref()?.source {
             Source::Issuer(issuer) => Some(issuer),
@@ -129,7 +143,7 @@ impl Spec {
             plain_port: if tls.allow_plaintext { names::CLIENT_PORT } else { 0 },
             tls_port: tls.port,
             bus_tls: !tls.allow_plaintext,
-            client_certificates: match (tls.require_client_certificate, tls.certificate_users) {
+            client_certificates: match (tls.require_client_certificate, tls.asks_for_certificate) {
                 (true, _) => ClientCertificates::Required,
                 (false, true) => ClientCertificates::Optional,
                 (false, false) => ClientCertificates::Ignored,
@@ -153,18 +167,6 @@ impl Spec {
     }
 }
 
-/// valkey-io/valkey-operator runs the exporter unasked, so its manifests may patch one without naming it.
-fn patch_without_exporter(written: &api::ValkeyClusterSpec) -> Option<Note> {
-    let mut names = written.containers.iter().flatten().filter_map(|container| container.0.get("name"));
-    let is_stated = written.exporter.as_ref().is_some_and(|exporter| exporter.enabled.is_some());
-    (!is_stated && names.any(|name| name == "metrics-exporter")).then(|| {
-        invalid(
-            "spec.containers: metrics-exporter is left out, as the exporter is off. Set exporter.enabled."
-                .into(),
-        )
-    })
-}
-
 fn invalid(message: String) -> Note {
     Reason::InvalidSpec.note(message)
 }
@@ -172,8 +174,12 @@ fn invalid(message: String) -> Note {
 /// The CRD lets only well-formed durations in, so one that fails to parse is too long: a century stands in.
 fn duration(text: &str) -> SignedDuration {
     const CENTURY: SignedDuration = SignedDuration::from_hours(100 * 8766);
-    let part = |part: &str| part.parse().unwrap_or(CENTURY).clamp(SignedDuration::ZERO, CENTURY);
-    text.split_inclusive(['h', 'm', 's'])
+    let parsed = |part: &str| match part.strip_suffix('d') {
+        Some(days) => format!("{days}h").parse::<SignedDuration>().ok()?.checked_mul(24),
+        None => part.parse().ok(),
+    };
+    let part = |part: &str| parsed(part).unwrap_or(CENTURY).clamp(SignedDuration::ZERO, CENTURY);
+    text.split_inclusive(['d', 'h', 'm', 's'])
         .map(part)
         .fold(SignedDuration::ZERO, |sum, part| (sum + part).min(CENTURY))
 }

@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::duration;
-use crate::api::{self, cert_manager};
+use crate::api::{self, CertificateUser, ClientAuthMode, cert_manager};
 use crate::names::CLIENT_PORT;
 use crate::source::KeyNames;
 
@@ -17,6 +17,8 @@ pub struct Tls {
     pub port: u16,
     pub allow_plaintext: bool,
     pub require_client_certificate: bool,
+    /// Clients are asked for a certificate, whether or not they must have one.
+    pub asks_for_certificate: bool,
     pub certificate_users: bool,
     pub strategy: api::Strategy,
     pub client_trust_delay: SignedDuration,
@@ -57,7 +59,25 @@ pub(super) fn stated(spec: &api::ValkeyClusterSpec) -> Option<api::Tls> {
         tls.existing_secret = Some(secret);
         tls.enabled.get_or_insert(true);
     }
+    if client_auth(spec).is_some_and(|auth| auth.mode == Some(ClientAuthMode::Required)) {
+        tls.require_client_certificate = Some(true);
+    }
     tls.enabled.is_some().then_some(tls)
+}
+
+fn client_auth(spec: &api::ValkeyClusterSpec) -> Option<&api::ClientAuth> {
+    spec.networking.as_ref()?.tls.as_ref()?.client_auth.as_ref()
+}
+
+/// cert-manager knows no days.
+fn for_cert_manager(mut options: api::CertificateOptions) -> api::CertificateOptions {
+    for text in [&mut options.duration, &mut options.renew_before].into_iter().flatten() {
+        if text.contains('d') {
+            let seconds = duration(text).as_secs();
+            *text = format!("{}h{}m{}s", seconds / 3600, seconds / 60 % 60, seconds % 60);
+        }
+    }
+    options
 }
 
 impl Tls {
@@ -71,7 +91,7 @@ impl Tls {
                 name: issuer.name.clone(),
                 kind: set(&issuer.kind).unwrap_or_else(|| "Issuer".into()),
                 group: set(&issuer.group).unwrap_or_else(|| cert_manager::GROUP.into()),
-                options: tls.certificate.clone().unwrap_or_default(),
+                options: for_cert_manager(tls.certificate.clone().unwrap_or_default()),
             })),
             None => Source::Secret {
                 name: tls.existing_secret.clone().unwrap_or_default(),
@@ -80,10 +100,14 @@ impl Tls {
         };
         let require_client_certificate = tls.require_client_certificate.unwrap_or(false);
         // Without an issuer such a user is refused, and must not make common names count as logins.
-        let certificate_users =
+        let has_certificate_user =
             tls.issuer_ref.is_some() && spec.users.iter().flatten().any(|user| user.certificate.is_some());
+        let client_auth = client_auth(spec).filter(|auth| auth.mode != Some(ClientAuthMode::Disabled));
+        let certificate_users = has_certificate_user
+            || client_auth.is_some_and(|auth| auth.certificate_user == Some(CertificateUser::CommonName));
+        let asks_for_certificate = require_client_certificate || certificate_users || client_auth.is_some();
         let rotation = tls.rotation.clone().unwrap_or_default();
-        let retire_after = if require_client_certificate || certificate_users { "2160h" } else { "0s" };
+        let retire_after = if asks_for_certificate { "2160h" } else { "0s" };
         Some(Tls {
             source,
             ca_bundle: tls.ca_bundle.clone(),
@@ -92,6 +116,7 @@ impl Tls {
             port: tls.port.and_then(|port| port.try_into().ok()).unwrap_or(CLIENT_PORT),
             allow_plaintext: tls.allow_plaintext.unwrap_or(false),
             require_client_certificate,
+            asks_for_certificate,
             certificate_users,
             strategy: rotation.strategy.unwrap_or_default(),
             client_trust_delay: duration(rotation.client_trust_delay.as_deref().unwrap_or("5m")),

@@ -55,8 +55,9 @@ fn cause(s: &Snapshot, issuance: &Issuance, issuer: &Issuer, certificate: &Certi
     let Issuer { kind, name, .. } = issuer;
     match &issuance.issuer {
         IssuerState::Missing => Some(Reason::IssuerNotFound.note(format!(
-            "{kind} {name} does not exist{}. Create it, or mend the name and kind in spec.tls.issuerRef.",
-            if kind == "Issuer" { " in this namespace" } else { "" }
+            "{kind} {name} does not exist{}. Create it, or mend the name and kind in spec.tls.issuerRef.{}",
+            if kind == "Issuer" { " in this namespace" } else { "" },
+            if kind == "Issuer" { " A ClusterIssuer needs kind: ClusterIssuer there." } else { "" }
         ))),
         IssuerState::NotReady(why) => {
             Some(Reason::IssuerNotReady.note(format!("{kind} {name} is not ready: {why:.400}")))

@@ -1,13 +1,19 @@
 //! Derives the resource's status, and the events that a change in it deserves.
 
+mod failovers;
+mod faults;
 mod health;
 mod issuance;
+mod syncs;
 mod tls;
+mod waits;
+mod warnings;
 
 use jiff::Timestamp;
 
 pub(crate) use self::health::has_served;
-use crate::api::{Binding, Condition, NodeStatus, State, ValkeyClusterStatus};
+use crate::api::{Binding, Condition, NodeStatus, State, ValkeyClusterStatus, Warning};
+use crate::history::History;
 use crate::plan::{Health, Plan};
 use crate::reason::{Note, Reason};
 use crate::serving::whole_seconds;
@@ -33,6 +39,12 @@ pub struct Report {
     pub events: Vec<Note>,
     /// When the clock alone may change a condition.
     pub wake_at: Option<Timestamp>,
+    /// The name and UID of the nodes' Certificate, which gets the start and end of a rollout as events too.
+    pub certificate: Option<(String, String)>,
+    /// Nodes that are down, or have work due now. `None` if the pass could not look.
+    pub out_of_date: Option<usize>,
+    /// For the next snapshot.
+    pub history: History,
 }
 
 /// The resource before this pass.
@@ -55,65 +67,167 @@ impl Verdict {
     }
 }
 
+/// The four conditions.
+struct Verdicts {
+    ready: Verdict,
+    tls_ready: Verdict,
+    progressing: Verdict,
+    degraded: Verdict,
+}
+
 pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> Report {
     let health = Health::of(s);
-    let was_ready = has_served(before.status);
-    let ready = health::ready(s, plan, &health, was_ready);
-    let progressing = health::progressing(s, plan, outcome);
-    let degraded = health::degraded(s, plan, outcome, &health);
-    let tls_ready = tls::ready(s, plan, outcome);
-    let cannot_start = s.spec.problems().next().is_some() || !outcome.failures.is_empty();
-    let state = match (ready.holds, was_ready) {
-        (false, false) if !cannot_start || plan.serving.formed => State::Initializing,
-        (false, _) if !health.serves_all_slots() => State::Failed,
-        _ if degraded.holds || !tls_ready.holds => State::Degraded,
-        _ if progressing.holds || !ready.holds => State::Reconciling,
-        _ => State::Ready,
+    let served = tls::served(s, &plan.serving);
+    let under_way = health::under_way(s, plan, outcome);
+    let (roles, failovers) = failovers::follow(s, plan, before.status);
+    let wait = waits::follow(s, plan, under_way.as_ref(), before);
+    let history = History { wait, roles, overruns: syncs::count(s) };
+    let warnings = warnings::all(s, plan);
+    let mut faults = health::faults(s, plan, outcome, &health);
+    faults.extend(syncs::fault(s, &history.overruns));
+    if let Some((wait, under_way)) =
+        history.wait.as_ref().zip(under_way.as_ref()).filter(|_| faults.is_empty())
+    {
+        faults.extend(waits::stalled(s, wait, under_way));
+    }
+    let verdicts = Verdicts {
+        ready: health::ready(s, plan, &health, served.as_ref(), has_served(before.status)),
+        tls_ready: tls::ready(s, plan, outcome, served.as_ref()),
+        progressing: match under_way {
+            Some(note) => Verdict::new(true, note),
+            None => Verdict::new(false, Reason::Settled.note("Nothing is under way.")),
+        },
+        degraded: degraded(faults, &warnings),
     };
 
-    let mut events = outcome.events.clone();
-    let is_news =
-        |note: &&Note| !before.status.conditions.iter().any(|old| old.message.contains(&note.message));
-    let told = |note: &&Note| {
-        note.reason.is_warning()
-            || matches!(note.reason, Reason::Serving | Reason::Paused | Reason::OutsideWindow)
-    };
-    for note in [&tls_ready, &ready, &degraded, &progressing]
-        .into_iter()
-        .flat_map(|verdict| &verdict.notes)
-        .filter(told)
-        .filter(is_news)
-    {
-        // A progress note that is a warning was published when its step was taken.
-        if !events.contains(note) && note.reason != Reason::PrimaryLost {
-            events.push(note.clone());
-        }
-    }
-    let up_to_date = |member: &&Member| {
-        member.node.is_ok() && !member.is_terminating() && !plan.outdated.contains(&member.name)
-    };
+    let updated = s.members().filter(|member| is_done(plan, member) && has_newest_certificate(s, member));
+    let bound = s.members().filter(|member| member.has_bound_claim);
     let mut status = ValkeyClusterStatus {
-        state: Some(state),
+        state: Some(state(s, plan, outcome, &health, &verdicts, has_served(before.status))),
+        reason: verdicts.most_telling().notes.first().map(|note| note.reason.to_string()),
+        version: s.nodes().map(|(_, node)| node.version).min().map(|version| version.to_string()),
         observed_generation: before.generation,
         ready_shards: Some(s.shards.iter().filter(|shard| health.is_serving(shard)).count() as i32),
-        updated: Some(format!("{}/{}", s.members().filter(up_to_date).count(), s.members().count())),
+        updated: Some(format!("{}/{}", updated.count(), s.members().count())),
         observed_restart_request: s.spec.restart_request.clone(),
-        conditions: [
-            ("Ready", ready),
-            ("TLSReady", tls_ready),
-            ("Progressing", progressing),
-            ("Degraded", degraded),
-        ]
-        .map(|(kind, verdict)| condition(kind, &verdict, before))
-        .into(),
-        tls: Some(tls::status(s, plan)),
+        conditions: verdicts.by_kind().map(|(kind, verdict)| condition(kind, verdict, before)).into(),
+        warnings: warnings
+            .into_iter()
+            .map(|note| Warning { reason: note.reason.to_string(), message: note.message })
+            .collect(),
+        tls: Some(tls::status(s, plan, served)),
+        bound_volumes: s.spec.is_persistent().then(|| bound.count() as i32),
         binding: Some(Binding { name: s.spec.names.binding_secret() }),
         nodes: s.members().map(node_status).collect(),
     };
     if s.state() == snapshot::State::Lost {
         keep_remains(before.status, &mut status);
     }
-    Report { status, events, wake_at: issuance::next_deadline(s) }
+    let certificate = s.issuance.as_ref().and_then(|issuance| issuance.certificate.as_ref());
+    Report {
+        status,
+        events: with_news([failovers, outcome.events.clone()].concat(), &verdicts, before),
+        wake_at: next_deadline(s, plan, &health, &history),
+        certificate: certificate.map(|certificate| (certificate.name.clone(), certificate.uid.clone())),
+        out_of_date: Some(s.members().filter(|member| !is_done(plan, member)).count()),
+        history,
+    }
+}
+
+impl Verdicts {
+    fn by_kind(&self) -> [(&'static str, &Verdict); 4] {
+        [
+            ("Ready", &self.ready),
+            ("TLSReady", &self.tls_ready),
+            ("Progressing", &self.progressing),
+            ("Degraded", &self.degraded),
+        ]
+    }
+
+    /// A cause goes before its effects.
+    fn most_telling(&self) -> &Verdict {
+        let is_stalled = self.degraded.notes.first().is_some_and(|note| note.reason == Reason::Stalled);
+        if self.degraded.holds && (self.tls_ready.holds || !is_stalled) {
+            &self.degraded
+        } else if !self.tls_ready.holds {
+            &self.tls_ready
+        } else if self.progressing.holds {
+            &self.progressing
+        } else {
+            &self.ready
+        }
+    }
+}
+
+fn degraded(faults: Vec<Note>, warnings: &[Note]) -> Verdict {
+    let mut verdict = if faults.is_empty() {
+        Verdict::new(false, Reason::Healthy.note("No fault is known."))
+    } else {
+        Verdict { holds: true, notes: faults }
+    };
+    verdict.notes.extend_from_slice(warnings);
+    verdict
+}
+
+fn state(
+    s: &Snapshot,
+    plan: &Plan,
+    outcome: &Outcome,
+    health: &Health,
+    verdicts: &Verdicts,
+    was_ready: bool,
+) -> State {
+    let Verdicts { ready, tls_ready, progressing, degraded } = verdicts;
+    let cannot_start = s.spec.problems().next().is_some() || !outcome.failures.is_empty();
+    match (ready.holds, was_ready) {
+        (false, false) if !degraded.holds => State::Initializing,
+        (false, false) if !cannot_start || plan.serving.formed => State::Degraded,
+        (false, _) if !health.serves_all_slots() => State::Failed,
+        _ if degraded.holds || !tls_ready.holds => State::Degraded,
+        _ if progressing.holds || !ready.holds => State::Reconciling,
+        _ => State::Ready,
+    }
+}
+
+/// Adds what the conditions say for the first time.
+fn with_news(mut events: Vec<Note>, verdicts: &Verdicts, before: Before) -> Vec<Note> {
+    let is_news =
+        |note: &&Note| !before.status.conditions.iter().any(|old| old.message.contains(&note.message));
+    let told = |note: &&Note| {
+        note.reason.is_warning()
+            || matches!(note.reason, Reason::Serving | Reason::Paused | Reason::OutsideWindow)
+    };
+    let Verdicts { ready, tls_ready, progressing, degraded } = verdicts;
+    let notes = [tls_ready, ready, degraded, progressing].into_iter().flat_map(|verdict| &verdict.notes);
+    for note in notes.filter(told).filter(is_news) {
+        // A progress note that is a warning was published when its step was taken.
+        if !events.contains(note) && note.reason != Reason::PrimaryLost {
+            events.push(note.clone());
+        }
+    }
+    events
+}
+
+fn next_deadline(s: &Snapshot, plan: &Plan, health: &Health, history: &History) -> Option<Timestamp> {
+    let deadlines = [
+        issuance::next_deadline(s),
+        faults::next_deadline(s, health),
+        history.wait.as_ref().map(waits::deadline),
+        health::hidden_primary(s, plan).map(|(_, until)| until),
+    ];
+    deadlines.into_iter().flatten().filter(|deadline| *deadline > s.now).min()
+}
+
+fn is_done(plan: &Plan, member: &Member) -> bool {
+    member.node.is_ok() && !member.is_terminating() && !plan.outdated.contains(&member.name)
+}
+
+/// A node has no work due while a certificate waits for its CA to be trusted, and still lacks it.
+fn has_newest_certificate(s: &Snapshot, member: &Member) -> bool {
+    let shown = member.node.as_ref().ok().and_then(|node| node.served.as_ref());
+    shown
+        .zip(s.valid_offer())
+        .is_none_or(|(shown, offer)| shown.fingerprint == offer.identity.server.fingerprint)
 }
 
 /// While the stored state is lost, the last status is all that says which certificates and roots are ours.
@@ -140,7 +254,16 @@ pub fn report_failure(failure: &Note, before: Before) -> Report {
     }
     status.state = Some(if was_ready { State::Degraded } else { State::Failed });
     status.observed_generation = before.generation;
-    Report { status, events: is_news.then(|| failure.clone()).into_iter().collect(), wake_at: None }
+    status.reason = Some(failure.reason.to_string());
+    let events = is_news.then(|| failure.clone()).into_iter().collect();
+    Report {
+        status,
+        events,
+        wake_at: None,
+        certificate: None,
+        out_of_date: None,
+        history: History::default(),
+    }
 }
 
 fn condition(kind: &str, verdict: &Verdict, before: Before) -> Condition {
@@ -171,6 +294,7 @@ fn node_status(member: &Member) -> NodeStatus {
         pod: member.name.clone(),
         shard: member.shard as i32,
         role: node.and_then(|node| node.role()).unwrap_or("unknown").to_owned(),
+        version: node.map(|node| node.version.to_string()),
         fingerprint: served.map(|served| served.fingerprint.clone()),
         not_after: served.and_then(|served| served.not_after),
     }

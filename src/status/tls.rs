@@ -3,18 +3,19 @@
 use jiff::SignedDuration;
 
 use super::{Outcome, Verdict, issuance};
-use crate::api::{TlsMode, TlsStatus, TrustStatus};
+use crate::api::{ServedStatus, TlsMode, TlsStatus, TrustStatus};
 use crate::pki::{self, Leaf};
 use crate::plan::Plan;
 use crate::reason::{Note, Reason};
-use crate::serving::{TrustedRoot, later};
+use crate::serving::{Serving, TrustedRoot, later};
 use crate::snapshot::Snapshot;
+use crate::topology::Served;
 use crate::wire::ClientCertificates;
 
 const MOST_ROOTS_SHOWN: usize = 20;
 const LONGEST_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
 
-pub fn ready(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Verdict {
+pub fn ready(s: &Snapshot, plan: &Plan, outcome: &Outcome, served: Option<&ServedStatus>) -> Verdict {
     let (Some(tls), Some(offer)) = (&s.spec.tls, &s.offer) else {
         return Verdict::new(true, Reason::TLSDisabled.note("TLS is off, as the spec asks."));
     };
@@ -26,11 +27,9 @@ pub fn ready(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Verdict {
         if refusal.note.reason != Reason::Issuing || faults.is_empty() {
             faults.push(refusal.note.clone());
         }
-        if let Some(identity) =
-            plan.serving.identity.as_ref().filter(|identity| identity.server.not_after() > s.now)
-        {
-            let message =
-                format!("Nodes keep the last good certificate, valid until {}.", identity.server.not_after());
+        let kept = plan.serving.identity.as_ref().map(|identity| identity.server.not_after());
+        if let Some(end) = served.and_then(|served| served.not_after).or(kept).filter(|end| *end > s.now) {
+            let message = format!("Nodes keep the last good certificate, valid until {end}.");
             faults.push(Reason::CertificateValid.note(message));
         }
     }
@@ -47,11 +46,41 @@ pub fn ready(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Verdict {
         Reason::PlaintextAllowed
             .note("The bus, replication and port 6379 are plaintext until allowPlaintext is removed.")
     }));
-    let valid = leaves.first().map(|leaf| {
-        Reason::CertificateValid.note(format!("The certificate is valid until {}.", leaf.not_after()))
-    });
+    let valid = leaves.first().map(|newest| validity(newest, served));
     let holds = faults.is_empty();
     Verdict { holds, notes: faults.into_iter().chain(warnings).chain(valid.filter(|_| holds)).collect() }
+}
+
+fn validity(newest: &Leaf, served: Option<&ServedStatus>) -> Note {
+    let end = newest.not_after();
+    Reason::CertificateValid.note(match served.and_then(|served| Some((&served.fingerprint, served.not_after?))) {
+        None => format!("The certificate is valid until {end}."),
+        Some((shown, _)) if *shown == newest.fingerprint => format!("Nodes serve a certificate that is valid until {end}."),
+        Some((_, served_end)) => format!(
+            "Nodes serve a certificate that is valid until {served_end}. A newer one, valid until {end}, has yet to reach them all."
+        ),
+    })
+}
+
+pub fn served(s: &Snapshot, serving: &Serving) -> Option<ServedStatus> {
+    let oldest = s.oldest_served(serving)?;
+    // A handshake shows no root, so the chain that we deployed with that leaf tells its end.
+    let life_of = |shown: &Served| {
+        let mut deployed =
+            serving.identities().chain(s.serving.identities()).map(|identity| &identity.server);
+        match deployed.find(|leaf| leaf.fingerprint == shown.fingerprint) {
+            Some(leaf) => Some((leaf.not_after(), Some(leaf.expires_first.not_before))),
+            None => Some((shown.not_after?, None)),
+        }
+    };
+    let (not_after, not_before) = s.served().filter_map(life_of).min().unzip();
+    Some(ServedStatus {
+        fingerprint: oldest.fingerprint.clone(),
+        serial: oldest.serial.clone(),
+        revision: serving.revisions.get(&oldest.fingerprint).copied().filter(|_| s.spec.issuer().is_some()),
+        not_before: not_before.flatten(),
+        not_after,
+    })
 }
 
 /// In the last third of its life, or the last 30 days. cert-manager renews its own leaves.
@@ -90,7 +119,7 @@ fn lacking_names(s: &Snapshot, leaf: &Leaf) -> Option<Note> {
     })
 }
 
-pub fn status(s: &Snapshot, plan: &Plan) -> TlsStatus {
+pub fn status(s: &Snapshot, plan: &Plan, served: Option<ServedStatus>) -> TlsStatus {
     let transport = plan.serving.transport.unwrap_or(s.spec.transport());
     let mode = Some(match (transport.plain_port, transport.tls_port, transport.client_certificates) {
         (_, 0, _) => TlsMode::Plaintext,
@@ -98,10 +127,9 @@ pub fn status(s: &Snapshot, plan: &Plan) -> TlsStatus {
         (0, ..) => TlsMode::Tls,
         _ => TlsMode::Mixed,
     });
-    let Some(tls) = &s.spec.tls else { return TlsStatus { mode, ..TlsStatus::default() } };
+    let Some(tls) = &s.spec.tls else { return TlsStatus { mode, served, ..TlsStatus::default() } };
     let certificate = s.issuance.as_ref().and_then(|issuance| issuance.certificate.as_ref());
     let leaf = plan.serving.identity.as_ref().map(|identity| &identity.server);
-    let served = s.nodes().filter_map(|(_, node)| node.served.as_ref());
     let mut roots: Vec<&TrustedRoot> = plan.serving.roots.iter().collect();
     let anchors =
         |trusted: &TrustedRoot| leaf.is_some_and(|leaf| leaf.root.authority == trusted.root.authority);
@@ -114,13 +142,14 @@ pub fn status(s: &Snapshot, plan: &Plan) -> TlsStatus {
     };
     TlsStatus {
         mode,
+        served,
         revision: certificate.and_then(|certificate| certificate.status.revision),
         renewal_time: certificate.and_then(|certificate| certificate.status.renewal_time),
         fingerprint: leaf.map(|leaf| leaf.fingerprint.clone()),
         not_before: leaf.map(|leaf| leaf.expires_first.not_before),
         not_after: leaf.map(Leaf::not_after),
         updated_nodes: leaf
-            .map(|leaf| served.filter(|served| served.fingerprint == leaf.fingerprint).count() as i32),
+            .map(|leaf| s.served().filter(|served| served.fingerprint == leaf.fingerprint).count() as i32),
         phase: Some(plan.phase),
         issuer: issuance::following(s),
         trust: roots.into_iter().take(MOST_ROOTS_SHOWN).map(trust).collect(),

@@ -12,7 +12,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::channel::mpsc::UnboundedSender;
-use kube::api::{DeleteParams, GetParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
 use kube::core::{Request, subresource::EvictParams};
 use serde_json::Value;
 
@@ -119,6 +119,16 @@ impl Api<'_> {
         let key =
             Key { namespace: namespace.to_owned(), metadata_only: true, ..self.key(Kind::Secret, name) };
         self.read_through(key).await
+    }
+
+    /// The Warning events of one object, in the core API's form. They are not cached.
+    pub async fn warnings_about(&self, uid: &str) -> Result<Vec<Value>, ApiError> {
+        let filter =
+            ListParams::default().fields(&format!("involvedObject.uid={uid},type=Warning")).limit(100);
+        let request =
+            Request::new(format!("/api/v1/namespaces/{}/events", self.cluster.namespace)).list(&filter);
+        let list = self.send("list", &self.key(Kind::Event, ""), request).await?;
+        Ok(list["items"].as_array().cloned().unwrap_or_default())
     }
 
     /// Whether the operator watches this kind there. In namespaced mode it watches little else.

@@ -2,6 +2,7 @@
 
 mod parse;
 mod slots;
+mod version;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -11,6 +12,7 @@ use jiff::{SignedDuration, Timestamp};
 
 pub use parse::{Replies, parse_node};
 pub use slots::{SLOT_COUNT, Slots};
+pub use version::Version;
 
 use crate::wire::Wire;
 
@@ -60,6 +62,7 @@ pub struct Node {
     pub myself: Peer,
     pub peers: Peers,
     pub cluster_ok: bool,
+    pub version: Version,
 
     /// A replica's link to its primary is up, and its sync is over.
     pub link_up: bool,
@@ -79,11 +82,18 @@ pub struct Node {
     pub keys: u64,
     pub memory: Memory,
     pub migration: Option<Migration>,
+    /// Its MISCONF error, while it refuses writes because it cannot save.
+    pub disk_error: Option<String>,
+    pub syncs: Syncs,
 
     /// The leaf that it showed in this pass's handshake.
     pub served: Option<Served>,
     pub wire: Wire,
     pub record: Record,
+    /// Its users whose names begin with `_`. Some of those names are secret.
+    pub internal_users: Vec<String>,
+    /// Whether it logs in to its primary by a secret name.
+    pub replicates_by_secret_name: bool,
     /// A node that starts with no identity refuses replicas until we let it serve them.
     pub serves_replicas: bool,
     /// It pings its peers far more often than usual.
@@ -93,6 +103,7 @@ pub struct Node {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Served {
     pub fingerprint: String,
+    pub serial: String,
     pub not_after: Option<Timestamp>,
 }
 
@@ -113,6 +124,17 @@ pub struct Memory {
     pub data: u64,
     /// `maxmemory`; 0 is no limit.
     pub limit: u64,
+    /// It is at that limit and can evict nothing, so it refuses writes.
+    pub is_full: bool,
+}
+
+/// Counted since the process started.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Syncs {
+    /// Full syncs that it has served.
+    pub full: u64,
+    /// Connections of any kind that it closed for `client-output-buffer-limit`.
+    pub overruns: u64,
 }
 
 /// The node's latest slot migration, unless it succeeded.

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::{Memory, Migration, Node, Peer, Record};
-use crate::names::{HELD_USER, InternalUser, PING_INTERVAL, replication_user};
+use super::{Memory, Migration, Node, Peer, Record, Syncs, Version};
+use crate::names::{HELD_USER, InternalUser, PING_INTERVAL, replication_user, shard_of_replication_user};
 use crate::wire::Wire;
 
 /// One node's answers, as text.
@@ -14,6 +14,8 @@ pub struct Replies {
     pub cluster_nodes: String,
     /// `INFO` and `CLUSTER INFO`.
     pub info: String,
+    /// The error that `PING` gave, if any.
+    pub ping_error: Option<String>,
     pub config: BTreeMap<String, String>,
     pub users: Vec<String>,
     /// `ACL GETUSER` of the record user.
@@ -42,21 +44,30 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
     let text = |field: &str| info.get(field).copied().unwrap_or_default();
     let number = |field: &str| text(field).parse::<u64>().unwrap_or(0);
     let keys_in = |line: &str| line.strip_prefix("keys=")?.split(',').next()?.parse::<u64>().ok();
-    let fixed =
-        ["used_memory_startup", "mem_total_replication_buffers", "mem_clients_normal", "mem_cluster_links"];
     let link_up = text("master_link_status") == "up";
     let myself: Peer = myself?;
-    let shard = myself.pod.as_ref().and_then(|pod| pod.rsplit('-').nth(1));
+    let shard = myself.pod.as_ref().and_then(|pod| pod.rsplit('-').nth(1)?.parse::<u32>().ok());
     let record = parse_record(&replies.record);
     // A user in the record is one that receives slots, and may not replicate.
-    let may_replicate = |user: String| replies.users.contains(&user) && !record.users.contains(&user);
+    let may_replicate = |user: &String| {
+        shard.is_some() && shard_of_replication_user(user) == shard && !record.users.contains(user)
+    };
+    let primary_user = replies.config.get("primaryuser");
     // The field is -1 until the link has been up once.
     let link_down_for = text("master_link_down_since_seconds").parse::<u32>().ok();
     let held = replies.users.iter().find_map(|user| user.strip_prefix(HELD_USER)?.parse().ok());
     Some(Node {
-        serves_replicas: shard.map(replication_user).is_some_and(may_replicate),
+        serves_replicas: replies.users.iter().any(may_replicate),
+        replicates_by_secret_name: primary_user != shard.map(replication_user).as_ref(),
+        internal_users: replies.users.iter().filter(|user| user.starts_with('_')).cloned().collect(),
+        version: Version::parse(text("valkey_version")).unwrap_or_default(),
+        disk_error: replies.ping_error.clone().filter(|error| error.starts_with("MISCONF")),
+        syncs: Syncs {
+            full: number("sync_full"),
+            overruns: number("client_output_buffer_limit_disconnections"),
+        },
         held_with_data_of: held.and_then(|seconds| Timestamp::from_second(seconds).ok()),
-        has_starter: replies.users.contains(&InternalUser::Starter.name()),
+        has_starter: replies.users.iter().any(|user| InternalUser::Starter.is(user)),
         loading: text("loading") == "1",
         appends: text("aof_enabled") == "1",
         pings_eagerly: replies.config.get(PING_INTERVAL).is_some_and(|interval| interval != "0"),
@@ -68,16 +79,34 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
         link_down_for: link_down_for.map(|seconds| SignedDuration::from_secs(seconds.into())),
         offset: number("master_repl_offset"),
         keys: info.values().filter_map(|line| keys_in(line)).fold(0, u64::saturating_add),
-        memory: Memory {
-            used: number("used_memory").saturating_sub(number("mem_not_counted_for_evict")),
-            data: fixed.into_iter().map(number).fold(number("used_memory"), u64::saturating_sub),
-            limit: number("maxmemory"),
-        },
+        memory: parse_memory(&info),
         migration: parse_migration(&replies.migrations),
         served: None,
         wire: Wire::from_settings(&replies.config),
         record,
     })
+}
+
+fn parse_memory(info: &BTreeMap<&str, &str>) -> Memory {
+    let number = |field: &str| info.get(field).and_then(|text| text.parse::<u64>().ok()).unwrap_or(0);
+    let fixed =
+        ["used_memory_startup", "mem_total_replication_buffers", "mem_clients_normal", "mem_cluster_links"];
+    let (used, limit) =
+        (number("used_memory").saturating_sub(number("mem_not_counted_for_evict")), number("maxmemory"));
+    let has_expiring_keys =
+        info.values().any(|line| line.starts_with("keys=") && !line.contains(",expires=0,"));
+    let can_evict = match info.get("maxmemory_policy").copied().unwrap_or_default() {
+        "noeviction" => false,
+        policy => policy.starts_with("allkeys") || has_expiring_keys,
+    };
+    // A client that was refused takes its buffers with it, which leaves the node just under the limit.
+    let is_at_limit = used > limit || (info.contains_key("errorstat_OOM") && used > limit / 100 * 95);
+    Memory {
+        used,
+        data: fixed.into_iter().map(number).fold(number("used_memory"), u64::saturating_sub),
+        limit,
+        is_full: limit > 0 && is_at_limit && !can_evict,
+    }
 }
 
 /// `<id> <ip>:<port>@<bus>[,<host>] <flags> <primary> <ping> <pong> <epoch> <link> <slots>...`

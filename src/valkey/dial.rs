@@ -1,5 +1,6 @@
 //! Opens a connection to a pod's address, with a full handshake each time: that is the proof of what it serves.
 
+use std::io::ErrorKind;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,8 +17,8 @@ use tokio_rustls::TlsConnector;
 use super::verify::{NOT_DEPLOYED, client_configs};
 use super::{CommandError, Connection};
 use crate::keyring::KeyPair;
-use crate::names::InternalUser;
 use crate::pki;
+use crate::snapshot::TURNS_AWAY;
 use crate::topology::Served;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -33,7 +34,8 @@ pub struct Endpoint {
 pub struct Dialer {
     endpoints: Vec<Endpoint>,
     tls: Vec<Arc<ClientConfig>>,
-    passwords: Vec<String>,
+    /// Users and their passwords.
+    logins: Vec<(String, String)>,
 }
 
 enum Failure {
@@ -51,11 +53,11 @@ impl Dialer {
         endpoints: Vec<Endpoint>,
         deployed: Vec<String>,
         identities: &[&KeyPair],
-        passwords: Vec<String>,
+        logins: Vec<(String, String)>,
     ) -> Dialer {
         let uses_tls = endpoints.iter().any(|endpoint| endpoint.tls);
         let tls = if uses_tls { client_configs(deployed, identities) } else { Vec::new() };
-        Dialer { endpoints, tls, passwords }
+        Dialer { endpoints, tls, logins }
     }
 
     /// The error is for people, and the same from one pass to the next.
@@ -99,23 +101,33 @@ impl Dialer {
                     .map_err(|_| Failure::Closed("the TLS handshake timed out".into()))?
                     .map_err(handshake_failure)?;
                 let leaf = stream.get_ref().1.peer_certificates().and_then(<[_]>::first);
-                let served = leaf
-                    .map(|der| Served { fingerprint: pki::fingerprint(der), not_after: pki::not_after(der) });
+                let served = leaf.map(|der| Served {
+                    fingerprint: pki::fingerprint(der),
+                    serial: pki::serial(der).unwrap_or_default(),
+                    not_after: pki::not_after(der),
+                });
                 open(stream, served).await
             }
         };
         let connection = connection.map_err(|error| Failure::Handshake(error.to_string()))?;
         // The port may speak TLS by now, and then no password should cross it in the clear.
-        if tls.is_none() && matches!(connection.run(["PING"]).await, Err(CommandError::Broken(_))) {
-            return Err(Failure::Closed(format!("port {port} does not answer in plaintext")));
+        if tls.is_none() {
+            match connection.run(["PING"]).await {
+                Err(error) if error.to_string().contains("max number of clients") => {
+                    return Err(Failure::Final(TURNS_AWAY.into()));
+                }
+                Err(CommandError::Broken(_)) => {
+                    return Err(Failure::Closed(format!("port {port} does not answer in plaintext")));
+                }
+                _ => {}
+            }
         }
         self.log_in(connection).await
     }
 
     async fn log_in(&self, connection: Connection) -> Result<Connection, Failure> {
-        let user = InternalUser::Operator.name();
-        for password in &self.passwords {
-            match connection.run(["AUTH", &user, password]).await {
+        for (user, password) in &self.logins {
+            match connection.run(["AUTH", user, password]).await {
                 Ok(_) => return Ok(connection),
                 Err(CommandError::Refused(why)) if why.starts_with("WRONGPASS") => {}
                 // Only the code, since an error may quote the arguments.
@@ -139,6 +151,12 @@ impl Dialer {
 fn handshake_failure(error: std::io::Error) -> Failure {
     if error.get_ref().and_then(|cause| cause.downcast_ref()) == Some(&NOT_DEPLOYED) {
         Failure::Final("it shows a certificate that the operator did not deploy; delete the pod".into())
+    } else if matches!(
+        error.kind(),
+        ErrorKind::UnexpectedEof | ErrorKind::ConnectionReset | ErrorKind::BrokenPipe
+    ) {
+        // Valkey cannot write its error before the handshake.
+        Failure::Closed(TURNS_AWAY.into())
     } else {
         Failure::Handshake(format!("the TLS handshake failed: {error}"))
     }

@@ -105,11 +105,21 @@ impl Connection {
     /// How it groups its peers is a long answer, and matters only while it `is_new`.
     pub async fn describe(&self, is_new: bool) -> Result<Node, CommandError> {
         let wire_settings = Wire::default().to_settings().into_iter().map(|(name, _)| name);
-        let settings: Vec<&str> = wire_settings.chain([PING_INTERVAL]).collect();
-        let (nodes, shards, info, cluster_info, config, users, record, migrations) = futures::join!(
+        let settings: Vec<&str> = wire_settings.chain([PING_INTERVAL, "primaryuser"]).collect();
+        let (ping, nodes, shards, info, cluster_info, config, users, record, migrations) = futures::join!(
+            self.run(["PING"]),
             self.run(["CLUSTER", "NODES"]),
             async { if is_new { self.shards().await } else { Ok(Vec::new()) } },
-            self.run(["INFO", "replication", "memory", "keyspace", "persistence"]),
+            self.run([
+                "INFO",
+                "server",
+                "replication",
+                "memory",
+                "keyspace",
+                "persistence",
+                "stats",
+                "errorstats"
+            ]),
             self.run(["CLUSTER", "INFO"]),
             self.get_config(&settings),
             self.run(["ACL", "USERS"]),
@@ -129,6 +139,7 @@ impl Connection {
             cluster_nodes: text(&nodes?),
             shards: shards?,
             info: text(&info?) + &text(&cluster_info?),
+            ping_error: ping.err().map(|error| error.to_string()),
             config: config?,
             users: items(&users?).iter().map(text).collect(),
             record: fields(&record?),

@@ -2,13 +2,16 @@
 
 mod compatibility;
 mod docs;
+mod fields;
 mod purity;
 mod render;
 mod spec;
+mod status;
 mod valkey_conf;
 
 use serde_json::json;
 use valkey_tls_operator::api::ValkeyCluster;
+use valkey_tls_operator::snapshot::Snapshot;
 use valkey_tls_operator::spec::{Defaults, Spec};
 
 fn cluster(spec: &str) -> ValkeyCluster {
@@ -26,4 +29,29 @@ fn defaults() -> Defaults {
 
 fn checked(spec: &str) -> Spec {
     Spec::check(&cluster(spec), None, &defaults())
+}
+
+/// Of a cluster for which nothing has been made yet.
+fn snapshot(spec: Spec) -> Snapshot {
+    Snapshot {
+        spec,
+        now: Default::default(),
+        serving: Default::default(),
+        remains: Default::default(),
+        pod_inputs: None,
+        credentials: Default::default(),
+        offer: None,
+        published_roots: Default::default(),
+        issuance: None,
+        clients: Vec::new(),
+        file_sizes: Default::default(),
+        users: Default::default(),
+        rejections: Vec::new(),
+        failed_reloads: Default::default(),
+        history: Default::default(),
+        unread: None,
+        claims_left: Default::default(),
+        shards: Vec::new(),
+        sees_drains: true,
+    }
 }

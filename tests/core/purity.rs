@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-const PURE: [&str; 10] = [
+const PURE: [&str; 11] = [
     "plan",
     "render",
     "spec",
     "status",
     "topology",
+    "history.rs",
     "names.rs",
     "serving.rs",
     "snapshot.rs",

@@ -81,3 +81,14 @@ fn an_object_is_applied_whatever_the_server_added_or_dropped() {
     assert!(!is_applied(&desired, &json!({"ports": [{"port": 2}]})));
     assert!(!is_applied(&desired, &json!({"ports": [{"port": 1}, {"port": 2}]})));
 }
+
+#[test]
+fn a_volume_gets_the_group_of_a_chosen_user() {
+    let group = |context: &str| {
+        pod(&format!("{{shards: 1, persistence: {{size: 1Gi}}, podSecurityContext: {context}}}"))["securityContext"]["fsGroup"].clone()
+    };
+    assert_eq!(
+        ["{runAsUser: 7}", "{runAsUser: 7, runAsGroup: 8}", "{runAsUser: 7, fsGroup: 9}"].map(group),
+        [7, 8, 9]
+    );
+}

@@ -170,3 +170,37 @@ fn a_fault_in_one_user_or_setting_leaves_the_other_logins_readable() {
     assert_eq!(spec.each_user.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true]);
     assert_eq!((spec.config.is_ok(), spec.requirepass.as_deref()), (false, Some("new")));
 }
+
+#[test]
+fn a_spelling_with_one_meaning_is_taken() {
+    let spec = checked(
+        "{shards: 1, tls: {enabled: true, issuerRef: {name: i}, certificate: {duration: 90d, renewBefore: 1.5d30m}},
+          config: {maxmemory: 256Mi, maxmemory-policy: allkeys_lru, appendonly: true, requirepass: 1Gi,
+                   client-output-buffer-limit: replica 1.5Gi 64mb 60}}",
+    );
+    let values = ["yes", "replica 1610612736 64mb 60", "268435456", "allkeys-lru", "1Gi"];
+    assert_eq!(Vec::from_iter(spec.config.as_ref().unwrap().live.values()), values);
+    let options = &spec.issuer().unwrap().options;
+    assert_eq!(
+        options.duration.as_deref().zip(options.renew_before.as_deref()),
+        Some(("2160h0m0s", "36h30m0s"))
+    );
+}
+
+#[test]
+fn what_would_not_run_as_written_is_named() {
+    for (field, named) in [
+        ("containers: [{name: server, args: [--loadmodule, /m.so]}]", "config.loadmodule"),
+        ("config: {save: [900, 1]}", "is a list or a map"),
+        ("config: {tls-alt-cert-file: /a.crt}", "second certificate"),
+    ] {
+        let problem = problem(&format!("{{shards: 1, {field}}}"));
+        assert!(problem.contains(named), "{field} gave {problem:?}");
+    }
+}
+
+#[test]
+fn a_setting_that_valkey_9_2_takes_only_at_its_start_needs_a_restart() {
+    let config = checked("{shards: 1, config: {forkless-infrastructure-enabled: 'yes'}}").config.unwrap();
+    assert!(config.live.is_empty() && config.startup.len() == 1);
+}

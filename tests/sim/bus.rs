@@ -393,7 +393,8 @@ impl World {
             None => server.owns_slots() && server.held.is_none(),
             Some(id) => {
                 server.link_is_up()
-                    || ((server.has_synced || server.was_ready) && server.view(id).is_some_and(|view| view.silent_since.is_some()))
+                    || ((server.has_synced || server.was_ready)
+                        && server.view(id).is_some_and(|view| view.silent_since.is_some()))
             }
         };
         if passes != server.passes_probe {

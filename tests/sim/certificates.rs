@@ -171,8 +171,12 @@ impl Pki {
 
     pub fn issuance(&self) -> Issuance {
         let issuing = || Condition { kind: "Issuing".into(), status: "True".into(), ..Condition::default() };
-        let status =
-            CertificateStatus { conditions: self.issuing.then(|| vec![issuing()]), ..Default::default() };
+        let status = CertificateStatus {
+            conditions: self.issuing.then(|| vec![issuing()]),
+            revision: self.source.map(|leaf| leaf as i64),
+            not_after: self.source.map(|leaf| timestamp(self.leaves[leaf].expires)),
+            renewal_time: None,
+        };
         Issuance {
             installed: true,
             issuer_version: Some(Ok(self.issuer_version.to_string())),

@@ -363,8 +363,7 @@ impl World {
         }
     }
 
-    /// Ends the faults, and mends what only a person can.
-    pub fn calm_down(&mut self) {
+    pub fn end_bad_weather(&mut self) {
         say!(self, "=== faults stop");
         self.weather = Weather {
             operator_deaths: 0,
@@ -373,6 +372,11 @@ impl World {
             stale_reads: 0,
             ..self.weather.clone()
         };
+    }
+
+    /// Ends the faults, and mends what only a person can.
+    pub fn calm_down(&mut self) {
+        self.end_bad_weather();
         let (config, rollout) =
             (self.wanted_config().clone(), self.resource.spec.rollout.clone().unwrap_or_default());
         let mends = [

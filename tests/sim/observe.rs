@@ -6,8 +6,10 @@ use std::net::IpAddr;
 
 use jiff::SignedDuration;
 use valkey_tls_operator::serving::{Identity, Serving, TrustedRoot};
-use valkey_tls_operator::snapshot::{self, Credentials, Dns, Member, Remains, Shard, Snapshot, Workload};
-use valkey_tls_operator::topology::{Memory, Migration, Node, Peer, Served};
+use valkey_tls_operator::snapshot::{
+    self, Credentials, Dns, Member, Remains, Shard, Snapshot, TURNS_AWAY, Workload,
+};
+use valkey_tls_operator::topology::{Memory, Migration, Node, Peer, Served, Syncs, Version};
 use valkey_tls_operator::wire::Transport;
 
 use crate::certificates::index;
@@ -106,8 +108,8 @@ impl World {
             let workload = set.map(|set| Workload {
                 size: set.size,
                 pod_inputs: pod_inputs(set.template),
-                outdated: false,
                 observed: set.seen == Some((set.size, set.template)),
+                ..Workload::default()
             });
             Shard { index, workload, members: (0..places).map(member).collect() }
         };
@@ -135,6 +137,7 @@ impl World {
             users: self.read_users(),
             rejections: self.operator.rejections.clone(),
             failed_reloads: self.operator.failed_reloads.clone(),
+            history: self.operator.history.clone(),
             unread: None,
             shards: (0..count).map(shard).collect(),
             sees_drains: true,
@@ -149,8 +152,11 @@ impl World {
         other_dns_cache: bool,
     ) -> Member {
         let server = pod.and_then(|pod| self.server_with_ip(pod.reported_ip?)).map(|at| &self.servers[at]);
+        let silence =
+            if server.is_some_and(|server| locks_out(&server.settings)) { TURNS_AWAY } else { "no answer" };
         let server = server.filter(|server| server.place == place && self.operator_reaches(server));
-        let dns = match self.pod(place).filter(|_| server.is_some_and(Server::is_replica)) {
+        let is_named_to_clients = server.is_some_and(|server| server.is_replica() || server.owns_slots());
+        let dns = match self.pod(place).filter(|_| is_named_to_clients) {
             None => Dns::Unknown,
             Some(pod) if pod.dns_stale_until <= self.now || (pod.stale_dns_was_seen && other_dns_cache) => {
                 Dns::Fresh
@@ -168,12 +174,14 @@ impl World {
             template_current: set
                 .and_then(|set| set.seen)
                 .is_none_or(|(_, template)| template == pod.template),
+            is_in_service: pod.unready_since.is_none(),
+            due_hash: None,
             draining: pod.draining,
             memory_limit: None,
             trouble: pod.in_trouble.then(|| "CrashLoopBackOff".into()),
             mount: pod.refresh.clone(),
         });
-        let node = server.map(|server| self.node(server)).ok_or_else(|| "no answer".into());
+        let node = server.map(|server| self.node(server)).ok_or_else(|| silence.into());
         Member {
             name: pod_name(place),
             shard: place.0,
@@ -182,6 +190,8 @@ impl World {
             node,
             dns,
             claim_too_small: false,
+            has_bound_claim: self.kubernetes.claims.contains(&place),
+            hindrance: None,
         }
     }
 
@@ -240,11 +250,17 @@ impl World {
             has_starter: false,
             offset: if keys == 0 { 0 } else { server.as_of(self.now) as u64 },
             keys,
-            memory: Memory { used: keys, data: keys, limit },
+            memory: Memory { used: keys, data: keys, limit, is_full: false },
+            disk_error: None,
+            syncs: Syncs::default(),
+            version: Version(9, 1, 1),
+            internal_users: Vec::new(),
+            replicates_by_secret_name: false,
             migration: if is_migrating { Some(Migration::Running) } else { server.failed_export.clone() },
             served: server.loaded.as_ref().filter(|_| server.wire.transport.tls_port != 0).map(|tls| {
                 Served {
                     fingerprint: format!("leaf-{}", tls.server),
+                    serial: tls.server.to_string(),
                     not_after: Some(timestamp(self.pki.leaves[tls.server].expires)),
                 }
             }),

@@ -4,10 +4,13 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use jiff::Timestamp;
+use valkey_tls_operator::api::ValkeyClusterStatus;
+use valkey_tls_operator::history::History;
 use valkey_tls_operator::plan::{Plan, Step, failed_reloads, plan, plan_without_storing};
 use valkey_tls_operator::reason::Reason;
 use valkey_tls_operator::serving::Settings;
 use valkey_tls_operator::snapshot::{Dns, Member, Rejection, Snapshot, State};
+use valkey_tls_operator::status::{self, Before};
 
 use crate::certificates::index;
 use crate::checks::Rule;
@@ -31,6 +34,10 @@ pub struct Operator {
     /// Faults that strike the moment that so many more passes have changed something.
     pub ambushes: Vec<(u32, Fault)>,
     pub last_plan: Plan,
+    /// Status is slow to make and no step depends on it, so it is made only while it is checked.
+    pub status: Option<ValkeyClusterStatus>,
+    pub history: History,
+    status_changes_at: Option<Timestamp>,
     pub passes: u32,
     pub writes: u32,
     /// When the pass that is running, or the last one, looked.
@@ -68,6 +75,7 @@ impl World {
             self.operator.woken_at,
             polled.map(|wait| observed_at + wait),
             last_plan.wake_at.map(|at| millis(at) + 1),
+            self.operator.status_changes_at.map(|at| millis(at) + 1),
         ];
         times.into_iter().chain(caught_up).flatten().min().map(|time| time.max(self.operator.down_until))
     }
@@ -117,7 +125,17 @@ impl World {
             self.spring_ambushes();
         }
         self.act(&snapshot, &plan);
+        self.report(&snapshot, &plan);
         self.operator.last_plan = plan;
+    }
+
+    fn report(&mut self, snapshot: &Snapshot, plan: &Plan) {
+        let operator = &mut self.operator;
+        let Some(status) = &operator.status else { return };
+        let before = Before { status, generation: None, now: snapshot.now };
+        let report = status::report(snapshot, plan, &status::Outcome::default(), before);
+        (operator.status, operator.history, operator.status_changes_at) =
+            (Some(report.status), report.history, report.wake_at);
     }
 
     fn needs_storing(&self, plan: &Plan) -> bool {
@@ -352,6 +370,7 @@ impl World {
             Step::Meet { .. }
             | Step::PingEagerly { .. }
             | Step::GrowClaim { .. }
+            | Step::Relabel { .. }
             | Step::AdoptSecret { .. } => {
                 panic!("nothing in the model calls for {step:?}")
             }

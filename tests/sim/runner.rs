@@ -15,6 +15,8 @@ use crate::world::{DAY, Event, HOUR, MINUTE, Ms, SECOND, World, say};
 /// Once faults stop, the cluster must be as asked within this time and this many passes.
 const SETTLES_WITHIN: Ms = HOUR;
 const MOST_PASSES: u32 = 3000;
+/// The percentage of schedules in which the user's mistakes stay for half an hour before they are mended.
+const LEFT_ALONE: u32 = 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
@@ -145,7 +147,11 @@ impl World {
         let start = returns.chain([self.now, self.operator.down_until]).max().unwrap();
         for minutes in [5, 10, 15, 20] {
             self.run(start + minutes * MINUTE, true);
-            while self.follow_advice() {
+            // Advice that does not help would be followed for ever.
+            for _ in 0..20 {
+                if !self.follow_advice() {
+                    break;
+                }
                 self.run_for(5 * MINUTE);
             }
         }
@@ -160,8 +166,10 @@ impl World {
             self.fail(Rule::EndsAsAsked, what);
         }
         let writes = self.operator.writes;
+        self.operator.status.get_or_insert_default();
         self.notify_operator();
         self.run_for(10 * MINUTE);
+        self.check_status();
         if self.operator.writes != writes {
             self.fail(Rule::ThenWritesNothing, "a settled cluster was written to".into());
         }
@@ -179,6 +187,18 @@ impl World {
         if let Some(what) = self.unrevoked() {
             self.fail(Rule::RevocationsGoThrough, what);
         }
+    }
+
+    /// Nobody mends anything, so the cluster may never settle. Status must then say so.
+    fn leave_alone(&mut self) {
+        self.end_bad_weather();
+        let returns = self.kubernetes.pods.iter().map(|pod| pod.kubelet_stopped_until);
+        let start = returns.chain([self.now, self.operator.down_until]).max().unwrap();
+        self.run(start + 20 * MINUTE, false);
+        self.operator.status.get_or_insert_default();
+        self.notify_operator();
+        self.run_for(7 * MINUTE);
+        self.check_status();
     }
 
     /// The transcript, and the state in which it ends.
@@ -229,6 +249,9 @@ pub fn run(seed: u64, keep_transcript: bool) -> World {
     world.operator.ambushes.clear();
     world.run_for(3 * SECOND);
     world.await_revocations();
+    if dice.percent(LEFT_ALONE) {
+        world.leave_alone();
+    }
     world.calm_down();
     world.settle();
     world

@@ -23,18 +23,26 @@ spec:
     - jsonPath: .status.tls.mode
       name: TLS
       type: string
-    - jsonPath: .status.tls.revision
+    - jsonPath: .status.tls.served.revision
       name: Revision
       type: integer
     - jsonPath: .status.updated
       name: Updated
       type: string
-    - jsonPath: .status.tls.notAfter
+    - jsonPath: .status.tls.served.notAfter
       name: Expires
       type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
+    - jsonPath: .status.reason
+      name: Reason
+      priority: 1
+      type: string
+    - jsonPath: .status.version
+      name: Version
+      priority: 1
+      type: string
     name: v1alpha1
     schema:
       openAPIV3Schema:
@@ -44,15 +52,340 @@ spec:
             description: A sharded Valkey cluster, and the life of its TLS certificates.
             properties:
               config:
-                additionalProperties:
-                  description: IntOrString is a type that can hold an int32 or a string.  When used in JSON or YAML marshalling and unmarshalling, it produces or consumes the inner type.  This allows you to have, for example, a JSON field that can accept a name or number.
-                  x-kubernetes-int-or-string: true
-                description: Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
+                description: |-
+                  Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
+                  Any setting is taken but those listed here, which are the operator's, `requirepass` aside.
                 nullable: true
+                properties:
+                  aclfile:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: aclfile is set by the operator; remove it'
+                      rule: 'false'
+                  appenddirname:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: appenddirname is set by the operator; remove it'
+                      rule: 'false'
+                  appendfilename:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: appendfilename is set by the operator; remove it'
+                      rule: 'false'
+                  bind:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: bind is set by the operator; remove it'
+                      rule: 'false'
+                  bind-source-addr:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: bind-source-addr is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-allow-replica-migration:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-allow-replica-migration is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-bus-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-bus-port is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-client-ipv4:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-client-ipv4 is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-client-ipv6:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-client-ipv6 is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-client-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-client-port is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-client-tls-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-client-tls-port is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-hostname:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-hostname is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-ip:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-ip is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-port is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-announce-tls-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-announce-tls-port is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-config-file:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-config-file is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-enabled:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-enabled is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-ping-interval:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-ping-interval is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-port is set by the operator; remove it'
+                      rule: 'false'
+                  cluster-preferred-endpoint-type:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: cluster-preferred-endpoint-type is set by the operator; remove it'
+                      rule: 'false'
+                  daemonize:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: daemonize is set by the operator; remove it'
+                      rule: 'false'
+                  dbfilename:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: dbfilename is set by the operator; remove it'
+                      rule: 'false'
+                  dir:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: dir is set by the operator; remove it'
+                      rule: 'false'
+                  include:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: include is set by the operator; remove it'
+                      rule: 'false'
+                  masterauth:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: masterauth is set by the operator; remove it'
+                      rule: 'false'
+                  masteruser:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: masteruser is set by the operator; remove it'
+                      rule: 'false'
+                  port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: port is set by the operator; remove it'
+                      rule: 'false'
+                  primaryauth:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: primaryauth is set by the operator; remove it'
+                      rule: 'false'
+                  primaryuser:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: primaryuser is set by the operator; remove it'
+                      rule: 'false'
+                  protected-mode:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: protected-mode is set by the operator; remove it'
+                      rule: 'false'
+                  replica-announce-ip:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: replica-announce-ip is set by the operator; remove it'
+                      rule: 'false'
+                  replica-announce-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: replica-announce-port is set by the operator; remove it'
+                      rule: 'false'
+                  replicaof:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: replicaof is set by the operator; remove it'
+                      rule: 'false'
+                  requirepass:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                  slave-announce-ip:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: slave-announce-ip is set by the operator; remove it'
+                      rule: 'false'
+                  slave-announce-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: slave-announce-port is set by the operator; remove it'
+                      rule: 'false'
+                  slaveof:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: slaveof is set by the operator; remove it'
+                      rule: 'false'
+                  tls-auth-clients:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-auth-clients is set by the operator; remove it'
+                      rule: 'false'
+                  tls-auth-clients-user:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-auth-clients-user is set by the operator; remove it'
+                      rule: 'false'
+                  tls-auto-reload-interval:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-auto-reload-interval is set by the operator; remove it'
+                      rule: 'false'
+                  tls-ca-cert-dir:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-ca-cert-dir is set by the operator; remove it'
+                      rule: 'false'
+                  tls-ca-cert-file:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-ca-cert-file is set by the operator; remove it'
+                      rule: 'false'
+                  tls-cert-file:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-cert-file is set by the operator; remove it'
+                      rule: 'false'
+                  tls-client-cert-file:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-client-cert-file is set by the operator; remove it'
+                      rule: 'false'
+                  tls-client-key-file:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-client-key-file is set by the operator; remove it'
+                      rule: 'false'
+                  tls-client-key-file-pass:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-client-key-file-pass is set by the operator; remove it'
+                      rule: 'false'
+                  tls-cluster:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-cluster is set by the operator; remove it'
+                      rule: 'false'
+                  tls-key-file:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-key-file is set by the operator; remove it'
+                      rule: 'false'
+                  tls-key-file-pass:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-key-file-pass is set by the operator; remove it'
+                      rule: 'false'
+                  tls-port:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-port is set by the operator; remove it'
+                      rule: 'false'
+                  tls-replication:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: tls-replication is set by the operator; remove it'
+                      rule: 'false'
+                  unixsocket:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: unixsocket is set by the operator; remove it'
+                      rule: 'false'
+                  unixsocketgroup:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: unixsocketgroup is set by the operator; remove it'
+                      rule: 'false'
+                  unixsocketperm:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: unixsocketperm is set by the operator; remove it'
+                      rule: 'false'
+                  user:
+                    nullable: true
+                    x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'config: user is set by the operator; remove it'
+                      rule: 'false'
                 type: object
-                x-kubernetes-validations:
-                - messageExpression: '''config: %s is set by the operator; remove it''.format([[''aclfile'', ''appenddirname'', ''appendfilename'', ''bind'', ''bind-source-addr'', ''cluster-allow-replica-migration'', ''cluster-announce-bus-port'', ''cluster-announce-client-ipv4'', ''cluster-announce-client-ipv6'', ''cluster-announce-client-port'', ''cluster-announce-client-tls-port'', ''cluster-announce-hostname'', ''cluster-announce-ip'', ''cluster-announce-port'', ''cluster-announce-tls-port'', ''cluster-config-file'', ''cluster-enabled'', ''cluster-ping-interval'', ''cluster-port'', ''cluster-preferred-endpoint-type'', ''daemonize'', ''dbfilename'', ''dir'', ''include'', ''masterauth'', ''masteruser'', ''port'', ''primaryauth'', ''primaryuser'', ''protected-mode'', ''replica-announce-ip'', ''replica-announce-port'', ''replicaof'', ''slave-announce-ip'', ''slave-announce-port'', ''slaveof'', ''tls-auth-clients'', ''tls-auth-clients-user'', ''tls-auto-reload-interval'', ''tls-ca-cert-dir'', ''tls-ca-cert-file'', ''tls-cert-file'', ''tls-client-cert-file'', ''tls-client-key-file'', ''tls-client-key-file-pass'', ''tls-cluster'', ''tls-key-file'', ''tls-key-file-pass'', ''tls-port'', ''tls-replication'', ''unixsocket'', ''unixsocketgroup'', ''unixsocketperm'', ''user''].filter(name, name in self)[0]])'
-                  rule: '![''aclfile'', ''appenddirname'', ''appendfilename'', ''bind'', ''bind-source-addr'', ''cluster-allow-replica-migration'', ''cluster-announce-bus-port'', ''cluster-announce-client-ipv4'', ''cluster-announce-client-ipv6'', ''cluster-announce-client-port'', ''cluster-announce-client-tls-port'', ''cluster-announce-hostname'', ''cluster-announce-ip'', ''cluster-announce-port'', ''cluster-announce-tls-port'', ''cluster-config-file'', ''cluster-enabled'', ''cluster-ping-interval'', ''cluster-port'', ''cluster-preferred-endpoint-type'', ''daemonize'', ''dbfilename'', ''dir'', ''include'', ''masterauth'', ''masteruser'', ''port'', ''primaryauth'', ''primaryuser'', ''protected-mode'', ''replica-announce-ip'', ''replica-announce-port'', ''replicaof'', ''slave-announce-ip'', ''slave-announce-port'', ''slaveof'', ''tls-auth-clients'', ''tls-auth-clients-user'', ''tls-auto-reload-interval'', ''tls-ca-cert-dir'', ''tls-ca-cert-file'', ''tls-cert-file'', ''tls-client-cert-file'', ''tls-client-key-file'', ''tls-client-key-file-pass'', ''tls-cluster'', ''tls-key-file'', ''tls-key-file-pass'', ''tls-port'', ''tls-replication'', ''unixsocket'', ''unixsocketgroup'', ''unixsocketperm'', ''user''].exists(name, name in self)'
+                x-kubernetes-preserve-unknown-fields: true
               containers:
                 description: Merged onto the containers `server` and `metrics-exporter`. Any other name adds a sidecar.
                 items:
@@ -74,7 +407,7 @@ spec:
                     nullable: true
                     type: boolean
                   image:
-                    description: Default oliver006/redis_exporter:v1.99.0.
+                    description: Default docker.io/oliver006/redis_exporter:v1.99.0.
                     nullable: true
                     type: string
                   resources:
@@ -116,9 +449,20 @@ spec:
                 description: A NetworkPolicy that keeps the cluster bus to the cluster's own pods.
                 nullable: true
                 properties:
+                  egress:
+                    description: Limits what the pods reach to each other and DNS, and lets them do so where egress is denied by default.
+                    nullable: true
+                    type: boolean
                   enabled:
                     nullable: true
                     type: boolean
+                  extraEgress:
+                    description: More egress rules, as in a NetworkPolicy.
+                    items:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nullable: true
+                    type: array
                   extraIngress:
                     description: More ingress rules, as in a NetworkPolicy, for the ports of sidecars.
                     items:
@@ -177,6 +521,61 @@ spec:
                         required:
                         - server
                         type: object
+                      clientAuth:
+                        description: What becomes of clients' certificates.
+                        nullable: true
+                        properties:
+                          ca:
+                            description: Not supported; declared so that it is refused and not dropped.
+                            items:
+                              description: More roots to trust, or the only ones.
+                              properties:
+                                configMapName:
+                                  nullable: true
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                                key:
+                                  description: Default ca.crt.
+                                  nullable: true
+                                  pattern: ^[-._a-zA-Z0-9]*$
+                                  type: string
+                                secretName:
+                                  nullable: true
+                                  pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                  type: string
+                              type: object
+                              x-kubernetes-validations:
+                              - message: set exactly one of configMapName and secretName
+                                rule: has(self.configMapName) != has(self.secretName)
+                            maxItems: 16
+                            nullable: true
+                            type: array
+                          certificateUser:
+                            description: CN logs a client in as the user that its certificate's common name gives. Default Disabled.
+                            enum:
+                            - CN
+                            - URI
+                            - Disabled
+                            - null
+                            nullable: true
+                            type: string
+                          mode:
+                            description: Default Optional.
+                            enum:
+                            - Optional
+                            - Required
+                            - Disabled
+                            - null
+                            nullable: true
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: 'certificateUser: URI is not supported; use CN'
+                          rule: self.?certificateUser.orValue('Disabled') != 'URI'
+                        - message: 'certificateUser: CN needs clients'' certificates; set mode to Optional or Required'
+                          rule: self.?certificateUser.orValue('Disabled') != 'CN' || self.?mode.orValue('Optional') != 'Disabled'
+                        - message: 'ca is not supported: move to spec.tls, and give more roots in its caBundle'
+                          rule: '!has(self.ca)'
                       serverName:
                         description: A name that the certificate must hold.
                         nullable: true
@@ -204,6 +603,7 @@ spec:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE])?$
                     type: string
                   storageClassName:
+                    description: It can change only while no volume is bound.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -213,8 +613,6 @@ spec:
                 x-kubernetes-validations:
                 - message: size can only grow
                   rule: '!quantity(self.size).isLessThan(quantity(oldSelf.size))'
-                - message: 'storageClassName cannot change: create a new cluster and copy the data'
-                  rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
               podDisruptionBudget:
                 description: A budget for each shard, so that a drain takes one of its pods at a time.
                 nullable: true
@@ -229,7 +627,7 @@ spec:
                     type: string
                 type: object
               podSecurityContext:
-                description: Replaces the pod's default security context, which runs as user and group 999.
+                description: Replaces the pod's default security context, which runs as user and group 999, or as OpenShift chooses.
                 nullable: true
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -263,7 +661,7 @@ spec:
                       properties:
                         duration:
                           description: How long it stays open, such as 2h.
-                          pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                          pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s))+$
                           type: string
                         schedule:
                           description: When the window opens, as five cron fields.
@@ -504,7 +902,7 @@ spec:
                         type: array
                       duration:
                         nullable: true
-                        pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                        pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s))+$
                         type: string
                       omitShortNames:
                         description: Asks only for names that end in the cluster domain.
@@ -534,7 +932,7 @@ spec:
                         type: object
                       renewBefore:
                         nullable: true
-                        pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                        pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s))+$
                         type: string
                       renewBeforePercentage:
                         format: int32
@@ -645,12 +1043,12 @@ spec:
                       clientTrustDelay:
                         description: From publishing a new CA to serving certificates under it. Default 5m.
                         nullable: true
-                        pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                        pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s))+$
                         type: string
                       retireAfter:
                         description: How long an old CA stays trusted after the last node left it. Default 0s, or 2160h if clients present certificates.
                         nullable: true
-                        pattern: ^([0-9]+(\.[0-9]+)?(h|m|s))+$
+                        pattern: ^([0-9]+(\.[0-9]+)?(d|h|m|s))+$
                         type: string
                       strategy:
                         description: RollingRestart (the default) restarts replicas, then primaries. Reload closes no connection.
@@ -788,6 +1186,7 @@ spec:
                 nullable: true
                 type: string
             required:
+            - config
             - shards
             type: object
             x-kubernetes-validations:
@@ -809,6 +1208,11 @@ spec:
                 required:
                 - name
                 type: object
+              boundVolumes:
+                description: Volume claims that are bound. Absent without persistence.
+                format: int32
+                nullable: true
+                type: integer
               conditions:
                 description: Ready, TLSReady, Progressing and Degraded.
                 items:
@@ -856,6 +1260,10 @@ spec:
                     shard:
                       format: int32
                       type: integer
+                    version:
+                      description: The version of Valkey.
+                      nullable: true
+                      type: string
                   required:
                   - pod
                   - role
@@ -875,6 +1283,10 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              reason:
+                description: The reason of the condition that says most about the state.
+                nullable: true
+                type: string
               state:
                 enum:
                 - Initializing
@@ -931,6 +1343,33 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  served:
+                    description: What clients meet, from a fresh handshake with each node. Absent while none answers over TLS.
+                    nullable: true
+                    properties:
+                      fingerprint:
+                        description: SHA-256 of the oldest certificate that a node showed.
+                        type: string
+                      notAfter:
+                        description: The earliest expiry in any node's chain.
+                        nullable: true
+                        type: string
+                      notBefore:
+                        description: The start of the life that ends at notAfter.
+                        nullable: true
+                        type: string
+                      revision:
+                        description: Its revision of the Certificate. Absent with existingSecret.
+                        format: int64
+                        nullable: true
+                        type: integer
+                      serial:
+                        description: Its serial number, in hex.
+                        type: string
+                    required:
+                    - fingerprint
+                    - serial
+                    type: object
                   trust:
                     description: 'The roots that nodes trust: those in use or retiring first, and at most 20.'
                     items:
@@ -960,12 +1399,30 @@ spec:
                 - trust
                 type: object
               updated:
-                description: Nodes that are up to date, of all nodes.
+                description: Nodes that have the newest good certificate, template and settings, of all nodes.
                 nullable: true
                 type: string
+              version:
+                description: The oldest version of Valkey that a node runs.
+                nullable: true
+                type: string
+              warnings:
+                description: What is worth knowing, and is no fault.
+                items:
+                  properties:
+                    message:
+                      type: string
+                    reason:
+                      type: string
+                  required:
+                  - message
+                  - reason
+                  type: object
+                type: array
             required:
             - conditions
             - nodes
+            - warnings
             type: object
         required:
         - spec
@@ -976,6 +1433,8 @@ spec:
           rule: size(self.metadata.name) <= 40
         - message: 'the name must be a DNS label: use - in place of .'
           rule: '!self.metadata.name.contains(''.'')'
+        - message: 'storageClassName cannot change once a volume is bound: create a new cluster and copy the data'
+          rule: '!has(self.spec.persistence) || !has(oldSelf.spec.persistence) || oldSelf.?status.?boundVolumes.orValue(1) == 0 || (has(self.spec.persistence.storageClassName) ? has(oldSelf.spec.persistence.storageClassName) && self.spec.persistence.storageClassName == oldSelf.spec.persistence.storageClassName : !has(oldSelf.spec.persistence.storageClassName))'
     served: true
     storage: true
     subresources:

@@ -5,7 +5,8 @@ use kube::api::ListParams;
 use kube::{Api, ResourceExt};
 use serde::Serialize;
 use valkey_tls_operator::api::{
-    Condition, NodeStatus, Phase, TlsMode, TlsStatus, ValkeyCluster, ValkeyClusterStatus,
+    Condition, NodeStatus, Phase, ServedStatus, TlsMode, TlsStatus, ValkeyCluster, ValkeyClusterStatus,
+    Warning,
 };
 use valkey_tls_operator::reason::Reason;
 use valkey_tls_operator::spec::{Defaults, Source, Spec};
@@ -28,7 +29,7 @@ pub struct Summary {
     pub problems: Vec<String>,
     pub warnings: Vec<String>,
     pub waiting_for: Option<String>,
-    /// The first expiry among the certificates that nodes serve or are to serve.
+    /// The first expiry among the certificates that nodes serve or, while none answers, are to serve.
     pub expires: Option<Timestamp>,
     pub status: ValkeyClusterStatus,
     #[serde(skip)]
@@ -50,19 +51,29 @@ impl Summary {
         let is_current =
             cluster.status.is_some() && status.observed_generation >= cluster.metadata.generation;
         let wanted = status.tls.as_ref().and_then(|tls| tls.not_after);
-        let expires = status.nodes.iter().filter_map(|node| node.not_after).chain(wanted).min();
+        let served = status.tls.as_ref().and_then(|tls| tls.served.as_ref()?.not_after);
+        let expires = served.or(status.nodes.iter().filter_map(|node| node.not_after).chain(wanted).min());
 
         let (mut problems, mut warnings) = (Vec::new(), Vec::new());
-        for condition in &status.conditions {
+        // A cause goes before its effects, since the list shows only the first.
+        let mut conditions: Vec<_> = status.conditions.iter().collect();
+        conditions.sort_by_key(|condition| {
+            (Some(&condition.reason) != status.reason.as_ref(), condition.kind == "Ready")
+        });
+        for condition in conditions {
             let is = |reason: Reason| condition.reason == reason.as_str();
             match (condition.kind.as_str(), condition.is_true()) {
                 ("TLSReady", _) if is(Reason::TLSDisabled) || is(Reason::CertificateValid) => {}
-                ("Ready" | "TLSReady", false) | ("Degraded", true) => problems.push(describe(condition)),
+                ("Ready" | "TLSReady", false) | ("Degraded", true) => {
+                    problems.push(without_warnings(condition, &status))
+                }
                 ("TLSReady", true) => warnings.push(describe(condition)),
                 _ => {}
             }
         }
         problems.dedup();
+        warnings
+            .extend(status.warnings.iter().map(|warning| format!("{}: {}", warning.reason, warning.message)));
         if status.condition("Ready").is_none() {
             problems.push(
                 "The operator has not reported on this cluster. Is it running, and watching this namespace?"
@@ -134,6 +145,12 @@ impl Summary {
 
 pub fn describe(condition: &Condition) -> String {
     format!("{}: {}", condition.reason, condition.message)
+}
+
+/// Degraded's message ends with the warnings, which get lines of their own.
+fn without_warnings(condition: &Condition, status: &ValkeyClusterStatus) -> String {
+    let strip = |text: String, warning: &Warning| text.replace(&format!(" {}", warning.message), "");
+    status.warnings.iter().fold(describe(condition), strip)
 }
 
 pub async fn run(connection: &Connection, args: &args::Status) -> Outcome<Exit> {
@@ -223,24 +240,46 @@ fn source(spec: &Spec) -> String {
 }
 
 fn certificate(tls: &TlsStatus, now: Timestamp) -> String {
-    let Some(fingerprint) = &tls.fingerprint else { return String::new() };
+    let Some(wanted) = &tls.fingerprint else { return String::new() };
+    // While no node answers, or under an earlier operator, status has only what nodes are to serve.
+    let served = tls.served.clone().unwrap_or_else(|| ServedStatus {
+        fingerprint: wanted.clone(),
+        serial: String::new(),
+        revision: tls.revision,
+        not_before: tls.not_before,
+        not_after: tls.not_after,
+    });
+    let next = next_certificate(tls, &served, now);
+    let renewal = tls.renewal_time.filter(|_| next.is_none());
     let mut text = tls.issuer.as_ref().map(|issuer| field("Issuer", issuer)).unwrap_or_default();
-    let mut facts = vec![short(fingerprint).to_owned()];
-    facts.extend(tls.revision.map(|revision| format!("revision {revision}")));
+    let mut facts = vec![short(&served.fingerprint).to_owned()];
+    facts.extend(served.revision.map(|revision| format!("revision {revision}")));
     facts.extend(tls.phase.filter(|phase| *phase != Phase::Current).map(|phase| format!("phase {phase:?}")));
     text += &field("Certificate", facts.join(", "));
-    if let (Some(start), Some(end)) = (tls.not_before, tls.not_after) {
+    if let (Some(start), Some(end)) = (served.not_before, served.not_after) {
         let tone = match () {
             _ if end <= now => Tone::Bad,
-            _ if tls.renewal_time.is_some_and(|renewal| renewal <= now) => Tone::Busy,
+            _ if next.is_some() || renewal.is_some_and(|renewal| renewal <= now) => Tone::Busy,
             _ => Tone::Good,
         };
-        text += &field("Life", tone.paint(time::life_bar(start, end, tls.renewal_time, now)));
+        text += &field("Life", tone.paint(time::life_bar(start, end, renewal, now)));
     }
-    for (label, time) in [("Renewal", tls.renewal_time), ("Expiry", tls.not_after)] {
+    for (label, time) in [("Renewal", renewal), ("Expiry", served.not_after)] {
         text.extend(time.map(|time| field(label, time::date(time, now))));
     }
+    text.extend(next.map(|next| field("Next", next)));
     text
+}
+
+/// A newer certificate than the served one. While its CA is being trusted, status has only its revision.
+fn next_certificate(tls: &TlsStatus, served: &ServedStatus, now: Timestamp) -> Option<String> {
+    let newer = tls.fingerprint.as_ref().filter(|wanted| **wanted != served.fingerprint);
+    let mut facts = Vec::from_iter(newer.map(|fingerprint| short(fingerprint).to_owned()));
+    let revision =
+        tls.revision.filter(|latest| newer.is_some() || served.revision.is_some_and(|own| own < *latest));
+    facts.extend(revision.map(|revision| format!("revision {revision}")));
+    facts.extend(newer.and(tls.not_after).map(|end| format!("expires {}", time::relative(end, now))));
+    (!facts.is_empty()).then(|| format!("{}, not on every node yet", facts.join(", ")))
 }
 
 fn nodes(summary: &Summary, now: Timestamp) -> String {

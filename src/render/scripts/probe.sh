@@ -6,11 +6,15 @@ REDISCLI_AUTH=$(cat /run/valkey/probe-password 2>/dev/null)
 export REDISCLI_AUTH
 unset VALKEYCLI_AUTH
 resumes='@RESUMES@'
+# A server that an earlier release started has only the name with no suffix.
+suffix=
+read -r suffix <"/run/valkey/probe-suffix-$(printf %.8s "$REDISCLI_AUTH")"
+user="@PROBE_USER@$suffix"
 
-ask() { valkey-cli -s /run/valkey/valkey.sock --user '@PROBE_USER@' "$@" 2>/dev/null; }
+ask() { valkey-cli -s /run/valkey/valkey.sock --user "$user" "$@" 2>/dev/null; }
 
 # A server that has reached maxclients refuses us, but only one that runs can do that.
-is_listening() { ! valkey-cli -s /run/valkey/valkey.sock --user '@PROBE_USER@' ping 2>&1 | grep -q 'Could not connect'; }
+is_listening() { ! valkey-cli -s /run/valkey/valkey.sock --user "$user" ping 2>&1 | grep -q 'Could not connect'; }
 
 # The start script holds a primary whose volume may be behind its replicas, and the operator lets it go.
 is_held() {

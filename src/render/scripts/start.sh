@@ -22,6 +22,21 @@ default_user=$(cat /etc/valkey/default-user 2>/dev/null || true)
 new_password() { od -An -N32 -tx1 /dev/urandom | tr -d ' \n'; }
 hash_of() { printf %s "$1" | sha256sum | cut -d ' ' -f 1; }
 
+# A certificate's common name can be a login. Later versions read all of it, so a long name no longer keeps it from ours.
+hides_users='@HIDES_USERS@'
+has_padded_users=true
+if "$hides_users"; then
+  case $(valkey-server --version) in *' v=9.0.'[0-5]' '* | *' v=9.1.'[01]' '*) ;; *) has_padded_users=false ;; esac
+fi
+secret_suffix=$(new_password | cut -c 1-32)
+resume_user="@RESUME_USER@$secret_suffix"
+starter_user="@STARTER_USER@$secret_suffix"
+
+replication_users() {
+  if "$has_padded_users"; then lines=2; else lines=1; fi
+  sed "s/@SHARD@/$shard/" /etc/valkey/replication.conf | tail -n "$lines"
+}
+
 # Up to when each file has the data, in seconds. 0 if there is no such file.
 aof_time=0
 if [ -e appendonlydir/appendonly.aof.manifest ]; then
@@ -73,11 +88,11 @@ has_current_snapshot() {
 resume_from_snapshot() {
   secret=$(new_password)
   echo 'appendonly no'
-  echo "user @RESUME_USER@ on #$(hash_of "$secret") +config|set"
+  echo "user $resume_user on #$(hash_of "$secret") +config|set"
   : >/run/valkey/aof-is-off
   (
     unset VALKEYCLI_AUTH
-    until REDISCLI_AUTH=$secret valkey-cli -e -s /run/valkey/valkey.sock --user '@RESUME_USER@' config set appendonly yes; do
+    until REDISCLI_AUTH=$secret valkey-cli -e -s /run/valkey/valkey.sock --user "$resume_user" config set appendonly yes; do
       sleep 0.1
     done
     rm /run/valkey/aof-is-off
@@ -99,7 +114,7 @@ load_newest_file() {
   fi
 }
 
-as_starter() { REDISCLI_AUTH=$secret valkey-cli -s /run/valkey/valkey.sock --user '@STARTER_USER@' "$@" 2>&1; }
+as_starter() { REDISCLI_AUTH=$secret valkey-cli -s /run/valkey/valkey.sock --user "$starter_user" "$@" 2>&1; }
 operator_has_not_come() { as_starter acl whoami | grep -q '^_starter'; }
 
 # A replica has no use for the hold, and would keep it after an election.
@@ -107,7 +122,7 @@ end_hold() {
   {
     echo 'CONFIG SET min-replicas-to-write 0 min-replicas-max-lag 10'
     sed -n -E 's/^min-(replicas|slaves)-/CONFIG SET &/p' /etc/valkey/valkey.conf
-    sed "s/@SHARD@/$shard/; s/^user /ACL SETUSER /" /etc/valkey/replication.conf
+    replication_users | sed 's/^user /ACL SETUSER /'
     echo "ACL DELUSER @HELD_USER@$(cat held)"
   } | as_starter
 }
@@ -131,7 +146,7 @@ tend_hold() {
 # What has to wait until the data is loaded. The operator deletes this user, and then does the rest itself.
 finish_start() {
   secret=$(new_password)
-  echo "user @STARTER_USER@ on #$(hash_of "$secret") +info +multi +exec +acl|setuser +acl|deluser +acl|whoami +config|set"
+  echo "user $starter_user on #$(hash_of "$secret") +info +multi +exec +acl|setuser +acl|deluser +acl|whoami +config|set"
   : >/run/valkey/loading
   (
     set +e
@@ -164,6 +179,9 @@ limits_memory='@LIMITS_MEMORY@'
 umask 077
 password=$(new_password)
 printf %s "$password" >/run/valkey/probe-password
+# An earlier release's script knows nothing of the suffix, so it goes with this password alone.
+printf %s "$secret_suffix" >"/run/valkey/probe-suffix-$(printf %.8s "$password")"
+probe_rules="on >$password +ping +info +cluster|nodes +acl|users$("$resumes" && echo ' +bgsave +client|pause' || true)"
 rm -f /run/valkey/was-ready /run/valkey/aof-is-off /run/valkey/loading
 {
   if "$limits_memory"; then default_maxmemory; fi
@@ -174,13 +192,19 @@ rm -f /run/valkey/was-ready /run/valkey/aof-is-off /run/valkey/loading
     echo 'min-replicas-max-lag 10'
   # Replicas reconnect by address, not by id, so a new node refuses them until the operator has placed it.
   elif grep -qs -e 'myself,slave' -e 'myself.* connected [0-9]' nodes.conf; then
-    sed "s/@SHARD@/$shard/" /etc/valkey/replication.conf
+    replication_users
   fi
-  echo "primaryuser @REPLICATION_USER@$shard"
+  if "$has_padded_users"; then
+    if "$hides_users"; then cat /etc/valkey/padded-users.conf; fi
+    echo "primaryuser @REPLICATION_USER@$shard"
+    echo "user @PROBE_USER@ $probe_rules"
+  else
+    echo "primaryuser @SECRET_REPLICATION_USER@$shard"
+  fi
   echo "cluster-announce-ip $POD_IP"
   echo "cluster-announce-hostname $POD_NAME.$SERVICE_HOST"
   echo 'pidfile /data/running'
-  echo "user @PROBE_USER@ on >$password +ping +info +cluster|nodes +acl|users$("$resumes" && echo ' +bgsave +client|pause')"
+  echo "user @PROBE_USER@$secret_suffix $probe_rules"
   load_newest_file
   if "$is_unfinished" || [ -e held ] || [ -n "$default_user" ]; then finish_start; fi
   printf '%s\n' "${STARTUP_SETTINGS:-}"

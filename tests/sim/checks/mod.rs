@@ -4,6 +4,7 @@ mod access;
 mod data;
 mod end;
 mod restarts;
+mod status;
 mod tls;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -36,6 +37,8 @@ pub enum Rule {
     NoSyncBackwards,
     DataFits,
     DoneMeansDone,
+    StatusIsTrue,
+    NoSilentWait,
     Settles,
     EndsAsAsked,
     ThenWritesNothing,

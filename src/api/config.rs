@@ -1,0 +1,50 @@
+//! The schema of `spec.config`, and how its values are read.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use schemars::{Schema, SchemaGenerator, json_schema};
+use serde::{Deserialize, Deserializer};
+use serde_json::{Map, Value, json};
+
+use crate::serving::REQUIREPASS;
+use crate::spec::REFUSED_SETTINGS;
+
+/// YAML reads an unquoted `yes` as a boolean, and a schema has no type for "text, number or boolean".
+/// So values are untyped, and CEL sees only the settings that are declared.
+pub fn schema(_: &mut SchemaGenerator) -> Schema {
+    let mut declared = Map::new();
+    for name in REFUSED_SETTINGS {
+        let rule =
+            json!({"rule": "false", "message": format!("config: {name} is set by the operator; remove it")});
+        let refused = json!({"x-kubernetes-int-or-string": true, "x-kubernetes-validations": [rule]});
+        declared.insert((*name).to_owned(), refused);
+    }
+    // As a boolean, a password would have lost its spelling.
+    declared.insert(REQUIREPASS.to_owned(), json!({"x-kubernetes-int-or-string": true}));
+    json_schema!({
+        "type": "object",
+        "nullable": true,
+        "x-kubernetes-preserve-unknown-fields": true,
+        "properties": declared,
+    })
+}
+
+/// Reads any value, since a resource that cannot be read gets no renewal. The spec's check refuses the bad ones.
+pub fn values<'de, D: Deserializer<'de>>(
+    input: D,
+) -> Result<Option<BTreeMap<String, IntOrString>>, D::Error> {
+    let setting = |(name, value): (String, Value)| Some((name, as_setting(value)?));
+    let written = Option::<BTreeMap<String, Value>>::deserialize(input)?;
+    Ok(written.map(|written| written.into_iter().filter_map(setting).collect()))
+}
+
+fn as_setting(value: Value) -> Option<IntOrString> {
+    Some(match value {
+        Value::Null => return None,
+        Value::Bool(on) => IntOrString::String(if on { "yes" } else { "no" }.to_owned()),
+        Value::String(text) => IntOrString::String(text),
+        Value::Number(number) => super::numbers::fitting(&number),
+        Value::Array(_) | Value::Object(_) => IntOrString::String(format!("{value}\n")),
+    })
+}

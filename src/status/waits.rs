@@ -1,0 +1,61 @@
+//! Gives every wait a deadline.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::Before;
+use crate::digest;
+use crate::history::Wait;
+use crate::plan::Plan;
+use crate::reason::{Note, Reason};
+use crate::serving::{later, whole_seconds};
+use crate::snapshot::Snapshot;
+
+const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
+const MOST_POINTS: usize = 4096;
+
+/// The next snapshot's wait. The user's own holds are none, and neither is the time that clients were promised.
+pub fn follow(s: &Snapshot, plan: &Plan, under_way: Option<&Note>, before: Before) -> Option<Wait> {
+    let is_meant = |note: &&Note| {
+        matches!(note.reason, Reason::Paused | Reason::OutsideWindow | Reason::AwaitingClients)
+    };
+    let note = under_way.filter(|note| !is_meant(note))?;
+    let certificate = plan.serving.identity.as_ref().map(|identity| &identity.server.id);
+    let point = digest::short(&(&note.message, before.generation, certificate, plan.outdated.len()));
+    let mut wait = s.history.wait.clone().filter(|wait| wait.reached.len() < MOST_POINTS).unwrap_or_default();
+    if wait.reached.insert(point) {
+        wait.progressed_at = s.now;
+    }
+    Some(wait)
+}
+
+pub fn deadline(wait: &Wait) -> Timestamp {
+    later(wait.progressed_at, PATIENCE)
+}
+
+pub fn stalled(s: &Snapshot, wait: &Wait, under_way: &Note) -> Option<Note> {
+    (s.now >= deadline(wait)).then(|| {
+        Reason::Stalled.note(format!(
+            "No progress since {}. {under_way} {}",
+            whole_seconds(wait.progressed_at),
+            advice(under_way.reason)
+        ))
+    })
+}
+
+fn advice(awaited: Reason) -> &'static str {
+    use Reason::*;
+    match awaited {
+        Issuing | AwaitingCertificate | ClientCertificatePending => {
+            "See TLSReady, and check that cert-manager and the issuer run."
+        }
+        Restarting => "Look for another PodDisruptionBudget that selects the pod.",
+        UpdatingWorkloads | Scaling => "See the events of the StatefulSets and their claims.",
+        MigratingSlots => "A large move may only be slow; both primaries' logs show it.",
+        PrimaryLost | ComparingCopies => {
+            "If that pod's volume will never return, delete its claim and the pod."
+        }
+        _ => {
+            "A large sync may only be slow. Otherwise see the pod's events and log, and check that pods reach each other."
+        }
+    }
+}

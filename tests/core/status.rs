@@ -1,0 +1,63 @@
+//! What status says of a spec alone, and of a wait that does not end.
+
+use jiff::{SignedDuration, Timestamp};
+use valkey_tls_operator::api::ValkeyClusterStatus;
+use valkey_tls_operator::plan::Plan;
+use valkey_tls_operator::reason::Reason;
+use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::status::{Before, Outcome, Report, report};
+
+use crate::{checked, snapshot};
+
+fn reported(s: &Snapshot, plan: &Plan) -> Report {
+    let before = Before { status: &ValkeyClusterStatus::default(), generation: None, now: s.now };
+    report(s, plan, &Outcome::default(), before)
+}
+
+fn warnings(fields: &str) -> Vec<String> {
+    let status = reported(&snapshot(checked(&format!("{{shards: 1, {fields}}}"))), &Plan::default()).status;
+    status.warnings.into_iter().map(|warning| warning.reason).collect()
+}
+
+/// Degraded's reason after one pass a minute, each with this progress.
+fn degraded_after(reason: Reason, messages: &[&str]) -> String {
+    let (mut s, mut degraded) = (snapshot(checked("{shards: 1}")), String::new());
+    for (minute, message) in (0..).zip(messages) {
+        s.now = Timestamp::UNIX_EPOCH + SignedDuration::from_mins(minute);
+        let report = reported(&s, &Plan { progress: Some(reason.note(*message)), ..Plan::default() });
+        (s.history, degraded) = (report.history, report.status.condition("Degraded").unwrap().reason.clone());
+    }
+    degraded
+}
+
+#[test]
+fn a_wait_is_a_fault_after_five_minutes_without_progress() {
+    assert_eq!(degraded_after(Reason::Joining, &["a"; 5]), "Healthy");
+    assert_eq!(degraded_after(Reason::Joining, &["a"; 6]), "Stalled");
+    assert_eq!(degraded_after(Reason::Joining, &["a", "a", "a", "b", "b", "b", "b"]), "Healthy");
+    assert_eq!(degraded_after(Reason::Joining, &["a", "b", "a", "b", "a", "b", "a"]), "Stalled");
+    assert_eq!(degraded_after(Reason::Paused, &["a"; 60]), "Healthy");
+}
+
+#[test]
+fn a_user_who_may_not_ask_for_the_slots_gets_a_warning() {
+    for (permissions, is_lost) in [
+        ("+@read +@write", true),
+        ("+@all -cluster", true),
+        ("+cluster|slots -@all", true),
+        ("+@all -@dangerous", false),
+        ("+get +CLUSTER|SLOTS", false),
+        ("allcommands", false),
+    ] {
+        let warnings = warnings(&format!("users: [{{name: a, permissions: '{permissions}'}}]"));
+        assert_eq!(warnings == ["UserCannotFindSlots"], is_lost, "{permissions}");
+    }
+}
+
+#[test]
+fn volumes_that_keep_nothing_get_a_warning() {
+    let with = |config: &str| warnings(&format!("persistence: {{size: 1Gi}}, config: {config}"));
+    assert_eq!(with("{appendonly: false}"), ["VolumesKeepNothing"]);
+    assert_eq!(with("{appendonly: 'no', save: ''}"), ["VolumesKeepNothing"]);
+    assert!(with("{appendonly: 'no', save: '60 1'}").is_empty() && with("{}").is_empty());
+}
