@@ -1321,7 +1321,6 @@ spec:
                 nullable: true
                 type: string
             required:
-            - config
             - shards
             type: object
             x-kubernetes-validations:
@@ -1566,11 +1565,11 @@ spec:
                   - message
                   - reason
                   type: object
+                nullable: true
                 type: array
             required:
             - conditions
             - nodes
-            - warnings
             type: object
         required:
         - spec

@@ -68,7 +68,7 @@ pub struct ValkeyClusterSpec {
     /// Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
     /// Any setting is taken but those listed here, which are the operator's, `requirepass` aside.
     #[serde(default, deserialize_with = "super::config::values")]
-    #[schemars(!default, schema_with = "super::config::schema")]
+    #[schemars(!default, with = "Option<super::config::Values>")]
     pub config: Option<BTreeMap<String, IntOrString>>,
     pub tls: Option<Tls>,
     pub rollout: Option<Rollout>,

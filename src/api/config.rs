@@ -1,9 +1,10 @@
 //! The schema of `spec.config`, and how its values are read.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use schemars::{Schema, SchemaGenerator, json_schema};
+use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
@@ -12,7 +13,19 @@ use crate::spec::REFUSED_SETTINGS;
 
 /// YAML reads an unquoted `yes` as a boolean, and a schema has no type for "text, number or boolean".
 /// So values are untyped, and CEL sees only the settings that are declared.
-pub fn schema(_: &mut SchemaGenerator) -> Schema {
+pub struct Values;
+
+impl JsonSchema for Values {
+    fn schema_name() -> Cow<'static, str> {
+        "Config".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        json_schema!({"type": "object", "x-kubernetes-preserve-unknown-fields": true, "properties": declared_settings()})
+    }
+}
+
+fn declared_settings() -> Map<String, Value> {
     let mut declared = Map::new();
     for name in REFUSED_SETTINGS {
         let rule =
@@ -22,12 +35,7 @@ pub fn schema(_: &mut SchemaGenerator) -> Schema {
     }
     // As a boolean, a password would have lost its spelling.
     declared.insert(REQUIREPASS.to_owned(), json!({"x-kubernetes-int-or-string": true}));
-    json_schema!({
-        "type": "object",
-        "nullable": true,
-        "x-kubernetes-preserve-unknown-fields": true,
-        "properties": declared,
-    })
+    declared
 }
 
 /// Reads any value, since a resource that cannot be read gets no renewal. The spec's check refuses the bad ones.

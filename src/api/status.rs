@@ -23,7 +23,7 @@ pub struct ValkeyClusterStatus {
     pub conditions: Vec<Condition>,
     /// What is worth knowing, and is no fault.
     #[serde(default)]
-    #[schemars(!default)]
+    #[schemars(!default, with = "Option<Vec<Warning>>")]
     pub warnings: Vec<Warning>,
     pub tls: Option<TlsStatus>,
     /// Volume claims that are bound. Absent without persistence.

@@ -78,7 +78,8 @@ pub async fn observe(
     )
     .await?;
     let mut serving = stored.serving;
-    let spec = Spec::check(cluster, serving.tls.as_ref(), defaults);
+    let mut spec = Spec::check(cluster, serving.tls.as_ref(), defaults);
+    spec.hides_users |= serving.hides_users;
     let reader = Reader { api, renderer: Renderer { spec: &spec, uid }, spec: &spec, now: Timestamp::now() };
     if serving.transport.is_none() {
         reader.ours(Kind::Service, &spec.names.headless_service()).await?;

@@ -69,7 +69,7 @@ pub struct Plan {
 }
 
 pub fn plan(s: &Snapshot) -> Plan {
-    let hides_users = s.serving.hides_users || s.spec.transport().certificate_users;
+    let hides_users = s.serving.hides_users || s.spec.hides_users;
     let serving = Serving { format: FORMAT, hides_users, ..s.serving.clone() };
     let mut plan = Plan { serving, stores_state: true, ..Plan::default() };
     let health = Health::of(s);

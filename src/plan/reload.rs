@@ -19,7 +19,7 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     if s.serving.wire().as_ref() != Some(&wire) {
         plan.serving.files_changed_at = Some(s.now);
     }
-    let has_files_to_drop = !wire.transport.has_tls() && wire.files.is_some();
+    let has_files_to_drop = !wire.transport.has_tls() && !plan.serving.roots.is_empty();
     if has_files_to_drop || !stale_mount::none_can_start_behind(s) {
         plan.wake_by(s.now, stale_mount::all_mounted_at(&plan.serving));
     }

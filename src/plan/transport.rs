@@ -7,6 +7,10 @@ use crate::snapshot::{Member, Snapshot};
 use crate::wire::{ClientCertificates, Transport};
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
+    // A container that started from an old mount may be kept on an earlier transport, and must stay in reach.
+    if s.nodes().any(|(_, node)| Some(node.wire.transport) != plan.serving.transport) {
+        plan.serving.switched_at = None;
+    }
     let wanted = safe_transport(s, plan);
     let lacks_certificate = wanted.has_tls() && plan.serving.identity.is_none();
     match plan.serving.transport {

@@ -115,7 +115,7 @@ impl Renderer<'_> {
         let exporter = self.exporter()?;
         let secret = self.spec.names.serving_secret();
         let password = json!({"secretKeyRef": {"name": secret, "key": EXPORTER_PASSWORD_KEY}});
-        let user = if self.spec.transport().certificate_users {
+        let user = if self.spec.hides_users {
             // Optional, so that the pod still starts under a release that does not write the key.
             let name = json!({"secretKeyRef": {"name": secret, "key": EXPORTER_USER_KEY, "optional": true}});
             json!({"name": "REDIS_USER", "valueFrom": name})

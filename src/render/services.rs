@@ -52,7 +52,9 @@ impl Renderer<'_> {
         ingress.extend(policy.extra_ingress.iter().flatten().map(|rule| json!(rule)));
         let mut spec = json!({"podSelector": pods, "policyTypes": ["Ingress"], "ingress": ingress});
         if policy.egress == Some(true) {
-            let dns = ["UDP", "TCP"].map(|protocol| json!({"port": 53, "protocol": protocol}));
+            // A policy matches the port behind the Service, which on OpenShift is 5353.
+            let ports = [(53, "UDP"), (53, "TCP"), (5353, "UDP"), (5353, "TCP")];
+            let dns = ports.map(|(port, protocol)| json!({"port": port, "protocol": protocol}));
             let mut egress = vec![json!({"to": [{"podSelector": pods}]}), json!({"ports": dns})];
             egress.extend(policy.extra_egress.iter().flatten().map(|rule| json!(rule)));
             (spec["policyTypes"], spec["egress"]) = (json!(["Ingress", "Egress"]), egress.into());

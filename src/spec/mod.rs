@@ -56,6 +56,8 @@ pub struct Spec {
     pub ignored: Vec<Note>,
     /// Whether the namespace gives pods their user and group, as on OpenShift. The resource does not tell.
     pub platform_assigns_ids: bool,
+    /// Whether the internal users are to have secret names. Stored state can say so too.
+    pub hides_users: bool,
     pub default_image: String,
     pub restart_request: Option<String>,
     pub acknowledged_loss: Option<String>,
@@ -91,6 +93,7 @@ impl Spec {
             unused: ignored::container_patch(written),
             ignored: ignored::fields(written),
             platform_assigns_ids: false,
+            hides_users: tls.as_ref().is_some_and(|tls| tls.certificate_users),
             default_image: defaults.image.clone(),
             restart_request: annotation(names::RESTART_REQUESTED),
             acknowledged_loss: annotation(names::ACKNOWLEDGE_DATA_LOSS),

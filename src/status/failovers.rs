@@ -10,19 +10,21 @@ use crate::serving::later;
 use crate::snapshot::{Shard, Snapshot};
 
 /// A failover that we ordered has happened or failed by then.
-const ORDER_LASTS: SignedDuration = SignedDuration::from_secs(30);
+const ORDER_LASTS: SignedDuration = SignedDuration::from_mins(1);
 
 /// The next snapshot's roles, and an event for each change that we did not order.
 pub fn follow(s: &Snapshot, plan: &Plan, before: &ValkeyClusterStatus) -> (Roles, Vec<Note>) {
     let Roles { primaries: known, mut promoted } = s.history.roles.clone();
+    promoted.retain(|_, at| s.now < later(*at, ORDER_LASTS));
     let mut roles = Roles::default();
     let mut events = Vec::new();
     for shard in &s.shards {
         // A new operator has only the last status to go by.
         let former = known.get(&shard.index).or_else(|| primary_in(before, shard.index));
         let present = only_primary(shard);
-        if let Some((former, present)) = former.zip(present).filter(|(former, present)| former != present)
-            && promoted.remove(present).is_none()
+        let was_ordered = present.is_some_and(|pod| promoted.remove(pod).is_some());
+        if let Some((former, present)) =
+            former.zip(present).filter(|(former, present)| former != present && !was_ordered)
         {
             events.push(Reason::FailedOver.note(format!(
                 "{present} took over from {former} as the primary of shard {}, with no order from this operator.",
@@ -33,7 +35,6 @@ pub fn follow(s: &Snapshot, plan: &Plan, before: &ValkeyClusterStatus) -> (Roles
             .primaries
             .extend(present.or(former).filter(|_| shard.size() > 0).map(|pod| (shard.index, pod.clone())));
     }
-    promoted.retain(|_, at| s.now < later(*at, ORDER_LASTS));
     promoted.extend(plan.steps().filter_map(|step| Some((made_primary(s, step)?, s.now))));
     (Roles { promoted, ..roles }, events)
 }

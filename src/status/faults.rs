@@ -15,8 +15,17 @@ const MOST_NAMED: usize = 3;
 pub fn of_members(s: &Snapshot, health: &Health) -> Vec<Note> {
     let full = full_primaries(s).map(clients_refused);
     let refusing = s.nodes().filter_map(|(member, node)| writes_refused(member, node));
-    let down = s.members().filter(|member| !health.is_sound(member)).filter_map(|member| why_down(s, member));
-    full.chain(refusing).take(MOST_NAMED).chain(down.take(MOST_NAMED)).collect()
+    let is_named = |member: &Member| full_primaries(s).any(|full| full.name == member.name);
+    let down = s
+        .members()
+        .filter(|member| !health.is_sound(member) && !is_named(member))
+        .filter_map(|member| why_down(s, member));
+    let mut notes: Vec<Note> = full.chain(refusing).take(MOST_NAMED).chain(down.take(MOST_NAMED)).collect();
+    // These have one cause, however many pods they hold.
+    notes.dedup_by(|note, first| {
+        note.reason == first.reason && matches!(note.reason, Reason::PodRefused | Reason::VolumeUnbound)
+    });
+    notes
 }
 
 /// The members that turn new connections away, in shards where no other leads.
@@ -42,7 +51,8 @@ fn writes_refused(member: &Member, node: &Node) -> Option<Note> {
     let message = match &node.disk_error {
         _ if !node.owns_slots() => return None,
         Some(error) => format!(
-            "Primary {name} refuses writes: \"{error:.200}\". Free or grow its volume; its log says why it cannot save."
+            "Primary {name} refuses writes: \"{:.300}\". Free or grow its volume; its log says why it cannot save.",
+            error.split(". ").next().unwrap_or_default()
         ),
         None if node.memory.is_full => format!(
             "Primary {name} refuses writes: it has reached maxmemory ({} MiB) and can evict nothing. Raise \

@@ -12,7 +12,7 @@ mod warnings;
 use jiff::Timestamp;
 
 pub(crate) use self::health::has_served;
-use crate::api::{Binding, Condition, NodeStatus, State, ValkeyClusterStatus, Warning};
+use crate::api::{Binding, Condition, NodeStatus, State, TlsStatus, ValkeyClusterStatus, Warning};
 use crate::history::History;
 use crate::plan::{Health, Plan};
 use crate::reason::{Note, Reason};
@@ -232,7 +232,8 @@ fn has_newest_certificate(s: &Snapshot, member: &Member) -> bool {
 
 /// While the stored state is lost, the last status is all that says which certificates and roots are ours.
 fn keep_remains(before: &ValkeyClusterStatus, status: &mut ValkeyClusterStatus) {
-    status.tls.clone_from(&before.tls);
+    let served = status.tls.take().and_then(|tls| tls.served);
+    status.tls = Some(TlsStatus { served, ..before.tls.clone().unwrap_or_default() });
     for node in status.nodes.iter_mut().filter(|node| node.fingerprint.is_none()) {
         node.fingerprint =
             before.nodes.iter().find(|old| old.pod == node.pod).and_then(|old| old.fingerprint.clone());

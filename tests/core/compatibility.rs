@@ -1,6 +1,8 @@
 //! A change that fails one of these would restart or reconfigure users' pods at an upgrade.
 
+use kube::CustomResourceExt;
 use serde_json::Value;
+use valkey_tls_operator::api::ValkeyCluster;
 use valkey_tls_operator::digest::without_nulls;
 use valkey_tls_operator::render::{is_applied, pod_inputs};
 use valkey_tls_operator::serving::Serving;
@@ -23,4 +25,12 @@ fn state_of_format_1_opens_whole() {
     let serving: Serving = serde_json::from_value(stored.clone()).unwrap();
     assert!(is_applied(&stored, &without_nulls(&serving)));
     assert_eq!(serving.bundle_id(), "trust-ae7fcd8e804c36df");
+}
+
+#[test]
+fn no_new_field_is_required() {
+    let crd = serde_json::json!(ValkeyCluster::crd());
+    let parts = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
+    assert_eq!(parts["spec"]["required"], serde_json::json!(["shards"]));
+    assert_eq!(parts["status"]["required"], serde_json::json!(["conditions", "nodes"]));
 }

@@ -13,11 +13,11 @@ use crate::{checked, snapshot};
 
 /// A field may work beside one source of certificates and be lost beside another.
 const BASES: [&str; 5] = [
-    "{shards: 9}",
-    "{shards: 9, tls: {enabled: true, issuerRef: {name: i}}}",
-    "{shards: 9, tls: {enabled: true, existingSecret: s}}",
-    "{shards: 9, networking: {tls: {certificate: {secretName: s}}}}",
-    "{shards: 9, exporter: {enabled: true}, networkPolicy: {enabled: true, egress: true}}",
+    "{}",
+    "{tls: {enabled: true, issuerRef: {name: i}}}",
+    "{tls: {enabled: true, existingSecret: s}}",
+    "{networking: {tls: {certificate: {secretName: s}}}}",
+    "{exporter: {enabled: true}, networkPolicy: {enabled: true, egress: true}}",
 ];
 
 /// The CRD's rules refuse these where they would have no effect. `e2e/admission_test.go` shows that.
@@ -54,6 +54,8 @@ fn samples(schema: &Value) -> Vec<Value> {
 fn required(schema: &Value) -> Value {
     let value = |name: &str| match &schema["properties"][name] {
         _ if name == "schedule" => json!("0 1 * * *"),
+        // Enough of them for maxParallelShards to matter.
+        _ if name == "shards" => json!(9),
         field if field["properties"].is_object() => required(field),
         field => samples(field)[0].clone(),
     };
@@ -106,7 +108,7 @@ fn is_admitted(spec: &Value) -> bool {
 fn effect(spec: &Spec) -> String {
     let shard = Shard { workload: Some(Workload { size: 2, ..Workload::default() }), ..Shard::default() };
     let mut plan = Plan::default();
-    plan.serving.transport = Some(spec.transport());
+    (plan.serving.transport, plan.serving.identity) = (Some(spec.transport()), Some(Default::default()));
     let snapshot = Snapshot { serving: plan.serving.clone(), shards: vec![shard], ..snapshot(spec.clone()) };
     let renderer = Renderer { spec, uid: "u" };
     let objects = renderer.supporting_objects(&snapshot, &plan, &Keyring::default());
@@ -143,11 +145,8 @@ fn every_field_is_applied_refused_or_named() {
     for field in &fields {
         let mut was_tried = false;
         for base in BASES {
-            let written = field.samples.iter().map(|sample| {
-                let shards =
-                    json!({"shards": if field.path == "shards" { &sample["shards"] } else { &json!(9) }});
-                merged(merged(serde_yaml::from_str(base).unwrap(), sample), &shards)
-            });
+            let base_spec: Value = serde_yaml::from_str(base).unwrap();
+            let written = field.samples.iter().map(|sample| merged(base_spec.clone(), sample));
             let specs: Vec<Spec> =
                 written.filter(is_admitted).map(|spec| checked(&spec.to_string())).collect();
             let Some(first) = specs.first() else { continue };

@@ -256,7 +256,8 @@ impl World {
         let is_newer =
             |view: &&View| view.epoch > claim.epoch && claim.slots.without(&view.slots) != claim.slots;
         for owner in self.servers[teller].views().filter(is_newer).cloned().collect::<Vec<_>>() {
-            if let Some(view) = self.servers[at].peers.iter_mut().find(|view| view.id == owner.id) {
+            let is_news = |view: &&mut View| view.id == owner.id && view.epoch < owner.epoch;
+            if let Some(view) = self.servers[at].peers.iter_mut().find(is_news) {
                 // The owner's own next message may say otherwise.
                 (view.follows, view.epoch, view.heard) = (None, owner.epoch, 0);
                 self.take_claim(at, &owner);
@@ -309,7 +310,11 @@ impl World {
 
     fn stand_for_election(&mut self, at: usize) {
         let server = &self.servers[at];
-        let Some(primary) = server.myself.follows.and_then(|id| server.view(id)).filter(|view| view.failing)
+        let Some(primary) = server
+            .myself
+            .follows
+            .and_then(|id| server.view(id))
+            .filter(|view| view.failing && !view.slots.is_empty())
         else {
             return;
         };

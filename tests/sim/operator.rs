@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use jiff::Timestamp;
-use valkey_tls_operator::api::ValkeyClusterStatus;
+use valkey_tls_operator::api::{Condition, ValkeyClusterStatus};
 use valkey_tls_operator::history::History;
 use valkey_tls_operator::plan::{Plan, Step, failed_reloads, plan, plan_without_storing};
 use valkey_tls_operator::reason::Reason;
@@ -127,6 +127,12 @@ impl World {
         self.act(&snapshot, &plan);
         self.report(&snapshot, &plan);
         self.operator.last_plan = plan;
+    }
+
+    pub fn start_reporting(&mut self) {
+        let ready = Condition { kind: "Ready".into(), status: "True".into(), ..Condition::default() };
+        let conditions = Vec::from_iter(self.ledger.has_formed.then_some(ready));
+        self.operator.status.get_or_insert(ValkeyClusterStatus { conditions, ..Default::default() });
     }
 
     fn report(&mut self, snapshot: &Snapshot, plan: &Plan) {

@@ -38,7 +38,7 @@ impl World {
                         self.servers[source].name()
                     );
                     self.replace_data(at, self.servers[source].data.slots.clone());
-                    self.servers[at].has_synced = true;
+                    (self.servers[at].has_synced, self.servers[at].missed_imports) = (true, Slots::default());
                     Link::Up { from }
                 }
             }
@@ -127,6 +127,11 @@ impl World {
                 }
                 let keys = export.slots.without(&export.slots.without(&self.servers[at].data.slots));
                 self.restart_history(to, &keys);
+                let shard = self.servers[to].place.0;
+                for other in self.servers.iter_mut().filter(|other| other.place.0 == shard) {
+                    other.missed_imports =
+                        Slots::union([&other.missed_imports, &keys]).without(&other.data.slots);
+                }
                 self.servers[at].failed_export = None;
             }
             _ => {

@@ -166,7 +166,7 @@ impl World {
             self.fail(Rule::EndsAsAsked, what);
         }
         let writes = self.operator.writes;
-        self.operator.status.get_or_insert_default();
+        self.start_reporting();
         self.notify_operator();
         self.run_for(10 * MINUTE);
         self.check_status();
@@ -195,7 +195,7 @@ impl World {
         let returns = self.kubernetes.pods.iter().map(|pod| pod.kubelet_stopped_until);
         let start = returns.chain([self.now, self.operator.down_until]).max().unwrap();
         self.run(start + 20 * MINUTE, false);
-        self.operator.status.get_or_insert_default();
+        self.start_reporting();
         self.notify_operator();
         self.run_for(7 * MINUTE);
         self.check_status();

@@ -1186,7 +1186,6 @@ spec:
                 nullable: true
                 type: string
             required:
-            - config
             - shards
             type: object
             x-kubernetes-validations:
@@ -1418,11 +1417,11 @@ spec:
                   - message
                   - reason
                   type: object
+                nullable: true
                 type: array
             required:
             - conditions
             - nodes
-            - warnings
             type: object
         required:
         - spec

@@ -283,9 +283,10 @@ fn next_certificate(tls: &TlsStatus, served: &ServedStatus, now: Timestamp) -> O
 }
 
 fn nodes(summary: &Summary, now: Timestamp) -> String {
+    let is_next_waiting = summary.tls().is_some_and(|tls| tls.phase == Some(Phase::AwaitingClients));
     let row = |node: &NodeStatus| {
         let serves = match node.fingerprint.as_deref() {
-            Some(own) if Some(own) == summary.fingerprint() => {
+            Some(own) if Some(own) == summary.fingerprint() && !is_next_waiting => {
                 Tone::Good.paint(format!("{} current", short(own)))
             }
             Some(own) => Tone::Busy.paint(format!("{} old", short(own))),

@@ -83,6 +83,8 @@ impl World {
         if self.without_copy(&lost, None) != lost {
             self.fail(Rule::LastCopyStays, format!("{name} serves slots {lost} empty, though a copy exists"));
         } else if self.kubernetes.serving.data_loss.is_none()
+            // These are writes that had not reached a replica, of which nothing can tell.
+            && !lost.without(&self.servers[at].missed_imports).is_empty()
             && !(self.ledger.has_lost_state && self.ledger.has_reported_loss)
         {
             self.fail(Rule::LossIsReported, format!("{name} serves slots {lost} empty, and nothing says so"));
