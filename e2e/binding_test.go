@@ -58,7 +58,7 @@ func TestBindingLabelsAndNetworkPolicy(t *testing.T) {
 	c.Patch(`{metadata: {labels: {team: till}, annotations: {example.com/owner: till}}}`)
 	awaitMarked("till", "till")
 	c.Patch(`{metadata: null}`)
-	// A pod keeps what its template gave it, since a new template would restart it.
+	// A running pod keeps the marks that it was made with.
 	delete(marked, "Pod")
 	awaitMarked("", "")
 

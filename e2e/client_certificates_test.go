@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -137,14 +138,14 @@ func TestNoCertificateReachesAnInternalUser(t *testing.T) {
 			certificates := map[string]*tls.Certificate{"the nodes": e.PairIn(c.Object("tls")), "the operator": e.PairIn(c.Object("operator"))}
 			var stems []string
 			for _, user := range users {
-				if stem, _, _ := strings.Cut(user, "."); strings.HasPrefix(user, "_") {
+				if stem := stemOfUser.FindString(user); stem != "" {
 					stems = append(stems, stem)
 					for _, name := range []string{user, stem, user[:min(255, len(user))], user + "."} {
 						certificates[fmt.Sprintf("%s in %d bytes", stem, len(name))] = ca.Client(name).Pair()
 					}
 				}
 			}
-			e.Equal("the internal users", stems, []string{"_applied", "_exporter", "_operator", "_probe", "_replication"})
+			e.Equal("the internal users", slices.Compact(stems), []string{"_applied", "_exporter", "_operator", "_probe", "_replication"})
 			for owner, certificate := range certificates {
 				if err := c.Answers(c.WithCertificate(certificate), "NOAUTH", "PING"); err != nil {
 					e.Errorf("with a certificate for %s: %v", owner, err)

@@ -27,7 +27,8 @@ func TestUpgradeFromTheReleaseAndRollBack(t *testing.T) {
 
 	e.Step("the release makes two clusters")
 	leaf := toSecret(e, "first")()
-	c := e.AdminCluster("c", `shards: 1, replicas: 1, tls: {enabled: true, existingSecret: tls, rotation: {strategy: Reload}}, `+volume)
+	c := e.AdminCluster("c", `shards: 1, replicas: 1, tls: {enabled: true, existingSecret: tls, rotation: {strategy: Reload}},
+		exporter: {enabled: true}, `+volume)
 	single := e.AdminCluster("single", `shards: 1, `+volume+`, `+limit)
 	c.AwaitServing(leaf)
 	single.AwaitSettled()
@@ -55,6 +56,15 @@ func TestUpgradeFromTheReleaseAndRollBack(t *testing.T) {
 	e.Equal("the new cluster has a maxmemory", later.Primary(0).Config("maxmemory") != "0", true)
 	e.Equal("the maxmemory of the old one", single.Primary(0).Config("maxmemory"), "0")
 	young := inService(e, later)
+
+	e.Step("a label reaches the templates, which must restart nothing now or after the rollback")
+	for _, cluster := range []*kit.Cluster{c, single, later} {
+		cluster.Patch(`{metadata: {labels: {team: shop}}}`)
+		e.Eventually("the template of "+cluster.Name+" has the label", func() error {
+			return kit.Same("it", e.MustGet("StatefulSet", cluster.Object("0")).Field("spec.template.metadata.labels.team"), "shop")
+		})
+		cluster.AwaitSettled()
+	}
 
 	e.Step("a rollback in the middle of another change")
 	changeCA(e, c, leaf, toSecret(e, "third"), func(phase string) {
