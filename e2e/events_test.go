@@ -53,26 +53,43 @@ func TestEventsTellARotationOnce(t *testing.T) {
 		[2]string{"Reloading", "replica " + replica},
 		[2]string{"Reloading", "primary " + primary},
 		[2]string{"RotationComplete", "2 of 2"})
+
+	e.Step("a failover by hand is news, as the operator's own was not")
+	c.Failover(0)
+	c.Wake()
+	c.AwaitEvent("Warning/FailedOver")
+	c.AwaitSettled()
+	expectStory([2]string{"Warning/FailedOver", replica + " took over from " + primary})
 }
 
 // described gives the lines of the table of events in `kubectl describe`.
+// It leaves out the warning of an old Valkey, which depends on the images at hand, and wants that one told only once.
 func described(e *kit.Case, c *kit.Cluster) (events []string) {
 	_, table, _ := strings.Cut(e.Kubectl("describe", "valkeycluster", c.Name), "\nEvents:")
+	warned := false
 	for line := range strings.Lines(table) {
-		if line = strings.Join(strings.Fields(line), " "); strings.HasPrefix(line, "Normal ") || strings.HasPrefix(line, "Warning ") {
+		if line = strings.Join(strings.Fields(line), " "); strings.HasPrefix(line, "Warning ValkeyVulnerable ") {
+			e.Equal("ValkeyVulnerable is repeated", warned || strings.Contains(line, " (x"), false)
+			warned = true
+		} else if strings.HasPrefix(line, "Normal ") || strings.HasPrefix(line, "Warning ") {
 			events = append(events, line)
 		}
 	}
 	return events
 }
 
-// expectEvents wants exactly these, in order: each a reason and a part of its message.
+// expectEvents wants exactly these, in order: each a reason, such as "Restarting" or "Warning/FailedOver",
+// and a part of its message.
 func expectEvents(e *kit.Case, events []string, story [][2]string) {
 	e.Helper()
 	matches := len(events) == len(story)
 	for i := 0; matches && i < len(story); i++ {
+		head := "Normal " + story[i][0]
+		if reason, warning := strings.CutPrefix(story[i][0], "Warning/"); warning {
+			head = "Warning " + reason
+		}
 		// kubectl shows a repeated event as "(x2 over 5s)".
-		matches = strings.HasPrefix(events[i], "Normal "+story[i][0]+" ") && strings.Contains(events[i], story[i][1]) &&
+		matches = strings.HasPrefix(events[i], head+" ") && strings.Contains(events[i], story[i][1]) &&
 			!strings.Contains(events[i], " (x")
 	}
 	if !matches {

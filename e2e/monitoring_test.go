@@ -56,6 +56,7 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	const expiry = "valkey_operator_certificate_expiry_timestamp_seconds"
 	p.await(2, `%s{%s, kind="node", pod=~"valkey-c-0-[01]"} == %d`, expiry, of("c"), leaf.NotAfter.Unix())
 	p.await(1, `%s{%s, kind="chain", pod=""} == %d`, expiry, of("c"), leaf.NotAfter.Unix())
+	p.await(1, `%s{%s, kind="served", pod=""} == %d`, expiry, of("c"), leaf.NotAfter.Unix())
 	p.await(1, `%s{%s, kind="root", fingerprint="%.16s"} == %d`, expiry, of("c"), ca.Fingerprint(), ca.NotAfter.Unix())
 	p.await(1, `valkey_operator_certificate_start_timestamp_seconds{%s} == %d`, of("c"), leaf.NotBefore.Unix())
 	p.await(1, `valkey_operator_certificate_renewal_timestamp_seconds{%s} == %d`, of("c"), status.TLS.RenewalTime.Unix())
@@ -63,8 +64,15 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	p.await(1, `valkey_operator_rotations_total{%s, result="completed"} == 1`, of("c"))
 	p.await(1, `valkey_operator_rotations_total{%s, result="superseded"} == 0`, of("c"))
 	p.await(1, `valkey_operator_failovers_total{%s, cause="planned"} == 1`, of("c"))
+	p.await(0, `valkey_operator_failovers_total{%s, cause="external"} > 0`, of("c"))
 	p.await(1, `valkey_operator_rotation_duration_seconds_count == 1`)
+	p.await(1, `valkey_operator_warning{%s, reason="ValkeyVulnerable"} == 1`, of("c"))
 	p.await(0, `ALERTS{%s}`, of("c"))
+
+	e.Step("a failover by hand")
+	c.Failover(0)
+	c.Wake()
+	p.await(1, `valkey_operator_failovers_total{%s, cause="external"} == 1`, of("c"))
 
 	e.Step("faults of certificates")
 	e.Cluster("missing", `{shards: 1, tls: {enabled: true, existingSecret: absent}}`)

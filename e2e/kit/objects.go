@@ -36,6 +36,7 @@ var apiVersions = map[string]string{
 	"Lease":                            "coordination.k8s.io/v1",
 	"NetworkPolicy":                    "networking.k8s.io/v1",
 	"PodDisruptionBudget":              "policy/v1",
+	"StorageClass":                     "storage.k8s.io/v1",
 	"Role":                             "rbac.authorization.k8s.io/v1",
 	"RoleBinding":                      "rbac.authorization.k8s.io/v1",
 	"ValidatingAdmissionPolicy":        "admissionregistration.k8s.io/v1",
@@ -45,7 +46,7 @@ var apiVersions = map[string]string{
 }
 
 var clusterScoped = map[string]bool{
-	"Namespace": true, "Node": true, "PersistentVolume": true, "ClusterIssuer": true,
+	"Namespace": true, "Node": true, "PersistentVolume": true, "StorageClass": true, "ClusterIssuer": true,
 	"CustomResourceDefinition": true, "ClusterRole": true, "ClusterRoleBinding": true,
 	"ValidatingAdmissionPolicy": true, "ValidatingAdmissionPolicyBinding": true,
 }

@@ -13,22 +13,31 @@ type Status struct {
 	// Seen is when the watch delivered it.
 	Seen time.Time `json:"-"`
 
-	State              string
+	State, Reason      string
+	Version            string
 	ObservedGeneration int64
 	ReadyShards        int
+	BoundVolumes       int
 	Updated            string
 	Conditions         []meta.Condition
+	Warnings           []struct{ Reason, Message string }
 	Binding            struct{ Name string }
 	Nodes              []struct {
-		Pod, Role, Fingerprint string
-		Shard                  int
-		NotAfter               time.Time
+		Pod, Role, Fingerprint, Version string
+		Shard                           int
+		NotAfter                        time.Time
 	}
 	TLS struct {
 		Mode, Phase, Fingerprint, Issuer string
 		Revision, UpdatedNodes           int
 		RenewalTime, NotAfter            time.Time
-		Trust                            []struct {
+		// Served is what the nodes showed in handshakes. The other fields are about the newest certificate.
+		Served struct {
+			Fingerprint, Serial string
+			Revision            int
+			NotBefore, NotAfter time.Time
+		}
+		Trust []struct {
 			Fingerprint, Subject string
 			NotAfter, RetireAt   time.Time
 		}
@@ -53,6 +62,16 @@ func (s Status) Has(pattern string, messageParts ...string) bool {
 	c := s.Condition(kind)
 	return c.Type != "" && (status == "" || string(c.Status) == status) && (reason == "" || c.Reason == reason) &&
 		containsAll(c.Message, messageParts)
+}
+
+// Warns says that there is a warning of that reason, whose message holds every part.
+func (s Status) Warns(reason string, messageParts ...string) bool {
+	for _, warning := range s.Warnings {
+		if warning.Reason == reason && containsAll(warning.Message, messageParts) {
+			return true
+		}
+	}
+	return false
 }
 
 // Settled says that the cluster serves, and that the operator has nothing left to do.
