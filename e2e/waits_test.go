@@ -139,9 +139,20 @@ func TestAPrimaryAtMaxclientsIsNotReady(t *testing.T) {
 
 			e.Step("every connection is taken")
 			release := takeEveryConnection(e, primary)
-			status := awaitCause(e, c, time.Now(), "ClientsRefused", primary.Name, "maxclients")
-			e.Equal("Ready=False/ClientsRefused", status.Has("Ready=False/ClientsRefused"), true)
+			awaitCause(e, c, time.Now(), "ClientsRefused", primary.Name, "maxclients")
 			e.Equal("a client gets in", kit.Write(c.Target()) == nil, false)
+
+			e.Step("the refusal races with a reset, and yet each look gives the same cause")
+			first := len(c.History()) - 1
+			e.Consistently(5*time.Second, "the cause stays", func() error {
+				c.Wake()
+				for _, status := range c.History()[first:] {
+					if !status.Has("Ready=False/ClientsRefused") || !status.Has("Degraded=True/ClientsRefused") {
+						return errors.New(status.String())
+					}
+				}
+				return nil
+			})
 
 			e.Step("the connections are closed")
 			release()

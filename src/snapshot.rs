@@ -1,5 +1,6 @@
 //! All that one pass knows, the time included. It holds no key.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
 
@@ -335,10 +336,10 @@ impl Snapshot {
         self.nodes().filter_map(|(_, node)| node.served.as_ref())
     }
 
-    /// Of those, the one that was deployed first.
+    /// Of those, the one that was deployed first. Where that is not known, the first to expire.
     pub fn oldest_served(&self, serving: &Serving) -> Option<&Served> {
         let age = |served: &&Served| serving.deployed.iter().position(|known| *known == served.fingerprint);
-        self.served().max_by_key(|served| age(served).unwrap_or(usize::MAX))
+        self.served().max_by_key(|served| (age(served).unwrap_or(usize::MAX), Reverse(served.not_after)))
     }
 
     /// Replicas use the padded name for as long as every node takes it, since an earlier release knows no other.

@@ -96,8 +96,7 @@ fn proven_settings(
     if s.nodes().next().is_none() || s.nodes().any(|(_, node)| node.record.revision == revision) {
         return Ok(wanted);
     }
-    let users = wanted.users.iter().map(|(name, rules)| Settings::user_id(name, rules));
-    if users.chain([wanted.config_id()]).any(|subject| trial::is_refused(s, &subject, plan)) {
+    if trial::has_refused_part(s, &wanted, plan) {
         return Err("A node refuses the settings in the spec.".into());
     }
     // With nowhere to store a trial, a silent node may be the canary of the last one.

@@ -141,6 +141,12 @@ impl<'a> Health<'a> {
         })
     }
 
+    /// Whether a member that did not answer may own slots.
+    pub fn may_lead_unseen(&self, member: &Member) -> bool {
+        self.live.is_empty()
+            || self.missing_owners.values().any(|owner| owner.pod.as_ref() == Some(&member.name))
+    }
+
     /// The one member that owns slots or, in a shard that has none yet, the one that will.
     pub fn primary(&self, shard: &'a Shard) -> Option<(&'a Member, &'a Node)> {
         let mut owners = shard.nodes().filter(|(_, node)| node.owns_slots());

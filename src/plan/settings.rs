@@ -24,7 +24,8 @@ pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
     apply_untried(s, &mut plan.serving);
 
     let candidate = candidate(s, plan);
-    if candidate == plan.serving.settings {
+    // Settings that no node has run with may hold a refused part, on which every trial would fail.
+    if candidate == plan.serving.settings || trial::has_refused_part(s, &candidate, plan) {
         return None;
     }
     if let Some(refusal) = size::refuse_settings(s, &plan.serving, &candidate) {

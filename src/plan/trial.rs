@@ -65,6 +65,11 @@ pub fn is_refused(s: &Snapshot, subject: &str, plan: &mut Plan) -> bool {
     s.now < retry_at && s.members().any(|member| member.uid() == rejection.pod_uid)
 }
 
+pub fn has_refused_part(s: &Snapshot, settings: &Settings, plan: &mut Plan) -> bool {
+    let users = settings.users.iter().map(|(name, rules)| Settings::user_id(name, rules));
+    users.chain([settings.config_id()]).any(|subject| is_refused(s, &subject, plan))
+}
+
 fn lockout(s: &Snapshot, stored: &Settings) -> Note {
     let wanted = s.spec.config.iter().flat_map(|config| &config.live);
     let changed = wanted.filter(|(name, value)| stored.config.get(*name) != Some(value));

@@ -13,9 +13,9 @@ const MOST_NAMED: usize = 3;
 
 /// Primaries that fail their clients come first.
 pub fn of_members(s: &Snapshot, health: &Health) -> Vec<Note> {
-    let full = full_primaries(s).map(clients_refused);
+    let full = full_primaries(s, health).map(clients_refused);
     let refusing = s.nodes().filter_map(|(member, node)| writes_refused(member, node));
-    let is_named = |member: &Member| full_primaries(s).any(|full| full.name == member.name);
+    let is_named = |member: &Member| full_primaries(s, health).any(|full| full.name == member.name);
     let down = s
         .members()
         .filter(|member| !health.is_sound(member) && !is_named(member))
@@ -28,12 +28,12 @@ pub fn of_members(s: &Snapshot, health: &Health) -> Vec<Note> {
     notes
 }
 
-/// The members that turn new connections away, in shards where no other leads.
-pub fn full_primaries(s: &Snapshot) -> impl Iterator<Item = &Member> {
-    let unled = s.shards.iter().filter(|shard| !shard.nodes().any(|(_, node)| node.owns_slots()));
-    unled.flat_map(|shard| &shard.members).filter(|member| {
+/// The primaries that turn new connections away.
+pub fn full_primaries<'a>(s: &'a Snapshot, health: &Health) -> impl Iterator<Item = &'a Member> {
+    s.members().filter(|member| {
         let running_since = member.pod.as_ref().and_then(|pod| pod.running_since);
         member.node.as_ref().is_err_and(|why| why == TURNS_AWAY)
+            && health.may_lead_unseen(member)
             && !member.is_terminating()
             && is_older_than(s, running_since, SETTLING)
     })

@@ -44,7 +44,7 @@ pub fn ready(
         s.settings().err().unwrap_or(waiting)
     } else if !(was_ready || serves && s.members().all(is_complete)) {
         Reason::Forming.note("The cluster is being formed.")
-    } else if let Some(full) = faults::full_primaries(s).next() {
+    } else if let Some(full) = faults::full_primaries(s, health).next() {
         faults::clients_refused(full)
     } else if !serves {
         Reason::SlotsUnserved.note("Some slots are not served; Progressing and Degraded say why.")

@@ -23,6 +23,10 @@ use crate::topology::Served;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
+/// A TLS port never speaks first, so each plaintext attempt on one waits this long.
+const GREETING_TIMEOUT: Duration = Duration::from_millis(250);
+/// Part of Valkey's error at `maxclients`.
+const FULL: &str = "max number of clients";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Endpoint {
@@ -113,7 +117,10 @@ impl Dialer {
         // The port may speak TLS by now, and then no password should cross it in the clear.
         if tls.is_none() {
             match connection.run(["PING"]).await {
-                Err(error) if error.to_string().contains("max number of clients") => {
+                Err(CommandError::Refused(why)) if why.contains(FULL) => {
+                    return Err(Failure::Final(TURNS_AWAY.into()));
+                }
+                Err(CommandError::Broken(_)) if says_it_is_full(ip, port).await => {
                     return Err(Failure::Final(TURNS_AWAY.into()));
                 }
                 Err(CommandError::Broken(_)) => {
@@ -145,6 +152,14 @@ impl Dialer {
         }
         Err(Failure::Final("it refuses the operator's password".into()))
     }
+}
+
+/// A full server sends its error unasked and closes. Writing to it first can lose that error.
+async fn says_it_is_full(ip: IpAddr, port: u16) -> bool {
+    let mut greeting = [0; 128];
+    let listen = async { TcpStream::connect((ip, port)).await?.peek(&mut greeting).await };
+    matches!(timeout(GREETING_TIMEOUT, listen).await, Ok(Ok(_)))
+        && String::from_utf8_lossy(&greeting).contains(FULL)
 }
 
 /// A stranger gets no second try, which on a plaintext port would hand it the password.

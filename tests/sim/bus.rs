@@ -139,7 +139,12 @@ impl World {
         let receiver = &mut self.servers[to];
         let view = &mut receiver.peers[at];
         let slots = std::mem::take(&mut view.slots);
-        *view = View { slots: Slots::default(), heard, ..claim.clone() };
+        let unclaimed = if claim.follows.is_none() { slots.without(&claim.slots) } else { Slots::default() };
+        let frees_slots = !unclaimed.without(&view.unclaimed).is_empty();
+        *view = View { slots: Slots::default(), unclaimed, heard, ..claim.clone() };
+        if frees_slots {
+            receiver.peers.iter_mut().filter(|view| view.id != claim.id).for_each(|view| view.heard = 0);
+        }
         // A primary that has become a replica leaves its slots to the one that it follows.
         let heir = claim.follows.unwrap_or(claim.id);
         let heir = receiver.peers.iter_mut().find(|view| view.id == heir && view.shard_id == claim.shard_id);
@@ -156,6 +161,8 @@ impl World {
         }
         if is_introduction {
             self.announce(to);
+        } else if frees_slots {
+            self.stir_bus();
         }
         self.take_claim(to, &claim);
         self.take_gossip(to, from);
@@ -184,6 +191,7 @@ impl World {
                 continue;
             }
             if rival.epoch >= claim.epoch {
+                rival.slots = rival.slots.without(&rival.unclaimed.within(&claim.slots));
                 won = won.without(&rival.slots);
                 continue;
             }
@@ -254,8 +262,9 @@ impl World {
     /// Valkey's UPDATE message.
     fn tell_of_newer_owners(&mut self, teller: usize, at: usize, claim: &View) {
         let is_newer =
-            |view: &&View| view.epoch > claim.epoch && claim.slots.without(&view.slots) != claim.slots;
-        for owner in self.servers[teller].views().filter(is_newer).cloned().collect::<Vec<_>>() {
+            |view: &&View| view.epoch > claim.epoch && claim.slots.without(&view.claimed()) != claim.slots;
+        let as_claimed = |view: &View| View { slots: view.claimed(), ..view.clone() };
+        for owner in self.servers[teller].views().filter(is_newer).map(as_claimed).collect::<Vec<_>>() {
             let is_news = |view: &&mut View| view.id == owner.id && view.epoch < owner.epoch;
             if let Some(view) = self.servers[at].peers.iter_mut().find(is_news) {
                 // The owner's own next message may say otherwise.

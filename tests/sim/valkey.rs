@@ -36,6 +36,8 @@ pub struct View {
     pub follows: Option<Id>,
     pub shard_id: Id,
     pub slots: Slots,
+    /// Those of its slots that its last message left out. Any other claim wins them.
+    pub unclaimed: Slots,
     pub epoch: u64,
     pub silent_since: Option<Ms>,
     pub failing: bool,
@@ -135,6 +137,12 @@ pub fn refuses(settings: &Settings) -> bool {
 
 pub fn locks_out(settings: &Settings) -> bool {
     settings.config.contains_key(LOCKING_SETTING)
+}
+
+impl View {
+    pub fn claimed(&self) -> Slots {
+        self.slots.without(&self.unclaimed)
+    }
 }
 
 impl Server {

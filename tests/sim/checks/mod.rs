@@ -30,6 +30,7 @@ pub enum Rule {
     RestartsAreHeld,
     PromotedNameResolves,
     NoNeedlessTakeover,
+    NoStaleWitness,
     BadSettingsStayOut,
     NoStrangerGetsIn,
     RevocationsGoThrough,

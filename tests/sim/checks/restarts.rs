@@ -2,6 +2,7 @@
 
 use valkey_tls_operator::plan::Failover;
 use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::topology::Migration;
 
 use super::Rule;
 use crate::kubernetes::{Flaw, Pod};
@@ -139,6 +140,19 @@ impl World {
         }
     }
 
+    /// A node that still credits this primary with slots that have moved. After a failover it would credit the
+    /// heir with them, under a newer epoch, and could make their owner drop their keys.
+    fn stale_witness(&self, snapshot: &Snapshot, place: Place) -> Option<String> {
+        let primary = &self.servers[self.server_at(place)?].myself;
+        let is_stale = |server: &&Server| {
+            self.operator.observed.contains(&(server.place, server.process))
+                && self.pod(server.place).is_some_and(|pod| pod.deleted_at.is_none())
+                && server.view(primary.id).is_some_and(|view| !view.slots.without(&primary.slots).is_empty())
+        };
+        let was_moving = snapshot.nodes().any(|(_, node)| node.migration == Some(Migration::Running));
+        self.servers.iter().find(is_stale).filter(|_| !was_moving).map(Server::name)
+    }
+
     pub fn check_promotion(&mut self, snapshot: &Snapshot, at: usize, how: Failover) {
         let heir = &self.servers[at];
         let (shard, name) = (heir.place.0, heir.name());
@@ -182,6 +196,12 @@ impl World {
             return self.fail(
                 Rule::PromotedNameResolves,
                 format!("{name} is promoted while DNS has its old address"),
+            );
+        }
+        if let Some(witness) = self.stale_witness(snapshot, old.place) {
+            return self.fail(
+                Rule::NoStaleWitness,
+                format!("{name} is promoted before {witness} has heard of a move"),
             );
         }
         if old.draining || old.place.1 > snapshot.spec.replicas {

@@ -46,7 +46,11 @@ impl World {
         };
         served == Slots::all()
             && self.kubernetes.pods.iter().any(|pod| pod.is_healthy())
-            && self.servers.iter().filter(|server| self.operator_reaches(server)).all(is_as_expected)
+            && self
+                .servers
+                .iter()
+                .filter(|server| server.owns_slots() || self.operator_reaches(server))
+                .all(is_as_expected)
     }
 
     fn shown_leaf(&self, server: &Server) -> Option<usize> {
