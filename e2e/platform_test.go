@@ -52,7 +52,8 @@ func TestAPIServerAwayInMidRotation(t *testing.T) {
 
 	c.AwaitServing(leaf)
 	c.Relink()
-	e.Must(errors.Join(record.AtMostOneRestartEach(), record.AlwaysReady()))
+	// Kubernetes may take its nodes for lost after the outage, and then empties every Service for a moment.
+	e.Must(errors.Join(record.AtMostOneRestartEach(), record.AlwaysReady("NoEndpoints")))
 	keys.ExpectIntact()
 	writes.ExpectClean()
 }

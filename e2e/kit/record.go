@@ -176,10 +176,10 @@ func (r *Record) OrderedRoll() error {
 	return nil
 }
 
-// AlwaysReady checks that the Ready condition never left True.
-func (r *Record) AlwaysReady() error {
+// AlwaysReady checks that the Ready condition never left True, but for the reasons given.
+func (r *Record) AlwaysReady(butFor ...string) error {
 	for _, status := range r.Statuses() {
-		if !status.Has("Ready=True") {
+		if !status.Has("Ready=True") && !slices.Contains(butFor, status.Condition("Ready").Reason) {
 			return fmt.Errorf("%s was not Ready at %s: %s", r.c.Name, clock(status.Seen), status)
 		}
 	}

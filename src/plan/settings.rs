@@ -7,7 +7,7 @@ use super::held::{self, Comparison};
 use super::{Health, Plan, Step, access, size, trial};
 use crate::reason::Reason;
 use crate::serving::{REQUIREPASS, Serving, Settings};
-use crate::snapshot::{Member, Shard, Snapshot, State};
+use crate::snapshot::{Member, Rejection, Shard, Snapshot, State};
 use crate::topology::Node;
 
 const REMEMBERED_PASSWORDS: usize = 3;
@@ -17,7 +17,12 @@ pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
     remember_password(s, &mut plan.serving);
     trial::conclude(s, plan);
     let stored_revision = plan.serving.revision_of(&plan.serving.settings);
-    if s.nodes().any(|(_, node)| node.record.revision == stored_revision) {
+    // A node's record stays as it is when a person undoes a setting by hand.
+    let shuts_us_out =
+        |refusal: &Rejection| refusal.locked_out && refusal.subject == plan.serving.settings.config_id();
+    if s.nodes().any(|(_, node)| node.record.revision == stored_revision)
+        && !s.rejections.iter().any(shuts_us_out)
+    {
         plan.serving.unproven = false;
     }
     plan.serving.unproven_replaced_at.take_if(|_| s.members().all(|member| member.node.is_ok()));

@@ -112,14 +112,14 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
     }
     let trusted_since = |root| plan.serving.trusted(root).and_then(|trusted| trusted.trusted_since);
     let root = &offer.identity.server.root;
-    let (Some(since), true) =
-        (trusted_since(root), offer.identity.leaves().all(|l| trusted_since(&l.root).is_some()))
-    else {
+    let changes_root = root.authority != present.server.root.authority;
+    let is_trusted = offer.identity.leaves().all(|leaf| trusted_since(&leaf.root).is_some());
+    let Some(since) = trusted_since(root).filter(|_| is_trusted) else {
         plan.wait_for_nodes(Reason::AddingTrust.note("Waiting for every node to trust the new CA."));
         return Some(Phase::AddingTrust);
     };
     let clients_ready = later(since, tls.client_trust_delay).min(present.last_call());
-    if root.authority != present.server.root.authority && s.now < clients_ready {
+    if changes_root && s.now < clients_ready {
         let note = Reason::AwaitingClients.note(format!(
             "Every node trusts the new CA, and ConfigMap {} holds it. Clients have until {} to load it.",
             s.spec.names.ca_config_map(),
@@ -131,6 +131,15 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
         plan.progress = Some(note);
         plan.wake_by(s.now, clients_ready);
         return Some(Phase::AwaitingClients);
+    }
+    // A pod that was made since the root was confirmed may have mounted the bundle from before it.
+    let may_have_unseen_pod = s.members().any(|member| member.pod.is_none())
+        && s.now < stale_mount::all_mounted_at(&s.serving).min(present.last_call());
+    if changes_root && may_have_unseen_pod {
+        plan.wait_for_nodes(
+            Reason::AddingTrust.note("Waiting for the new pods, which must trust the new CA too."),
+        );
+        return Some(Phase::AddingTrust);
     }
     serve(&mut plan.serving, &offer.identity);
     plan.serving.predating_pods =

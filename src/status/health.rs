@@ -50,7 +50,7 @@ pub fn ready(
         Reason::SlotsUnserved.note("Some slots are not served; Progressing and Degraded say why.")
     } else if !has_endpoint {
         Reason::NoEndpoints.note(format!(
-            "No pod is Ready, so Service {} leads nowhere; Degraded says why.",
+            "No pod is Ready, so Service {} leads nowhere; Progressing and Degraded say why.",
             s.spec.names.client_service()
         ))
     } else if s.nodes().any(|(_, node)| mode(&node.wire.transport) != wanted) {

@@ -335,10 +335,10 @@ impl World {
                                 || (pod.place.1 >= size && pod.deleted_at.is_none())
                                 || self.server_at(pod.place).is_some_and(is_stalled))
                     };
-                    // Nor does it cover a new node that is being given slots just then.
-                    let is_new = self
-                        .server_at(place)
-                        .is_some_and(|at| !self.servers[at].is_replica() && !self.servers[at].passes_probe);
+                    // Nor does it cover an empty node that is being given slots just then.
+                    let is_new = self.server_at(place).map(|at| &self.servers[at]).is_some_and(|server| {
+                        !server.passes_probe && (!server.is_replica() || server.data.slots.is_empty())
+                    });
                     if is_new || self.kubernetes.pods.iter().any(is_misreported) {
                         self.ledger.note_blow(place.0, self.now);
                     }

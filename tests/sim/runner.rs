@@ -165,6 +165,10 @@ impl World {
         if let Some(what) = self.shortfall() {
             self.fail(Rule::EndsAsAsked, what);
         }
+        // Each stale answer from DNS is written down.
+        if self.kubernetes.pods.iter().any(|pod| pod.dns_stale_until > self.now) {
+            self.run_for(MINUTE);
+        }
         let writes = self.operator.writes;
         self.start_reporting();
         self.notify_operator();

@@ -16,6 +16,7 @@ impl World {
         let is_done = plan.progress.is_none()
             && plan.problems.is_empty()
             && plan.serving == snapshot.serving
+            && self.kubernetes.damage.is_none()
             && self.picture_is_true(snapshot);
         let left = self.operator.observed.iter().find(|(place, _)| is_done && self.is_outdated(*place));
         if let Some((place, _)) = left {
