@@ -1,42 +1,38 @@
 //! A Kubernetes operator that runs Valkey clusters and rotates their TLS certificates.
 //!
-//! One pass is `observe` (I/O), `plan` (pure), `act` (I/O), `status` (pure); see `pass`.
+//! Two modules are offered to other programs: [`api`] has the types of the CRD, and [`pki`] checks
+//! certificates as Valkey's OpenSSL would. The others are public only for the plugin and the tests.
+//!
+//! The modules are listed from the top down, and each imports only those above it.
+//! `docs/architecture.md` says what each does.
 
-// Pure: no I/O, clock or randomness, but for the keys that `pki` generates.
 pub mod api;
-pub mod digest;
-pub mod history;
-pub mod keyring;
-pub mod kind;
-pub mod manifests;
-pub mod names;
+
 pub mod pki;
-pub mod plan;
-pub mod reason;
-pub mod render;
-pub mod serving;
-pub mod snapshot;
-pub mod source;
+
+#[doc(hidden)]
+pub mod model;
+
+#[doc(hidden)]
 pub mod spec;
-pub mod status;
+
+#[doc(hidden)]
+pub mod plan;
+
+#[doc(hidden)]
 pub mod topology;
-pub mod wire;
 
-// I/O.
-mod act;
-pub mod cli;
-mod controller;
-mod dns;
-mod health;
-mod leader;
-mod memory;
-mod metrics;
-mod observe;
-mod pass;
-mod publish;
-mod quantity;
-mod retry;
-mod store;
-mod valkey;
+#[doc(hidden)]
+pub mod render;
+#[doc(hidden)]
+pub mod status;
 
-pub use act::renewal_patch;
+mod io;
+
+#[doc(hidden)]
+pub mod runtime;
+
+mod released;
+
+#[doc(hidden)]
+pub use released::*;

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use valkey_tls_operator::cli::Cli;
+use valkey_tls_operator::runtime::cli::Cli;
 
 fn main() -> ExitCode {
     // The only error is that a provider is installed already.

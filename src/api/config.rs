@@ -8,8 +8,65 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Deserializer};
 use serde_json::{Map, Value, json};
 
-use crate::serving::REQUIREPASS;
-use crate::spec::REFUSED_SETTINGS;
+pub const REQUIREPASS: &str = "requirepass";
+
+/// Settings that would break the operator.
+pub const REFUSED_SETTINGS: &[&str] = &[
+    "aclfile",
+    "appenddirname",
+    "appendfilename",
+    "bind",
+    "bind-source-addr",
+    "cluster-allow-replica-migration",
+    "cluster-announce-bus-port",
+    "cluster-announce-client-ipv4",
+    "cluster-announce-client-ipv6",
+    "cluster-announce-client-port",
+    "cluster-announce-client-tls-port",
+    "cluster-announce-hostname",
+    "cluster-announce-ip",
+    "cluster-announce-port",
+    "cluster-announce-tls-port",
+    "cluster-config-file",
+    "cluster-enabled",
+    "cluster-ping-interval",
+    "cluster-port",
+    "cluster-preferred-endpoint-type",
+    "daemonize",
+    "dbfilename",
+    "dir",
+    "include",
+    "masterauth",
+    "masteruser",
+    "port",
+    "primaryauth",
+    "primaryuser",
+    "protected-mode",
+    "replica-announce-ip",
+    "replica-announce-port",
+    "replicaof",
+    "slave-announce-ip",
+    "slave-announce-port",
+    "slaveof",
+    "tls-auth-clients",
+    "tls-auth-clients-user",
+    "tls-auto-reload-interval",
+    "tls-ca-cert-dir",
+    "tls-ca-cert-file",
+    "tls-cert-file",
+    "tls-client-cert-file",
+    "tls-client-key-file",
+    "tls-client-key-file-pass",
+    "tls-cluster",
+    "tls-key-file",
+    "tls-key-file-pass",
+    "tls-port",
+    "tls-replication",
+    "unixsocket",
+    "unixsocketgroup",
+    "unixsocketperm",
+    "user",
+];
 
 /// YAML reads an unquoted `yes` as a boolean, and a schema has no type for "text, number or boolean".
 /// So values are untyped, and CEL sees only the settings that are declared.

@@ -5,6 +5,8 @@
 pub mod cert_manager;
 mod cluster;
 mod config;
+#[doc(hidden)]
+pub mod manifests;
 mod networking;
 mod numbers;
 mod pods;
@@ -18,6 +20,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 pub use cluster::*;
+pub use config::{REFUSED_SETTINGS, REQUIREPASS};
 pub use networking::*;
 pub use pods::*;
 pub use status::*;

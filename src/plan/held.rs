@@ -4,9 +4,9 @@
 use jiff::SignedDuration;
 
 use super::{Health, Plan, Step};
-use crate::reason::Reason;
-use crate::serving::later;
-use crate::snapshot::{Member, Snapshot};
+use crate::model::reason::Reason;
+use crate::model::time::later;
+use crate::plan::snapshot::{Member, Snapshot};
 use crate::topology::Node;
 
 /// For the rounding of two times to seconds, on the clocks of different machines.

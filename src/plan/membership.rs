@@ -5,17 +5,18 @@ use std::collections::BTreeSet;
 use jiff::SignedDuration;
 
 use super::safety::Absence;
-use super::{Health, Plan, Step, claims, recover};
-use crate::reason::Reason;
-use crate::serving::later;
-use crate::snapshot::{Member, Shard, Snapshot};
+use super::workloads::claims;
+use super::{Health, Plan, Step, recover};
+use crate::model::reason::Reason;
+use crate::model::time::later;
+use crate::plan::snapshot::{Member, Shard, Snapshot};
 use crate::topology::{Node, Peer, Slots};
 
 const MOST_EAGER_NODES: usize = 12;
 const GOSSIP_PATIENCE: SignedDuration = SignedDuration::from_secs(5);
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    plan.serving.formed |= health.claimed_slots() == Slots::all();
+    plan.state.formed |= health.claimed_slots() == Slots::all();
     let unowned = health.unowned_slots();
     let assigning = plan.stores_state && !unowned.is_empty() && assign(s, health, &unowned, plan);
     // Only a node that knows no other can be given its epoch, so the first slots come before any meeting.
@@ -171,7 +172,7 @@ fn forgettings(s: &Snapshot, health: &Health) -> Vec<Step> {
 /// Says which member the cluster is waiting for, unless something more telling has been said.
 fn describe(s: &Snapshot, health: &Health, plan: &mut Plan) {
     plan.poll |= !plan.is_quiet() || s.nodes().any(|(_, node)| node.pings_eagerly);
-    let reason = if plan.serving.formed { Reason::Joining } else { Reason::Forming };
+    let reason = if plan.state.formed { Reason::Joining } else { Reason::Forming };
     let unsound = || s.members().filter(|member| !health.is_sound(member));
     let Some(member) = unsound().find(|member| member.node.is_err()).or_else(|| unsound().next()) else {
         // A new primary waits two seconds before it serves, and no watch event marks their end.

@@ -3,10 +3,10 @@
 use jiff::SignedDuration;
 
 use super::{Health, Plan, Step};
-use crate::reason::{Note, Reason};
+use crate::model::reason::{Note, Reason};
+use crate::model::time::later;
+use crate::plan::snapshot::{Member, Snapshot};
 use crate::render::valkey_conf::MEMORY_PERCENT;
-use crate::serving::later;
-use crate::snapshot::{Member, Snapshot};
 use crate::topology::{Migration, Node, SLOT_COUNT, Slots};
 
 /// A failed migration starts again from nothing, so this bounds the work that can be wasted.
@@ -15,10 +15,10 @@ const RETRY_AFTER: SignedDuration = SignedDuration::from_secs(10);
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     let has_surplus_shard = s.shards.iter().skip(s.spec.shards as usize).any(|shard| shard.size() > 0);
-    if !plan.serving.formed || (plan.serving.balanced_for == s.spec.shards && !has_surplus_shard) {
+    if !plan.state.formed || (plan.state.balanced_for == s.spec.shards && !has_surplus_shard) {
         return;
     }
-    plan.serving.balanced_for = 0;
+    plan.state.balanced_for = 0;
     let shards = || s.shards.iter().filter(|shard| shard.index < s.spec.shards || shard.size() > 0);
     let primaries = shards().map(|shard| health.primary(shard)).collect::<Option<Vec<_>>>();
     let Some(primaries) = primaries.filter(|_| health.claimed_slots() == Slots::all()) else {
@@ -39,7 +39,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     };
     if !leaving(donor) && excess(donor) <= 1 && excess(receiver) >= -1 && !health.is_migrating() {
         if !health.may_have_absent_witness() {
-            plan.serving.balanced_for = s.spec.shards;
+            plan.state.balanced_for = s.spec.shards;
         }
         return;
     }
@@ -117,7 +117,7 @@ fn room_for_data(s: &Snapshot, primary: &Member, node: &Node) -> Option<(u64, &'
     const LIMIT: &str = "resources.limits.memory";
     let pods = s.members().filter(|member| member.shard == primary.shard);
     let limit = pods.filter_map(|member| member.pod.as_ref()?.memory_limit).min();
-    let is_set = s.serving.settings.config.contains_key("maxmemory");
+    let is_set = s.state.settings.config.contains_key("maxmemory");
     match (node.memory.limit, limit) {
         (0, None) => None,
         (maxmemory, Some(limit)) if maxmemory == 0 || maxmemory >= limit => {

@@ -3,28 +3,18 @@
 //! `trust`, `transport`, `reload` and `roll` know nothing of hash slots: they see groups of nodes with
 //! one primary each, through `safety`.
 
-mod access;
-mod budget;
-mod claims;
-mod due;
 mod held;
-mod issuer;
+pub mod history;
 mod membership;
 mod migrate;
 mod rebuild;
 mod recover;
-mod reload;
-mod roll;
-mod roots;
+mod rollout;
 mod safety;
 mod settings;
-mod size;
-mod stale_mount;
+pub mod snapshot;
 mod step;
-mod storage_class;
-mod transport;
-mod trial;
-mod trust;
+mod tls;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -32,18 +22,22 @@ use std::collections::{BTreeMap, BTreeSet};
 use jiff::Timestamp;
 
 pub use safety::Health;
-pub use stale_mount::failed_reloads;
 pub use step::{Action, Failover, Step};
+pub use tls::stale_mount::failed_reloads;
 
+use self::rollout::{budget, roll};
+use self::settings::{access, trial};
+use self::tls::{issuer, reload, stale_mount, transport, trust};
+use self::workloads::{claims, storage_class};
 use crate::api::Phase;
-use crate::reason::Note;
-use crate::serving::{FORMAT, Serving};
-use crate::snapshot::{Snapshot, State};
+use crate::model::reason::Note;
+use crate::model::state::{FORMAT, StoredState};
+use crate::plan::snapshot::{Knowledge, Snapshot};
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
     /// Stored before any step is taken, if `stores_state`.
-    pub serving: Serving,
+    pub state: StoredState,
     /// Without it, no step is planned that relies on something having been written down.
     pub stores_state: bool,
     /// What storing it means, for events.
@@ -69,11 +63,11 @@ pub struct Plan {
 }
 
 pub fn plan(s: &Snapshot) -> Plan {
-    let hides_users = s.serving.hides_users || s.spec.hides_users;
-    let serving = Serving { format: FORMAT, hides_users, ..s.serving.clone() };
-    let mut plan = Plan { serving, stores_state: true, ..Plan::default() };
+    let hides_users = s.state.hides_users || s.spec.hides_users;
+    let state = StoredState { format: FORMAT, hides_users, ..s.state.clone() };
+    let mut plan = Plan { state, stores_state: true, ..Plan::default() };
     let health = Health::of(s);
-    if s.state() == State::Lost {
+    if s.knowledge() == Knowledge::Lost {
         rebuild::plan(s, &health, &mut plan);
         repair(s, &health, &mut plan);
         return plan;
@@ -106,18 +100,17 @@ pub fn plan(s: &Snapshot) -> Plan {
 
 /// For when the API server refuses to store the state: all that can go on from what is stored already.
 pub fn plan_without_storing(s: &Snapshot, refusal: Note) -> Plan {
-    let mut plan =
-        Plan { serving: s.serving.clone(), problems: vec![refusal], poll: true, ..Plan::default() };
+    let mut plan = Plan { state: s.state.clone(), problems: vec![refusal], poll: true, ..Plan::default() };
     let health = Health::of(s);
-    if s.state() == State::Known {
-        access::revoke(s, &mut plan.serving.settings);
+    if s.knowledge() == Knowledge::Known {
+        access::revoke(s, &mut plan.state.settings);
         reload::plan(s, &mut plan);
         // Nodes must not get a password of ours that is written down nowhere.
-        if s.serving.passwords.first() == Some(&s.credentials.password) {
+        if s.state.passwords.first() == Some(&s.credentials.password) {
             settings::apply(s, &health, None, &mut plan);
         }
     }
-    plan.phase = trust::phase(s, &plan.serving);
+    plan.phase = trust::phase(s, &plan.state);
     repair(s, &health, &mut plan);
     plan
 }

@@ -1,22 +1,24 @@
 //! A cluster whose stored state is lost. No node's users, settings or files change until all of it can be
 //! made again: a part that is missing would read as "no users" or "no TLS".
 
-use super::{Health, Plan, Step, access, settings, trial, trust};
-use crate::reason::Reason;
-use crate::serving::{Serving, Settings};
-use crate::snapshot::{Member, Snapshot};
+use super::settings::{access, trial};
+use super::tls::trust;
+use super::{Health, Plan, Step, settings};
+use crate::model::reason::Reason;
+use crate::model::state::{Settings, StoredState};
+use crate::model::wire::Transport;
+use crate::plan::snapshot::{Member, Snapshot};
 use crate::topology::Slots;
-use crate::wire::Transport;
 
 pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    plan.serving.formed |= s.remains.had_formed || health.claimed_slots() == Slots::all();
+    plan.state.formed |= s.remains.had_formed || health.claimed_slots() == Slots::all();
     plan.poll = true;
     let secret = s.spec.names.serving_secret();
     match rebuilt(s, health, plan) {
-        Ok(serving) => {
+        Ok(state) => {
             let note = Reason::StateRebuilt
                 .note(format!("Made Secret {secret} again, from the spec and the nodes."));
-            plan.serving = serving;
+            plan.state = state;
             plan.news.push(note.clone());
             plan.progress = Some(note);
         }
@@ -32,8 +34,8 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
 }
 
 /// The error is a sentence that says what is missing.
-fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<Serving, String> {
-    let mut serving = plan.serving.clone();
+fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<StoredState, String> {
+    let mut state = plan.state.clone();
     let had_tls = s.remains.had_tls || s.nodes().any(|(_, node)| node.wire.transport.has_tls());
     if had_tls && s.spec.tls.is_none() && !s.spec.tls_is_stated {
         return Err("The cluster has TLS, and spec.tls is gone. Put it back.".into());
@@ -47,33 +49,33 @@ fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<Serving, St
         ));
     }
 
-    settings::remember_password(s, &mut serving);
-    if serving.transport.is_none() {
-        serving.transport = Some(transport_of_nodes(s));
-        serving.settings = proven_settings(s, health, &serving, plan)?;
-        serving.unproven = s.nodes().next().is_none();
-        serving.earlier_transports = s.remains.transports(s.spec.transport());
-        serving.image.clone_from(&s.remains.image);
-        serving.roots.clone_from(&s.remains.roots);
-        serving.deployed.clone_from(&s.remains.leaves);
-        serving.limits_memory = !serving.settings.config.contains_key("maxmemory")
+    settings::remember_password(s, &mut state);
+    if state.transport.is_none() {
+        state.transport = Some(transport_of_nodes(s));
+        state.settings = proven_settings(s, health, &state, plan)?;
+        state.unproven = s.nodes().next().is_none();
+        state.earlier_transports = s.remains.transports(s.spec.transport());
+        state.image.clone_from(&s.remains.image);
+        state.roots.clone_from(&s.remains.roots);
+        state.deployed.clone_from(&s.remains.leaves);
+        state.limits_memory = !state.settings.config.contains_key("maxmemory")
             && s.nodes().any(|(_, node)| node.memory.limit > 0);
     }
-    serving.tls = s.spec.tls.as_ref().map(|tls| tls.written.clone());
-    serving.operator_certificate.clone_from(&s.credentials.certificate);
+    state.tls = s.spec.tls.as_ref().map(|tls| tls.written.clone());
+    state.operator_certificate.clone_from(&s.credentials.certificate);
     match offer {
-        Some(offer) => trust::start_with(s, offer, &mut serving),
+        Some(offer) => trust::start_with(s, offer, &mut state),
         // TLS is to go, and no pod could start with it.
-        None if serving.transport.is_some_and(|transport| transport.has_tls()) => {
-            if !access::logins_are_stored(s, &serving.settings) {
+        None if state.transport.is_some_and(|transport| transport.has_tls()) => {
+            if !access::logins_are_stored(s, &state.settings) {
                 return Err("TLS and the users have both been changed. Take both changes back.".into());
             }
-            serving.earlier_transports.extend(serving.transport.replace(s.spec.transport()));
-            serving.switched_at = None;
+            state.earlier_transports.extend(state.transport.replace(s.spec.transport()));
+            state.switched_at = None;
         }
         None => {}
     }
-    Ok(serving)
+    Ok(state)
 }
 
 /// What the spec asks, with the ports and bus that the nodes have: a switch of those must be made together.
@@ -88,11 +90,11 @@ fn transport_of_nodes(s: &Snapshot) -> Transport {
 fn proven_settings(
     s: &Snapshot,
     health: &Health,
-    serving: &Serving,
+    state: &StoredState,
     plan: &mut Plan,
 ) -> Result<Settings, String> {
     let wanted = s.settings().map_err(|fault| fault.message)?;
-    let revision = serving.revision_of(&wanted);
+    let revision = state.revision_of(&wanted);
     if s.nodes().next().is_none() || s.nodes().any(|(_, node)| node.record.revision == revision) {
         return Ok(wanted);
     }

@@ -2,11 +2,14 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::rollout::due;
 use super::safety::Absence;
-use super::{Failover, Health, Plan, Step, claims, due};
-use crate::reason::Reason;
-use crate::serving::{DataLoss, later, whole_seconds};
-use crate::snapshot::{Member, Shard, Snapshot};
+use super::workloads::claims;
+use super::{Failover, Health, Plan, Step};
+use crate::model::reason::Reason;
+use crate::model::state::DataLoss;
+use crate::model::time::{later, whole_seconds};
+use crate::plan::snapshot::{Member, Shard, Snapshot};
 use crate::topology::{Node, Peer};
 
 /// How long a pod may be unreachable, or overstay its deletion, before it is taken for lost.
@@ -17,7 +20,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     let over = |loss: &mut DataLoss| {
         s.now >= later(loss.at, REPORT_LOSS_FOR) || s.spec.acknowledged_loss == Some(loss.at.to_string())
     };
-    plan.serving.data_loss.take_if(over);
+    plan.state.data_loss.take_if(over);
     for shard in &s.shards {
         hand_over(s, health, shard, plan);
         reunite(health, shard, plan);
@@ -40,7 +43,7 @@ fn hand_over(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
     let synced = shard
         .nodes()
         .filter(|(member, node)| node.follows(primary.id()) && node.link_up && !member.is_terminating());
-    if let Some((heir, _)) = synced.min_by_key(|(member, _)| !due::is_findable(s, &plan.serving, member)) {
+    if let Some((heir, _)) = synced.min_by_key(|(member, _)| !due::is_findable(s, &plan.state, member)) {
         let note = Reason::FailingOver
             .note(format!("Promoting {}, as primary {} is stopping.", heir.name, leaving.name));
         plan.take(Step::Promote { pod: heir.name.clone(), how: Failover::Graceful }, note);
@@ -154,12 +157,12 @@ fn copy_may_return(s: &Snapshot, health: &Health, shard: Option<u32>, owner: &Pe
 }
 
 pub fn record_loss(now: Timestamp, shards: impl IntoIterator<Item = u32>, plan: &mut Plan) {
-    if plan.serving.formed {
+    if plan.state.formed {
         let same_incident = |loss: &DataLoss| now < later(loss.at, SignedDuration::from_mins(1));
-        let earlier = plan.serving.data_loss.take().filter(same_incident);
+        let earlier = plan.state.data_loss.take().filter(same_incident);
         let mut loss = earlier.unwrap_or(DataLoss { shards: Default::default(), at: whole_seconds(now) });
         loss.shards.extend(shards);
-        plan.serving.data_loss = Some(loss);
+        plan.state.data_loss = Some(loss);
     }
 }
 

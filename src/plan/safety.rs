@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Failover;
-use crate::snapshot::{Member, Shard, Snapshot};
+use crate::plan::snapshot::{Member, Shard, Snapshot};
 use crate::topology::{Migration, Node, Peer, Slots};
 
 pub struct Health<'a> {
@@ -194,7 +194,7 @@ impl<'a> Health<'a> {
     /// It would then tell their owner to give them up.
     pub(super) fn may_have_absent_witness(&self) -> bool {
         let s = self.snapshot;
-        s.serving.balanced_for != s.spec.shards && s.members().any(|member| self.may_remember_peers(member))
+        s.state.balanced_for != s.spec.shards && s.members().any(|member| self.may_remember_peers(member))
     }
 
     /// A replica claims all that it credits its primary with, and would take back slots that have just moved away.

@@ -5,11 +5,11 @@
 
 use std::net::IpAddr;
 
-use crate::reason::Note;
-use crate::serving::Settings;
-use crate::snapshot::{Member, MountRefresh, Snapshot};
+use crate::model::reason::Note;
+use crate::model::state::Settings;
+use crate::model::wire::Wire;
+use crate::plan::snapshot::{Member, MountRefresh, Snapshot};
 use crate::topology::{Node, NodeId, Slots};
-use crate::wire::Wire;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {

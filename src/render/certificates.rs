@@ -8,12 +8,12 @@ use serde_json::{Value, json};
 use super::{Desired, Renderer, absent};
 use crate::api::Phase;
 use crate::api::cert_manager::{CertificateRequestSpec, CertificateSpec, SecretTemplate};
-use crate::keyring::KeyPair;
-use crate::kind::Kind;
-use crate::names::{CA_KEY, ISSUER_VERSION, ROLLOUT_LABEL, SERVED_REVISION_LABEL};
+use crate::model::keyring::KeyPair;
+use crate::model::kind::Kind;
+use crate::model::names::{CA_KEY, ISSUER_VERSION, ROLLOUT_LABEL, SERVED_REVISION_LABEL};
+use crate::model::reason::Reason;
 use crate::plan::Plan;
-use crate::reason::Reason;
-use crate::snapshot::{ClientCertificate, Snapshot};
+use crate::plan::snapshot::{ClientCertificate, Snapshot};
 use crate::spec::{Issuer, Spec};
 
 const LONGEST_COMMON_NAME: usize = 64;
@@ -74,14 +74,14 @@ impl Renderer<'_> {
     pub(super) fn certificate(&self, s: &Snapshot, plan: &Plan) -> Desired {
         let name = self.spec.names.certificate();
         let Some(issuer) = self.spec.issuer() else { return absent(Kind::Certificate, name) };
-        let (common_name, dns_names) = requested_names(self.spec, issuer, plan.serving.shards);
+        let (common_name, dns_names) = requested_names(self.spec, issuer, plan.state.shards);
         let mut spec =
             CertificateSpec { common_name, dns_names: Some(dns_names), ..self.issued_by(issuer, &name) };
         if self.spec.tls.as_ref().is_some_and(|tls| tls.peer_secret.is_some()) {
             spec.usages.iter_mut().for_each(|usages| usages.retain(|usage| usage != "client auth"));
         }
         let served =
-            s.oldest_served(&plan.serving).and_then(|leaf| plan.serving.revisions.get(&leaf.fingerprint));
+            s.oldest_served(&plan.state).and_then(|leaf| plan.state.revisions.get(&leaf.fingerprint));
         let metadata = progress_labels(served.copied(), &rollout_of(plan));
         self.object(Kind::Certificate, name, json!({"metadata": metadata, "spec": spec}))
     }

@@ -22,12 +22,12 @@ pub(crate) use pod::{VALKEY_USER, has_padded_exporter};
 pub use secrets::{EXPORTER_PASSWORD_KEY, PASSWORD_KEY, PASSWORDS_KEY, STATE_KEY};
 pub(crate) use template_metadata::same_templates;
 
-use crate::digest;
-use crate::keyring::Keyring;
-use crate::kind::Kind;
-use crate::names::{self, CLUSTER_LABEL, MANAGED_BY_LABEL, OPERATOR, SHARD_LABEL};
+use crate::model::digest;
+use crate::model::keyring::Keyring;
+use crate::model::kind::Kind;
+use crate::model::names::{self, CLUSTER_LABEL, MANAGED_BY_LABEL, OPERATOR, SHARD_LABEL};
 use crate::plan::Plan;
-use crate::snapshot::{Shard, Snapshot, State};
+use crate::plan::snapshot::{Knowledge, Shard, Snapshot};
 use crate::spec::Spec;
 
 /// An object as it should be. With no `body`, it should not exist.
@@ -54,15 +54,15 @@ impl Renderer<'_> {
         objects.extend(s.shards.iter().map(budget));
         objects.extend(s.members().filter_map(|member| self.pod_metadata(member, s.sees_drains)));
         // What clients were told stays as it is until we know again what the nodes have.
-        if s.state() != State::Lost {
+        if s.knowledge() != Knowledge::Lost {
             objects.extend(self.objects_for_clients(s, plan, keyring));
         }
         objects
     }
 
     fn objects_for_clients(&self, s: &Snapshot, plan: &Plan, keyring: &Keyring) -> Vec<Desired> {
-        let transport = plan.serving.transport.unwrap_or(self.spec.transport());
-        let published = plan.serving.roots.iter().filter(|trusted| !trusted.peers_only);
+        let transport = plan.state.transport.unwrap_or(self.spec.transport());
+        let published = plan.state.roots.iter().filter(|trusted| !trusted.peers_only);
         let ca =
             keyring.bundle(published.map(|trusted| &*trusted.root.fingerprint)).filter(|pem| !pem.is_empty());
         let mut objects = vec![

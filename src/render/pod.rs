@@ -6,10 +6,10 @@ use super::merge::overlay;
 use super::secrets::EXPORTER_USER_KEY;
 use super::{Desired, EXPORTER_PASSWORD_KEY, Renderer, stamped, valkey_conf};
 use crate::api::Exporter;
-use crate::digest;
-use crate::kind::Kind;
-use crate::names::{self, EXPORTER_CONTAINER, InternalUser, SERVER_CONTAINER, SERVING_MOUNT};
-use crate::snapshot::Member;
+use crate::model::digest;
+use crate::model::kind::Kind;
+use crate::model::names::{self, EXPORTER_CONTAINER, InternalUser, SERVER_CONTAINER, SERVING_MOUNT};
+use crate::plan::snapshot::Member;
 use crate::spec::{Config, Spec};
 
 const EXPORTER_IMAGE: &str = "docker.io/oliver006/redis_exporter:v1.99.0";

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::{Desired, Renderer, valkey_conf};
-use crate::keyring::Keyring;
-use crate::names::{CA_KEY, HELD_USER, InternalUser, OPERATOR, SERVING_MOUNT};
-use crate::serving::{Identity, Serving};
-use crate::wire::{Transport, certificate_file, key_file};
+use crate::model::keyring::Keyring;
+use crate::model::names::{CA_KEY, HELD_USER, InternalUser, OPERATOR, SERVING_MOUNT};
+use crate::model::state::{Identity, StoredState};
+use crate::model::wire::{Transport, certificate_file, key_file};
 
 pub const STATE_KEY: &str = "state.json";
 /// A copy of the operator's present and former passwords, so that losing its own Secret locks nobody out.
@@ -17,28 +17,28 @@ pub const PASSWORD_KEY: &str = "password";
 
 impl Renderer<'_> {
     /// `None` if the keyring lacks a file that the state names.
-    pub fn serving_secret(&self, serving: &Serving, keyring: &Keyring) -> Option<Desired> {
+    pub fn serving_secret(&self, state: &StoredState, keyring: &Keyring) -> Option<Desired> {
         let passwords: Vec<_> =
-            serving.passwords.iter().filter_map(|hash| keyring.passwords.get(hash)).collect();
+            state.passwords.iter().filter_map(|hash| keyring.passwords.get(hash)).collect();
         let mut files = BTreeMap::from([
-            (STATE_KEY.to_owned(), crate::digest::without_nulls(serving).to_string()),
+            (STATE_KEY.to_owned(), crate::model::digest::without_nulls(state).to_string()),
             (PASSWORDS_KEY.to_owned(), serde_json::to_string(&passwords).ok()?),
             (EXPORTER_PASSWORD_KEY.to_owned(), keyring.exporter_password.clone()),
         ]);
-        for leaf in serving.identities().flat_map(Identity::leaves) {
+        for leaf in state.identities().flat_map(Identity::leaves) {
             let pair = keyring.leaves.get(&leaf.id)?;
             files.insert(certificate_file(&leaf.id), pair.chain_pem.clone());
             files.insert(key_file(&leaf.id), pair.key_pem.clone());
         }
-        for (name, roots) in serving.bundles() {
-            files.insert(certificate_file(&name), keyring.bundle(serving.bundle(&roots))?);
+        for (name, roots) in state.bundles() {
+            files.insert(certificate_file(&name), keyring.bundle(state.bundle(&roots))?);
         }
-        if let Some(wire) = serving.wire() {
+        if let Some(wire) = state.wire() {
             if wire.transport.has_tls() && wire.files.is_none() {
                 return None;
             }
             let persistent = self.spec.is_persistent();
-            let data_file = valkey_conf::data_file(&serving.settings, persistent);
+            let data_file = valkey_conf::data_file(&state.settings, persistent);
             let blanks = [
                 ("@DATA_FILE@", data_file.to_owned()),
                 ("@RESUMES@", (persistent && data_file == valkey_conf::AOF_FOLDER).to_string()),
@@ -47,25 +47,25 @@ impl Renderer<'_> {
                     "@SECRET_REPLICATION_USER@",
                     InternalUser::Replication.secret_name(&keyring.replication_password()),
                 ),
-                ("@HIDES_USERS@", serving.hides_users.to_string()),
+                ("@HIDES_USERS@", state.hides_users.to_string()),
                 ("@PROBE_USER@", InternalUser::Probe.name()),
                 ("@RESUME_USER@", InternalUser::Resume.name()),
                 ("@STARTER_USER@", InternalUser::Starter.name()),
                 ("@HELD_USER@", HELD_USER.to_owned()),
-                ("@LIMITS_MEMORY@", serving.limits_memory.to_string()),
+                ("@LIMITS_MEMORY@", state.limits_memory.to_string()),
                 ("@MEMORY_PERCENT@", valkey_conf::MEMORY_PERCENT.to_string()),
             ];
             let filled = |script: &str| {
                 blanks.iter().fold(script.to_owned(), |script, (blank, value)| script.replace(blank, value))
             };
             files.extend([
-                ("valkey.conf".to_owned(), valkey_conf::main_file(serving, &wire, persistent, keyring)),
+                ("valkey.conf".to_owned(), valkey_conf::main_file(state, &wire, persistent, keyring)),
                 ("replication.conf".to_owned(), valkey_conf::replication_file(keyring)),
                 ("start.sh".to_owned(), filled(include_str!("scripts/start.sh"))),
                 ("probe.sh".to_owned(), filled(include_str!("scripts/probe.sh"))),
-                ("cli.sh".to_owned(), cli_script(serving, wire.transport)),
+                ("cli.sh".to_owned(), cli_script(state, wire.transport)),
             ]);
-            if serving.hides_users {
+            if state.hides_users {
                 files.extend([
                     ("replication.conf".to_owned(), valkey_conf::hidden_replication_file(keyring)),
                     ("padded-users.conf".to_owned(), valkey_conf::padded_users_file(keyring)),
@@ -75,7 +75,7 @@ impl Renderer<'_> {
                     ),
                 ]);
             }
-            let default_user = valkey_conf::default_user_file(serving, persistent);
+            let default_user = valkey_conf::default_user_file(state, persistent);
             files.extend(default_user.map(|commands| ("default-user".to_owned(), commands)));
         }
         Some(self.secret(self.spec.names.serving_secret(), "Opaque", files))
@@ -115,10 +115,10 @@ impl Renderer<'_> {
 }
 
 /// valkey-cli as a client of this cluster, for `kubectl valkey cli`.
-fn cli_script(serving: &Serving, transport: Transport) -> String {
-    let tls = serving.identity.as_ref().filter(|_| transport.has_tls()).map(|identity| {
+fn cli_script(state: &StoredState, transport: Transport) -> String {
+    let tls = state.identity.as_ref().filter(|_| transport.has_tls()).map(|identity| {
         let id = &identity.peer.as_ref().unwrap_or(&identity.server).id;
-        let [ca, cert, key] = [certificate_file(&serving.bundle_id()), certificate_file(id), key_file(id)];
+        let [ca, cert, key] = [certificate_file(&state.bundle_id()), certificate_file(id), key_file(id)];
         format!(
             " --tls --cacert {SERVING_MOUNT}/{ca} --cert {SERVING_MOUNT}/{cert} --key {SERVING_MOUNT}/{key}"
         )

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::{Desired, Renderer, absent};
-use crate::kind::Kind;
-use crate::names::{BUS_PORT, EXPORTER_PORT};
-use crate::wire::Transport;
+use crate::model::kind::Kind;
+use crate::model::names::{BUS_PORT, EXPORTER_PORT};
+use crate::model::wire::Transport;
 
 fn client_ports(transport: Transport) -> Vec<(&'static str, u16)> {
     let beside_tls =

@@ -5,10 +5,10 @@ use serde_json::{Value, json};
 use super::merge::overlay;
 use super::{Desired, Renderer, absent, pod_inputs};
 use crate::api::BudgetMode;
-use crate::digest::without_nulls;
-use crate::kind::Kind;
-use crate::names::{POD_INPUTS, SAME_TEMPLATES};
-use crate::snapshot::Shard;
+use crate::model::digest::without_nulls;
+use crate::model::kind::Kind;
+use crate::model::names::{POD_INPUTS, SAME_TEMPLATES};
+use crate::plan::snapshot::Shard;
 
 impl Renderer<'_> {
     /// The part of a StatefulSet that can change with no restart.

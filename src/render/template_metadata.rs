@@ -5,8 +5,8 @@ use serde_json::{Value, json};
 
 use super::Renderer;
 use super::merge::overlay;
-use crate::digest;
-use crate::names::SAME_TEMPLATES;
+use crate::model::digest;
+use crate::model::names::SAME_TEMPLATES;
 
 const MOST_HASHES: usize = 8;
 

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use crate::digest::sha256;
-use crate::keyring::Keyring;
-use crate::names::{self, BUS_PORT, InternalUser, Naming, RECORD_USER};
-use crate::serving::{DISABLED, REQUIREPASS, Serving, Settings};
-use crate::wire::Wire;
+use crate::model::digest::sha256;
+use crate::model::keyring::Keyring;
+use crate::model::names::{self, BUS_PORT, InternalUser, Naming, RECORD_USER};
+use crate::model::state::{DISABLED, REQUIREPASS, Settings, StoredState};
+use crate::model::wire::Wire;
 
 pub const SOCKET: &str = "/run/valkey/valkey.sock";
 pub const AOF_FOLDER: &str = "appendonlydir";
@@ -14,7 +14,7 @@ pub const AOF_FOLDER: &str = "appendonlydir";
 /// The share of a memory limit that data may fill. A sync needs the rest, for copied pages and buffers.
 pub const MEMORY_PERCENT: u64 = 60;
 
-// Running nodes get a change to these rules only if `RULES_VERSION` in `serving.rs` changes too.
+// Running nodes get a change to these rules only if `RULES_VERSION` in `model/state.rs` changes too.
 const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser +acl|users \
     +cluster|info +cluster|nodes +cluster|shards +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \
     +cluster|addslotsrange +cluster|delslotsrange +cluster|set-config-epoch +cluster|bumpepoch \
@@ -147,7 +147,7 @@ pub fn data_file(settings: &Settings, persistent: bool) -> &'static str {
     }
 }
 
-pub fn main_file(serving: &Serving, wire: &Wire, persistent: bool, keyring: &Keyring) -> String {
+pub fn main_file(state: &StoredState, wire: &Wire, persistent: bool, keyring: &Keyring) -> String {
     let fixed = [
         ("cluster-enabled", "yes".to_owned()),
         // Left unset, the bus port would follow the client port when TLS is switched on.
@@ -159,30 +159,29 @@ pub fn main_file(serving: &Serving, wire: &Wire, persistent: bool, keyring: &Key
         ("unixsocketperm", "777".into()),
     ];
     let mut settings = defaults(persistent);
-    settings.extend(live_settings(&serving.settings, keyring));
+    settings.extend(live_settings(&state.settings, keyring));
     settings
         .extend(fixed.into_iter().chain(wire.to_settings()).map(|(name, value)| (name.to_owned(), value)));
-    let record =
-        (RECORD_USER.to_owned(), record_rules(&serving.settings, &serving.revision_of(&serving.settings)));
-    let waits = default_user_file(serving, persistent).is_some();
+    let record = (RECORD_USER.to_owned(), record_rules(&state.settings, &state.revision_of(&state.settings)));
+    let waits = default_user_file(state, persistent).is_some();
     let at_start = |(name, rules): AclUser| {
         let is_for_loading = name == "default" && (waits || rules == DISABLED);
         (name, if is_for_loading { RULES_FOR_LOADING.map(str::to_owned).into() } else { rules })
     };
-    let ours = own_users(if serving.hides_users { Naming::Secret } else { Naming::Padded }, keyring);
+    let ours = own_users(if state.hides_users { Naming::Secret } else { Naming::Padded }, keyring);
     let users =
-        ours.into_iter().chain(users_of_spec(&serving.settings).into_iter().map(at_start)).chain([record]);
+        ours.into_iter().chain(users_of_spec(&state.settings).into_iter().map(at_start)).chain([record]);
     settings_file(&settings) + &users.map(user_line).collect::<String>()
 }
 
 /// The commands that give `default` its own rules once the data is loaded, if an AOF could not be replayed with those.
-pub fn default_user_file(serving: &Serving, persistent: bool) -> Option<String> {
-    let rules = serving.settings.users.get("default").filter(|rules| **rules != DISABLED)?;
-    if data_file(&serving.settings, persistent).is_empty() || may_do_everything(rules) {
+pub fn default_user_file(state: &StoredState, persistent: bool) -> Option<String> {
+    let rules = state.settings.users.get("default").filter(|rules| **rules != DISABLED)?;
+    if data_file(&state.settings, persistent).is_empty() || may_do_everything(rules) {
         return None;
     }
     // The script may have read this file just before the others changed, so the record says which it was.
-    let revision = format!("#{}", serving.revision_of(&serving.settings));
+    let revision = format!("#{}", state.revision_of(&state.settings));
     let commands = [
         directive("MULTI", []),
         directive("ACL", ["SETUSER", "default", "reset"].into_iter().chain(rules.iter().map(String::as_str))),

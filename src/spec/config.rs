@@ -5,67 +5,10 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::invalid;
-use crate::quantity;
-use crate::reason::Note;
-use crate::serving::REQUIREPASS;
-
-/// Settings that would break the operator.
-pub const REFUSED_SETTINGS: &[&str] = &[
-    "aclfile",
-    "appenddirname",
-    "appendfilename",
-    "bind",
-    "bind-source-addr",
-    "cluster-allow-replica-migration",
-    "cluster-announce-bus-port",
-    "cluster-announce-client-ipv4",
-    "cluster-announce-client-ipv6",
-    "cluster-announce-client-port",
-    "cluster-announce-client-tls-port",
-    "cluster-announce-hostname",
-    "cluster-announce-ip",
-    "cluster-announce-port",
-    "cluster-announce-tls-port",
-    "cluster-config-file",
-    "cluster-enabled",
-    "cluster-ping-interval",
-    "cluster-port",
-    "cluster-preferred-endpoint-type",
-    "daemonize",
-    "dbfilename",
-    "dir",
-    "include",
-    "masterauth",
-    "masteruser",
-    "port",
-    "primaryauth",
-    "primaryuser",
-    "protected-mode",
-    "replica-announce-ip",
-    "replica-announce-port",
-    "replicaof",
-    "slave-announce-ip",
-    "slave-announce-port",
-    "slaveof",
-    "tls-auth-clients",
-    "tls-auth-clients-user",
-    "tls-auto-reload-interval",
-    "tls-ca-cert-dir",
-    "tls-ca-cert-file",
-    "tls-cert-file",
-    "tls-client-cert-file",
-    "tls-client-key-file",
-    "tls-client-key-file-pass",
-    "tls-cluster",
-    "tls-key-file",
-    "tls-key-file-pass",
-    "tls-port",
-    "tls-replication",
-    "unixsocket",
-    "unixsocketgroup",
-    "unixsocketperm",
-    "user",
-];
+use crate::api::REFUSED_SETTINGS;
+use crate::model::quantity;
+use crate::model::reason::Note;
+use crate::model::state::REQUIREPASS;
 
 /// What `CONFIG SET` refuses on Valkey 9.0 to 9.2.
 const STARTUP_ONLY: &[&str] = &[

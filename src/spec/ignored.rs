@@ -4,9 +4,9 @@ use serde::Serialize;
 
 use super::{invalid, tls};
 use crate::api::ValkeyClusterSpec;
-use crate::digest::without_nulls;
-use crate::names::{EXPORTER_CONTAINER, SERVER_CONTAINER};
-use crate::reason::{Note, Reason};
+use crate::model::digest::without_nulls;
+use crate::model::names::{EXPORTER_CONTAINER, SERVER_CONTAINER};
+use crate::model::reason::{Note, Reason};
 
 /// A patch in `containers` that asks for something which then does not run.
 pub(super) fn container_patch(written: &ValkeyClusterSpec) -> Option<Note> {

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::invalid;
 use crate::api::GeneratedMetadata;
-use crate::reason::Note;
+use crate::model::reason::Note;
 
 const MOST_ANNOTATION_BYTES: usize = 128 << 10;
 

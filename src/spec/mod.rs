@@ -4,6 +4,7 @@
 
 mod config;
 mod ignored;
+pub mod material;
 mod metadata;
 mod rollout;
 mod tls;
@@ -11,17 +12,20 @@ mod users;
 
 use jiff::SignedDuration;
 
-pub use config::{Config, REFUSED_SETTINGS};
+pub use config::Config;
 pub use metadata::Metadata;
 pub use rollout::Rollout;
 pub use tls::{Issuer, Source, Tls};
 pub use users::{Passwords, User};
 
 use crate::api::{self, ValkeyCluster};
-use crate::names::{self, Names};
-use crate::reason::{Note, Reason};
-use crate::serving::Serving;
-use crate::wire::{ClientCertificates, Transport};
+use crate::model::names::{self, Names};
+use crate::model::reason::{Note, Reason};
+use crate::model::state::StoredState;
+use crate::model::wire::{ClientCertificates, Transport};
+
+#[doc(hidden)]
+pub use crate::released::from_spec::*;
 
 /// The operator's own settings that apply to every cluster.
 #[derive(Clone, Debug, Default)]
@@ -110,8 +114,8 @@ impl Spec {
     }
 
     /// With none named, a cluster keeps the image that it has.
-    pub fn image<'a>(&'a self, serving: &'a Serving) -> &'a str {
-        let named = self.written.image.iter().chain([&serving.image]).find(|image| !image.is_empty());
+    pub fn image<'a>(&'a self, state: &'a StoredState) -> &'a str {
+        let named = self.written.image.iter().chain([&state.image]).find(|image| !image.is_empty());
         named.unwrap_or(&self.default_image)
     }
 

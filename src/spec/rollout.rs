@@ -9,7 +9,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::{duration, invalid};
 use crate::api;
-use crate::reason::Note;
+use crate::model::reason::Note;
 
 #[derive(Clone, Debug)]
 pub struct Rollout {

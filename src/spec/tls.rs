@@ -4,8 +4,8 @@ use jiff::SignedDuration;
 
 use super::duration;
 use crate::api::{self, CertificateUser, ClientAuthMode, cert_manager};
-use crate::names::CLIENT_PORT;
-use crate::source::KeyNames;
+use crate::model::names::CLIENT_PORT;
+use crate::spec::material::KeyNames;
 
 #[derive(Clone, Debug)]
 pub struct Tls {

@@ -1,9 +1,10 @@
 //! Turns `spec.users` into ACL rules, one word each, so that no text can become a second rule.
 
 use super::{Source, Tls, invalid};
-use crate::names::Names;
-use crate::reason::Note;
-use crate::{api, digest};
+use crate::api;
+use crate::model::digest;
+use crate::model::names::Names;
+use crate::model::reason::Note;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct User {

@@ -3,11 +3,11 @@
 use jiff::SignedDuration;
 
 use crate::api::ValkeyClusterStatus;
-use crate::history::Roles;
+use crate::model::reason::{Note, Reason};
+use crate::model::time::later;
+use crate::plan::history::Roles;
+use crate::plan::snapshot::{Shard, Snapshot};
 use crate::plan::{Plan, Step};
-use crate::reason::{Note, Reason};
-use crate::serving::later;
-use crate::snapshot::{Shard, Snapshot};
 
 /// A failover that we ordered has happened or failed by then.
 const ORDER_LASTS: SignedDuration = SignedDuration::from_mins(1);

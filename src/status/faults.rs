@@ -2,10 +2,10 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use crate::names::claim_of;
+use crate::model::names::claim_of;
+use crate::model::reason::{Note, Reason};
 use crate::plan::Health;
-use crate::reason::{Note, Reason};
-use crate::snapshot::{Hindrance, Member, SETTLING, Snapshot, TURNS_AWAY};
+use crate::plan::snapshot::{Hindrance, Member, SETTLING, Snapshot, TURNS_AWAY};
 use crate::topology::Node;
 
 const LONG_UNREADY: SignedDuration = SignedDuration::from_mins(5);
@@ -118,7 +118,7 @@ fn hindered(s: &Snapshot, member: &Member, hindrance: &Hindrance) -> Note {
 /// When a member that is down now would have been so for too long.
 pub fn next_deadline(s: &Snapshot, health: &Health) -> Option<Timestamp> {
     let is_unexplained = |member: &Member| !health.is_sound(member) && why_down(s, member).is_none();
-    s.members().any(is_unexplained).then(|| crate::serving::later(s.now, SETTLING))
+    s.members().any(is_unexplained).then(|| crate::model::time::later(s.now, SETTLING))
 }
 
 fn is_older_than(s: &Snapshot, since: Option<Timestamp>, span: SignedDuration) -> bool {

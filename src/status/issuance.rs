@@ -4,9 +4,9 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Outcome;
-use crate::reason::{Note, Reason};
-use crate::serving::later;
-use crate::snapshot::{Certificate, Issuance, IssuerState, Request, Snapshot};
+use crate::model::reason::{Note, Reason};
+use crate::model::time::later;
+use crate::plan::snapshot::{Certificate, Issuance, IssuerState, Request, Snapshot};
 use crate::spec::Issuer;
 
 /// How long an approval, a signature or the start of a renewal may take before we speak of it.
@@ -40,7 +40,7 @@ pub fn fault(s: &Snapshot) -> Option<Note> {
 
 pub fn client_faults(s: &Snapshot) -> Vec<Note> {
     let Some((issuance, issuer)) = s.issuance.as_ref().zip(s.spec.issuer()) else { return Vec::new() };
-    let fault = |client: &crate::snapshot::ClientCertificate| {
+    let fault = |client: &crate::plan::snapshot::ClientCertificate| {
         let why = cause(s, issuance, issuer, client.certificate.as_ref()?)?;
         Some(
             Reason::ClientCertificatePending

@@ -1,8 +1,8 @@
 //! Derives the resource's status, and the events that a change in it deserves.
 
+mod conditions;
 mod failovers;
 mod faults;
-mod health;
 mod issuance;
 mod syncs;
 mod tls;
@@ -11,13 +11,13 @@ mod warnings;
 
 use jiff::Timestamp;
 
-pub(crate) use self::health::has_served;
+pub(crate) use self::conditions::has_served;
 use crate::api::{Binding, Condition, NodeStatus, State, TlsStatus, ValkeyClusterStatus, Warning};
-use crate::history::History;
+use crate::model::reason::{Note, Reason};
+use crate::model::time::whole_seconds;
+use crate::plan::history::History;
+use crate::plan::snapshot::{self, Member, Snapshot};
 use crate::plan::{Health, Plan};
-use crate::reason::{Note, Reason};
-use crate::serving::whole_seconds;
-use crate::snapshot::{self, Member, Snapshot};
 
 const LONGEST_MESSAGE: usize = 4000;
 
@@ -77,13 +77,13 @@ struct Verdicts {
 
 pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> Report {
     let health = Health::of(s);
-    let served = tls::served(s, &plan.serving);
-    let under_way = health::under_way(s, plan, outcome);
+    let served = tls::served(s, &plan.state);
+    let under_way = conditions::under_way(s, plan, outcome);
     let (roles, failovers) = failovers::follow(s, plan, before.status);
     let wait = waits::follow(s, plan, under_way.as_ref(), before);
     let history = History { wait, roles, overruns: syncs::count(s) };
     let warnings = warnings::all(s, plan);
-    let mut faults = health::faults(s, plan, outcome, &health);
+    let mut faults = conditions::faults(s, plan, outcome, &health);
     faults.extend(syncs::fault(s, &history.overruns));
     if let Some((wait, under_way)) =
         history.wait.as_ref().zip(under_way.as_ref()).filter(|_| faults.is_empty())
@@ -91,7 +91,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         faults.extend(waits::stalled(s, wait, under_way));
     }
     let verdicts = Verdicts {
-        ready: health::ready(s, plan, &health, served.as_ref(), has_served(before.status)),
+        ready: conditions::ready(s, plan, &health, served.as_ref(), has_served(before.status)),
         tls_ready: tls::ready(s, plan, outcome, served.as_ref()),
         progressing: match under_way {
             Some(note) => Verdict::new(true, note),
@@ -120,7 +120,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         binding: Some(Binding { name: s.spec.names.binding_secret() }),
         nodes: s.members().map(node_status).collect(),
     };
-    if s.state() == snapshot::State::Lost {
+    if s.knowledge() == snapshot::Knowledge::Lost {
         keep_remains(before.status, &mut status);
     }
     let certificate = s.issuance.as_ref().and_then(|issuance| issuance.certificate.as_ref());
@@ -181,7 +181,7 @@ fn state(
     let cannot_start = s.spec.problems().next().is_some() || !outcome.failures.is_empty();
     match (ready.holds, was_ready) {
         (false, false) if !degraded.holds => State::Initializing,
-        (false, false) if !cannot_start || plan.serving.formed => State::Degraded,
+        (false, false) if !cannot_start || plan.state.formed => State::Degraded,
         (false, _) if !health.serves_all_slots() => State::Failed,
         _ if degraded.holds || !tls_ready.holds => State::Degraded,
         _ if progressing.holds || !ready.holds => State::Reconciling,
@@ -213,7 +213,7 @@ fn next_deadline(s: &Snapshot, plan: &Plan, health: &Health, history: &History) 
         issuance::next_deadline(s),
         faults::next_deadline(s, health),
         history.wait.as_ref().map(waits::deadline),
-        health::hidden_primary(s, plan).map(|(_, until)| until),
+        conditions::hidden_primary(s, plan).map(|(_, until)| until),
     ];
     deadlines.into_iter().flatten().filter(|deadline| *deadline > s.now).min()
 }

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 
-use crate::history::Overruns;
-use crate::reason::{Note, Reason};
-use crate::serving::later;
-use crate::snapshot::Snapshot;
+use crate::model::reason::{Note, Reason};
+use crate::model::time::later;
+use crate::plan::history::Overruns;
+use crate::plan::snapshot::Snapshot;
 use crate::topology::NodeId;
 
 /// Ordinary clients are counted too, so it takes this many overruns and as many full syncs.

@@ -4,13 +4,14 @@ use jiff::SignedDuration;
 
 use super::{Outcome, Verdict, issuance};
 use crate::api::{ServedStatus, TlsMode, TlsStatus, TrustStatus};
+use crate::model::reason::{Note, Reason};
+use crate::model::state::{StoredState, TrustedRoot};
+use crate::model::time::later;
+use crate::model::wire::ClientCertificates;
 use crate::pki::{self, Leaf};
 use crate::plan::Plan;
-use crate::reason::{Note, Reason};
-use crate::serving::{Serving, TrustedRoot, later};
-use crate::snapshot::Snapshot;
+use crate::plan::snapshot::Snapshot;
 use crate::topology::Served;
-use crate::wire::ClientCertificates;
 
 const MOST_ROOTS_SHOWN: usize = 20;
 const LONGEST_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);
@@ -27,7 +28,7 @@ pub fn ready(s: &Snapshot, plan: &Plan, outcome: &Outcome, served: Option<&Serve
         if refusal.note.reason != Reason::Issuing || faults.is_empty() {
             faults.push(refusal.note.clone());
         }
-        let kept = plan.serving.identity.as_ref().map(|identity| identity.server.not_after());
+        let kept = plan.state.identity.as_ref().map(|identity| identity.server.not_after());
         if let Some(end) = served.and_then(|served| served.not_after).or(kept).filter(|end| *end > s.now) {
             let message = format!("Nodes keep the last good certificate, valid until {end}.");
             faults.push(Reason::CertificateValid.note(message));
@@ -62,12 +63,11 @@ fn validity(newest: &Leaf, served: Option<&ServedStatus>) -> Note {
     })
 }
 
-pub fn served(s: &Snapshot, serving: &Serving) -> Option<ServedStatus> {
-    let oldest = s.oldest_served(serving)?;
+pub fn served(s: &Snapshot, state: &StoredState) -> Option<ServedStatus> {
+    let oldest = s.oldest_served(state)?;
     // A handshake shows no root, so the chain that we deployed with that leaf tells its end.
     let life_of = |shown: &Served| {
-        let mut deployed =
-            serving.identities().chain(s.serving.identities()).map(|identity| &identity.server);
+        let mut deployed = state.identities().chain(s.state.identities()).map(|identity| &identity.server);
         match deployed.find(|leaf| leaf.fingerprint == shown.fingerprint) {
             Some(leaf) => Some((leaf.not_after(), Some(leaf.expires_first.not_before))),
             None => Some((shown.not_after?, None)),
@@ -77,7 +77,7 @@ pub fn served(s: &Snapshot, serving: &Serving) -> Option<ServedStatus> {
     Some(ServedStatus {
         fingerprint: oldest.fingerprint.clone(),
         serial: oldest.serial.clone(),
-        revision: serving.revisions.get(&oldest.fingerprint).copied().filter(|_| s.spec.issuer().is_some()),
+        revision: state.revisions.get(&oldest.fingerprint).copied().filter(|_| s.spec.issuer().is_some()),
         not_before: not_before.flatten(),
         not_after,
     })
@@ -120,7 +120,7 @@ fn lacking_names(s: &Snapshot, leaf: &Leaf) -> Option<Note> {
 }
 
 pub fn status(s: &Snapshot, plan: &Plan, served: Option<ServedStatus>) -> TlsStatus {
-    let transport = plan.serving.transport.unwrap_or(s.spec.transport());
+    let transport = plan.state.transport.unwrap_or(s.spec.transport());
     let mode = Some(match (transport.plain_port, transport.tls_port, transport.client_certificates) {
         (_, 0, _) => TlsMode::Plaintext,
         (0, _, ClientCertificates::Required) => TlsMode::Mutual,
@@ -129,8 +129,8 @@ pub fn status(s: &Snapshot, plan: &Plan, served: Option<ServedStatus>) -> TlsSta
     });
     let Some(tls) = &s.spec.tls else { return TlsStatus { mode, served, ..TlsStatus::default() } };
     let certificate = s.issuance.as_ref().and_then(|issuance| issuance.certificate.as_ref());
-    let leaf = plan.serving.identity.as_ref().map(|identity| &identity.server);
-    let mut roots: Vec<&TrustedRoot> = plan.serving.roots.iter().collect();
+    let leaf = plan.state.identity.as_ref().map(|identity| &identity.server);
+    let mut roots: Vec<&TrustedRoot> = plan.state.roots.iter().collect();
     let anchors =
         |trusted: &TrustedRoot| leaf.is_some_and(|leaf| leaf.root.authority == trusted.root.authority);
     roots.sort_by_key(|trusted| (!anchors(trusted), trusted.offered));

@@ -3,12 +3,12 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Before;
-use crate::digest;
-use crate::history::Wait;
+use crate::model::digest;
+use crate::model::reason::{Note, Reason};
+use crate::model::time::{later, whole_seconds};
 use crate::plan::Plan;
-use crate::reason::{Note, Reason};
-use crate::serving::{later, whole_seconds};
-use crate::snapshot::Snapshot;
+use crate::plan::history::Wait;
+use crate::plan::snapshot::Snapshot;
 
 const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 const MOST_POINTS: usize = 4096;
@@ -19,7 +19,7 @@ pub fn follow(s: &Snapshot, plan: &Plan, under_way: Option<&Note>, before: Befor
         matches!(note.reason, Reason::Paused | Reason::OutsideWindow | Reason::AwaitingClients)
     };
     let note = under_way.filter(|note| !is_meant(note))?;
-    let certificate = plan.serving.identity.as_ref().map(|identity| &identity.server.id);
+    let certificate = plan.state.identity.as_ref().map(|identity| &identity.server.id);
     let point = digest::short(&(&note.message, before.generation, certificate, plan.outdated.len()));
     let mut wait = s.history.wait.clone().filter(|wait| wait.reached.len() < MOST_POINTS).unwrap_or_default();
     if wait.reached.insert(point) {

@@ -1,10 +1,10 @@
 //! What is worth knowing, though the cluster does what its spec asks.
 
-use crate::names::Naming;
+use crate::model::names::Naming;
+use crate::model::reason::{Note, Reason};
 use crate::plan::Plan;
-use crate::reason::{Note, Reason};
+use crate::plan::snapshot::{Snapshot, naming};
 use crate::render::valkey_conf::MEMORY_PERCENT;
-use crate::snapshot::{Snapshot, naming};
 
 const MOST_USERS_NAMED: usize = 3;
 
@@ -97,7 +97,7 @@ fn may_run(rules: &[String], subcommand: &str) -> bool {
 fn locked_out_exporter(s: &Snapshot, plan: &Plan) -> Option<Note> {
     let is_padded =
         s.shards.iter().filter_map(|shard| shard.workload.as_ref()).any(|set| set.has_padded_exporter);
-    (is_padded && s.nodes().any(|(_, node)| naming(&plan.serving, node) == Naming::Secret)).then(|| {
+    (is_padded && s.nodes().any(|(_, node)| naming(&plan.state, node) == Naming::Secret)).then(|| {
         Reason::ExporterLockedOut.note(format!(
             "Certificates are logins here, so the exporter's user has a new name, which running exporters do not know. \
              Run kubectl valkey restart {}.",

@@ -2,7 +2,6 @@
 
 mod parse;
 mod slots;
-mod version;
 
 use std::collections::BTreeSet;
 use std::net::IpAddr;
@@ -10,11 +9,11 @@ use std::ops::Deref;
 
 use jiff::{SignedDuration, Timestamp};
 
+pub use crate::model::version::Version;
 pub use parse::{Replies, parse_node};
 pub use slots::{SLOT_COUNT, Slots};
-pub use version::Version;
 
-use crate::wire::Wire;
+use crate::model::wire::Wire;
 
 pub type NodeId = String;
 

@@ -5,8 +5,10 @@ use std::collections::BTreeMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Memory, Migration, Node, Peer, Record, Syncs, Version};
-use crate::names::{HELD_USER, InternalUser, PING_INTERVAL, replication_user, shard_of_replication_user};
-use crate::wire::Wire;
+use crate::model::names::{
+    HELD_USER, InternalUser, PING_INTERVAL, replication_user, shard_of_replication_user,
+};
+use crate::model::wire::Wire;
 
 /// One node's answers, as text.
 #[derive(Default)]

@@ -3,9 +3,9 @@
 use kube::CustomResourceExt;
 use serde_json::Value;
 use valkey_tls_operator::api::ValkeyCluster;
-use valkey_tls_operator::digest::without_nulls;
+use valkey_tls_operator::model::digest::without_nulls;
+use valkey_tls_operator::model::state::StoredState;
 use valkey_tls_operator::render::{is_applied, pod_inputs};
-use valkey_tls_operator::serving::Serving;
 
 use crate::checked;
 
@@ -22,9 +22,9 @@ fn the_hash_of_a_pod_spec_never_changes() {
 #[test]
 fn state_of_format_1_opens_whole() {
     let stored: Value = serde_json::from_str(include_str!("format-1.json")).unwrap();
-    let serving: Serving = serde_json::from_value(stored.clone()).unwrap();
-    assert!(is_applied(&stored, &without_nulls(&serving)));
-    assert_eq!(serving.bundle_id(), "trust-ae7fcd8e804c36df");
+    let state: StoredState = serde_json::from_value(stored.clone()).unwrap();
+    assert!(is_applied(&stored, &without_nulls(&state)));
+    assert_eq!(state.bundle_id(), "trust-ae7fcd8e804c36df");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use std::path::Path;
 
-use valkey_tls_operator::reason::Reason;
+use valkey_tls_operator::model::reason::Reason;
 
 #[test]
 fn troubleshooting_has_a_row_for_every_reason_and_no_other() {

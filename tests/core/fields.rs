@@ -3,10 +3,10 @@
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
 use valkey_tls_operator::api::{self, ValkeyCluster};
-use valkey_tls_operator::keyring::Keyring;
+use valkey_tls_operator::model::keyring::Keyring;
 use valkey_tls_operator::plan::Plan;
+use valkey_tls_operator::plan::snapshot::{Shard, Snapshot, Workload};
 use valkey_tls_operator::render::Renderer;
-use valkey_tls_operator::snapshot::{Shard, Snapshot, Workload};
 use valkey_tls_operator::spec::{Source, Spec};
 
 use crate::{checked, snapshot};
@@ -108,12 +108,12 @@ fn is_admitted(spec: &Value) -> bool {
 fn effect(spec: &Spec) -> String {
     let shard = Shard { workload: Some(Workload { size: 2, ..Workload::default() }), ..Shard::default() };
     let mut plan = Plan::default();
-    (plan.serving.transport, plan.serving.identity) = (Some(spec.transport()), Some(Default::default()));
-    let snapshot = Snapshot { serving: plan.serving.clone(), shards: vec![shard], ..snapshot(spec.clone()) };
+    (plan.state.transport, plan.state.identity) = (Some(spec.transport()), Some(Default::default()));
+    let snapshot = Snapshot { state: plan.state.clone(), shards: vec![shard], ..snapshot(spec.clone()) };
     let renderer = Renderer { spec, uid: "u" };
     let objects = renderer.supporting_objects(&snapshot, &plan, &Keyring::default());
     let objects: Vec<_> = objects.into_iter().map(|object| object.body).collect();
-    let mut set = renderer.statefulset(0, 2, Some(spec.image(&plan.serving)), None).unwrap_or_default();
+    let mut set = renderer.statefulset(0, 2, Some(spec.image(&plan.state)), None).unwrap_or_default();
     // Its hash of the written fields changes whether or not they are used.
     set["metadata"].take();
     let mut tls = spec.tls.clone();

@@ -11,7 +11,7 @@ mod valkey_conf;
 
 use serde_json::json;
 use valkey_tls_operator::api::ValkeyCluster;
-use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::spec::{Defaults, Spec};
 
 fn cluster(spec: &str) -> ValkeyCluster {
@@ -36,7 +36,7 @@ fn snapshot(spec: Spec) -> Snapshot {
     Snapshot {
         spec,
         now: Default::default(),
-        serving: Default::default(),
+        state: Default::default(),
         remains: Default::default(),
         pod_inputs: None,
         credentials: Default::default(),

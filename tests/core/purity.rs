@@ -2,31 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-const PURE: [&str; 11] = [
-    "plan",
-    "render",
-    "spec",
-    "status",
-    "topology",
-    "history.rs",
-    "names.rs",
-    "serving.rs",
-    "snapshot.rs",
-    "source.rs",
-    "wire.rs",
-];
+const PURE: [&str; 6] = ["model", "spec", "plan", "topology", "render", "status"];
 /// The order of a hash map differs from run to run, and so would a plan.
-const IMPURE: [&str; 9] = [
-    "async ",
-    "tokio",
-    "::now()",
-    "HashMap",
-    "HashSet",
-    "std::fs",
-    "std::env",
-    "crate::store",
-    "crate::valkey",
-];
+const IMPURE: [&str; 8] =
+    ["async ", "tokio", "::now()", "HashMap", "HashSet", "std::fs", "std::env", "crate::io"];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {

@@ -2,9 +2,9 @@
 
 use jiff::{SignedDuration, Timestamp};
 use valkey_tls_operator::api::ValkeyClusterStatus;
+use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::plan::Plan;
-use valkey_tls_operator::reason::Reason;
-use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::status::{Before, Outcome, Report, report};
 
 use crate::{checked, snapshot};

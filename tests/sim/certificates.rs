@@ -2,11 +2,11 @@
 
 use valkey_tls_operator::api::Condition;
 use valkey_tls_operator::api::cert_manager::CertificateStatus;
+use valkey_tls_operator::model::reason::Reason;
+use valkey_tls_operator::model::state::Identity;
 use valkey_tls_operator::pki::{Leaf, Root, Validity};
-use valkey_tls_operator::reason::Reason;
-use valkey_tls_operator::serving::Identity;
-use valkey_tls_operator::snapshot::{Certificate, Issuance, IssuerCheck, Offer};
-use valkey_tls_operator::source::Refusal;
+use valkey_tls_operator::plan::snapshot::{Certificate, Issuance, IssuerCheck, Offer};
+use valkey_tls_operator::spec::material::Refusal;
 
 use crate::world::{self, DAY, Ms, SECOND, World, say, timestamp};
 

@@ -399,7 +399,7 @@ impl World {
 
     /// A node on a port that nothing remembers, since the state was lost in the middle of a switch.
     fn left_behind(&self) -> Option<Place> {
-        let stored = self.kubernetes.serving.transport.filter(|_| self.ledger.has_lost_state)?;
+        let stored = self.kubernetes.state.transport.filter(|_| self.ledger.has_lost_state)?;
         let is_left = |server: &&Server| {
             server.wire.transport != stored
                 && !self.operator_reaches(server)

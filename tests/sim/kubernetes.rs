@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
-use valkey_tls_operator::serving::{Serving, Settings};
-use valkey_tls_operator::snapshot::MountRefresh;
-use valkey_tls_operator::wire::{Files, Wire};
+use valkey_tls_operator::model::state::{Settings, StoredState};
+use valkey_tls_operator::model::wire::{Files, Wire};
+use valkey_tls_operator::plan::snapshot::MountRefresh;
 
 use crate::certificates::{Loaded, index};
 use crate::faults::Fault;
@@ -121,7 +121,7 @@ pub enum Damage {
 #[derive(Default)]
 pub struct Kubernetes {
     /// As last stored.
-    pub serving: Serving,
+    pub state: StoredState,
     pub damage: Option<Damage>,
     /// Until then the API server refuses the operator's writes of Secrets.
     pub writes_refused_until: Ms,
@@ -144,14 +144,14 @@ pub struct Kubernetes {
 }
 
 impl Mount {
-    fn of(serving: &Serving, rebuilds: u32) -> Mount {
+    fn of(state: &StoredState, rebuilds: u32) -> Mount {
         Mount {
             rebuilds,
-            wire: serving.wire(),
-            settings: serving.settings.clone(),
-            revision: serving.revision_of(&serving.settings),
-            leaves: serving.identities().flat_map(|id| id.leaves()).map(|leaf| index(&leaf.id)).collect(),
-            bundles: serving
+            wire: state.wire(),
+            settings: state.settings.clone(),
+            revision: state.revision_of(&state.settings),
+            leaves: state.identities().flat_map(|id| id.leaves()).map(|leaf| index(&leaf.id)).collect(),
+            bundles: state
                 .bundles()
                 .map(|(name, roots)| (name, roots.iter().map(|t| index(&t.root.fingerprint)).collect()))
                 .collect(),
@@ -192,13 +192,13 @@ impl World {
         }
     }
 
-    pub fn store_serving(&mut self, serving: &Serving) {
+    pub fn store_state(&mut self, state: &StoredState) {
         let rebuilds = self.kubernetes.files.rebuilds + u32::from(self.kubernetes.damage.is_some());
-        (self.kubernetes.serving, self.kubernetes.damage) = (serving.clone(), None);
-        self.ledger.has_formed |= serving.formed;
-        self.ledger.has_reported_loss |= serving.data_loss.is_some();
+        (self.kubernetes.state, self.kubernetes.damage) = (state.clone(), None);
+        self.ledger.has_formed |= state.formed;
+        self.ledger.has_reported_loss |= state.data_loss.is_some();
         self.notify_operator();
-        let files = Mount::of(serving, rebuilds);
+        let files = Mount::of(state, rebuilds);
         if files != *self.kubernetes.files {
             // A rebuild that comes to the same files leaves nobody behind.
             let stored = files.wire.as_ref().and_then(|wire| wire.files.as_ref());

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use valkey_tls_operator::api::{SecretName, User};
-use valkey_tls_operator::reason::{Note, Reason};
-use valkey_tls_operator::serving::Settings;
-use valkey_tls_operator::wire::{ClientCertificates, Transport};
+use valkey_tls_operator::model::reason::{Note, Reason};
+use valkey_tls_operator::model::state::Settings;
+use valkey_tls_operator::model::wire::{ClientCertificates, Transport};
 
 use crate::world::World;
 

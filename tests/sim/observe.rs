@@ -5,12 +5,12 @@ use std::collections::BTreeMap;
 use std::net::IpAddr;
 
 use jiff::SignedDuration;
-use valkey_tls_operator::serving::{Identity, Serving, TrustedRoot};
-use valkey_tls_operator::snapshot::{
+use valkey_tls_operator::model::state::{Identity, StoredState, TrustedRoot};
+use valkey_tls_operator::model::wire::Transport;
+use valkey_tls_operator::plan::snapshot::{
     self, Credentials, Dns, Member, Remains, Shard, Snapshot, TURNS_AWAY, Workload,
 };
 use valkey_tls_operator::topology::{Memory, Migration, Node, Peer, Served, Syncs, Version};
-use valkey_tls_operator::wire::Transport;
 
 use crate::certificates::index;
 use crate::kubernetes::{Damage, Ip, Pod, StatefulSet, Template};
@@ -49,25 +49,25 @@ impl World {
     }
 
     /// As much of the serving Secret as can be read. The source makes up for a key that it has too.
-    pub fn readable_state(&self) -> Cow<'_, Serving> {
-        let stored = &self.kubernetes.serving;
+    pub fn readable_state(&self) -> Cow<'_, StoredState> {
+        let stored = &self.kubernetes.state;
         match self.kubernetes.damage {
             None => Cow::Borrowed(stored),
-            Some(Damage::Deleted | Damage::StateGarbled) => Cow::Owned(Serving::default()),
+            Some(Damage::Deleted | Damage::StateGarbled) => Cow::Owned(StoredState::default()),
             Some(Damage::KeysGarbled) => {
                 let offer = self.spec.tls.as_ref().and_then(|_| self.pki.offer(self.now).ok());
                 let is_offered = |identity: &Identity| {
                     offer.as_ref().is_some_and(|offer| offer.identity.has_files_of(identity))
                 };
                 let identity = stored.identity.clone().filter(is_offered);
-                Cow::Owned(Serving { identity, earlier: Vec::new(), staged: None, ..stored.clone() })
+                Cow::Owned(StoredState { identity, earlier: Vec::new(), staged: None, ..stored.clone() })
             }
         }
     }
 
     /// Status describes the last state that was stored.
     fn remains(&self) -> Remains {
-        let (k, stored) = (&self.kubernetes, &self.kubernetes.serving);
+        let (k, stored) = (&self.kubernetes, &self.kubernetes.state);
         if !matches!(k.damage, Some(Damage::Deleted | Damage::StateGarbled)) {
             return Remains::default();
         }
@@ -113,15 +113,15 @@ impl World {
             });
             Shard { index, workload, members: (0..places).map(member).collect() }
         };
-        let serving = self.readable_state().into_owned();
+        let state = self.readable_state().into_owned();
         let has_claim =
             |pod: &&String| k.claims.contains(&place(pod)) && !k.doomed_claims.contains(&place(pod));
-        let count = (self.spec.shards.max(serving.shards)..).find(|shard| !sets.contains_key(shard)).unwrap();
+        let count = (self.spec.shards.max(state.shards)..).find(|shard| !sets.contains_key(shard)).unwrap();
         Snapshot {
             now: timestamp(now),
             spec: self.spec.clone(),
-            claims_left: serving.claims_to_drop.iter().filter(has_claim).cloned().collect(),
-            serving,
+            claims_left: state.claims_to_drop.iter().filter(has_claim).cloned().collect(),
+            state,
             remains: self.remains(),
             pod_inputs: Some(pod_inputs(k.wanted_template)),
             credentials: Credentials {
@@ -196,8 +196,8 @@ impl World {
     }
 
     pub fn operator_reaches(&self, server: &Server) -> bool {
-        let (serving, listens) = (&self.kubernetes.serving, server.wire.transport);
-        let knows_leaf = |leaf: usize| serving.deployed.iter().any(|deployed| index(deployed) == leaf);
+        let (state, listens) = (&self.kubernetes.state, server.wire.transport);
+        let knows_leaf = |leaf: usize| state.deployed.iter().any(|deployed| index(deployed) == leaf);
         let gets_in = |tried: &Transport| {
             let by_tls = tried.tls_port != 0 && tried.tls_port == listens.tls_port;
             (by_tls && server.loaded.as_ref().is_some_and(|tls| knows_leaf(tls.server)))
@@ -209,7 +209,7 @@ impl World {
                 Some(Damage::Deleted | Damage::StateGarbled) => {
                     self.remains().transports(self.spec.transport()).iter().any(gets_in)
                 }
-                _ => serving.possible_transports(timestamp(self.now)).any(gets_in),
+                _ => state.possible_transports(timestamp(self.now)).any(gets_in),
             }
     }
 

@@ -5,11 +5,11 @@ use std::net::IpAddr;
 
 use jiff::Timestamp;
 use valkey_tls_operator::api::{Condition, ValkeyClusterStatus};
-use valkey_tls_operator::history::History;
+use valkey_tls_operator::model::reason::Reason;
+use valkey_tls_operator::model::state::Settings;
+use valkey_tls_operator::plan::history::History;
+use valkey_tls_operator::plan::snapshot::{Dns, Knowledge, Member, Rejection, Snapshot};
 use valkey_tls_operator::plan::{Plan, Step, failed_reloads, plan, plan_without_storing};
-use valkey_tls_operator::reason::Reason;
-use valkey_tls_operator::serving::Settings;
-use valkey_tls_operator::snapshot::{Dns, Member, Rejection, Snapshot, State};
 use valkey_tls_operator::status::{self, Before};
 
 use crate::certificates::index;
@@ -121,7 +121,7 @@ impl World {
             say!(self, "  progress: {}", plan.progress.as_ref().map_or("none", |note| &note.message));
         }
         self.check_verdict(&snapshot, &plan);
-        if !plan.stages.is_empty() || plan.serving != snapshot.serving {
+        if !plan.stages.is_empty() || plan.state != snapshot.state {
             self.spring_ambushes();
         }
         self.act(&snapshot, &plan);
@@ -145,7 +145,7 @@ impl World {
     }
 
     fn needs_storing(&self, plan: &Plan) -> bool {
-        plan.stores_state && (plan.serving != self.kubernetes.serving || self.kubernetes.damage.is_some())
+        plan.stores_state && (plan.state != self.kubernetes.state || self.kubernetes.damage.is_some())
     }
 
     fn spring_ambushes(&mut self) {
@@ -165,8 +165,8 @@ impl World {
                 return self.notify_operator();
             }
             plan.news.iter().for_each(|note| say!(self, "  news: {}", note.message));
-            self.check_store(snapshot, &plan.serving);
-            self.store_serving(&plan.serving);
+            self.check_store(snapshot, &plan.state);
+            self.store_state(&plan.state);
             self.operator.writes += 1;
             self.stir_bus();
             if self.operator_dies() {
@@ -178,9 +178,9 @@ impl World {
             let pod = self.pod_mut((member.shard, member.ordinal));
             pod.into_iter().for_each(|pod| pod.stale_dns_was_seen = true);
         }
-        let for_clients = plan.serving.roots.iter().filter(|trusted| !trusted.peers_only);
+        let for_clients = plan.state.roots.iter().filter(|trusted| !trusted.peers_only);
         let roots: Vec<_> = for_clients.map(|trusted| index(&trusted.root.fingerprint)).collect();
-        if roots != self.kubernetes.published && snapshot.state() != State::Lost {
+        if roots != self.kubernetes.published && snapshot.knowledge() != Knowledge::Lost {
             self.notify_operator();
             if self.dice.percent(self.weather.failed_steps) {
                 return;
@@ -287,7 +287,7 @@ impl World {
     fn take(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
         let changes_a_node =
             matches!(step, Step::SetWire { .. } | Step::Configure { .. } | Step::Evict { .. });
-        if changes_a_node && snapshot.serving.transport.is_none() {
+        if changes_a_node && snapshot.state.transport.is_none() {
             self.fail(Rule::LostStateChangesNothing, describe(step));
         }
         match step {

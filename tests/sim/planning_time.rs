@@ -3,8 +3,8 @@
 use std::net::{IpAddr, Ipv4Addr};
 use std::time::Instant;
 
+use valkey_tls_operator::plan::snapshot::{Shard, Snapshot};
 use valkey_tls_operator::plan::{Step, plan};
-use valkey_tls_operator::snapshot::{Shard, Snapshot};
 use valkey_tls_operator::topology::{Peer, SLOT_COUNT, Slots};
 
 use crate::dice::Dice;
@@ -19,7 +19,7 @@ fn due_to_restart(shards: u32) -> Snapshot {
     world.settle();
     world.edit(|cluster| cluster.spec.shards = shards as i32);
     let mut s = world.observe();
-    (s.serving.shards, s.serving.balanced_for) = (shards, shards);
+    (s.state.shards, s.state.balanced_for) = (shards, shards);
 
     let (model, mut free) = (s.shards[0].clone(), Slots::all());
     s.shards = (0..shards).map(|index| Shard { index, ..model.clone() }).collect();

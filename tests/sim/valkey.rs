@@ -1,8 +1,8 @@
 //! One Valkey process: how it starts and stops, and the commands that it takes.
 
-use valkey_tls_operator::serving::Settings;
+use valkey_tls_operator::model::state::Settings;
+use valkey_tls_operator::model::wire::Wire;
 use valkey_tls_operator::topology::{Migration, Record, Slots};
-use valkey_tls_operator::wire::Wire;
 
 use crate::certificates::Loaded;
 use crate::kubernetes::{Flaw, Ip};

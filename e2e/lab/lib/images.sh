@@ -76,8 +76,8 @@ make_valkey_image() {
 # The operator's default may be a release that conda-forge lacks, so the newest build takes its name.
 make_default_image() {
   local ref
-  ref=$(grep -om1 'valkey/valkey:[^"]*' "$LAB_SOURCE/../../src/cli.rs") ||
-    die "found no default image in src/cli.rs"
+  ref=$(grep -om1 'valkey/valkey:[^"]*' "$LAB_SOURCE/../../src/runtime/cli.rs") ||
+    die "found no default image in src/runtime/cli.rs"
   [[ " ${VALKEY_VERSIONS[*]} " == *" ${ref##*:} "* ]] ||
     make_image "docker.io/$ref" "$STATE/rootfs/valkey-${VALKEY_VERSIONS[0]}"
 }

@@ -7,9 +7,9 @@ use std::path::Path;
 use jiff::Timestamp;
 use k8s_openapi::api::core::v1::Secret;
 use serde::Serialize;
+use valkey_tls_operator::model::reason::{Note, Reason};
 use valkey_tls_operator::pki::{self, Entry, Input, Leaf, Material, Purpose};
-use valkey_tls_operator::reason::{Note, Reason};
-use valkey_tls_operator::source::{self, KeyNames, Refusal, SecretData};
+use valkey_tls_operator::spec::material::{self, KeyNames, Refusal, SecretData};
 
 use crate::args::{Check, Target, Usage};
 use crate::connect::Connection;
@@ -106,7 +106,7 @@ async fn judge(target: &Target, args: &Check, now: Timestamp) -> Outcome<Result<
     };
     let keys =
         KeyNames { cert: args.cert_entry.clone(), key: args.key_entry.clone(), ca: args.ca_entry.clone() };
-    Ok(source::judge(&name, &data, &keys, bundle.as_ref().map(Loaded::entry), purpose, now))
+    Ok(material::judge(&name, &data, &keys, bundle.as_ref().map(Loaded::entry), purpose, now))
 }
 
 async fn fetch(target: &Target, name: &str) -> Outcome<(String, SecretData)> {

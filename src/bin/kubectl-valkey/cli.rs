@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 use std::process::Command;
 
 use jiff::Timestamp;
-use valkey_tls_operator::names::{SERVER_CONTAINER, SERVING_MOUNT};
+use valkey_tls_operator::model::names::{SERVER_CONTAINER, SERVING_MOUNT};
 
 use crate::args::{Cli, Target};
 use crate::connect::Connection;

@@ -11,7 +11,7 @@ use kube::{Api, Client, Config, Resource};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use valkey_tls_operator::api::ValkeyCluster;
-use valkey_tls_operator::names::CLUSTER_LABEL;
+use valkey_tls_operator::model::names::CLUSTER_LABEL;
 
 use crate::args::Target;
 use crate::outcome::{Failure, Outcome};

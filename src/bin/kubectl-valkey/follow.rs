@@ -9,7 +9,7 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use valkey_tls_operator::api::NodeStatus;
 use valkey_tls_operator::api::cert_manager::{Certificate, CertificateStatus};
-use valkey_tls_operator::reason::Reason;
+use valkey_tls_operator::model::reason::Reason;
 
 use crate::args::Change;
 use crate::connect::Connection;

@@ -8,7 +8,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::Deserialize;
 use serde_yaml::Value;
-use valkey_tls_operator::source::SecretData;
+use valkey_tls_operator::spec::material::SecretData;
 
 use crate::outcome::{Exit, Failure, Outcome};
 

@@ -11,7 +11,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use valkey_tls_operator::api::ValkeyCluster;
 use valkey_tls_operator::api::cert_manager::{Certificate, CertificateRequest};
-use valkey_tls_operator::names::Names;
+use valkey_tls_operator::model::names::Names;
 
 use crate::args::{Format, Report};
 use crate::connect::{Connection, Kind, of_cluster};

@@ -6,7 +6,7 @@ use kube::api::Patch;
 use serde_json::json;
 use valkey_tls_operator::api::Condition;
 use valkey_tls_operator::api::cert_manager::Certificate;
-use valkey_tls_operator::names::RESTART_REQUESTED;
+use valkey_tls_operator::model::names::RESTART_REQUESTED;
 use valkey_tls_operator::spec::Source;
 
 use crate::args::Change;

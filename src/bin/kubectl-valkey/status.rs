@@ -8,7 +8,7 @@ use valkey_tls_operator::api::{
     Condition, NodeStatus, Phase, ServedStatus, TlsMode, TlsStatus, ValkeyCluster, ValkeyClusterStatus,
     Warning,
 };
-use valkey_tls_operator::reason::Reason;
+use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::spec::{Defaults, Source, Spec};
 
 use crate::args;

@@ -28,7 +28,7 @@ impl World {
         let is_locked = |server: &&Server| locks_out(&server.settings);
         let locked: Vec<_> = self.servers.iter().filter(is_locked).map(Server::name).collect();
         if locked.len() > 1
-            && !locks_out(&self.kubernetes.serving.settings)
+            && !locks_out(&self.kubernetes.state.settings)
             && !self.ledger.has_unproven_lockout
         {
             self.fail(Rule::BadSettingsStayOut, format!("a setting shuts the operator out of {locked:?}"));

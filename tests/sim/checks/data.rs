@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::topology::Slots;
 
 use super::Rule;
@@ -82,7 +82,7 @@ impl World {
         self.ledger.losses += 1;
         if self.without_copy(&lost, None) != lost {
             self.fail(Rule::LastCopyStays, format!("{name} serves slots {lost} empty, though a copy exists"));
-        } else if self.kubernetes.serving.data_loss.is_none()
+        } else if self.kubernetes.state.data_loss.is_none()
             // These are writes that had not reached a replica, of which nothing can tell.
             && !lost.without(&self.servers[at].missed_imports).is_empty()
             && !(self.ledger.has_lost_state && self.ledger.has_reported_loss)

@@ -1,8 +1,8 @@
 //! When the operator says that it is done, the cluster is as it was asked for.
 
+use valkey_tls_operator::model::state::Settings;
 use valkey_tls_operator::plan::Plan;
-use valkey_tls_operator::serving::Settings;
-use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::plan::snapshot::Snapshot;
 
 use super::Rule;
 use crate::certificates::Loaded;
@@ -15,7 +15,7 @@ impl World {
     pub fn check_verdict(&mut self, snapshot: &Snapshot, plan: &Plan) {
         let is_done = plan.progress.is_none()
             && plan.problems.is_empty()
-            && plan.serving == snapshot.serving
+            && plan.state == snapshot.state
             && self.kubernetes.damage.is_none()
             && self.picture_is_true(snapshot);
         let left = self.operator.observed.iter().find(|(place, _)| is_done && self.is_outdated(*place));

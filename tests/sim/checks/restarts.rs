@@ -1,7 +1,7 @@
 //! Restarts and failovers come in order, one for each change, and only when allowed.
 
 use valkey_tls_operator::plan::Failover;
-use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::topology::Migration;
 
 use super::Rule;
@@ -16,8 +16,9 @@ impl World {
         let has_old_template =
             pod.zip(k.sets.get(&place.0)).is_some_and(|(pod, set)| pod.template != set.template);
         let has_old_state = |server: &Server| {
-            let leaves =
-                |wire: &valkey_tls_operator::wire::Wire| wire.files.clone().map(|f| (f.server, f.peer));
+            let leaves = |wire: &valkey_tls_operator::model::wire::Wire| {
+                wire.files.clone().map(|f| (f.server, f.peer))
+            };
             k.files.wire.as_ref().is_some_and(|wire| leaves(wire) != leaves(&server.wire))
                 || server.record.settings.iter().any(|name| !k.files.settings.config.contains_key(name))
         };

@@ -1,8 +1,8 @@
 //! Once faults stop, status says what a client would meet, and no wait is silent.
 
 use valkey_tls_operator::api::{Condition, ValkeyClusterStatus};
+use valkey_tls_operator::model::wire::ClientCertificates;
 use valkey_tls_operator::topology::Slots;
-use valkey_tls_operator::wire::ClientCertificates;
 
 use super::Rule;
 use crate::certificates::index;

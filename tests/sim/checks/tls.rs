@@ -1,7 +1,7 @@
 //! Nodes trust each other, clients get notice of a new root, and nothing expires.
 
-use valkey_tls_operator::serving::Serving;
-use valkey_tls_operator::snapshot::Snapshot;
+use valkey_tls_operator::model::state::StoredState;
+use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::topology::Slots;
 
 use super::Rule;
@@ -90,8 +90,8 @@ impl World {
     }
 
     /// Before a new serving Secret is stored.
-    pub fn check_store(&mut self, snapshot: &Snapshot, new: &Serving) {
-        let old = &self.kubernetes.serving;
+    pub fn check_store(&mut self, snapshot: &Snapshot, new: &StoredState) {
+        let old = &self.kubernetes.state;
         let is_rebuilt = self.kubernetes.damage.is_some();
         if let (Some(from), Some(to)) = (&old.identity, &new.identity) {
             let (from, to) = (index(&from.server.id), index(&to.server.id));
@@ -120,8 +120,8 @@ impl World {
         let could_try = snapshot.nodes().next().is_some() || (old.formed && !old.unproven && !is_rebuilt);
         let adopts_bad_settings = is_bad(&new.settings) && !is_bad(&old.settings) && could_try;
         self.ledger.has_unproven_lockout |= locks_out(&new.settings);
-        let named = |serving: &Serving| {
-            serving.data_loss.as_ref().map(|loss| loss.shards.clone()).unwrap_or_default()
+        let named = |state: &StoredState| {
+            state.data_loss.as_ref().map(|loss| loss.shards.clone()).unwrap_or_default()
         };
         let reports_loss = !named(new).is_subset(&named(old));
 

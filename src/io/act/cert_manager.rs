@@ -1,0 +1,64 @@
+//! Requests to cert-manager.
+
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use super::{Actor, Failure};
+use crate::model::kind::Kind;
+use crate::model::names::REISSUED_FOR;
+use crate::model::reason::Reason;
+use crate::model::time::whole_seconds;
+use crate::pki;
+use crate::render::requested_names;
+
+/// The status patch with which `cmctl renew` asks for a renewal.
+pub fn renewal_patch(certificate: &Value, now: Timestamp) -> Value {
+    let conditions = certificate["status"]["conditions"].as_array().into_iter().flatten();
+    let issuing = json!({
+        "type": "Issuing",
+        "status": "True",
+        "reason": "ManuallyTriggered",
+        "message": "Certificate re-issuance manually triggered",
+        // A failed request is discarded only if it failed before this time.
+        "lastTransitionTime": whole_seconds(now),
+        "observedGeneration": certificate["metadata"]["generation"],
+    });
+    let conditions: Vec<_> =
+        conditions.filter(|condition| condition["type"] != "Issuing").chain([&issuing]).collect();
+    json!({"metadata": {"resourceVersion": certificate["metadata"]["resourceVersion"]}, "status": {"conditions": conditions}})
+}
+
+impl Actor<'_> {
+    async fn certificate(&self, name: &str) -> Result<Value, Failure> {
+        self.api
+            .get(Kind::Certificate, name)
+            .await?
+            .ok_or_else(|| Failure::NotYet(format!("Certificate {name} has gone")))
+    }
+
+    pub(super) async fn reissue(&self, name: &str, cause: &str) -> Result<(), Failure> {
+        let patch = renewal_patch(&self.certificate(name).await?, Timestamp::now());
+        self.api.merge_status(Kind::Certificate, name, &patch).await?;
+        Ok(self
+            .api
+            .merge(Kind::Certificate, name, &json!({"metadata": {"annotations": {REISSUED_FOR: cause}}}))
+            .await?)
+    }
+
+    /// Owned by the Certificate and not by the cluster, it cannot go first and be issued again.
+    pub(super) async fn adopt_secret(&self, name: &str) -> Result<(), Failure> {
+        let uid = &self.certificate(name).await?["metadata"]["uid"];
+        let owner = json!({"apiVersion": Kind::Certificate.api_version(), "kind": "Certificate", "name": name, "uid": uid});
+        Ok(self.api.merge(Kind::Secret, name, &json!({"metadata": {"ownerReferences": [owner]}})).await?)
+    }
+
+    pub(super) async fn start_issuer_check(&self, version: &str) -> Result<(), Failure> {
+        let spec = self.renderer.spec;
+        let Some(issuer) = spec.issuer() else { return Ok(()) };
+        let (common_name, dns_names) = requested_names(spec, issuer, self.plan.state.shards);
+        let request = pki::throwaway_request(common_name.as_deref(), &dns_names)
+            .map_err(|problem| Failure::Fault(Reason::InvalidSpec.note(problem.message)))?;
+        let check = self.renderer.issuer_check(issuer, version, &request);
+        Ok(self.api.create(check.kind, &check.name, &check.body.unwrap_or_default()).await?)
+    }
+}

@@ -1,0 +1,183 @@
+//! Carries out a [`Plan`]. It decides nothing.
+
+mod cert_manager;
+mod configure;
+mod nodes;
+mod objects;
+
+use futures::future::join_all;
+use tracing::debug;
+
+pub use self::cert_manager::renewal_patch;
+use self::configure::Setup;
+use crate::io::kube::{Api, ApiError};
+use crate::io::observe::{Observation, Recollection};
+use crate::model::kind::Kind;
+use crate::model::names;
+use crate::model::reason::Note;
+use crate::plan::snapshot::Rejection;
+use crate::plan::{Action, Plan, Step, failed_reloads};
+use crate::render::Renderer;
+use crate::status::Outcome;
+
+const REMEMBERED_REJECTIONS: usize = 256;
+
+/// Why a write or a command did not go through.
+#[derive(Debug)]
+pub enum Failure {
+    /// The world moved on, or is not ready. The next pass plans again.
+    NotYet(String),
+    Fault(Note),
+    /// A node does not take a setting or a user.
+    Rejected(Rejection),
+}
+
+impl From<ApiError> for Failure {
+    fn from(error: ApiError) -> Failure {
+        // 429 is an eviction that the disruption budget does not allow yet.
+        if error.is_race() || error.code == 429 {
+            Failure::NotYet(error.to_string())
+        } else {
+            Failure::Fault(error.note())
+        }
+    }
+}
+
+pub struct Actor<'a> {
+    api: &'a Api<'a>,
+    renderer: Renderer<'a>,
+    seen: &'a Observation,
+    plan: &'a Plan,
+}
+
+/// Stores what pods start with. No step of the plan may be taken unless this succeeds.
+pub async fn store(
+    api: &Api<'_>,
+    uid: &str,
+    seen: &Observation,
+    plan: &Plan,
+    recollection: &mut Recollection,
+) -> Result<(), Failure> {
+    if !plan.stores_state {
+        return Ok(());
+    }
+    let actor = Actor { api, renderer: Renderer { spec: &seen.snapshot.spec, uid }, seen, plan };
+    actor.store_credentials().await?;
+    actor.store_state(recollection).await
+}
+
+pub async fn act(
+    api: &Api<'_>,
+    uid: &str,
+    seen: &Observation,
+    plan: &Plan,
+    recollection: &mut Recollection,
+) -> Outcome {
+    let actor = Actor { api, renderer: Renderer { spec: &seen.snapshot.spec, uid }, seen, plan };
+    let mut outcome = Outcome { events: plan.news.clone(), ..Outcome::default() };
+
+    // Side by side, so that nothing stands between storing a bus switch and making it.
+    let objects = actor.renderer.supporting_objects(&seen.snapshot, plan, &seen.keyring);
+    let (applied, taken) =
+        futures::join!(join_all(objects.iter().map(|object| actor.ensure(object))), actor.take_stages());
+    for (object, result) in objects.iter().zip(applied) {
+        match result {
+            Ok(changed) => outcome.asked_for_certificate |= changed && object.kind == Kind::Certificate,
+            Err(failure) => note_failure(failure, &mut outcome, recollection),
+        }
+    }
+    let failed = taken.iter().filter(|(_, result)| result.is_err()).map(|(action, _)| &action.step);
+    recollection.failed_reloads = failed_reloads(&seen.snapshot, failed);
+    for (action, result) in taken {
+        match result {
+            Ok(()) => {
+                outcome.asked_for_certificate |= matches!(action.step, Step::Reissue { .. });
+                outcome.events.extend(action.event.clone());
+            }
+            Err(failure) => note_failure(failure, &mut outcome, recollection),
+        }
+    }
+    outcome
+}
+
+fn note_failure(failure: Failure, outcome: &mut Outcome, recollection: &mut Recollection) {
+    match failure {
+        Failure::NotYet(why) => {
+            debug!(why, "a step has to wait");
+            outcome.retry = true;
+        }
+        Failure::Fault(note) => outcome.failures.push(note),
+        Failure::Rejected(rejection) => {
+            outcome.failures.push(rejection.note.clone());
+            let rejections = &mut recollection.rejections;
+            rejections.retain(|earlier| earlier.subject != rejection.subject);
+            rejections.insert(0, rejection);
+            rejections.truncate(REMEMBERED_REJECTIONS);
+        }
+    }
+}
+
+impl<'a> Actor<'a> {
+    async fn take_stages(&self) -> Vec<(&'a Action, Result<(), Failure>)> {
+        let mut results = Vec::new();
+        for stage in &self.plan.stages {
+            results
+                .extend(stage.iter().zip(join_all(stage.iter().map(|action| self.take(&action.step))).await));
+        }
+        results
+    }
+
+    async fn take(&self, step: &Step) -> Result<(), Failure> {
+        debug!(step = summary(step), "taking a step");
+        match step {
+            Step::ApplyShard { shard, size, new_template } => {
+                self.apply_shard(*shard, *size, *new_template).await
+            }
+            Step::DropClaim { pod } => self.delete(Kind::PersistentVolumeClaim, &names::claim_of(pod)).await,
+            Step::DeleteShard { shard } => {
+                self.delete(Kind::StatefulSet, &self.renderer.spec.names.shard(*shard)).await
+            }
+            Step::GrowClaim { pod } => self.grow_claim(pod).await,
+            Step::RefreshMount { pod, mount } => self.refresh_mount(pod, mount).await,
+            Step::Relabel { pod, uid, hash } => self.relabel(pod, uid, hash).await,
+            Step::Evict { pod, uid } => Ok(self.api.evict(pod, uid).await?),
+            Step::Delete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, None).await?),
+            Step::ForceDelete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, Some(0)).await?),
+
+            Step::SetWire { pod, wire } => self.node(pod)?.set_wire(wire).await,
+            Step::Configure { pod, settings, revision, serve_replicas } => {
+                self.configure(pod, Setup { settings, revision, serve_replicas: *serve_replicas }).await
+            }
+            Step::Revoke { pod, users } => self.node(pod)?.revoke(users).await,
+            Step::Try { pod, settings, revision, serve_replicas } => {
+                self.try_out(pod, Setup { settings, revision, serve_replicas: *serve_replicas }).await
+            }
+            Step::Meet { pod, ip } => self.node(pod)?.meet(*ip).await,
+            Step::Replicate { pod, primary } => self.node(pod)?.cluster(["REPLICATE", primary]).await,
+            Step::Forget { pod, node } => self.node(pod)?.cluster(["FORGET", node]).await,
+            Step::AssignSlots { pod, slots, miscredited, epoch } => {
+                self.node(pod)?.assign(slots, miscredited, *epoch).await
+            }
+            Step::PingEagerly { pod, on } => self.node(pod)?.ping_eagerly(*on).await,
+            Step::BumpEpoch { pod } => self.node(pod)?.cluster(["BUMPEPOCH"]).await,
+            Step::MigrateSlots { pod, slots, to } => self.migrate(pod, slots, to).await,
+            Step::Promote { pod, how } => self.node(pod)?.promote(*how).await,
+
+            Step::Reissue { certificate, cause } => self.reissue(certificate, cause).await,
+            Step::AdoptSecret { certificate } => self.adopt_secret(certificate).await,
+            Step::StartIssuerCheck { version } => self.start_issuer_check(version).await,
+            Step::EndIssuerCheck => {
+                self.delete(Kind::CertificateRequest, &self.renderer.spec.names.issuer_check()).await
+            }
+        }
+    }
+}
+
+/// For the log. Settings may hold a password.
+fn summary(step: &Step) -> String {
+    match step {
+        Step::Configure { pod, revision, .. } => format!("Configure {pod} with {revision:.16}"),
+        Step::Try { pod, revision, .. } => format!("Try {revision:.16} on {pod}"),
+        step => format!("{step:?}"),
+    }
+}

@@ -1,0 +1,191 @@
+//! Sends commands to Valkey nodes.
+
+use std::net::IpAddr;
+use std::time::Duration;
+
+use tokio::time::{Instant, sleep};
+
+use super::{Actor, Failure};
+use crate::io::valkey::{CommandError, Connection};
+use crate::model::names::{BUS_PORT, PING_INTERVAL, SCRATCH_PORT};
+use crate::model::reason::Reason;
+use crate::model::wire::Wire;
+use crate::plan::Failover;
+use crate::plan::snapshot::{Member, naming};
+use crate::render::valkey_conf::{self, Sender};
+use crate::topology::{Node, Slots};
+
+/// kubelet refreshes a mount within about a second of being prompted.
+const MOUNT_WAIT: Duration = Duration::from_millis(1500);
+const MOUNT_POLL: Duration = Duration::from_millis(40);
+/// A little over `cluster-manual-failover-timeout`, so that no second failover starts beside this one.
+const FAILOVER_WAIT: Duration = Duration::from_secs(6);
+const FAILOVER_POLL: Duration = Duration::from_millis(10);
+
+pub struct Target<'a> {
+    pub(super) pod: &'a str,
+    pub(super) member: &'a Member,
+    pub(super) node: &'a Node,
+    pub(super) connection: &'a Connection,
+}
+
+impl Actor<'_> {
+    pub(super) fn node<'a>(&'a self, pod: &'a str) -> Result<Target<'a>, Failure> {
+        let target = || {
+            let (member, connection) = self.seen.snapshot.member(pod).zip(self.seen.connections.get(pod))?;
+            Some(Target { pod, member, node: member.node.as_ref().ok()?, connection })
+        };
+        target().ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))
+    }
+
+    pub(super) async fn migrate(&self, pod: &str, slots: &Slots, to: &str) -> Result<(), Failure> {
+        let receiver = self.seen.snapshot.nodes().find(|(_, node)| node.id() == to);
+        let (donor, receiver) =
+            (self.node(pod)?, self.node(receiver.map_or(to, |(member, _)| &member.name))?);
+        let (shard, keyring) = (donor.member.shard, &self.seen.keyring);
+        let sender = if shard == receiver.member.shard { Sender::SameShard } else { Sender::OtherShard };
+        for user in valkey_conf::senders(sender, shard, naming(&self.plan.state, receiver.node), keyring) {
+            if let Sender::OtherShard = sender {
+                // Recorded, so that it goes with the next change of users or of our password.
+                receiver.record([valkey_conf::recorded_user(&user.0)].into_iter()).await?;
+            }
+            receiver.set_user(&user).await.map_err(|error| receiver.not_yet(error))?;
+        }
+        receiver.copy_libraries_from(&donor).await?;
+        donor.migrate(slots, to).await
+    }
+}
+
+impl Target<'_> {
+    pub(super) fn not_yet(&self, error: CommandError) -> Failure {
+        Failure::NotYet(format!("{}: {error}", self.pod))
+    }
+
+    /// Gossip is always a little behind, so a refusal is no fault: Progressing names a node that stays stuck.
+    pub async fn cluster<'w>(&self, words: impl IntoIterator<Item = &'w str>) -> Result<(), Failure> {
+        let words: Vec<&str> = ["CLUSTER"].into_iter().chain(words).collect();
+        self.connection.run(words).await.map(drop).map_err(|error| self.not_yet(error))
+    }
+
+    pub async fn meet(&self, ip: IpAddr) -> Result<(), Failure> {
+        let transport = self.node.wire.transport;
+        let port = if transport.bus_tls { transport.tls_port } else { transport.plain_port };
+        self.cluster(["MEET", &ip.to_string(), &port.to_string(), &BUS_PORT.to_string()]).await
+    }
+
+    pub async fn ping_eagerly(&self, on: bool) -> Result<(), Failure> {
+        let milliseconds = if on { "100" } else { "0" };
+        self.connection
+            .set_config([(PING_INTERVAL, milliseconds.to_owned())])
+            .await
+            .map_err(|error| self.not_yet(error))
+    }
+
+    pub async fn assign(
+        &self,
+        slots: &Slots,
+        miscredited: &Slots,
+        epoch: Option<u64>,
+    ) -> Result<(), Failure> {
+        if !miscredited.is_empty() {
+            self.for_ranges("DELSLOTSRANGE", miscredited).await?;
+        }
+        match epoch {
+            Some(epoch) => self.cluster(["SET-CONFIG-EPOCH", &epoch.to_string()]).await?,
+            None => self.cluster(["BUMPEPOCH"]).await?,
+        }
+        self.for_ranges("ADDSLOTSRANGE", slots).await
+    }
+
+    async fn for_ranges(&self, command: &str, slots: &Slots) -> Result<(), Failure> {
+        self.cluster([command].into_iter().chain(ends(slots).iter().map(String::as_str)).collect::<Vec<_>>())
+            .await
+    }
+
+    /// A migration carries keys alone. A library that both have is left as it is.
+    async fn copy_libraries_from(&self, donor: &Target<'_>) -> Result<(), Failure> {
+        let mut lacking = donor.connection.libraries().await.map_err(|error| donor.not_yet(error))?;
+        let ours = self.connection.libraries().await.map_err(|error| self.not_yet(error))?;
+        lacking.retain(|name, _| !ours.contains_key(name));
+        for (name, code) in &lacking {
+            self.connection.load_library(code).await.map_err(|error| match error {
+                CommandError::Refused(why) => Failure::Fault(Reason::MigrationFailed.note(format!(
+                    "{} refuses the function library {name} of {}, so it gets no slots: {why}",
+                    self.pod, donor.pod
+                ))),
+                error => self.not_yet(error),
+            })?;
+        }
+        Ok(())
+    }
+
+    async fn migrate(&self, slots: &Slots, to: &str) -> Result<(), Failure> {
+        let words = [
+            vec!["CLUSTER".into(), "MIGRATESLOTS".into(), "SLOTSRANGE".into()],
+            ends(slots),
+            vec!["NODE".into(), to.into()],
+        ];
+        match self.connection.run(words.concat()).await {
+            Err(CommandError::Refused(why)) => Err(Failure::Fault(
+                Reason::MigrationFailed.note(format!("{} refuses to move slots: {why}", self.pod)),
+            )),
+            result => result.map(drop).map_err(|error| self.not_yet(error)),
+        }
+    }
+
+    /// `CLUSTER FAILOVER` answers before it is done.
+    pub async fn promote(&self, how: Failover) -> Result<(), Failure> {
+        let option = match how {
+            Failover::Graceful => None,
+            Failover::Force => Some("FORCE"),
+            Failover::Takeover => Some("TAKEOVER"),
+        };
+        self.cluster(["FAILOVER"].into_iter().chain(option)).await?;
+        let deadline = Instant::now() + FAILOVER_WAIT;
+        while !self.connection.is_primary().await.map_err(|error| self.not_yet(error))? {
+            if Instant::now() > deadline {
+                return Err(Failure::Fault(
+                    Reason::CommandFailed
+                        .note(format!("The failover to {} timed out, and is retried.", self.pod)),
+                ));
+            }
+            sleep(FAILOVER_POLL).await;
+        }
+        Ok(())
+    }
+
+    /// Valkey refuses files that are not mounted yet, and changes nothing then.
+    pub async fn set_wire(&self, wire: &Wire) -> Result<(), Failure> {
+        let mut loading = wire.clone();
+        // With no TLS port it would accept any path unread, and that would prove nothing about the mount.
+        let needs_scratch_port =
+            wire.files.is_some() && !wire.transport.has_tls() && !self.node.wire.transport.has_tls();
+        if needs_scratch_port {
+            loading.transport.tls_port = SCRATCH_PORT;
+        }
+        let deadline = Instant::now() + MOUNT_WAIT;
+        loop {
+            match self.connection.set_config(loading.to_settings()).await {
+                Ok(()) => break,
+                Err(CommandError::Refused(why)) if !why.contains("Unable to update TLS configuration") => {
+                    return Err(Failure::Fault(
+                        Reason::ReloadFailed.note(format!("{} refuses its TLS settings: {why}", self.pod)),
+                    ));
+                }
+                Err(CommandError::Refused(_)) if Instant::now() < deadline => sleep(MOUNT_POLL).await,
+                Err(error) => return Err(self.not_yet(error)),
+            }
+        }
+        if needs_scratch_port {
+            self.connection
+                .set_config([("tls-port", "0".to_owned())])
+                .await
+                .map_err(|error| self.not_yet(error))?;
+        }
+        Ok(())
+    }
+}
+
+fn ends(slots: &Slots) -> Vec<String> {
+    slots.ranges().iter().flat_map(|(first, last)| [first.to_string(), last.to_string()]).collect()
+}

@@ -1,0 +1,183 @@
+//! Writes Kubernetes objects.
+
+use serde_json::{Value, json};
+
+use super::{Actor, Failure};
+use crate::io::observe::{Recollection, name_conflict};
+use crate::model::kind::Kind;
+use crate::model::names::{self, MOUNT_REFRESHED, TEMPLATE_HASH_LABEL};
+use crate::model::reason::Reason;
+use crate::plan::snapshot::MountRefresh;
+use crate::render::{Desired, is_applied};
+
+impl Actor<'_> {
+    pub(super) async fn store_credentials(&self) -> Result<(), Failure> {
+        let secret = self.renderer.operator_secret(&self.seen.keyring);
+        let Some(mut body) = secret.body else { return Ok(()) };
+        let existing = self.api.get(Kind::Secret, &secret.name).await?;
+        if self.seen.snapshot.credentials.stored {
+            // Only its metadata may be out of date. The data is the user's to change.
+            let Some(existing) =
+                existing.filter(|existing| !is_applied(&body["metadata"], &existing["metadata"]))
+            else {
+                return Ok(());
+            };
+            body["data"] = existing["data"].clone();
+            body["metadata"]["resourceVersion"] = existing["metadata"]["resourceVersion"].clone();
+        }
+        self.ensure(&Desired { body: Some(body), ..secret }).await.map(drop)
+    }
+
+    /// The write names the version that was observed, so a former leader's late plan changes nothing.
+    pub(super) async fn store_state(&self, recollection: &mut Recollection) -> Result<(), Failure> {
+        let Some(Desired { kind, name, body: Some(mut body) }) =
+            self.renderer.serving_secret(&self.plan.state, &self.seen.keyring)
+        else {
+            let name = self.renderer.spec.names.serving_secret();
+            let message = format!(
+                "Secret {name} has lost its certificate, and the TLS source has no valid one. Mend the source."
+            );
+            return Err(Failure::Fault(Reason::SecretMissing.note(message)));
+        };
+        let existing = self.api.get(kind, &name).await?;
+        let version = existing.as_ref().and_then(|secret| secret["metadata"]["resourceVersion"].as_str());
+        if version != self.seen.serving_version.as_deref() {
+            return Err(Failure::NotYet("the serving Secret changed during the pass".into()));
+        }
+        let rendered = body.to_string();
+        if !existing.as_ref().is_some_and(|existing| is_applied(&body, existing)) {
+            if let Some(version) = version {
+                body["metadata"]["resourceVersion"] = version.into();
+            } else if self.api.get_uncached(kind, &name).await?.is_some() {
+                return Err(Failure::NotYet("the serving Secret appeared during the pass".into()));
+            }
+            self.api.apply(kind, &name, &body).await?;
+        }
+        recollection.state = Some(rendered.into());
+        Ok(())
+    }
+
+    /// Writes only if the object differs, and never one that is not ours. Returns whether its spec changed.
+    pub(super) async fn ensure(&self, desired: &Desired) -> Result<bool, Failure> {
+        let Desired { kind, name, body } = desired;
+        let Some(body) = body else { return self.remove(*kind, name).await };
+        let existing = match self.api.get(*kind, name).await? {
+            None if *kind == Kind::Pod || !self.api.is_installed(*kind) => return Ok(false),
+            None => self.api.get_uncached(*kind, name).await?,
+            existing => existing,
+        };
+        match &existing {
+            Some(pod) if *kind == Kind::Pod && pod["metadata"]["uid"] != body["metadata"]["uid"] => {
+                return Ok(false);
+            }
+            Some(object) if *kind != Kind::Pod && !self.renderer.owns(object) => {
+                return Err(Failure::Fault(name_conflict(*kind, name)));
+            }
+            Some(object) if is_applied(body, object) => return Ok(false),
+            None if *kind == Kind::Certificate => self.check_secret_is_free(name).await?,
+            _ => {}
+        }
+        match self.api.apply(*kind, name, body).await {
+            Ok(()) => Ok(existing.is_none_or(|before| !is_applied(&body["spec"], &before["spec"]))),
+            // Applying to a pod that has just gone is taken for a creation, which is rightly refused.
+            Err(error)
+                if *kind == Kind::Pod
+                    && self
+                        .api
+                        .get_uncached(*kind, name)
+                        .await?
+                        .is_none_or(|pod| pod["metadata"]["uid"] != body["metadata"]["uid"]) =>
+            {
+                Err(Failure::NotYet(error.to_string()))
+            }
+            Err(error) if *kind == Kind::Certificate && matches!(error.code, 400 | 406 | 422) => Err(
+                Failure::Fault(Reason::IssuanceFailed.note(format!("{error}. Mend spec.tls.certificate."))),
+            ),
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    /// cert-manager would overwrite a Secret of the Certificate's name, whoever made it.
+    async fn check_secret_is_free(&self, name: &str) -> Result<(), Failure> {
+        match self.api.get(Kind::Secret, name).await? {
+            Some(secret) if !self.renderer.is_labelled(&secret) => {
+                Err(Failure::Fault(name_conflict(Kind::Secret, name)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    async fn remove(&self, kind: Kind, name: &str) -> Result<bool, Failure> {
+        // A user may pin the issued Secret by naming it as existingSecret, and it goes with its Certificate.
+        let pinned = self
+            .renderer
+            .spec
+            .tls
+            .as_ref()
+            .is_some_and(|tls| tls.written.existing_secret.as_deref() == Some(name));
+        if !(pinned && kind == Kind::Certificate) {
+            self.delete(kind, name).await?;
+        }
+        Ok(false)
+    }
+
+    pub(super) async fn delete(&self, kind: Kind, name: &str) -> Result<(), Failure> {
+        let is_ours = |object: &Value| {
+            self.renderer.owns(object)
+                || (kind == Kind::PersistentVolumeClaim && self.renderer.is_labelled(object))
+        };
+        let object = self
+            .api
+            .get(kind, name)
+            .await?
+            .filter(|object| is_ours(object) && object["metadata"]["deletionTimestamp"].is_null());
+        match object.as_ref().and_then(|object| object["metadata"]["uid"].as_str()) {
+            Some(uid) => Ok(self.api.delete(kind, name, uid, None).await?),
+            None => Ok(()),
+        }
+    }
+
+    pub(super) async fn apply_shard(&self, shard: u32, size: u32, new_template: bool) -> Result<(), Failure> {
+        let name = self.renderer.spec.names.shard(shard);
+        let existing = self.api.get_uncached(Kind::StatefulSet, &name).await?;
+        if existing.as_ref().is_some_and(|set| !self.renderer.owns(set)) {
+            return Err(Failure::Fault(name_conflict(Kind::StatefulSet, &name)));
+        }
+        let image = new_template.then(|| self.renderer.spec.image(&self.plan.state));
+        let set = self.renderer.statefulset(shard, size, image, existing.as_ref());
+        self.api
+            .apply(
+                Kind::StatefulSet,
+                &name,
+                &set.ok_or_else(|| Failure::NotYet(format!("StatefulSet {name} has gone or just changed")))?,
+            )
+            .await?;
+        Ok(())
+    }
+
+    pub(super) async fn grow_claim(&self, pod: &str) -> Result<(), Failure> {
+        let size = self.renderer.spec.written.persistence.as_ref().map(|persistence| &persistence.size);
+        let patch = json!({"spec": {"resources": {"requests": {"storage": size}}}});
+        match self.api.merge(Kind::PersistentVolumeClaim, &names::claim_of(pod), &patch).await {
+            Err(error) if matches!(error.code, 403 | 422) => Err(Failure::Fault(
+                Reason::VolumeNotGrown
+                    .note(format!("{error}. Set allowVolumeExpansion on its StorageClass.")),
+            )),
+            result => Ok(result?),
+        }
+    }
+
+    pub(super) async fn relabel(&self, pod: &str, uid: &str, hash: &str) -> Result<(), Failure> {
+        let patch = json!({"metadata": {"uid": uid, "labels": {TEMPLATE_HASH_LABEL: hash}}});
+        match self.api.merge(Kind::Pod, pod, &patch).await {
+            // A UID cannot be changed, so this is how a pod that has been replaced refuses.
+            Err(error) if error.code == 422 => Err(Failure::NotYet(error.to_string())),
+            result => Ok(result?),
+        }
+    }
+
+    pub(super) async fn refresh_mount(&self, pod: &str, mount: &MountRefresh) -> Result<(), Failure> {
+        let patch = json!({"metadata": {"annotations": {MOUNT_REFRESHED: format!("{} {}", mount.revision, mount.at)}}});
+        Ok(self.api.merge(Kind::Pod, pod, &patch).await?)
+    }
+}

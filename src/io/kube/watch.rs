@@ -1,0 +1,181 @@
+//! One metadata watch for each kind. Each retries by itself, so a missing CRD or permission delays no other.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
+use k8s_openapi::api::core::v1::Node;
+use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, PartialObjectMeta};
+use kube::runtime::watcher::{self, Event};
+use tracing::{info, warn};
+
+use super::cache::{Scope, WatchState};
+use super::{ClusterKey, Store, drains, lock};
+use crate::io::retry::Delay;
+use crate::model::kind::Kind;
+use crate::model::names::{MANAGED_BY_LABEL, OPERATOR};
+
+/// Metadata can hold a whole Secret, in kubectl's last-applied annotation, so pages are small.
+const PAGE_SIZE: u32 = 25;
+
+const OURS: [Kind; 8] = [
+    Kind::Pod,
+    Kind::StatefulSet,
+    Kind::Service,
+    Kind::PodDisruptionBudget,
+    Kind::PersistentVolumeClaim,
+    Kind::NetworkPolicy,
+    Kind::Certificate,
+    Kind::CertificateRequest,
+];
+
+pub fn is_filtered_by_label(kind: Kind) -> bool {
+    OURS.contains(&kind)
+}
+
+/// Starts the watches for these namespaces or, given none, for the whole Kubernetes cluster. Returns once
+/// each is up or has failed.
+pub async fn watch_all(store: &Arc<Store>, namespaces: &[String]) {
+    let namespaced = OURS.into_iter().chain([Kind::Secret, Kind::ConfigMap, Kind::Issuer]);
+    let scopes: Vec<Scope> = match namespaces {
+        [] => namespaced.chain([Kind::ClusterIssuer, Kind::Node]).map(|kind| (kind, String::new())).collect(),
+        _ => namespaced
+            .flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace.clone())))
+            .collect(),
+    };
+    let (started, mut all_started) = tokio::sync::mpsc::channel::<()>(1);
+    for scope in scopes {
+        lock(&store.cache).set_watch(&scope, WatchState::Down);
+        tokio::spawn(keep_watching(store.clone(), scope, Some(started.clone())));
+    }
+    drop(started);
+    all_started.recv().await;
+}
+
+/// `starting` is dropped at the first result.
+async fn keep_watching(store: Arc<Store>, scope: Scope, mut starting: Option<tokio::sync::mpsc::Sender<()>>) {
+    let mut delay = Delay::for_errors(Duration::from_secs(10));
+    let mut last_failure = None;
+    loop {
+        let mut events = events(&store, &scope);
+        let mut draining = BTreeMap::new();
+        let failure = loop {
+            match events.next().await {
+                Some(Ok(Event::Init)) => {}
+                Some(Ok(Event::InitApply(Sighting { metadata, taints }))) => {
+                    draining.extend(metadata.name.filter(|_| !taints.is_empty()).map(|name| (name, taints)))
+                }
+                Some(Ok(Event::InitDone)) => {
+                    if scope.0 == Kind::Node {
+                        lock(&store.cache).draining = std::mem::take(&mut draining);
+                    }
+                    set_state(&store, &scope, WatchState::Up);
+                    starting.take();
+                }
+                Some(Ok(Event::Apply(object))) => changed(&store, scope.0, object, true),
+                Some(Ok(Event::Delete(object))) => changed(&store, scope.0, object, false),
+                Some(Err(error)) => break Some(error),
+                None => break None,
+            }
+        };
+        let code = failure.as_ref().and_then(status_code);
+        set_state(&store, &scope, if code == Some(404) { WatchState::NoSuchKind } else { WatchState::Down });
+        starting.take();
+        match (last_failure.replace(code) == Some(code), code, failure) {
+            (false, Some(404), _) => {
+                info!(kind = %scope.0, "the API server has no such kind; waiting for it")
+            }
+            (false, _, Some(error)) if code != Some(410) => {
+                warn!(kind = %scope.0, %error, "a watch failed; retrying")
+            }
+            (_, Some(410), _) => delay.reset(),
+            _ => {}
+        }
+        tokio::time::sleep(delay.advance()).await;
+    }
+}
+
+/// What is kept of a watched object.
+struct Sighting {
+    metadata: ObjectMeta,
+    /// Only of a Node, and only those of a drain.
+    taints: Vec<&'static str>,
+}
+
+/// No selector matches taints, so Nodes alone are watched whole.
+fn events(store: &Store, scope: &Scope) -> BoxStream<'static, watcher::Result<Event<Sighting>>> {
+    if scope.0 == Kind::Node {
+        let seen = |node: Node| Sighting { taints: drains::taints_of(&node), metadata: node.metadata };
+        let nodes = watcher::watcher(kube::Api::all(store.client.clone()), config(scope.0));
+        return nodes.map_ok(move |event| map_event(event, seen)).boxed();
+    }
+    let seen =
+        |object: PartialObjectMeta<DynamicObject>| Sighting { metadata: object.metadata, taints: Vec::new() };
+    watcher::watcher(api(store, scope), config(scope.0)).map_ok(move |event| map_event(event, seen)).boxed()
+}
+
+fn map_event<K>(event: Event<K>, seen: impl Fn(K) -> Sighting) -> Event<Sighting> {
+    match event {
+        Event::Init => Event::Init,
+        Event::InitApply(object) => Event::InitApply(seen(object)),
+        Event::InitDone => Event::InitDone,
+        Event::Apply(object) => Event::Apply(seen(object)),
+        Event::Delete(object) => Event::Delete(seen(object)),
+    }
+}
+
+fn api(store: &Store, (kind, namespace): &Scope) -> kube::Api<PartialObjectMeta<DynamicObject>> {
+    let (group, version, plural) = kind.resource();
+    let resource =
+        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, &kind.to_string()), plural);
+    match namespace.as_str() {
+        "" => kube::Api::all_with(store.client.clone(), &resource),
+        namespace => kube::Api::namespaced_with(store.client.clone(), namespace, &resource),
+    }
+}
+
+fn config(kind: Kind) -> watcher::Config {
+    let config = watcher::Config::default().page_size(PAGE_SIZE);
+    if is_filtered_by_label(kind) { config.labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}")) } else { config }
+}
+
+fn status_code(error: &watcher::Error) -> Option<u16> {
+    use watcher::Error::*;
+    match error {
+        InitialListFailed(kube::Error::Api(status))
+        | WatchStartFailed(kube::Error::Api(status))
+        | WatchFailed(kube::Error::Api(status))
+        | WatchError(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+fn set_state(store: &Store, scope: &Scope, state: WatchState) {
+    let readers = lock(&store.cache).set_watch(scope, state);
+    wake(store, readers);
+}
+
+fn changed(store: &Store, kind: Kind, Sighting { metadata, taints }: Sighting, exists: bool) {
+    let (namespace, name) = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
+    let mut cache = lock(&store.cache);
+    let is_news = match (kind, exists && !taints.is_empty()) {
+        (Kind::Node, true) => cache.draining.insert(name.clone(), taints.clone()) != Some(taints),
+        (Kind::Node, false) => cache.draining.remove(&name).is_some(),
+        _ => true,
+    };
+    if is_news {
+        wake(
+            store,
+            cache.changed(kind, &namespace, &name, metadata.resource_version.as_deref().filter(|_| exists)),
+        );
+    }
+}
+
+fn wake(store: &Store, clusters: impl IntoIterator<Item = ClusterKey>) {
+    for cluster in clusters {
+        // The receiver is gone only during shutdown.
+        let _ = store.wake.unbounded_send(cluster);
+    }
+}

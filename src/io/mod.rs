@@ -1,0 +1,8 @@
+//! All that talks to Kubernetes, Valkey or DNS.
+
+pub mod act;
+pub mod dns;
+pub mod kube;
+pub mod observe;
+pub mod retry;
+pub mod valkey;

@@ -1,0 +1,126 @@
+//! Fills a [`Snapshot`]. It only reads.
+
+mod hindrances;
+mod issuance;
+mod material;
+mod nodes;
+mod platform;
+mod pods;
+mod reader;
+mod remains;
+mod state;
+mod trouble;
+mod users;
+mod volumes;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use self::reader::Reader;
+pub use self::reader::name_conflict;
+use crate::api::{ValkeyCluster, ValkeyClusterStatus};
+use crate::io::dns::Resolver;
+use crate::io::kube::Api;
+use crate::io::valkey::{Connection, Dialer};
+use crate::model::keyring::Keyring;
+use crate::model::reason::Note;
+use crate::plan::history::History;
+use crate::plan::snapshot::{Rejection, Remains, Snapshot};
+use crate::render::{self, Renderer};
+use crate::spec::{Defaults, Spec};
+
+/// A snapshot, and what acting on it takes.
+pub struct Observation {
+    pub snapshot: Snapshot,
+    pub keyring: Keyring,
+    /// By pod.
+    pub connections: BTreeMap<String, Connection>,
+    pub dialer: Dialer,
+    /// The version of the serving Secret that the snapshot describes, if there is one.
+    pub serving_version: Option<String>,
+}
+
+/// What earlier passes learned. Losing it costs a retry at most.
+#[derive(Clone, Default)]
+pub struct Recollection {
+    pub rejections: Vec<Rejection>,
+    pub failed_reloads: BTreeMap<String, Timestamp>,
+    pub history: History,
+    pub hindrances: hindrances::Hindrances,
+    /// The serving Secret as last rendered, from which a deleted one is restored.
+    pub state: Option<Arc<str>>,
+}
+
+pub async fn observe(
+    api: &Api<'_>,
+    cluster: &ValkeyCluster,
+    status: &ValkeyClusterStatus,
+    defaults: &Defaults,
+    resolver: &Resolver,
+    recollection: &mut Recollection,
+) -> Result<Observation, Note> {
+    let uid = cluster.metadata.uid.as_deref().unwrap_or_default();
+    let mut keyring = Keyring::default();
+    let stored = state::read(
+        api,
+        Renderer { spec: &Spec::check(cluster, None, defaults), uid },
+        recollection,
+        &mut keyring,
+    )
+    .await?;
+    let mut state = stored.state;
+    let mut spec = Spec::check(cluster, state.tls.as_ref(), defaults);
+    spec.hides_users |= state.hides_users;
+    let reader = Reader { api, renderer: Renderer { spec: &spec, uid }, spec: &spec, now: Timestamp::now() };
+    if state.transport.is_none() {
+        reader.check_services_are_free().await?;
+    }
+
+    let offer = reader.offer(&mut keyring).await;
+    let published = reader.published_roots(&mut keyring).await;
+    state::drop_missing_files(&mut state, &keyring);
+    let from_cert_manager = async {
+        Ok::<_, Note>((
+            reader.issuance(defaults).await?,
+            reader.client_certificates(&state, &mut keyring).await?,
+        ))
+    };
+    let ((issuance, clients), unread) = match from_cert_manager.await {
+        Ok(objects) => (objects, None),
+        Err(failure) if state.transport.is_some() => (Default::default(), Some(failure)),
+        Err(failure) => return Err(failure),
+    };
+    let remains = match state.transport {
+        Some(_) => Remains::default(),
+        None => reader.remains(status, &published).await?,
+    };
+    let mut snapshot = Snapshot {
+        users: reader.users().await,
+        published_roots: published.into_iter().map(|root| root.fingerprint).collect(),
+        shards: reader.shards(&state).await?,
+        claims_left: reader.claims_left(&state).await?,
+        pod_inputs: render::pod_inputs(&spec, spec.image(&state)),
+        sees_drains: reader.sees_drains(),
+        rejections: recollection.rejections.clone(),
+        failed_reloads: recollection.failed_reloads.clone(),
+        history: recollection.history.clone(),
+        file_sizes: keyring.file_sizes(),
+        credentials: stored.credentials,
+        now: reader.now,
+        spec: spec.clone(),
+        issuance,
+        clients,
+        unread,
+        offer,
+        remains,
+        state,
+    };
+    snapshot.spec.platform_assigns_ids = reader.platform_assigns_ids(&snapshot).await?;
+    reader.add_hindrances(&mut snapshot.shards, &mut recollection.hindrances).await;
+    let dialer = nodes::dialer(&snapshot, &keyring);
+    let connections = nodes::ask_all(&mut snapshot, &dialer, resolver).await;
+    snapshot.now = Timestamp::now();
+    Ok(Observation { snapshot, keyring, connections, dialer, serving_version: stored.version })
+}

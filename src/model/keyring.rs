@@ -1,0 +1,54 @@
+//! The keys and passwords of one pass. The planner never sees them: it names them by hash.
+
+use std::collections::BTreeMap;
+
+use crate::model::digest;
+use crate::pki::Material;
+
+/// Has no `Debug`, so that it cannot reach a log.
+#[derive(Default)]
+pub struct Keyring {
+    /// By leaf id.
+    pub leaves: BTreeMap<String, KeyPair>,
+    /// PEM, by fingerprint.
+    pub roots: BTreeMap<String, String>,
+    /// The operator's present and former passwords, by hash.
+    pub passwords: BTreeMap<String, String>,
+    pub operator_password: String,
+    pub operator_identity: KeyPair,
+    pub exporter_password: String,
+}
+
+#[derive(Clone, Default)]
+pub struct KeyPair {
+    pub chain_pem: String,
+    pub key_pem: String,
+}
+
+impl Keyring {
+    pub fn add_material(&mut self, material: &Material) {
+        let pair = KeyPair { chain_pem: material.chain_pem.clone(), key_pem: material.key_pem.clone() };
+        self.leaves.insert(material.leaf.id.clone(), pair);
+        self.roots.extend(material.roots.iter().map(|(root, pem)| (root.fingerprint.clone(), pem.clone())));
+    }
+
+    pub fn add_password(&mut self, password: &str) {
+        self.passwords.insert(digest::sha256(password), password.to_owned());
+    }
+
+    /// Follows the operator's password, so that changing that one changes both.
+    pub fn replication_password(&self) -> String {
+        digest::sha256(format!("replication {}", self.operator_password))
+    }
+
+    pub fn file_sizes(&self) -> BTreeMap<String, usize> {
+        let leaves =
+            self.leaves.iter().map(|(id, pair)| (id.clone(), pair.chain_pem.len() + pair.key_pem.len()));
+        // The id of a self-signed leaf is its fingerprint as a root too, and the larger size then stands for both.
+        self.roots.iter().map(|(fingerprint, pem)| (fingerprint.clone(), pem.len())).chain(leaves).collect()
+    }
+
+    pub fn bundle<'a>(&self, fingerprints: impl IntoIterator<Item = &'a str>) -> Option<String> {
+        fingerprints.into_iter().map(|fingerprint| self.roots.get(fingerprint).map(String::as_str)).collect()
+    }
+}

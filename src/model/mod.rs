@@ -1,0 +1,12 @@
+//! Plain data that every stage of a pass shares.
+
+pub mod digest;
+pub mod keyring;
+pub mod kind;
+pub mod names;
+pub(crate) mod quantity;
+pub mod reason;
+pub mod state;
+pub mod time;
+pub mod version;
+pub mod wire;

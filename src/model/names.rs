@@ -1,0 +1,197 @@
+//! Every object name, label, annotation, port and DNS name.
+
+use crate::model::digest;
+
+pub const OPERATOR: &str = "valkey-tls-operator";
+
+pub const CLUSTER_LABEL: &str = "valkey.io/cluster";
+pub const SHARD_LABEL: &str = "valkey.io/shard-index";
+pub const ROLE_LABEL: &str = "valkey.io/role";
+/// On a Certificate: the oldest of its revisions that is in use, and where its rollout stands.
+pub const SERVED_REVISION_LABEL: &str = "valkey.io/served-revision";
+pub const ROLLOUT_LABEL: &str = "valkey.io/rollout";
+/// On a pod: Kubernetes' hash of the template that it was made from.
+pub const TEMPLATE_HASH_LABEL: &str = "controller-revision-hash";
+pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
+
+/// On a ValkeyCluster: any new value asks for one ordered restart.
+pub const RESTART_REQUESTED: &str = "valkey.io/restart-requested";
+/// On a ValkeyCluster: the time that a DataLost condition names, to clear it.
+pub const ACKNOWLEDGE_DATA_LOSS: &str = "valkey.io/acknowledge-data-loss";
+/// On a StatefulSet: a hash of the spec fields that its pod template was made from.
+pub const POD_INPUTS: &str = "valkey.io/pod-inputs";
+/// On a StatefulSet: a digest of its template, and the hashes of earlier ones that differ only in `spec.metadata`.
+pub const SAME_TEMPLATES: &str = "valkey.io/same-templates";
+/// On a pod: changing it makes kubelet refresh the serving Secret's mount at once.
+pub const MOUNT_REFRESHED: &str = "valkey.io/mount-refreshed";
+/// On our objects: a hash of what we last applied, which reveals fields that we no longer want.
+pub const RENDERED: &str = "valkey.io/rendered";
+/// On a Certificate: the cause for which we last asked for a reissue.
+pub const REISSUED_FOR: &str = "valkey.io/reissued-for";
+/// On a throwaway CertificateRequest: the version of the issuer that it checks.
+pub const ISSUER_VERSION: &str = "valkey.io/issuer-version";
+
+pub const CLIENT_PORT: u16 = 6379;
+pub const BUS_PORT: u16 = 16379;
+/// Opened for an instant to make a plaintext node load its TLS files.
+pub const SCRATCH_PORT: u16 = 16380;
+pub const EXPORTER_PORT: u16 = 9121;
+
+pub const SERVER_CONTAINER: &str = "server";
+pub const EXPORTER_CONTAINER: &str = "metrics-exporter";
+pub const SERVING_MOUNT: &str = "/etc/valkey";
+pub const CA_KEY: &str = "ca.crt";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Names {
+    pub cluster: String,
+    pub namespace: String,
+    pub domain: String,
+}
+
+impl Names {
+    fn suffixed(&self, suffix: impl std::fmt::Display) -> String {
+        format!("valkey-{}-{suffix}", self.cluster)
+    }
+
+    pub fn headless_service(&self) -> String {
+        format!("valkey-{}", self.cluster)
+    }
+
+    pub fn client_service(&self) -> String {
+        self.suffixed("client")
+    }
+
+    /// A shard's StatefulSet and its disruption budget.
+    pub fn shard(&self, shard: u32) -> String {
+        self.suffixed(shard)
+    }
+
+    pub fn pod(&self, shard: u32, ordinal: u32) -> String {
+        self.suffixed(format_args!("{shard}-{ordinal}"))
+    }
+
+    /// The shard and ordinal of one of this cluster's pods.
+    pub fn place_of(&self, pod: &str) -> Option<(u32, u32)> {
+        let (shard, ordinal) =
+            pod.strip_prefix("valkey-")?.strip_prefix(&self.cluster)?.strip_prefix('-')?.split_once('-')?;
+        Some((shard.parse().ok()?, ordinal.parse().ok()?))
+    }
+
+    /// The Certificate and its Secret.
+    pub fn certificate(&self) -> String {
+        self.suffixed("tls")
+    }
+
+    /// A user's Certificate and its Secret. User names need not be DNS labels, hence the hash.
+    pub fn user_certificate(&self, user: &str) -> String {
+        self.suffixed(format_args!("user-{}", digest::short(&user)))
+    }
+
+    pub fn issuer_check(&self) -> String {
+        self.suffixed("ca-check")
+    }
+
+    pub fn serving_secret(&self) -> String {
+        self.suffixed("serving")
+    }
+
+    pub fn operator_secret(&self) -> String {
+        self.suffixed("operator")
+    }
+
+    pub fn binding_secret(&self) -> String {
+        self.suffixed("binding")
+    }
+
+    pub fn ca_config_map(&self) -> String {
+        self.suffixed("ca")
+    }
+
+    /// The full DNS name of a Service, or of something below one.
+    pub fn host(&self, name: &str) -> String {
+        format!("{name}.{}.svc.{}", self.namespace, self.domain)
+    }
+
+    /// The name that redirects give for a pod.
+    pub fn pod_host(&self, pod: &str) -> String {
+        self.host(&format!("{pod}.{}", self.headless_service()))
+    }
+}
+
+pub fn claim_of(pod: &str) -> String {
+    format!("data-{pod}")
+}
+
+/// The ACL users that the operator keeps for itself.
+#[derive(Clone, Copy, Debug)]
+pub enum InternalUser {
+    Operator,
+    Replication,
+    Exporter,
+    Probe,
+    Resume,
+    Starter,
+}
+
+impl InternalUser {
+    /// Its padded name. Up to 9.1.1, Valkey logs a client in by the first 255 bytes of its certificate's
+    /// common name, so no certificate can name a user of 256.
+    pub fn name(self) -> String {
+        let stem = match self {
+            Self::Operator => "_operator",
+            Self::Replication => "_replication",
+            Self::Exporter => "_exporter",
+            Self::Probe => "_probe",
+            Self::Resume => "_resume",
+            Self::Starter => "_starter",
+        };
+        format!("{stem:.<256}")
+    }
+
+    /// A name that nobody can ask a CA for without this user's password.
+    pub fn secret_name(self, password: &str) -> String {
+        format!("{}{:.32}-", self.name(), digest::sha256(format!("name {password}")))
+    }
+
+    /// Whether a node's user is this one, under any of its names.
+    pub fn is(self, user: &str) -> bool {
+        user.starts_with(&self.name())
+    }
+}
+
+/// The names under which a node has the internal users.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Naming {
+    Padded,
+    /// Newer nodes log in by the secret names, and an earlier release of the operator by the padded ones.
+    Both,
+    Secret,
+}
+
+impl Naming {
+    pub fn names_of(self, user: InternalUser, password: &str) -> Vec<String> {
+        let padded = (self != Naming::Secret).then(|| user.name());
+        padded.into_iter().chain((self != Naming::Padded).then(|| user.secret_name(password))).collect()
+    }
+}
+
+/// The shard that a replication user is for.
+pub fn shard_of_replication_user(user: &str) -> Option<u32> {
+    user.strip_prefix(&InternalUser::Replication.name())?.rsplit('-').next()?.parse().ok()
+}
+
+/// Replicas reconnect by address, so each shard has a user of its own: a node of another shard that took
+/// a dead primary's address must turn its replicas away.
+pub fn replication_user(shard: impl std::fmt::Display) -> String {
+    format!("{}{shard}", InternalUser::Replication.name())
+}
+
+/// A setting of Valkey's that `CONFIG GET *` does not list. 0 is half of `cluster-node-timeout`.
+pub const PING_INTERVAL: &str = "cluster-ping-interval";
+
+/// A disabled ACL user in which each node records the settings and users that it was given.
+pub const RECORD_USER: &str = "_applied";
+
+/// The start of the name of a disabled ACL user that marks a held primary. The time of its volume's data follows.
+pub const HELD_USER: &str = "_held-";

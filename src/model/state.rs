@@ -1,0 +1,276 @@
+//! What a pod starts with, and the little that cannot be observed. It is stored in the serving Secret,
+//! in the same write as the files that it describes, and before any step that relies on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
+
+use crate::api;
+pub use crate::api::REQUIREPASS;
+use crate::model::digest;
+use crate::model::time::later;
+use crate::model::wire::{Files, Transport, Wire};
+use crate::pki::{Leaf, Root};
+
+/// Raised only for a change that an earlier release would misread. New fields need a default instead.
+pub const FORMAT: u32 = 1;
+
+/// All the rules of a disabled user. With no rights left, its open connections can do nothing.
+pub const DISABLED: [&str; 1] = ["off"];
+
+/// Raised when the rules of the operator's own users change, so that running nodes get them.
+const RULES_VERSION: u32 = 2;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StoredState {
+    pub format: u32,
+    /// The last `tls` block that was on.
+    pub tls: Option<api::Tls>,
+    /// Kept so that a new default image restarts nothing.
+    pub image: String,
+
+    /// `None` until pods may start.
+    pub transport: Option<Transport>,
+    /// How nodes may still listen, since the last switch.
+    pub earlier_transports: Vec<Transport>,
+    /// When the last node finished that switch.
+    pub switched_at: Option<Timestamp>,
+
+    /// What nodes are to present.
+    pub identity: Option<Identity>,
+    /// What some nodes still present. Their files stay, since any TLS setting makes Valkey read them again.
+    pub earlier: Vec<Identity>,
+    pub staged: Option<Staged>,
+    /// When the transport or the TLS files that pods start with last changed.
+    pub files_changed_at: Option<Timestamp>,
+    /// Fingerprints of the latest leaves, by which the operator knows a node even after they expire.
+    pub deployed: Vec<String>,
+    /// By fingerprint, which revision of the Certificate each leaf was.
+    pub revisions: BTreeMap<String, i64>,
+    /// UIDs of the pods that ran when `identity` changed. Only these restart for it, so none does twice.
+    pub predating_pods: BTreeSet<String>,
+    pub roots: Vec<TrustedRoot>,
+    /// The fingerprint of the operator's client certificate, which is in the bundle too.
+    pub operator_certificate: String,
+    /// The version of the issuer whose CA is known to be the one in the issued Secret.
+    pub issuer_checked: Option<String>,
+    /// The users that have a client certificate, by the Secret that holds its copy.
+    pub client_secrets: BTreeMap<String, String>,
+    /// By Certificate, the reissues that we have asked for lately.
+    pub reissues: BTreeMap<String, Reissues>,
+
+    /// Accepted by at least one node, or by none because none ran.
+    pub settings: Settings,
+    /// They were taken with no node to try them on, and none has shown yet that it runs with them.
+    pub unproven: bool,
+    /// When such settings gave way to others, until every pod has answered.
+    pub unproven_replaced_at: Option<Timestamp>,
+    pub trial: Option<Trial>,
+    /// Whether nodes take a default `maxmemory` from their memory limit. It is not among the settings,
+    /// since an earlier release would restart every pod to remove it.
+    pub limits_memory: bool,
+    /// Whether the internal users have secret names, as they do once certificates have been logins.
+    pub hides_users: bool,
+    /// Hashes of the operator's password, newest first.
+    pub passwords: Vec<String>,
+
+    /// How many shards may exist.
+    pub shards: u32,
+    /// The number of shards over which slots were last spread evenly.
+    pub balanced_for: u32,
+    /// Whether all slots were ever assigned. From then on, a slot with no owner is lost data.
+    pub formed: bool,
+    pub data_loss: Option<DataLoss>,
+    /// By pod name: until when DNS caches may give the pod's old address.
+    pub dns_stale_until: BTreeMap<String, Timestamp>,
+    /// The pods that a scale-in removes, until their volume claims are deleted.
+    pub claims_to_drop: BTreeSet<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Identity {
+    pub server: Leaf,
+    /// Presented to other nodes, if the server's leaf cannot be.
+    pub peer: Option<Leaf>,
+}
+
+/// Mounted but not yet used, because its root must replace the old one on all nodes at once.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Staged {
+    pub identity: Identity,
+    pub roots: Vec<TrustedRoot>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TrustedRoot {
+    pub root: Root,
+    /// Whether the source still offers it.
+    pub offered: bool,
+    /// It signs only peer certificates, so clients are not told of it.
+    pub peers_only: bool,
+    /// Since when every node trusts it and the CA ConfigMap holds it.
+    pub trusted_since: Option<Timestamp>,
+    /// Since when it is neither offered nor in use.
+    pub unused_since: Option<Timestamp>,
+}
+
+/// What is set on running nodes. Passwords of users are hashed.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    pub config: BTreeMap<String, String>,
+    pub users: BTreeMap<String, Vec<String>>,
+}
+
+/// A change of `spec.config` that one node is trying, or that shut us out of that node.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Trial {
+    /// [`Settings::config_id`].
+    pub config: String,
+    pub pod: String,
+    pub pod_uid: String,
+    pub at: Timestamp,
+    pub failed: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Reissues {
+    pub count: u32,
+    /// The cause and the time of the last.
+    pub cause: String,
+    pub at: Timestamp,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct DataLoss {
+    pub shards: BTreeSet<u32>,
+    pub at: Timestamp,
+}
+
+impl Settings {
+    /// The password of `default` while there are no users. It counts as a login and not as config.
+    pub fn requirepass(&self) -> Option<&String> {
+        self.config.get(REQUIREPASS).filter(|password| !password.is_empty())
+    }
+
+    /// Names the config, so that a refusal of it can be remembered.
+    pub fn config_id(&self) -> String {
+        digest::short(&self.config.iter().filter(|(name, _)| *name != REQUIREPASS).collect::<Vec<_>>())
+    }
+
+    /// Names one user's rules, in the same way.
+    pub fn user_id(name: &str, rules: &[String]) -> String {
+        digest::short(&(name, rules))
+    }
+}
+
+impl Identity {
+    pub fn leaves(&self) -> impl Iterator<Item = &Leaf> {
+        [&self.server].into_iter().chain(&self.peer)
+    }
+
+    pub fn is_in(&self, files: &Files) -> bool {
+        files.server == self.server.id && files.peer.as_ref() == self.peer.as_ref().map(|leaf| &leaf.id)
+    }
+
+    pub fn has_files_of(&self, other: &Identity) -> bool {
+        self.leaves().map(|leaf| &leaf.id).eq(other.leaves().map(|leaf| &leaf.id))
+    }
+
+    /// From this moment nothing may delay its replacement: a twentieth of its life before it expires.
+    pub fn last_call(&self) -> Timestamp {
+        let last_call = |leaf: &Leaf| {
+            let life = leaf.expires_first.not_after.duration_since(leaf.expires_first.not_before);
+            let margin = (life / 20).clamp(SignedDuration::from_secs(10), SignedDuration::from_hours(24));
+            later(leaf.not_after(), -margin)
+        };
+        self.leaves().map(last_call).min().unwrap_or_default()
+    }
+
+    /// From this moment not even a node that answers is waited for: half way from the last call to expiry.
+    pub fn cutoff(&self) -> Timestamp {
+        let expiry = self.leaves().map(Leaf::not_after).min().unwrap_or_default();
+        later(self.last_call(), expiry.duration_since(self.last_call()) / 2)
+    }
+}
+
+impl TrustedRoot {
+    pub fn retire_at(&self, retire_after: SignedDuration) -> Option<Timestamp> {
+        Some(later(self.unused_since?, retire_after).min(self.root.validity.not_after))
+    }
+}
+
+impl StoredState {
+    /// Every identity whose files are mounted.
+    pub fn identities(&self) -> impl Iterator<Item = &Identity> {
+        self.identity.iter().chain(&self.earlier).chain(self.staged.iter().map(|staged| &staged.identity))
+    }
+
+    pub fn trusted(&self, root: &Root) -> Option<&TrustedRoot> {
+        self.roots.iter().find(|trusted| trusted.root.authority == root.authority)
+    }
+
+    /// The fingerprints in a bundle of these roots, in order.
+    pub fn bundle<'a>(&'a self, roots: &'a [TrustedRoot]) -> BTreeSet<&'a str> {
+        roots.iter().map(|trusted| &*trusted.root.fingerprint).chain([&*self.operator_certificate]).collect()
+    }
+
+    /// The name also covers what is staged, so a node that has loaded this bundle can see those files too.
+    pub fn bundle_id(&self) -> String {
+        let staged = self.staged.as_ref().map(|staged| (self.staged_bundle_id(staged), &staged.identity));
+        bundle_id(&self.bundle(&self.roots), staged)
+    }
+
+    /// What `bundle_id` will be once `staged` is in use.
+    fn staged_bundle_id(&self, staged: &Staged) -> String {
+        bundle_id(&self.bundle(&staged.roots), None)
+    }
+
+    /// The name and roots of the bundle that will be left once the old roots are retired. It is mounted ahead,
+    /// since kubelet refreshes a pod at most once a second. A large one would crowd the Secret.
+    fn final_bundle(&self) -> Option<(String, Vec<TrustedRoot>)> {
+        let kept: Vec<_> = self.roots.iter().filter(|trusted| trusted.offered).cloned().collect();
+        (kept.len() < self.roots.len() && kept.len() <= 8)
+            .then(|| (bundle_id(&self.bundle(&kept), None), kept))
+    }
+
+    /// The names and roots of all bundles in the mount.
+    pub fn bundles(&self) -> impl Iterator<Item = (String, Vec<TrustedRoot>)> {
+        let present = self.identity.as_ref().map(|_| (self.bundle_id(), self.roots.clone()));
+        let staged = self.staged.as_ref().map(|staged| (self.staged_bundle_id(staged), staged.roots.clone()));
+        present.into_iter().chain(staged).chain(self.final_bundle())
+    }
+
+    /// How a node that starts now will listen.
+    pub fn wire(&self) -> Option<Wire> {
+        let files = self.identity.as_ref().map(|identity| Files {
+            server: identity.server.id.clone(),
+            peer: identity.peer.as_ref().map(|leaf| leaf.id.clone()),
+            trust: self.bundle_id(),
+        });
+        Some(Wire { transport: self.transport?, files })
+    }
+
+    /// Every way in which a node may listen now. A container can start from a mount that is a minute or two old.
+    pub fn possible_transports(&self, now: Timestamp) -> impl Iterator<Item = &Transport> {
+        let recent = self.switched_at.is_none_or(|at| now < later(at, SignedDuration::from_mins(5)));
+        self.transport.iter().chain(self.earlier_transports.iter().filter(move |_| recent))
+    }
+
+    /// What a node records once it has these settings and our current password.
+    pub fn revision_of(&self, settings: &Settings) -> String {
+        let ours = (self.passwords.first(), RULES_VERSION, self.hides_users);
+        digest::sha256(digest::without_nulls(&(settings, ours)).to_string())
+    }
+}
+
+fn bundle_id(bundle: &BTreeSet<&str>, staged: Option<(String, &Identity)>) -> String {
+    let staged =
+        staged.map(|(bundle, identity)| (bundle, identity.leaves().map(|leaf| &leaf.id).collect::<Vec<_>>()));
+    format!("trust-{}", digest::short(&(bundle, staged)))
+}

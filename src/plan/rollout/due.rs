@@ -1,0 +1,140 @@
+//! Whether a member needs work. Whether it is safe to touch is another question, for `safety`.
+
+use std::fmt;
+
+use jiff::Timestamp;
+
+use crate::api::Strategy;
+use crate::model::state::{Identity, StoredState};
+use crate::model::time::{later, whole_seconds};
+use crate::plan::snapshot::{Dns, Member, Snapshot};
+use crate::topology::Node;
+
+/// How the current certificate is to reach a node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Delivery {
+    Done,
+    Restart,
+    Reload,
+    /// A reload in place of the restart that the spec asks for, and why.
+    ReloadInstead(&'static str),
+    /// Its present certificate will soon fail, or does already.
+    ReloadNow,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Drain,
+    Template,
+    Certificate,
+    RemovedSetting,
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Cause::Drain => "its Kubernetes node is being drained",
+            Cause::Template => "its pod template changed, or a restart was requested",
+            Cause::Certificate => "the certificate changed",
+            Cause::RemovedSetting => "a setting was removed, and only a restart brings back its default",
+        })
+    }
+}
+
+/// The one of our identities that a node has loaded.
+pub fn identity_of<'a>(state: &'a StoredState, node: &Node) -> Option<&'a Identity> {
+    let files = node.wire.files.as_ref()?;
+    state.identity.iter().chain(&state.earlier).find(|identity| identity.is_in(files))
+}
+
+pub fn delivery(s: &Snapshot, state: &StoredState, member: &Member, node: &Node) -> Delivery {
+    let Some(wanted) = &state.identity else { return Delivery::Done };
+    let Some(present) = identity_of(state, node) else { return Delivery::ReloadNow };
+    if present.has_files_of(wanted) {
+        return Delivery::Done;
+    }
+    if present.leaves().any(|leaf| state.trusted(&leaf.root).is_none()) {
+        return Delivery::ReloadNow;
+    }
+    let by_restart = s.spec.tls.as_ref().is_some_and(|tls| tls.strategy == Strategy::RollingRestart)
+        && node.wire.transport.has_tls()
+        && state.predating_pods.contains(member.uid());
+    match (by_restart, s.now >= present.last_call()) {
+        (false, true) => Delivery::ReloadNow,
+        (false, false) => Delivery::Reload,
+        (true, true) => Delivery::ReloadInstead("the old one has expired or is about to"),
+        _ if s.spec.replicas == 0 => {
+            Delivery::ReloadInstead("its shard has no replica to keep the data during a restart")
+        }
+        _ if s.members().any(|member| member.is_failing(s.now)) => {
+            Delivery::ReloadInstead("a pod is failing, which holds all restarts")
+        }
+        _ if s.spec.rollout.next_opening(s.now) >= present.last_call() => {
+            Delivery::ReloadInstead("no restart window opens before the old one expires")
+        }
+        _ => Delivery::Restart,
+    }
+}
+
+pub fn restart_cause(s: &Snapshot, state: &StoredState, member: &Member) -> Option<Cause> {
+    let pod = member.pod.as_ref().filter(|pod| pod.deletion_deadline.is_none())?;
+    // With a replica or a volume, a drain can simply evict.
+    if pod.draining && member.ordinal == 0 && s.spec.replicas == 0 && !s.spec.is_persistent() {
+        return Some(Cause::Drain);
+    }
+    if !pod.template_current {
+        return Some(Cause::Template);
+    }
+    let node = member.node.as_ref().ok()?;
+    let has_extra_setting = node.record.settings.iter().any(|name| !state.settings.config.contains_key(name));
+    if delivery(s, state, member, node) == Delivery::Restart {
+        Some(Cause::Certificate)
+    } else if has_extra_setting && node.record.revision == state.revision_of(&state.settings) {
+        Some(Cause::RemovedSetting)
+    } else {
+        None
+    }
+}
+
+/// What keeps restarts from starting now.
+pub enum Hold {
+    Paused,
+    Until(Timestamp),
+}
+
+pub fn hold(s: &Snapshot) -> Option<Hold> {
+    let opening = s.spec.rollout.next_opening(s.now);
+    if s.spec.rollout.paused { Some(Hold::Paused) } else { (opening > s.now).then_some(Hold::Until(opening)) }
+}
+
+/// How many shards may be disturbed at once. A new template must first prove itself on one pod.
+pub fn parallel_shards(s: &Snapshot, is_sound: impl Fn(&Member) -> bool) -> usize {
+    let current = |member: &Member| member.pod.as_ref().is_some_and(|pod| pod.template_current);
+    let outdated = |member: &Member| member.pod.as_ref().is_some_and(|pod| !pod.template_current);
+    let unproven =
+        s.members().any(outdated) && !s.members().any(|member| current(member) && is_sound(member));
+    if unproven { 1 } else { s.spec.rollout.max_parallel_shards }
+}
+
+fn redirects_by_name(s: &Snapshot, state: &StoredState) -> bool {
+    state.transport.unwrap_or_else(|| s.spec.transport()).hostnames
+}
+
+/// Whether clients that are redirected to this member by name will find it.
+pub fn is_findable(s: &Snapshot, state: &StoredState, member: &Member) -> bool {
+    let caches_expired = state.dns_stale_until.get(&member.name).is_none_or(|until| s.now >= *until);
+    !redirects_by_name(s, state)
+        || (caches_expired && (member.dns == Dns::Fresh || !member.started_lately(s.now)))
+}
+
+/// Until when a cache may hold the wrong answer that was just seen. Both it and the TTL are rounded down.
+pub fn stale_until(s: &Snapshot, member: &Member) -> Option<Timestamp> {
+    let Dns::Stale { ttl } = member.dns else { return None };
+    Some(whole_seconds(later(s.now, ttl + jiff::SignedDuration::from_secs(2))))
+}
+
+/// Whether every StatefulSet has its final template. A pod restarted before then would restart twice.
+pub fn templates_are_known(s: &Snapshot) -> bool {
+    let mut workloads = s.shards.iter().filter_map(|shard| shard.workload.as_ref());
+    workloads.all(|w| w.observed && s.pod_inputs.as_ref().is_none_or(|inputs| w.pod_inputs == *inputs))
+}

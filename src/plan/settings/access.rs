@@ -1,0 +1,64 @@
+//! Who may log in. While one spec replaces another, nobody gets in whom both keep out: a lock goes only
+//! once its successor is on every node, and a revocation waits for nothing.
+
+use crate::model::state::{DISABLED, REQUIREPASS, Settings, StoredState};
+use crate::plan::snapshot::Snapshot;
+use crate::topology::Node;
+
+/// Removes and disables users as the spec asks. Valkey cannot refuse that, so it needs no trial.
+pub fn revoke(s: &Snapshot, settings: &mut Settings) {
+    let had_users = !settings.users.is_empty();
+    settings.users.retain(|name, _| s.users.contains_key(name));
+    for (name, rules) in &s.users {
+        if let Some(disabled) = rules.as_ref().ok().filter(|rules| **rules == DISABLED) {
+            settings.users.insert(name.clone(), disabled.clone());
+        }
+    }
+    // With no user left, `default` would let anyone in.
+    if had_users && settings.users.is_empty() {
+        switch_default_off(settings);
+    }
+}
+
+fn switch_default_off(settings: &mut Settings) {
+    settings.users.insert("default".into(), DISABLED.map(String::from).into());
+}
+
+/// The users that a node was given, and that have since been removed or disabled.
+pub fn revoked_on(node: &Node, stored: &Settings) -> Vec<String> {
+    let is_revoked = |name: &&String| stored.users.get(*name).is_none_or(|rules| *rules == DISABLED);
+    node.record.users.iter().filter(|name| !name.starts_with('_')).filter(is_revoked).cloned().collect()
+}
+
+/// Whether new logins may be given out: not while the spec counts on a lock that the transport lacks so far.
+pub fn may_grant(s: &Snapshot, state: &StoredState) -> bool {
+    state.transport.is_none_or(|present| !present.admits_more_than(&s.spec.transport()))
+}
+
+/// Gives `default` what the spec asks for it outside `users`: `requirepass`, or no password at all.
+/// A password that is missing from a config with a fault may be a slip, so that opens nothing.
+pub fn grant_default(s: &Snapshot, config_is_accepted: bool, settings: &mut Settings) {
+    let has_password = s.spec.requirepass.as_ref().is_some_and(|password| !password.is_empty());
+    let is_replaced_by_users = s.users.is_empty() || !settings.users.is_empty();
+    if !(has_password || config_is_accepted && is_replaced_by_users) {
+        return;
+    }
+    // Beside users the new password opens nothing, so only the end of the old one counts.
+    let replaces_password =
+        settings.requirepass().is_some_and(|old| Some(old) != s.spec.requirepass.as_ref());
+    if replaces_password && !is_replaced_by_users {
+        switch_default_off(settings);
+    }
+    settings.config.remove(REQUIREPASS);
+    settings.config.extend(s.spec.requirepass.clone().map(|password| (REQUIREPASS.to_owned(), password)));
+    if s.users.is_empty() {
+        settings.users.clear();
+    }
+}
+
+/// Whether the stored logins are just those of the spec.
+pub fn logins_are_stored(s: &Snapshot, stored: &Settings) -> bool {
+    let wanted = s.users.iter().map(|(name, rules)| (name, rules.as_ref().ok()));
+    wanted.eq(stored.users.iter().map(|(name, rules)| (name, Some(rules))))
+        && (!s.users.is_empty() || s.spec.requirepass.as_ref() == stored.config.get(REQUIREPASS))
+}

@@ -1,0 +1,189 @@
+//! Live settings and users. One node must accept them before the serving Secret holds them, so that a
+//! bad value can never keep a pod from starting. The config and each user stand or fall alone.
+
+pub mod access;
+pub mod trial;
+
+use std::collections::BTreeMap;
+
+use crate::model::reason::Reason;
+use crate::model::state::{REQUIREPASS, Settings, StoredState};
+use crate::plan::held::{self, Comparison};
+use crate::plan::snapshot::{Knowledge, Member, Rejection, Shard, Snapshot};
+use crate::plan::tls::size;
+use crate::plan::{Health, Plan, Step};
+use crate::topology::Node;
+
+const REMEMBERED_PASSWORDS: usize = 3;
+
+/// Stores what needs no trial or has passed one. Returns what is still to be tried.
+pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
+    remember_password(s, &mut plan.state);
+    trial::conclude(s, plan);
+    let stored_revision = plan.state.revision_of(&plan.state.settings);
+    // A node's record stays as it is when a person undoes a setting by hand.
+    let shuts_us_out =
+        |refusal: &Rejection| refusal.locked_out && refusal.subject == plan.state.settings.config_id();
+    if s.nodes().any(|(_, node)| node.record.revision == stored_revision)
+        && !s.rejections.iter().any(shuts_us_out)
+    {
+        plan.state.unproven = false;
+    }
+    plan.state.unproven_replaced_at.take_if(|_| s.members().all(|member| member.node.is_ok()));
+    apply_untried(s, &mut plan.state);
+
+    let candidate = candidate(s, plan);
+    // Settings that no node has run with may hold a refused part, on which every trial would fail.
+    if candidate == plan.state.settings || trial::has_refused_part(s, &candidate, plan) {
+        return None;
+    }
+    if let Some(refusal) = size::refuse_settings(s, &plan.state, &candidate) {
+        plan.problems.push(refusal);
+        return None;
+    }
+    let state = &mut plan.state;
+    let revision = state.revision_of(&candidate);
+    let has_never_run = !state.formed || state.unproven;
+    if s.nodes().any(|(_, node)| node.record.revision == revision) {
+        let message = "One node accepted the new settings and users; applying them to all.";
+        plan.news.push(Reason::ApplyingSettings.note(message));
+        state.unproven = false;
+    } else if s.knowledge() == Knowledge::New || (has_never_run && s.nodes().next().is_none()) {
+        state.unproven = true;
+    } else {
+        return Some(candidate);
+    }
+    if s.state.unproven && s.knowledge() != Knowledge::New {
+        state.unproven_replaced_at = Some(s.now);
+    }
+    state.settings = candidate;
+    apply_untried(s, state);
+    None
+}
+
+pub fn remember_password(s: &Snapshot, state: &mut StoredState) {
+    state.passwords.retain(|hash| *hash != s.credentials.password);
+    state.passwords.insert(0, s.credentials.password.clone());
+    state.passwords.truncate(REMEMBERED_PASSWORDS);
+}
+
+/// The changes that Valkey cannot refuse.
+fn apply_untried(s: &Snapshot, state: &mut StoredState) {
+    access::revoke(s, &mut state.settings);
+    if access::may_grant(s, state) {
+        let is_accepted = wanted_config(s, state).is_some_and(|config| config == state.settings.config);
+        access::grant_default(s, is_accepted, &mut state.settings);
+    }
+}
+
+/// The spec's config, but for what is decided apart: `requirepass`, and TLS settings while TLS is off.
+/// A trial would prove nothing about those, and they could lock us out of every node once it is on.
+pub fn wanted_config(s: &Snapshot, state: &StoredState) -> Option<BTreeMap<String, String>> {
+    let stored = &state.settings.config;
+    let has_tls = state.transport.unwrap_or(s.spec.transport()).has_tls();
+    let mut config = s.spec.config.as_ref().ok()?.live.clone();
+    config.retain(|name, _| has_tls || !name.starts_with("tls-") || stored.contains_key(name));
+    for (name, value) in config.iter_mut().filter(|(name, _)| !has_tls && name.starts_with("tls-")) {
+        value.clone_from(&stored[name]);
+    }
+    config.remove(REQUIREPASS);
+    config.extend(stored.get(REQUIREPASS).map(|password| (REQUIREPASS.to_owned(), password.clone())));
+    Some(config)
+}
+
+/// The stored settings, with every part of the spec that has no known fault.
+fn candidate(s: &Snapshot, plan: &mut Plan) -> Settings {
+    let stored = plan.state.settings.clone();
+    let mut candidate = stored.clone();
+    if let Some(config) = wanted_config(s, &plan.state).filter(|config| *config != stored.config) {
+        let changed = Settings { config, ..stored.clone() };
+        if !trial::is_refused(s, &changed.config_id(), plan) {
+            candidate = changed;
+        }
+    }
+    if !access::may_grant(s, &plan.state) {
+        return candidate;
+    }
+    let mut users = stored.users.clone();
+    for (name, rules) in s.users.iter().filter_map(|(name, rules)| Some((name, rules.as_ref().ok()?))) {
+        if users.get(name) != Some(rules) && !trial::is_refused(s, &Settings::user_id(name, rules), plan) {
+            users.insert(name.clone(), rules.clone());
+        }
+    }
+    // The first user switches `default` off, which a spec that lists it does not mean.
+    let shuts_out_default =
+        stored.users.is_empty() && s.users.contains_key("default") && !users.contains_key("default");
+    if !shuts_out_default {
+        candidate.users = users;
+        access::revoke(s, &mut candidate);
+    }
+    candidate
+}
+
+/// Gives every node the stored settings, but for the `canary`, which is trying others.
+pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut Plan) {
+    let state = &plan.state;
+    let revision = state.revision_of(&state.settings);
+    let by_secret_name = s.replicates_by_secret_name(state);
+    let mut steps = Vec::new();
+    let mut behind = Vec::from_iter(canary.map(|member| member.name.clone()));
+    for (member, node) in
+        s.nodes().filter(|(member, _)| canary.is_none_or(|canary| canary.name != member.name))
+    {
+        let (pod, serve_replicas) = (member.name.clone(), may_serve_replicas(s, health, member, node));
+        let is_behind = node.record.revision != revision;
+        let is_released = serve_replicas && node.held_with_data_of.is_some();
+        if is_behind {
+            behind.push(pod.clone());
+        }
+        let has_other_login = node.replicates_by_secret_name != by_secret_name;
+        let is_due = is_behind
+            || is_released
+            || node.has_starter
+            || has_other_login
+            || serve_replicas != node.serves_replicas;
+        // An AOF is replayed with the rights that `default` started with.
+        if !is_due || node.loading {
+            continue;
+        }
+        if is_behind && lacks_a_lock(state, node) {
+            let users = access::revoked_on(node, &state.settings);
+            steps.extend((!users.is_empty()).then_some(Step::Revoke { pod, users }));
+        } else {
+            let (settings, revision) = (state.settings.clone(), revision.clone());
+            steps.push(if state.unproven {
+                Step::Try { pod, settings, revision, serve_replicas }
+            } else {
+                Step::Configure { pod, settings, revision, serve_replicas }
+            });
+        }
+    }
+    plan.stage(steps);
+    if !behind.is_empty() {
+        plan.poll = true;
+        plan.progress.get_or_insert_with(|| {
+            Reason::ApplyingSettings.note("Applying settings and users to the nodes.")
+        });
+        plan.outdated.extend(behind);
+    }
+}
+
+/// The stored users are safe only behind the stored transport.
+fn lacks_a_lock(state: &StoredState, node: &Node) -> bool {
+    state.transport.is_some_and(|stored| node.wire.transport.admits_more_than(&stored))
+}
+
+/// A replica whose primary died would take an empty or stale node at the same address for that primary, and copy it.
+pub fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: &Node) -> bool {
+    if node.is_held() {
+        return matches!(held::compare(s, health, member, node), Comparison::Leads);
+    }
+    let leads_empty_shard = |shard: &Shard| {
+        health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name)
+            && !shard.members.iter().any(|other| health.may_remember_peers(other))
+    };
+    node.serves_replicas
+        || node.owns_slots()
+        || node.is_replica()
+        || s.shards.get(member.shard as usize).is_some_and(leads_empty_shard)
+}

@@ -1,0 +1,19 @@
+//! The paths that release 0.1.0 gave to items that have since moved or been renamed.
+
+pub use crate::api::manifests;
+pub use crate::io::act::renewal_patch;
+pub use crate::model::{digest, keyring, kind, names, reason, wire};
+pub use crate::plan::snapshot;
+pub use crate::runtime::cli;
+pub use crate::spec::material as source;
+
+pub mod serving {
+    pub use crate::model::state::{
+        DataLoss, FORMAT, Identity, Settings, Staged, StoredState as Serving, TrustedRoot,
+    };
+    pub use crate::model::time::{later, whole_seconds};
+}
+
+pub mod from_spec {
+    pub use crate::api::REFUSED_SETTINGS;
+}

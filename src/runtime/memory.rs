@@ -1,0 +1,113 @@
+//! What the controller keeps between passes over one cluster. No decision about the cluster depends on it.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+
+use crate::api::{ValkeyCluster, ValkeyClusterStatus};
+use crate::io::observe::Recollection;
+use crate::io::retry::Delay;
+use crate::model::reason::Reason;
+use crate::plan::Plan;
+use crate::status::Outcome;
+
+/// How often a settled cluster's nodes are asked what they serve.
+const AT_REST: Duration = Duration::from_secs(30);
+
+pub struct Memory {
+    pub uid: String,
+    pub recollection: Recollection,
+    /// Our last status, and the versions of the resource from before it, which the watch may still deliver.
+    written: Option<ValkeyClusterStatus>,
+    superseded: Vec<String>,
+    latest_version: Option<String>,
+    polling_for: String,
+    polls: Delay,
+    errors: Delay,
+}
+
+/// When the next pass is due, unless a watch event comes first.
+pub enum Next {
+    Rest {
+        until: Option<Timestamp>,
+    },
+    /// Often at first, and less so for as long as `subject` stays the same.
+    Poll {
+        subject: String,
+        until: Option<Timestamp>,
+    },
+    Failed(Reason),
+}
+
+impl Next {
+    pub fn after(plan: &Plan, outcome: &Outcome, status_changes_at: Option<Timestamp>) -> Next {
+        let until = plan.wake_at.into_iter().chain(status_changes_at).min();
+        match outcome.failures.first() {
+            // Nodes that are being waited for are polled even while something else keeps failing.
+            Some(failure) if !plan.poll => Next::Failed(failure.reason),
+            _ if plan.poll || outcome.retry || !plan.news.is_empty() || !plan.stages.is_empty() => {
+                Next::Poll {
+                    subject: plan.progress.as_ref().map(|note| note.message.clone()).unwrap_or_default(),
+                    until,
+                }
+            }
+            _ => Next::Rest { until },
+        }
+    }
+
+    pub fn failure(&self) -> Option<Reason> {
+        if let Next::Failed(reason) = self { Some(*reason) } else { None }
+    }
+}
+
+impl Memory {
+    pub fn new(uid: String) -> Memory {
+        Memory {
+            uid,
+            recollection: Recollection::default(),
+            written: None,
+            superseded: Vec::new(),
+            latest_version: None,
+            polling_for: String::new(),
+            polls: Delay::for_polling(),
+            errors: Delay::for_errors(Duration::from_secs(15)),
+        }
+    }
+
+    pub fn status_of(&mut self, cluster: &ValkeyCluster) -> ValkeyClusterStatus {
+        if !cluster
+            .metadata
+            .resource_version
+            .as_ref()
+            .is_some_and(|version| self.superseded.contains(version))
+        {
+            self.superseded.clear();
+            (self.written, self.latest_version) = (None, cluster.metadata.resource_version.clone());
+        }
+        self.written.as_ref().or(cluster.status.as_ref()).cloned().unwrap_or_default()
+    }
+
+    pub fn wrote(&mut self, status: ValkeyClusterStatus, version: Option<String>) {
+        self.superseded.extend(std::mem::replace(&mut self.latest_version, version));
+        self.written = Some(status);
+    }
+
+    pub fn delay_before(&mut self, next: Next, now: Timestamp) -> Duration {
+        let (delay, until) = match next {
+            Next::Failed(_) => return self.errors.advance(),
+            Next::Rest { until } => {
+                self.polls.reset();
+                (AT_REST, until)
+            }
+            Next::Poll { subject, until } => {
+                if subject != self.polling_for {
+                    self.polls.reset();
+                    self.polling_for = subject;
+                }
+                (self.polls.advance(), until)
+            }
+        };
+        self.errors.reset();
+        until.map_or(delay, |until| until.duration_since(now).try_into().unwrap_or(Duration::ZERO).min(delay))
+    }
+}

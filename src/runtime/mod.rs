@@ -1,0 +1,10 @@
+//! The running program: its command line, and the loop that makes a pass over each resource.
+
+pub mod cli;
+mod controller;
+mod http;
+mod leader;
+mod memory;
+mod metrics;
+mod pass;
+mod publish;

@@ -1,0 +1,115 @@
+//! Finds the certificate, key and CA in a Secret, and judges them.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+
+use crate::model::names::CA_KEY;
+use crate::model::reason::{Note, Reason};
+use crate::pki::{self, Entry, Input, Material, Problem, ProblemKind, Purpose};
+use crate::spec::Issuer;
+
+pub type SecretData = BTreeMap<String, Vec<u8>>;
+
+/// The keys that the user named, if any.
+#[derive(Clone, Debug, Default)]
+pub struct KeyNames {
+    pub cert: Option<String>,
+    pub key: Option<String>,
+    pub ca: Option<String>,
+}
+
+/// Why material cannot be used.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Refusal {
+    pub note: Note,
+    /// When it becomes usable with no change.
+    pub until: Option<Timestamp>,
+}
+
+impl From<Note> for Refusal {
+    fn from(note: Note) -> Self {
+        Refusal { note, until: None }
+    }
+}
+
+impl From<Problem> for Refusal {
+    fn from(problem: Problem) -> Self {
+        let reason = match problem.kind {
+            ProblemKind::Unparsable => Reason::InvalidPEM,
+            ProblemKind::EncryptedKey => Reason::EncryptedKey,
+            ProblemKind::KeyMismatch => Reason::KeyMismatch,
+            ProblemKind::WeakKey => Reason::WeakKey,
+            ProblemKind::Expired => Reason::CertificateExpired,
+            ProblemKind::NotYetValid => Reason::CertificateNotYetValid,
+            ProblemKind::Untrusted => Reason::UntrustedCertificate,
+            ProblemKind::NoRoot => Reason::NoRoot,
+            ProblemKind::WrongUsage => Reason::WrongKeyUsage,
+            ProblemKind::TooLarge => Reason::MaterialTooLarge,
+        };
+        Refusal { note: reason.note(problem.message), until: problem.valid_from }
+    }
+}
+
+/// Judges the Secret called `secret`. With a `bundle` of roots it needs no CA of its own.
+pub fn judge(
+    secret: &str,
+    data: &SecretData,
+    named: &KeyNames,
+    bundle: Option<Entry<'_>>,
+    purpose: Purpose,
+    now: Timestamp,
+) -> Result<Material, Refusal> {
+    let has = |key: &str| data.contains_key(key);
+    let kubernetes_style = (has("tls.crt") || has("tls.key")) && !(has("server.crt") && has("server.key"));
+    let (cert, key) = if kubernetes_style { ("tls.crt", "tls.key") } else { ("server.crt", "server.key") };
+    let (cert, key) = (named.cert.as_deref().unwrap_or(cert), named.key.as_deref().unwrap_or(key));
+    let ca = named.ca.as_deref().unwrap_or(CA_KEY);
+
+    let entry =
+        |key: &str| Some(Entry { label: format!("key {key:?} of Secret {secret}"), bytes: data.get(key)? });
+    let cas: Vec<Entry> =
+        entry(ca).filter(|ca| bundle.is_none() || !ca.bytes.is_empty()).into_iter().chain(bundle).collect();
+    let lacks_ca = cas.is_empty();
+    let missing = || {
+        let missing = [cert, key].into_iter().filter(|key| !has(key)).chain(lacks_ca.then_some(ca));
+        Refusal::from(missing_keys(
+            &format!("Secret {secret}"),
+            missing,
+            data,
+            if lacks_ca { NO_CA } else { RENAME },
+        ))
+    };
+    let (Some(cert), Some(key)) = (entry(cert), entry(key)) else { return Err(missing()) };
+    // With no CA entry the material is still good if its chain holds the root.
+    pki::intake(&Input { cert, key, cas, purpose }, now).map_err(|problem| match problem.kind {
+        ProblemKind::NoRoot | ProblemKind::Untrusted if lacks_ca => missing(),
+        _ => problem.into(),
+    })
+}
+
+/// Only with an issuer are the certificate's names the operator's choice.
+pub fn with_advice_for(issuer: Option<&Issuer>, mut refusal: Refusal) -> Refusal {
+    let has_short_names = issuer.is_some_and(|issuer| issuer.options.omit_short_names != Some(true));
+    if has_short_names && refusal.note.message.contains("name constraints") {
+        refusal.note.message +=
+            " With spec.tls.certificate.omitShortNames: true, it has only names in the cluster domain.";
+    }
+    refusal
+}
+
+const RENAME: &str = "Add what is missing, or name the right keys in spec.tls.cert, key and ca.";
+const NO_CA: &str = "Add what is missing, name the right keys in spec.tls.cert, key and ca, \
+                     or give the root in spec.tls.caBundle.";
+
+pub fn missing_keys<'a>(
+    object: &str,
+    missing: impl IntoIterator<Item = &'a str>,
+    data: &SecretData,
+    fix: &str,
+) -> Note {
+    let missing = missing.into_iter().collect::<Vec<_>>().join(", ");
+    let present = data.keys().take(20).map(String::as_str).collect::<Vec<_>>().join(", ");
+    let present = if present.is_empty() { "no keys" } else { &present };
+    Reason::KeysMissing.note(format!("{object} lacks {missing}; it has {present}. {fix}"))
+}
