@@ -91,7 +91,10 @@ fn declared_settings() -> Map<String, Value> {
         declared.insert((*name).to_owned(), refused);
     }
     // As a boolean, a password would have lost its spelling.
-    declared.insert(REQUIREPASS.to_owned(), json!({"x-kubernetes-int-or-string": true}));
+    declared.insert(
+        REQUIREPASS.to_owned(),
+        json!({"x-kubernetes-int-or-string": true}),
+    );
     declared
 }
 

@@ -41,6 +41,9 @@ mod tests {
         let ours = include_str!("../../crds/valkeyclusters.valkey.io.yaml");
         assert!(super::crd().unwrap() == ours, "crds/ {stale}");
         let theirs = include_str!("../../vendored-crds/cert-manager.yaml");
-        assert!(super::vendored_crds().unwrap() == theirs, "vendored-crds/ {stale}");
+        assert!(
+            super::vendored_crds().unwrap() == theirs,
+            "vendored-crds/ {stale}"
+        );
     }
 }

@@ -15,7 +15,10 @@ use super::Passthrough;
 #[serde(rename_all = "camelCase")]
 pub struct Persistence {
     /// Such as 10Gi. It can grow if the storage class allows expansion.
-    #[schemars(length(max = 20), regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE])?$"))]
+    #[schemars(
+        length(max = 20),
+        regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE])?$")
+    )]
     pub size: String,
     /// It can change only while no volume is bound.
     #[schemars(length(max = 253))]

@@ -22,10 +22,17 @@ pub struct Resolver {
 
 impl Resolver {
     pub fn from_system() -> Resolver {
-        let config =
-            std::fs::read("/etc/resolv.conf").ok().and_then(|text| resolv_conf::Config::parse(text).ok());
-        let Some(config) = config else { return Resolver::default() };
-        let domain = config.get_search().into_iter().flatten().find_map(|suffix| suffix.strip_prefix("svc."));
+        let config = std::fs::read("/etc/resolv.conf")
+            .ok()
+            .and_then(|text| resolv_conf::Config::parse(text).ok());
+        let Some(config) = config else {
+            return Resolver::default();
+        };
+        let domain = config
+            .get_search()
+            .into_iter()
+            .flatten()
+            .find_map(|suffix| suffix.strip_prefix("svc."));
         Resolver {
             server: config.nameservers.first().map(IpAddr::from),
             cluster_domain: domain.map(str::to_owned),
@@ -34,19 +41,31 @@ impl Resolver {
 
     /// Whether `host` gives `ip`.
     pub async fn check(&self, host: &str, ip: IpAddr) -> Dns {
-        tokio::time::timeout(TIMEOUT, self.ask(host, ip)).await.ok().flatten().unwrap_or(Dns::Unknown)
+        tokio::time::timeout(TIMEOUT, self.ask(host, ip))
+            .await
+            .ok()
+            .flatten()
+            .unwrap_or(Dns::Unknown)
     }
 
     async fn ask(&self, host: &str, ip: IpAddr) -> Option<Dns> {
         let server = self.server?;
-        let any: IpAddr =
-            if server.is_ipv4() { Ipv4Addr::UNSPECIFIED.into() } else { Ipv6Addr::UNSPECIFIED.into() };
+        let any: IpAddr = if server.is_ipv4() {
+            Ipv4Addr::UNSPECIFIED.into()
+        } else {
+            Ipv6Addr::UNSPECIFIED.into()
+        };
         let socket = UdpSocket::bind((any, 0)).await.ok()?;
         socket.connect((server, 53)).await.ok()?;
         let mut query = Packet::new_query(socket.local_addr().ok()?.port());
         query.set_flags(PacketFlag::RECURSION_DESIRED);
         let kind = if ip.is_ipv4() { TYPE::A } else { TYPE::AAAA };
-        query.questions.push(Question::new(Name::new(host).ok()?, kind.into(), CLASS::IN.into(), false));
+        query.questions.push(Question::new(
+            Name::new(host).ok()?,
+            kind.into(),
+            CLASS::IN.into(),
+            false,
+        ));
         socket.send(&query.build_bytes_vec().ok()?).await.ok()?;
         let mut buffer = vec![0; 1500];
         let length = socket.recv(&mut buffer).await.ok()?;
@@ -61,14 +80,24 @@ fn judge(reply: &Packet, ip: IpAddr) -> Dns {
         RData::AAAA(aaaa) => Some(Ipv6Addr::from(aaaa.address).into()),
         _ => None,
     };
-    let addresses: Vec<IpAddr> = reply.answers.iter().filter_map(|record| address(&record.rdata)).collect();
+    let addresses: Vec<IpAddr> = reply
+        .answers
+        .iter()
+        .filter_map(|record| address(&record.rdata))
+        .collect();
     // The lack of a name is cached too, for as long as the zone's SOA record says.
-    let ttl = reply.answers.iter().chain(&reply.name_servers).map(|record| record.ttl).max().unwrap_or(0);
+    let ttl = reply
+        .answers
+        .iter()
+        .chain(&reply.name_servers)
+        .map(|record| record.ttl)
+        .max()
+        .unwrap_or(0);
     match reply.rcode() {
         RCODE::NoError if addresses == [ip] => Dns::Fresh,
-        RCODE::NoError | RCODE::NameError => {
-            Dns::Stale { ttl: SignedDuration::from_secs(ttl.min(LONGEST_TTL).into()) }
-        }
+        RCODE::NoError | RCODE::NameError => Dns::Stale {
+            ttl: SignedDuration::from_secs(ttl.min(LONGEST_TTL).into()),
+        },
         _ => Dns::Unknown,
     }
 }

@@ -19,8 +19,16 @@ impl Delay {
 
     fn new(first: Duration, factor: f64, longest: Duration) -> Delay {
         let mut builder = ExponentialBackoffBuilder::new();
-        builder.with_initial_interval(first).with_multiplier(factor).with_max_interval(longest);
-        Delay(builder.with_randomization_factor(0.2).with_max_elapsed_time(None).build())
+        builder
+            .with_initial_interval(first)
+            .with_multiplier(factor)
+            .with_max_interval(longest);
+        Delay(
+            builder
+                .with_randomization_factor(0.2)
+                .with_max_elapsed_time(None)
+                .build(),
+        )
     }
 
     pub fn advance(&mut self) -> Duration {

@@ -27,13 +27,22 @@ pub struct KeyPair {
 
 impl Keyring {
     pub fn add_material(&mut self, material: &Material) {
-        let pair = KeyPair { chain_pem: material.chain_pem.clone(), key_pem: material.key_pem.clone() };
+        let pair = KeyPair {
+            chain_pem: material.chain_pem.clone(),
+            key_pem: material.key_pem.clone(),
+        };
         self.leaves.insert(material.leaf.id.clone(), pair);
-        self.roots.extend(material.roots.iter().map(|(root, pem)| (root.fingerprint.clone(), pem.clone())));
+        self.roots.extend(
+            material
+                .roots
+                .iter()
+                .map(|(root, pem)| (root.fingerprint.clone(), pem.clone())),
+        );
     }
 
     pub fn add_password(&mut self, password: &str) {
-        self.passwords.insert(digest::sha256(password), password.to_owned());
+        self.passwords
+            .insert(digest::sha256(password), password.to_owned());
     }
 
     /// Follows the operator's password, so that changing that one changes both.
@@ -42,13 +51,22 @@ impl Keyring {
     }
 
     pub fn file_sizes(&self) -> BTreeMap<String, usize> {
-        let leaves =
-            self.leaves.iter().map(|(id, pair)| (id.clone(), pair.chain_pem.len() + pair.key_pem.len()));
+        let leaves = self
+            .leaves
+            .iter()
+            .map(|(id, pair)| (id.clone(), pair.chain_pem.len() + pair.key_pem.len()));
         // The id of a self-signed leaf is its fingerprint as a root too, and the larger size then stands for both.
-        self.roots.iter().map(|(fingerprint, pem)| (fingerprint.clone(), pem.len())).chain(leaves).collect()
+        self.roots
+            .iter()
+            .map(|(fingerprint, pem)| (fingerprint.clone(), pem.len()))
+            .chain(leaves)
+            .collect()
     }
 
     pub fn bundle<'a>(&self, fingerprints: impl IntoIterator<Item = &'a str>) -> Option<String> {
-        fingerprints.into_iter().map(|fingerprint| self.roots.get(fingerprint).map(String::as_str)).collect()
+        fingerprints
+            .into_iter()
+            .map(|fingerprint| self.roots.get(fingerprint).map(String::as_str))
+            .collect()
     }
 }

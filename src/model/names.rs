@@ -73,8 +73,11 @@ impl Names {
 
     /// The shard and ordinal of one of this cluster's pods.
     pub fn place_of(&self, pod: &str) -> Option<(u32, u32)> {
-        let (shard, ordinal) =
-            pod.strip_prefix("valkey-")?.strip_prefix(&self.cluster)?.strip_prefix('-')?.split_once('-')?;
+        let (shard, ordinal) = pod
+            .strip_prefix("valkey-")?
+            .strip_prefix(&self.cluster)?
+            .strip_prefix('-')?
+            .split_once('-')?;
         Some((shard.parse().ok()?, ordinal.parse().ok()?))
     }
 
@@ -151,7 +154,11 @@ impl InternalUser {
 
     /// A name that nobody can ask a CA for without this user's password.
     pub fn secret_name(self, password: &str) -> String {
-        format!("{}{:.32}-", self.name(), digest::sha256(format!("name {password}")))
+        format!(
+            "{}{:.32}-",
+            self.name(),
+            digest::sha256(format!("name {password}"))
+        )
     }
 
     /// Whether a node's user is this one, under any of its names.
@@ -172,13 +179,20 @@ pub enum Naming {
 impl Naming {
     pub fn names_of(self, user: InternalUser, password: &str) -> Vec<String> {
         let padded = (self != Naming::Secret).then(|| user.name());
-        padded.into_iter().chain((self != Naming::Padded).then(|| user.secret_name(password))).collect()
+        padded
+            .into_iter()
+            .chain((self != Naming::Padded).then(|| user.secret_name(password)))
+            .collect()
     }
 }
 
 /// The shard that a replication user is for.
 pub fn shard_of_replication_user(user: &str) -> Option<u32> {
-    user.strip_prefix(&InternalUser::Replication.name())?.rsplit('-').next()?.parse().ok()
+    user.strip_prefix(&InternalUser::Replication.name())?
+        .rsplit('-')
+        .next()?
+        .parse()
+        .ok()
 }
 
 /// Replicas reconnect by address, so each shard has a user of its own: a node of another shard that took

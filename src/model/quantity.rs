@@ -6,9 +6,12 @@ pub fn bytes(quantity: &str) -> Option<f64> {
         return Some(plain);
     }
     let (number, suffix) = quantity.split_at(quantity.find(char::is_alphabetic).unwrap_or(quantity.len()));
-    let (unit, base) = suffix.strip_suffix('i').map_or((suffix, 1000f64), |unit| (unit, 1024f64));
-    let power =
-        ["", "K", "M", "G", "T", "P", "E"].iter().position(|known| known.eq_ignore_ascii_case(unit))?;
+    let (unit, base) = suffix
+        .strip_suffix('i')
+        .map_or((suffix, 1000f64), |unit| (unit, 1024f64));
+    let power = ["", "K", "M", "G", "T", "P", "E"]
+        .iter()
+        .position(|known| known.eq_ignore_ascii_case(unit))?;
     Some((number.parse::<f64>().ok()? * base.powi(if suffix == "m" { -1 } else { power as i32 })).round())
 }
 

@@ -103,7 +103,10 @@ impl Reason {
     }
 
     pub fn note(self, message: impl Into<String>) -> Note {
-        Note { reason: self, message: message.into() }
+        Note {
+            reason: self,
+            message: message.into(),
+        }
     }
 }
 

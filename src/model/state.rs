@@ -155,12 +155,20 @@ pub struct DataLoss {
 impl Settings {
     /// The password of `default` while there are no users. It counts as a login and not as config.
     pub fn requirepass(&self) -> Option<&String> {
-        self.config.get(REQUIREPASS).filter(|password| !password.is_empty())
+        self.config
+            .get(REQUIREPASS)
+            .filter(|password| !password.is_empty())
     }
 
     /// Names the config, so that a refusal of it can be remembered.
     pub fn config_id(&self) -> String {
-        digest::short(&self.config.iter().filter(|(name, _)| *name != REQUIREPASS).collect::<Vec<_>>())
+        digest::short(
+            &self
+                .config
+                .iter()
+                .filter(|(name, _)| *name != REQUIREPASS)
+                .collect::<Vec<_>>(),
+        )
     }
 
     /// Names one user's rules, in the same way.
@@ -179,13 +187,18 @@ impl Identity {
     }
 
     pub fn has_files_of(&self, other: &Identity) -> bool {
-        self.leaves().map(|leaf| &leaf.id).eq(other.leaves().map(|leaf| &leaf.id))
+        self.leaves()
+            .map(|leaf| &leaf.id)
+            .eq(other.leaves().map(|leaf| &leaf.id))
     }
 
     /// From this moment nothing may delay its replacement: a twentieth of its life before it expires.
     pub fn last_call(&self) -> Timestamp {
         let last_call = |leaf: &Leaf| {
-            let life = leaf.expires_first.not_after.duration_since(leaf.expires_first.not_before);
+            let life = leaf
+                .expires_first
+                .not_after
+                .duration_since(leaf.expires_first.not_before);
             let margin = (life / 20).clamp(SignedDuration::from_secs(10), SignedDuration::from_hours(24));
             later(leaf.not_after(), -margin)
         };
@@ -208,21 +221,33 @@ impl TrustedRoot {
 impl StoredState {
     /// Every identity whose files are mounted.
     pub fn identities(&self) -> impl Iterator<Item = &Identity> {
-        self.identity.iter().chain(&self.earlier).chain(self.staged.iter().map(|staged| &staged.identity))
+        self.identity
+            .iter()
+            .chain(&self.earlier)
+            .chain(self.staged.iter().map(|staged| &staged.identity))
     }
 
     pub fn trusted(&self, root: &Root) -> Option<&TrustedRoot> {
-        self.roots.iter().find(|trusted| trusted.root.authority == root.authority)
+        self.roots
+            .iter()
+            .find(|trusted| trusted.root.authority == root.authority)
     }
 
     /// The fingerprints in a bundle of these roots, in order.
     pub fn bundle<'a>(&'a self, roots: &'a [TrustedRoot]) -> BTreeSet<&'a str> {
-        roots.iter().map(|trusted| &*trusted.root.fingerprint).chain([&*self.operator_certificate]).collect()
+        roots
+            .iter()
+            .map(|trusted| &*trusted.root.fingerprint)
+            .chain([&*self.operator_certificate])
+            .collect()
     }
 
     /// The name also covers what is staged, so a node that has loaded this bundle can see those files too.
     pub fn bundle_id(&self) -> String {
-        let staged = self.staged.as_ref().map(|staged| (self.staged_bundle_id(staged), &staged.identity));
+        let staged = self
+            .staged
+            .as_ref()
+            .map(|staged| (self.staged_bundle_id(staged), &staged.identity));
         bundle_id(&self.bundle(&self.roots), staged)
     }
 
@@ -234,15 +259,26 @@ impl StoredState {
     /// The name and roots of the bundle that will be left once the old roots are retired. It is mounted ahead,
     /// since kubelet refreshes a pod at most once a second. A large one would crowd the Secret.
     fn final_bundle(&self) -> Option<(String, Vec<TrustedRoot>)> {
-        let kept: Vec<_> = self.roots.iter().filter(|trusted| trusted.offered).cloned().collect();
+        let kept: Vec<_> = self
+            .roots
+            .iter()
+            .filter(|trusted| trusted.offered)
+            .cloned()
+            .collect();
         (kept.len() < self.roots.len() && kept.len() <= 8)
             .then(|| (bundle_id(&self.bundle(&kept), None), kept))
     }
 
     /// The names and roots of all bundles in the mount.
     pub fn bundles(&self) -> impl Iterator<Item = (String, Vec<TrustedRoot>)> {
-        let present = self.identity.as_ref().map(|_| (self.bundle_id(), self.roots.clone()));
-        let staged = self.staged.as_ref().map(|staged| (self.staged_bundle_id(staged), staged.roots.clone()));
+        let present = self
+            .identity
+            .as_ref()
+            .map(|_| (self.bundle_id(), self.roots.clone()));
+        let staged = self
+            .staged
+            .as_ref()
+            .map(|staged| (self.staged_bundle_id(staged), staged.roots.clone()));
         present.into_iter().chain(staged).chain(self.final_bundle())
     }
 
@@ -253,13 +289,20 @@ impl StoredState {
             peer: identity.peer.as_ref().map(|leaf| leaf.id.clone()),
             trust: self.bundle_id(),
         });
-        Some(Wire { transport: self.transport?, files })
+        Some(Wire {
+            transport: self.transport?,
+            files,
+        })
     }
 
     /// Every way in which a node may listen now. A container can start from a mount that is a minute or two old.
     pub fn possible_transports(&self, now: Timestamp) -> impl Iterator<Item = &Transport> {
-        let recent = self.switched_at.is_none_or(|at| now < later(at, SignedDuration::from_mins(5)));
-        self.transport.iter().chain(self.earlier_transports.iter().filter(move |_| recent))
+        let recent = self
+            .switched_at
+            .is_none_or(|at| now < later(at, SignedDuration::from_mins(5)));
+        self.transport
+            .iter()
+            .chain(self.earlier_transports.iter().filter(move |_| recent))
     }
 
     /// What a node records once it has these settings and our current password.

@@ -49,7 +49,11 @@ mod tests {
         ] {
             let version = Version::parse(text).unwrap();
             assert_eq!(version.cuts_names(), cuts_names, "{text}");
-            assert_eq!(version.security_fix().map(|fix| fix.to_string()).as_deref(), fix, "{text}");
+            assert_eq!(
+                version.security_fix().map(|fix| fix.to_string()).as_deref(),
+                fix,
+                "{text}"
+            );
         }
     }
 }

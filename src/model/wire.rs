@@ -50,7 +50,11 @@ impl Transport {
 
     /// The port that new clients should use.
     pub fn client_port(&self) -> u16 {
-        if self.has_tls() { self.tls_port } else { self.plain_port }
+        if self.has_tls() {
+            self.tls_port
+        } else {
+            self.plain_port
+        }
     }
 
     /// Whether no client gets in without a certificate.
@@ -68,11 +72,21 @@ impl Transport {
     pub fn keeping_locks_of(self, present: &Transport) -> Transport {
         let certificate_users = self.certificate_users && present.certificate_users;
         if !present.needs_certificate() {
-            Transport { certificate_users, ..self }
+            Transport {
+                certificate_users,
+                ..self
+            }
         } else if self.plain_port == 0 {
-            Transport { certificate_users, client_certificates: ClientCertificates::Required, ..self }
+            Transport {
+                certificate_users,
+                client_certificates: ClientCertificates::Required,
+                ..self
+            }
         } else {
-            Transport { certificate_users, ..*present }
+            Transport {
+                certificate_users,
+                ..*present
+            }
         }
     }
 }
@@ -90,12 +104,15 @@ impl Wire {
     pub fn to_settings(&self) -> Vec<(&'static str, String)> {
         let Wire { transport, files } = self;
         let path = |id: Option<&String>, file: fn(&str) -> String| {
-            id.map(|id| format!("{SERVING_MOUNT}/{}", file(id))).unwrap_or_default()
+            id.map(|id| format!("{SERVING_MOUNT}/{}", file(id)))
+                .unwrap_or_default()
         };
         let (server, trust) = files.as_ref().map(|files| (&files.server, &files.trust)).unzip();
         let peer = files.as_ref().and_then(|files| files.peer.as_ref());
-        let mut ports =
-            [("tls-port", transport.tls_port.to_string()), ("port", transport.plain_port.to_string())];
+        let mut ports = [
+            ("tls-port", transport.tls_port.to_string()),
+            ("port", transport.plain_port.to_string()),
+        ];
         if transport.plain_port == 0 {
             ports.reverse();
         }
@@ -112,10 +129,16 @@ impl Wire {
             ("tls-client-key-file", path(peer, key_file)),
             ("tls-ca-cert-file", path(trust, certificate_file)),
             ("tls-auth-clients", client_certificates.into()),
-            ("tls-auth-clients-user", if transport.certificate_users { "CN" } else { "off" }.into()),
+            (
+                "tls-auth-clients-user",
+                if transport.certificate_users { "CN" } else { "off" }.into(),
+            ),
             ("tls-cluster", bus.into()),
             ("tls-replication", bus.into()),
-            ("cluster-preferred-endpoint-type", if transport.hostnames { "hostname" } else { "ip" }.into()),
+            (
+                "cluster-preferred-endpoint-type",
+                if transport.hostnames { "hostname" } else { "ip" }.into(),
+            ),
         ];
         settings.extend(ports);
         settings

@@ -122,5 +122,9 @@ fn is_within(name: &GeneralName, base: &GeneralName) -> Option<bool> {
 /// In mail addresses and URIs, only a leading dot takes in subdomains.
 fn host_is_within(host: &str, base: &str) -> bool {
     let (host, base) = (host.to_ascii_lowercase(), base.to_ascii_lowercase());
-    if base.starts_with('.') { host.len() > base.len() && host.ends_with(&base) } else { host == base }
+    if base.starts_with('.') {
+        host.len() > base.len() && host.ends_with(&base)
+    } else {
+        host == base
+    }
 }

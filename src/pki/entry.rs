@@ -73,18 +73,24 @@ impl Entry<'_> {
             );
             return Err(self.problem(ProblemKind::TooLarge, &predicate));
         }
-        let readable: Vec<_> =
-            wanted().filter_map(|item| Certificate::parse(item.der.as_ref()?, self.name())).collect();
+        let readable: Vec<_> = wanted()
+            .filter_map(|item| Certificate::parse(item.der.as_ref()?, self.name()))
+            .collect();
         if readable.is_empty() {
             return Err(self.damaged("certificate"));
         }
-        Ok(Certificates { unreadable: count - readable.len(), readable })
+        Ok(Certificates {
+            unreadable: count - readable.len(),
+            readable,
+        })
     }
 
     /// The DER of at least one private key, or the reason why there is none.
     pub(super) fn keys(&self) -> Result<Vec<Vec<u8>>, Problem> {
-        let (keys, rest): (Vec<_>, Vec<_>) =
-            self.items()?.into_iter().partition(|item| item.content == Content::Key);
+        let (keys, rest): (Vec<_>, Vec<_>) = self
+            .items()?
+            .into_iter()
+            .partition(|item| item.content == Content::Key);
         if keys.is_empty() && rest.iter().any(|i| i.content == Content::EncryptedKey) {
             return Err(self.problem(
                 ProblemKind::EncryptedKey,
@@ -177,10 +183,16 @@ fn items(bytes: &[u8]) -> Vec<Item> {
         _ => Vec::new(),
     };
     if values.iter().any(|der| der_content(der) != Content::Other) {
-        let item = |der: &[u8]| Item { content: der_content(der), der: Some(der.to_vec()) };
+        let item = |der: &[u8]| Item {
+            content: der_content(der),
+            der: Some(der.to_vec()),
+        };
         return values.into_iter().map(item).collect();
     }
-    let item = |block: Block| Item { content: block_content(&block), der: block.der() };
+    let item = |block: Block| Item {
+        content: block_content(&block),
+        der: block.der(),
+    };
     let text = String::from_utf8_lossy(bytes);
     pem::blocks(&text).into_iter().map(item).collect()
 }

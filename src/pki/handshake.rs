@@ -30,7 +30,12 @@ pub fn not_after(cert_der: &[u8]) -> Option<Timestamp> {
 pub fn serial(cert_der: &[u8]) -> Option<String> {
     let certificate = parse(cert_der)?;
     let bytes = certificate.tbs().serial_number().as_bytes();
-    Some(hex::encode(bytes.strip_prefix(&[0]).filter(|rest| !rest.is_empty()).unwrap_or(bytes)))
+    Some(hex::encode(
+        bytes
+            .strip_prefix(&[0])
+            .filter(|rest| !rest.is_empty())
+            .unwrap_or(bytes),
+    ))
 }
 
 /// Whether a server's chain, leaf first, is valid under one of the roots. Names are not checked.
@@ -38,7 +43,10 @@ pub fn serial(cert_der: &[u8]) -> Option<String> {
 /// The rules are OpenSSL's, except that every root is tried: one cannot shadow another here.
 pub fn chains_to(chain_der: &[&[u8]], roots_pem: &str, now: Timestamp) -> bool {
     let chain: Option<Vec<_>> = chain_der.iter().map(|der| parse(der)).collect();
-    let bundle = Entry { label: String::new(), bytes: roots_pem.as_bytes() };
+    let bundle = Entry {
+        label: String::new(),
+        bytes: roots_pem.as_bytes(),
+    };
     let (Some([leaf, rest @ ..]), Ok(bundle)) = (chain.as_deref(), bundle.certificates()) else {
         return false;
     };

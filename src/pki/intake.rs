@@ -44,7 +44,10 @@ pub struct Material {
 impl fmt::Debug for Material {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let roots: Vec<_> = self.roots.iter().map(|(root, _)| root).collect();
-        f.debug_struct("Material").field("leaf", &self.leaf).field("roots", &roots).finish_non_exhaustive()
+        f.debug_struct("Material")
+            .field("leaf", &self.leaf)
+            .field("roots", &roots)
+            .finish_non_exhaustive()
     }
 }
 

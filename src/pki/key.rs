@@ -15,7 +15,9 @@ pub(super) struct PrivateKey {
 
 impl PrivateKey {
     pub fn load(der: &[u8]) -> Option<Self> {
-        Self::ecdsa(der).or_else(|| Self::ed25519(der)).or_else(|| Self::rsa(der))
+        Self::ecdsa(der)
+            .or_else(|| Self::ed25519(der))
+            .or_else(|| Self::rsa(der))
     }
 
     pub fn matches(&self, certificate: &Certificate) -> bool {
@@ -31,7 +33,9 @@ impl PrivateKey {
         let pair = pair.ok()?;
         let public_key = pair.public_key().as_ref().to_vec();
         Some(Self {
-            key_type: KeyType::Rsa { bits: rsa_bits(&public_key)? },
+            key_type: KeyType::Rsa {
+                bits: rsa_bits(&public_key)?,
+            },
             pkcs8: pair.as_der().ok()?.as_ref().to_vec(),
             public_key,
         })
@@ -49,7 +53,11 @@ impl PrivateKey {
             // A parsed key remembers which optional fields it came with. One built from numbers does not.
             let scalar = given.private_key().as_be_bytes().ok()?;
             let pair = EcdsaKeyPair::from_private_key_and_public_key(curve, scalar.as_ref(), &public_key);
-            Some(Self { key_type, pkcs8: pair.ok()?.to_pkcs8v1().ok()?.as_ref().to_vec(), public_key })
+            Some(Self {
+                key_type,
+                pkcs8: pair.ok()?.to_pkcs8v1().ok()?.as_ref().to_vec(),
+                public_key,
+            })
         })
     }
 

@@ -36,7 +36,11 @@ pub struct Problem {
 
 impl Problem {
     pub(super) fn new(kind: ProblemKind, message: impl AsRef<str>) -> Self {
-        Self { kind, message: shorten(message.as_ref(), MAX_MESSAGE_BYTES), valid_from: None }
+        Self {
+            kind,
+            message: shorten(message.as_ref(), MAX_MESSAGE_BYTES),
+            valid_from: None,
+        }
     }
 }
 

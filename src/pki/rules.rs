@@ -163,8 +163,16 @@ fn check_usage(path: &[&Certificate], purpose: Purpose) -> Result<(), Problem> {
 fn forbids(certificate: &Certificate, is_leaf: bool, side: Side) -> Option<&'static str> {
     let extensions = &certificate.extensions;
     let (wanted, netscape_bit, cause) = match side {
-        Side::Server => (oid::ID_KP_SERVER_AUTH, 0x40, "its extended key usage lacks serverAuth"),
-        Side::Client => (oid::ID_KP_CLIENT_AUTH, 0x80, "its extended key usage lacks clientAuth"),
+        Side::Server => (
+            oid::ID_KP_SERVER_AUTH,
+            0x40,
+            "its extended key usage lacks serverAuth",
+        ),
+        Side::Client => (
+            oid::ID_KP_CLIENT_AUTH,
+            0x80,
+            "its extended key usage lacks clientAuth",
+        ),
     };
     // This binds CAs too, and anyExtendedKeyUsage does not stand in for either.
     if (extensions.extended_key_usage.as_ref()).is_some_and(|usages| !usages.0.contains(&wanted)) {

@@ -50,12 +50,18 @@ impl KeyType {
     }
 
     pub fn is_weak(self) -> bool {
-        matches!(self, Self::Rsa { bits: ..2048 } | Self::RsaPss { bits: ..2048 } | Self::P192)
+        matches!(
+            self,
+            Self::Rsa { bits: ..2048 } | Self::RsaPss { bits: ..2048 } | Self::P192
+        )
     }
 
     /// Whether the operator's own TLS client can shake hands with a node that has such a key.
     pub fn suits_a_leaf(self) -> bool {
-        matches!(self, Self::Rsa { bits: 2048..=8192 } | Self::P256 | Self::P384 | Self::P521 | Self::Ed25519)
+        matches!(
+            self,
+            Self::Rsa { bits: 2048..=8192 } | Self::P256 | Self::P384 | Self::P521 | Self::Ed25519
+        )
     }
 }
 

@@ -25,8 +25,9 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     for (member, node) in s.nodes().filter(|(_, node)| node.is_held()) {
         let name = &member.name;
         let waiting = |for_what: &str| {
-            Reason::ComparingCopies
-                .note(format!("Primary {name} stopped uncleanly, and takes no write until {for_what}."))
+            Reason::ComparingCopies.note(format!(
+                "Primary {name} stopped uncleanly, and takes no write until {for_what}."
+            ))
         };
         match compare(s, health, member, node) {
             Comparison::YieldsTo(heir, replica) if is_known_to(replica, member, node) && health.knows_of_moves(replica) => {
@@ -48,12 +49,17 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
 /// The vote needs the two to have found each other, and an heir takes only the slots that it has heard of.
 fn is_known_to(heir: &Node, held: &Member, primary: &Node) -> bool {
     let address = held.pod.as_ref().and_then(|pod| pod.ip);
-    heir.peer(primary.id()).is_some_and(|seen| seen.ip == address && seen.slots == primary.myself.slots)
+    heir.peer(primary.id())
+        .is_some_and(|seen| seen.ip == address && seen.slots == primary.myself.slots)
 }
 
 pub fn compare<'a>(s: &'a Snapshot, health: &Health, member: &'a Member, node: &Node) -> Comparison<'a> {
-    let Some(shard) = s.shards.get(member.shard as usize) else { return Comparison::WaitsFor(member) };
-    let is_only_primary = health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name);
+    let Some(shard) = s.shards.get(member.shard as usize) else {
+        return Comparison::WaitsFor(member);
+    };
+    let is_only_primary = health
+        .primary(shard)
+        .is_some_and(|(primary, _)| primary.name == member.name);
     // A failover just after a migration leaves it the moved slots, which nobody else claims.
     let keeps_a_part = health.is_agreed(node) && !health.misses_owner(shard);
     if !(is_only_primary || keeps_a_part) || shard.nodes().any(|(_, any)| any.loading) {
@@ -65,7 +71,10 @@ pub fn compare<'a>(s: &'a Snapshot, health: &Health, member: &'a Member, node: &
     let furthest = replicas()
         .filter(|(_, replica)| replica.keys > 0 || is_newer(s, replica, node))
         .max_by_key(|(other, replica)| (replica.offset, replica.has_synced, !other.is_terminating()));
-    let unseen = shard.members.iter().find(|other| may_be_newer(s, health, other, member, node));
+    let unseen = shard
+        .members
+        .iter()
+        .find(|other| may_be_newer(s, health, other, member, node));
     let yields = newer().any(|(_, replica)| replica.has_synced || unseen.is_none());
     match (furthest, unseen) {
         (Some((heir, replica)), _) if yields => Comparison::YieldsTo(heir, replica),
@@ -90,5 +99,9 @@ fn may_be_newer(s: &Snapshot, health: &Health, other: &Member, held: &Member, pr
     let started = held.pod.as_ref().and_then(|pod| pod.running_since);
     let is_patient = started.is_none_or(|at| s.now < later(at, PATIENCE_WITH_AOF));
     was_its_replica
-        && if primary.appends { other.is_silent() && is_patient } else { health.may_hide_a_copy(other) }
+        && if primary.appends {
+            other.is_silent() && is_patient
+        } else {
+            health.may_hide_a_copy(other)
+        }
 }

@@ -64,8 +64,16 @@ pub struct Plan {
 
 pub fn plan(s: &Snapshot) -> Plan {
     let hides_users = s.state.hides_users || s.spec.hides_users;
-    let state = StoredState { format: FORMAT, hides_users, ..s.state.clone() };
-    let mut plan = Plan { state, stores_state: true, ..Plan::default() };
+    let state = StoredState {
+        format: FORMAT,
+        hides_users,
+        ..s.state.clone()
+    };
+    let mut plan = Plan {
+        state,
+        stores_state: true,
+        ..Plan::default()
+    };
     let health = Health::of(s);
     if s.knowledge() == Knowledge::Lost {
         rebuild::plan(s, &health, &mut plan);
@@ -100,7 +108,12 @@ pub fn plan(s: &Snapshot) -> Plan {
 
 /// For when the API server refuses to store the state: all that can go on from what is stored already.
 pub fn plan_without_storing(s: &Snapshot, refusal: Note) -> Plan {
-    let mut plan = Plan { state: s.state.clone(), problems: vec![refusal], poll: true, ..Plan::default() };
+    let mut plan = Plan {
+        state: s.state.clone(),
+        problems: vec![refusal],
+        poll: true,
+        ..Plan::default()
+    };
     let health = Health::of(s);
     if s.knowledge() == Knowledge::Known {
         access::revoke(s, &mut plan.state.settings);

@@ -16,8 +16,9 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     let secret = s.spec.names.serving_secret();
     match rebuilt(s, health, plan) {
         Ok(state) => {
-            let note = Reason::StateRebuilt
-                .note(format!("Made Secret {secret} again, from the spec and the nodes."));
+            let note = Reason::StateRebuilt.note(format!(
+                "Made Secret {secret} again, from the spec and the nodes."
+            ));
             plan.state = state;
             plan.news.push(note.clone());
             plan.progress = Some(note);
@@ -40,8 +41,12 @@ fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<StoredState
     if had_tls && s.spec.tls.is_none() && !s.spec.tls_is_stated {
         return Err("The cluster has TLS, and spec.tls is gone. Put it back.".into());
     }
-    let offer =
-        s.offer.as_ref().map(Result::as_ref).transpose().map_err(|refusal| refusal.note.message.clone())?;
+    let offer = s
+        .offer
+        .as_ref()
+        .map(Result::as_ref)
+        .transpose()
+        .map_err(|refusal| refusal.note.message.clone())?;
     if s.nodes().next().is_none() && s.members().any(Member::is_silent) {
         return Err(format!(
             "No node lets the operator in. Restore that Secret or the password in Secret {}, or delete the pods.",
@@ -70,7 +75,9 @@ fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<StoredState
             if !access::logins_are_stored(s, &state.settings) {
                 return Err("TLS and the users have both been changed. Take both changes back.".into());
             }
-            state.earlier_transports.extend(state.transport.replace(s.spec.transport()));
+            state
+                .earlier_transports
+                .extend(state.transport.replace(s.spec.transport()));
             state.switched_at = None;
         }
         None => {}
@@ -81,8 +88,10 @@ fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<StoredState
 /// What the spec asks, with the ports and bus that the nodes have: a switch of those must be made together.
 fn transport_of_nodes(s: &Snapshot) -> Transport {
     let wanted = s.spec.transport();
-    let safe =
-        s.nodes().map(|(_, node)| node.wire.transport).filter(|present| !present.admits_more_than(&wanted));
+    let safe = s
+        .nodes()
+        .map(|(_, node)| node.wire.transport)
+        .filter(|present| !present.admits_more_than(&wanted));
     safe.min_by_key(|present| *present != wanted).unwrap_or(wanted)
 }
 
@@ -103,10 +112,15 @@ fn proven_settings(
     }
     // With nowhere to store a trial, a silent node may be the canary of the last one.
     if let Some(silent) = s.members().find(|member| member.is_silent()) {
-        return Err(format!("The spec has changed, and {} does not answer. Delete that pod.", silent.name));
+        return Err(format!(
+            "The spec has changed, and {} does not answer. Delete that pod.",
+            silent.name
+        ));
     }
     let transport = s.spec.transport();
-    let canary = trial::choose(s, health, |_, node| !node.wire.transport.admits_more_than(&transport));
+    let canary = trial::choose(s, health, |_, node| {
+        !node.wire.transport.admits_more_than(&transport)
+    });
     let (member, node) = canary.ok_or(
         "TLS and the logins have both been changed, and no node can try that safely. Take both changes back.",
     )?;

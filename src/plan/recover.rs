@@ -33,7 +33,10 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
 
 /// A primary whose pod is being deleted waits a few seconds for this before it stops.
 fn hand_over(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
-    let Some((leaving, primary)) = health.primary(shard).filter(|(member, _)| member.is_terminating()) else {
+    let Some((leaving, primary)) = health
+        .primary(shard)
+        .filter(|(member, _)| member.is_terminating())
+    else {
         return;
     };
     plan.poll = true;
@@ -44,9 +47,17 @@ fn hand_over(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
         .nodes()
         .filter(|(member, node)| node.follows(primary.id()) && node.link_up && !member.is_terminating());
     if let Some((heir, _)) = synced.min_by_key(|(member, _)| !due::is_findable(s, &plan.state, member)) {
-        let note = Reason::FailingOver
-            .note(format!("Promoting {}, as primary {} is stopping.", heir.name, leaving.name));
-        plan.take(Step::Promote { pod: heir.name.clone(), how: Failover::Graceful }, note);
+        let note = Reason::FailingOver.note(format!(
+            "Promoting {}, as primary {} is stopping.",
+            heir.name, leaving.name
+        ));
+        plan.take(
+            Step::Promote {
+                pod: heir.name.clone(),
+                how: Failover::Graceful,
+            },
+            note,
+        );
     }
 }
 
@@ -80,7 +91,10 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     let heir =
         followers.max_by_key(|(member, node)| (node.holds_data(), !member.is_terminating(), node.offset));
     let how = health.failover_from(&owner.id, heir.map(|(_, node)| node));
-    let shard = health.place_of(owner).map(|(shard, _)| shard).or(heir.map(|(member, _)| member.shard));
+    let shard = health
+        .place_of(owner)
+        .map(|(shard, _)| shard)
+        .or(heir.map(|(member, _)| member.shard));
     // Slots are served empty only once the loss is on record.
     let may_give_up = plan.stores_state && !copy_may_return(s, health, shard, owner);
 
@@ -97,14 +111,18 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
     };
     // Slots that had only just arrived are missing from the claim of a replica that took over by itself.
     let successor = (shard.and_then(|shard| s.shards.get(shard as usize))).and_then(|shard| {
-        shard.nodes().find(|(_, node)| node.owns_slots() && node.myself.epoch >= owner.epoch)
+        shard
+            .nodes()
+            .find(|(_, node)| node.owns_slots() && node.myself.epoch >= owner.epoch)
     });
     let left_behind = owner.slots.without(&health.claimed_slots());
     match heir {
-        Some((member, node)) if !health.knows_of_moves(node) => plan.wait_for_nodes(
-            Reason::PrimaryLost
-                .note(format!("Waiting for {} to hear which slots have left primary {name}.", member.name)),
-        ),
+        Some((member, node)) if !health.knows_of_moves(node) => {
+            plan.wait_for_nodes(Reason::PrimaryLost.note(format!(
+                "Waiting for {} to hear which slots have left primary {name}.",
+                member.name
+            )))
+        }
         None if absence == Absence::Final
             && may_give_up
             && !left_behind.is_empty()
@@ -119,20 +137,30 @@ fn succeed(s: &Snapshot, health: &Health, owner: &Peer, plan: &mut Plan) {
         Some((member, node)) if node.holds_data() && (is_gone(node) || is_down(node)) => {
             let note =
                 Reason::PrimaryLost.note(format!("Promoting {}, as primary {name} is gone.", member.name));
-            plan.take(Step::Promote { pod: member.name.clone(), how }, note);
+            plan.take(
+                Step::Promote {
+                    pod: member.name.clone(),
+                    how,
+                },
+                note,
+            );
         }
         // New writes would go with a pod that is stopping.
         Some((member, node)) if is_gone(node) && may_give_up && !member.is_terminating() => {
             record_loss(s.now, [member.shard], plan);
-            plan.stage([Step::Promote { pod: member.name.clone(), how }]);
+            plan.stage([Step::Promote {
+                pod: member.name.clone(),
+                how,
+            }]);
             plan.poll = true;
         }
         // Once it is forgotten, its slots have no owner and are assigned anew.
         None if absence == Absence::Final && may_give_up => {
             let knowing = s.nodes().filter(|(_, node)| node.peer(&owner.id).is_some());
-            plan.stage(
-                knowing.map(|(member, _)| Step::Forget { pod: member.name.clone(), node: owner.id.clone() }),
-            );
+            plan.stage(knowing.map(|(member, _)| Step::Forget {
+                pod: member.name.clone(),
+                node: owner.id.clone(),
+            }));
             plan.poll = true;
         }
         _ => plan.wait_for_nodes(
@@ -152,7 +180,8 @@ fn copy_may_return(s: &Snapshot, health: &Health, shard: Option<u32>, owner: &Pe
     let is_hidden =
         |member: &Member| shard.is_none_or(|shard| shard == member.shard) && health.may_hide_a_copy(member);
     s.members().any(is_hidden)
-        || s.nodes().any(|(member, node)| Some(member.shard) == shard && has_earlier_copy(node))
+        || s.nodes()
+            .any(|(member, node)| Some(member.shard) == shard && has_earlier_copy(node))
         || shard.is_some_and(|shard| claims::size_to_rescue(s, health, shard).is_some())
 }
 
@@ -160,7 +189,10 @@ pub fn record_loss(now: Timestamp, shards: impl IntoIterator<Item = u32>, plan: 
     if plan.state.formed {
         let same_incident = |loss: &DataLoss| now < later(loss.at, SignedDuration::from_mins(1));
         let earlier = plan.state.data_loss.take().filter(same_incident);
-        let mut loss = earlier.unwrap_or(DataLoss { shards: Default::default(), at: whole_seconds(now) });
+        let mut loss = earlier.unwrap_or(DataLoss {
+            shards: Default::default(),
+            at: whole_seconds(now),
+        });
         loss.shards.extend(shards);
         plan.state.data_loss = Some(loss);
     }
@@ -170,21 +202,30 @@ pub fn record_loss(now: Timestamp, shards: impl IntoIterator<Item = u32>, plan: 
 /// alone can tell when the volume is free.
 fn free_lost_pods(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan) {
     let primary = health.primary(shard).filter(|(_, node)| node.owns_slots());
-    for member in shard.members.iter().filter(|member| member.node.is_err() && !s.spec.is_persistent()) {
+    for member in shard
+        .members
+        .iter()
+        .filter(|member| member.node.is_err() && !s.spec.is_persistent())
+    {
         let Some(pod) = &member.pod else { continue };
         // Its kubelet may be gone while its server runs on, with keys that can still be saved.
         let is_heard =
             |peer: &Peer| peer.pod.as_ref() == Some(&member.name) && peer.ip == pod.ip && !peer.failing;
         let is_heard_by = |node: &Node| node.peers.iter().any(is_heard);
-        if primary.map_or_else(|| s.nodes().any(|(_, node)| is_heard_by(node)), |(_, node)| is_heard_by(node))
-        {
+        if primary.map_or_else(
+            || s.nodes().any(|(_, node)| is_heard_by(node)),
+            |(_, node)| is_heard_by(node),
+        ) {
             continue;
         }
         let failing =
             primary.is_some_and(|(_, node)| node.peers.iter().any(|peer| peer.ip == pod.ip && peer.failing));
         let unready = pod.unready_since.filter(|_| failing && member.is_silent());
-        let Some(lost_at) =
-            unready.into_iter().chain(pod.deletion_deadline).min().map(|since| later(since, LOST_AFTER))
+        let Some(lost_at) = unready
+            .into_iter()
+            .chain(pod.deletion_deadline)
+            .min()
+            .map(|since| later(since, LOST_AFTER))
         else {
             continue;
         };
@@ -192,7 +233,13 @@ fn free_lost_pods(s: &Snapshot, health: &Health, shard: &Shard, plan: &mut Plan)
         if s.now >= lost_at {
             let note =
                 Reason::PodReplaced.note(format!("Replacing {}, which no longer answers.", member.name));
-            plan.take(Step::ForceDelete { pod: member.name.clone(), uid: pod.uid.clone() }, note);
+            plan.take(
+                Step::ForceDelete {
+                    pod: member.name.clone(),
+                    uid: pod.uid.clone(),
+                },
+                note,
+            );
         }
     }
 }

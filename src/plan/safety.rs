@@ -36,27 +36,46 @@ fn sees_rightly(witness: &Node, own: &Peer) -> bool {
     if !has_joined(witness) {
         return credits_no_more(witness, own);
     }
-    let seen = if witness.id() == &own.id { Some(&witness.myself) } else { witness.peer(&own.id) };
+    let seen = if witness.id() == &own.id {
+        Some(&witness.myself)
+    } else {
+        witness.peer(&own.id)
+    };
     seen.is_some_and(|seen| seen.follows == own.follows && seen.slots == own.slots && !seen.failing)
 }
 
 fn credits_no_more(witness: &Node, own: &Peer) -> bool {
-    witness.peer(&own.id).is_none_or(|seen| seen.slots.without(&own.slots).is_empty())
+    witness
+        .peer(&own.id)
+        .is_none_or(|seen| seen.slots.without(&own.slots).is_empty())
 }
 
 impl<'a> Health<'a> {
     pub fn of(s: &'a Snapshot) -> Health<'a> {
         let live: BTreeMap<&str, &Node> = s.nodes().map(|(_, node)| (node.id().as_str(), node)).collect();
-        let witnesses = || s.nodes().filter(|(member, _)| !member.is_terminating()).map(|(_, node)| node);
-        let mut agreed = if witnesses().any(has_joined) { live.clone() } else { BTreeMap::new() };
+        let witnesses = || {
+            s.nodes()
+                .filter(|(member, _)| !member.is_terminating())
+                .map(|(_, node)| node)
+        };
+        let mut agreed = if witnesses().any(has_joined) {
+            live.clone()
+        } else {
+            BTreeMap::new()
+        };
         for witness in witnesses() {
             agreed.retain(|_, node| sees_rightly(witness, &node.myself));
         }
 
         // A claim with an older epoch is that of a former primary, back from its volume with stale data.
         let taken_over = |peer: &Peer| {
-            let heirs = live.values().map(|node| &node.myself).filter(|heir| heir.epoch >= peer.epoch);
-            peer.slots.without(&Slots::union(heirs.map(|heir| &heir.slots))).is_empty()
+            let heirs = live
+                .values()
+                .map(|node| &node.myself)
+                .filter(|heir| heir.epoch >= peer.epoch);
+            peer.slots
+                .without(&Slots::union(heirs.map(|heir| &heir.slots)))
+                .is_empty()
         };
         let mut missing_owners = BTreeMap::new();
         for peer in live.values().flat_map(|node| node.peers.iter()) {
@@ -69,7 +88,12 @@ impl<'a> Health<'a> {
                 missing_owners.insert(id, peer);
             }
         }
-        Health { live, agreed, missing_owners, snapshot: s }
+        Health {
+            live,
+            agreed,
+            missing_owners,
+            snapshot: s,
+        }
     }
 
     pub(super) fn is_live(&self, id: &str) -> bool {
@@ -116,17 +140,25 @@ impl<'a> Health<'a> {
 
     /// Whether no node still credits this one with slots that it has given away.
     pub(super) fn is_not_overrated(&self, node: &Node) -> bool {
-        self.live.values().all(|witness| credits_no_more(witness, &node.myself))
+        self.live
+            .values()
+            .all(|witness| credits_no_more(witness, &node.myself))
     }
 
     /// The slots that no view gives to any node, or only to one that has lost track of them itself.
     pub(super) fn unowned_slots(&self) -> Slots {
-        let assigned: BTreeMap<&str, Slots> =
-            self.live.iter().map(|(id, node)| (*id, node.assigned_slots())).collect();
+        let assigned: BTreeMap<&str, Slots> = self
+            .live
+            .iter()
+            .map(|(id, node)| (*id, node.assigned_slots()))
+            .collect();
         if assigned.values().all(|slots| *slots == Slots::all()) && !assigned.is_empty() {
             return Slots::default();
         }
-        let credits = self.live.values().flat_map(|node| node.peers.iter().chain([&node.myself]));
+        let credits = self
+            .live
+            .values()
+            .flat_map(|node| node.peers.iter().chain([&node.myself]));
         let valid = |peer: &Peer| match assigned.get(peer.id.as_str()) {
             Some(known) => peer.slots.within(known),
             None => peer.slots.clone(),
@@ -144,7 +176,10 @@ impl<'a> Health<'a> {
     /// Whether a member that did not answer may own slots.
     pub fn may_lead_unseen(&self, member: &Member) -> bool {
         self.live.is_empty()
-            || self.missing_owners.values().any(|owner| owner.pod.as_ref() == Some(&member.name))
+            || self
+                .missing_owners
+                .values()
+                .any(|owner| owner.pod.as_ref() == Some(&member.name))
     }
 
     /// The one member that owns slots or, in a shard that has none yet, the one that will.
@@ -156,8 +191,9 @@ impl<'a> Health<'a> {
             (Some(_), Some(_)) => None,
             (None, _) => {
                 let followed = |node: &Node| shard.nodes().any(|(_, other)| other.follows(node.id()));
-                let candidates =
-                    shard.nodes().filter(|(member, node)| !node.is_replica() && !member.is_terminating());
+                let candidates = shard
+                    .nodes()
+                    .filter(|(member, node)| !node.is_replica() && !member.is_terminating());
                 candidates.min_by_key(|(_, node)| !followed(node))
             }
         }
@@ -199,18 +235,27 @@ impl<'a> Health<'a> {
 
     /// A replica claims all that it credits its primary with, and would take back slots that have just moved away.
     pub(super) fn knows_of_moves(&self, heir: &Node) -> bool {
-        let Some(credited) = heir.myself.follows.as_ref().and_then(|id| heir.peer(id)) else { return true };
-        let mut newer =
-            self.live.values().map(|node| &node.myself).filter(|other| other.epoch > credited.epoch);
+        let Some(credited) = heir.myself.follows.as_ref().and_then(|id| heir.peer(id)) else {
+            return true;
+        };
+        let mut newer = self
+            .live
+            .values()
+            .map(|node| &node.myself)
+            .filter(|other| other.epoch > credited.epoch);
         !newer.any(|other| other.id != credited.id && !credited.slots.within(&other.slots).is_empty())
     }
 
     /// How to replace a primary without its help. A primary that has forgotten it cannot vote on its successor.
     pub(super) fn failover_from(&self, primary: &str, heir: Option<&Node>) -> Failover {
         let owners = || self.live.values().filter(|node| node.owns_slots());
-        let voters = owners().filter(|node| node.id() == primary || node.peer(primary).is_some()).count();
+        let voters = owners()
+            .filter(|node| node.id() == primary || node.peer(primary).is_some())
+            .count();
         // The heir counts the votes, and may still take a primary that has just lost its slots for a voter.
-        let expected = heir.map_or(0, |heir| heir.peers.iter().filter(|peer| !peer.slots.is_empty()).count());
+        let expected = heir.map_or(0, |heir| {
+            heir.peers.iter().filter(|peer| !peer.slots.is_empty()).count()
+        });
         if 2 * voters > expected.max(owners().count() + self.missing_owners.len()) {
             Failover::Force
         } else {
@@ -226,7 +271,9 @@ impl<'a> Health<'a> {
     }
 
     pub(super) fn is_migrating(&self) -> bool {
-        self.live.values().any(|node| node.migration == Some(Migration::Running))
+        self.live
+            .values()
+            .any(|node| node.migration == Some(Migration::Running))
     }
 
     /// Whether clients can use the shard. Its peers vouch for a primary that only we cannot reach.
@@ -234,9 +281,14 @@ impl<'a> Health<'a> {
         let vouched_for = |(id, peer): (&&str, &&Peer)| {
             self.place_of(peer).is_some_and(|(index, _)| index == shard.index)
                 && self.absence(peer) == Absence::Silent
-                && self.live.values().all(|node| node.peer(id).is_none_or(|seen| !seen.failing))
+                && self
+                    .live
+                    .values()
+                    .all(|node| node.peer(id).is_none_or(|seen| !seen.failing))
         };
-        shard.nodes().any(|(_, node)| node.owns_slots() && node.cluster_ok && !node.is_held())
+        shard
+            .nodes()
+            .any(|(_, node)| node.owns_slots() && node.cluster_ok && !node.is_held())
             || self.missing_owners.iter().any(vouched_for)
     }
 
@@ -247,14 +299,27 @@ impl<'a> Health<'a> {
 
     /// Whether every slot has an owner that serves it.
     pub fn serves_all_slots(&self) -> bool {
-        let (claimed, missing) = (self.claimed_slots(), self.missing_owners.values().map(|peer| &peer.slots));
+        let (claimed, missing) = (
+            self.claimed_slots(),
+            self.missing_owners.values().map(|peer| &peer.slots),
+        );
         // Nodes answer at different moments, so slots that have just moved may be known only to their giver.
         let peers = self.live.values().flat_map(|node| node.peers.iter());
-        let given = peers.filter(|peer| self.is_live(&peer.id)).map(|peer| &peer.slots);
+        let given = peers
+            .filter(|peer| self.is_live(&peer.id))
+            .map(|peer| &peer.slots);
         let holds_slots =
             |shard: &&Shard| self.misses_owner(shard) || shard.nodes().any(|(_, node)| node.owns_slots());
         Slots::union(missing.chain(given).chain([&claimed])) == Slots::all()
-            && self.missing_owners.values().all(|peer| self.absence(peer) == Absence::Silent)
-            && self.snapshot.shards.iter().filter(holds_slots).all(|shard| self.is_serving(shard))
+            && self
+                .missing_owners
+                .values()
+                .all(|peer| self.absence(peer) == Absence::Silent)
+            && self
+                .snapshot
+                .shards
+                .iter()
+                .filter(holds_slots)
+                .all(|shard| self.is_serving(shard))
     }
 }

@@ -286,10 +286,17 @@ impl Remains {
     /// The ports on which nodes may listen. A switch may have been under way, or the spec changed since.
     pub fn transports(&self, wanted: Transport) -> Vec<Transport> {
         let tls_ports = self.port.into_iter().chain([CLIENT_PORT]);
-        let tls = tls_ports.map(|tls_port| Transport { tls_port, ..Transport::default() });
-        let plaintext =
-            self.had_plaintext.then_some(Transport { plain_port: CLIENT_PORT, ..Transport::default() });
-        let shown = tls.filter(|_| self.had_tls || !self.leaves.is_empty()).chain(plaintext);
+        let tls = tls_ports.map(|tls_port| Transport {
+            tls_port,
+            ..Transport::default()
+        });
+        let plaintext = self.had_plaintext.then_some(Transport {
+            plain_port: CLIENT_PORT,
+            ..Transport::default()
+        });
+        let shown = tls
+            .filter(|_| self.had_tls || !self.leaves.is_empty())
+            .chain(plaintext);
         [wanted].into_iter().chain(shown).collect()
     }
 }
@@ -309,8 +316,14 @@ impl Snapshot {
     /// All that the spec asks of running nodes, or the first fault in it.
     pub fn settings(&self) -> Result<Settings, Note> {
         let config = self.spec.config.as_ref().map_err(Note::clone)?.live.clone();
-        let users = self.users.iter().map(|(name, rules)| Ok((name.clone(), rules.clone()?)));
-        Ok(Settings { config, users: users.collect::<Result<_, Note>>()? })
+        let users = self
+            .users
+            .iter()
+            .map(|(name, rules)| Ok((name.clone(), rules.clone()?)));
+        Ok(Settings {
+            config,
+            users: users.collect::<Result<_, Note>>()?,
+        })
     }
 
     pub fn members(&self) -> impl Iterator<Item = &Member> {
@@ -338,13 +351,20 @@ impl Snapshot {
 
     /// Of those, the one that was deployed first. Where that is not known, the first to expire.
     pub fn oldest_served(&self, state: &StoredState) -> Option<&Served> {
-        let age = |served: &&Served| state.deployed.iter().position(|known| *known == served.fingerprint);
-        self.served().max_by_key(|served| (age(served).unwrap_or(usize::MAX), Reverse(served.not_after)))
+        let age = |served: &&Served| {
+            state
+                .deployed
+                .iter()
+                .position(|known| *known == served.fingerprint)
+        };
+        self.served()
+            .max_by_key(|served| (age(served).unwrap_or(usize::MAX), Reverse(served.not_after)))
     }
 
     /// Replicas use the padded name for as long as every node takes it, since an earlier release knows no other.
     pub fn replicates_by_secret_name(&self, state: &StoredState) -> bool {
-        self.nodes().any(|(_, node)| naming(state, node) == Naming::Secret)
+        self.nodes()
+            .any(|(_, node)| naming(state, node) == Naming::Secret)
     }
 }
 
@@ -368,7 +388,9 @@ impl Shard {
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = (&Member, &Node)> {
-        self.members.iter().filter_map(|member| Some((member, member.node.as_ref().ok()?)))
+        self.members
+            .iter()
+            .filter_map(|member| Some((member, member.node.as_ref().ok()?)))
     }
 }
 
@@ -383,7 +405,9 @@ impl Member {
     }
 
     pub fn is_terminating(&self) -> bool {
-        self.pod.as_ref().is_some_and(|pod| pod.deletion_deadline.is_some())
+        self.pod
+            .as_ref()
+            .is_some_and(|pod| pod.deletion_deadline.is_some())
     }
 
     pub fn uid(&self) -> &str {

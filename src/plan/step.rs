@@ -155,20 +155,33 @@ impl From<Step> for Action {
 impl Step {
     /// The claim needs the newest epoch, or a peer that has missed a migration would take the slots away again.
     pub(super) fn assign(s: &Snapshot, member: &Member, node: &Node, slots: Slots) -> Step {
-        let views = s.nodes().flat_map(|(_, any)| any.peers.iter().chain([&any.myself]));
+        let views = s
+            .nodes()
+            .flat_map(|(_, any)| any.peers.iter().chain([&any.myself]));
         let newest = views.map(|view| view.epoch).max().unwrap_or(0);
         let epoch = (node.peers.is_empty() && node.myself.epoch == 0)
             .then(|| newest.saturating_add(u64::from(member.shard) + 1));
         let miscredited = slots.within(&node.assigned_slots());
-        Step::AssignSlots { pod: member.name.clone(), slots, miscredited, epoch }
+        Step::AssignSlots {
+            pod: member.name.clone(),
+            slots,
+            miscredited,
+            epoch,
+        }
     }
 
     pub(super) fn evict(member: &Member) -> Step {
-        Step::Evict { pod: member.name.clone(), uid: member.uid().to_owned() }
+        Step::Evict {
+            pod: member.name.clone(),
+            uid: member.uid().to_owned(),
+        }
     }
 
     pub(super) fn announced(self, note: Note) -> Action {
-        Action { step: self, event: Some(note) }
+        Action {
+            step: self,
+            event: Some(note),
+        }
     }
 
     pub(super) fn changes_the_picture(&self) -> bool {

@@ -34,7 +34,10 @@ pub fn requested_names(spec: &Spec, issuer: &Issuer, shards: u32) -> (Option<Str
         }
         dns_names.push(names.host(&service));
     }
-    let fits = dns_names.iter().find(|name| name.len() <= LONGEST_COMMON_NAME).cloned();
+    let fits = dns_names
+        .iter()
+        .find(|name| name.len() <= LONGEST_COMMON_NAME)
+        .cloned();
     if options.omit_wildcards == Some(true) {
         dns_names.extend(spec.possible_pods(shards).map(|pod| names.pod_host(&pod)));
     } else {
@@ -46,13 +49,25 @@ pub fn requested_names(spec: &Spec, issuer: &Issuer, shards: u32) -> (Option<Str
             dns_names.push(extra.clone());
         }
     }
-    (options.common_name.clone().filter(|name| !name.is_empty()).or(fits), dns_names)
+    (
+        options
+            .common_name
+            .clone()
+            .filter(|name| !name.is_empty())
+            .or(fits),
+        dns_names,
+    )
 }
 
 /// cert-manager's default has neither server nor client authentication.
 fn usages(server: bool) -> Option<Vec<String>> {
     let usages = ["digital signature", "key encipherment", "client auth"].into_iter();
-    Some(usages.chain(server.then_some("server auth")).map(str::to_owned).collect())
+    Some(
+        usages
+            .chain(server.then_some("server auth"))
+            .map(str::to_owned)
+            .collect(),
+    )
 }
 
 /// A Certificate says Ready once it is issued, so these tell `kubectl get certificates -L` the rest.
@@ -73,24 +88,44 @@ fn rollout_of(plan: &Plan) -> String {
 impl Renderer<'_> {
     pub(super) fn certificate(&self, s: &Snapshot, plan: &Plan) -> Desired {
         let name = self.spec.names.certificate();
-        let Some(issuer) = self.spec.issuer() else { return absent(Kind::Certificate, name) };
+        let Some(issuer) = self.spec.issuer() else {
+            return absent(Kind::Certificate, name);
+        };
         let (common_name, dns_names) = requested_names(self.spec, issuer, plan.state.shards);
-        let mut spec =
-            CertificateSpec { common_name, dns_names: Some(dns_names), ..self.issued_by(issuer, &name) };
-        if self.spec.tls.as_ref().is_some_and(|tls| tls.peer_secret.is_some()) {
-            spec.usages.iter_mut().for_each(|usages| usages.retain(|usage| usage != "client auth"));
+        let mut spec = CertificateSpec {
+            common_name,
+            dns_names: Some(dns_names),
+            ..self.issued_by(issuer, &name)
+        };
+        if self
+            .spec
+            .tls
+            .as_ref()
+            .is_some_and(|tls| tls.peer_secret.is_some())
+        {
+            spec.usages
+                .iter_mut()
+                .for_each(|usages| usages.retain(|usage| usage != "client auth"));
         }
-        let served =
-            s.oldest_served(&plan.state).and_then(|leaf| plan.state.revisions.get(&leaf.fingerprint));
+        let served = s
+            .oldest_served(&plan.state)
+            .and_then(|leaf| plan.state.revisions.get(&leaf.fingerprint));
         let metadata = progress_labels(served.copied(), &rollout_of(plan));
-        self.object(Kind::Certificate, name, json!({"metadata": metadata, "spec": spec}))
+        self.object(
+            Kind::Certificate,
+            name,
+            json!({"metadata": metadata, "spec": spec}),
+        )
     }
 
     pub(super) fn client_certificate(&self, client: &ClientCertificate, s: &Snapshot) -> Option<Desired> {
         let name = self.spec.names.user_certificate(&client.user);
         let Some(issuer) = self.spec.issuer().filter(|_| client.wanted) else {
             // A user whose copy has only moved to another Secret keeps its Certificate.
-            let moved = s.clients.iter().any(|other| other.wanted && other.user == client.user);
+            let moved = s
+                .clients
+                .iter()
+                .any(|other| other.wanted && other.user == client.user);
             return (!moved).then(|| absent(Kind::Certificate, name));
         };
         let spec = CertificateSpec {
@@ -100,15 +135,27 @@ impl Renderer<'_> {
         };
         let phase = match &client.copied {
             None => Phase::Pending,
-            Some(copied) if client.issued.as_ref().is_some_and(|issued| issued.id != copied.id) => {
+            Some(copied)
+                if client
+                    .issued
+                    .as_ref()
+                    .is_some_and(|issued| issued.id != copied.id) =>
+            {
                 Phase::AddingTrust
             }
             Some(_) => Phase::Current,
         };
-        let copied_revision =
-            client.certificate.as_ref().filter(|_| phase == Phase::Current).and_then(|c| c.status.revision);
+        let copied_revision = client
+            .certificate
+            .as_ref()
+            .filter(|_| phase == Phase::Current)
+            .and_then(|c| c.status.revision);
         let metadata = progress_labels(copied_revision, &format!("{phase:?}"));
-        Some(self.object(Kind::Certificate, name, json!({"metadata": metadata, "spec": spec})))
+        Some(self.object(
+            Kind::Certificate,
+            name,
+            json!({"metadata": metadata, "spec": spec}),
+        ))
     }
 
     fn issued_by(&self, issuer: &Issuer, name: &str) -> CertificateSpec {
@@ -158,7 +205,11 @@ impl Renderer<'_> {
         if !client.wanted {
             return Some(absent(Kind::Secret, client.secret.clone()));
         }
-        let data = [("tls.crt", &*pair?.chain_pem), ("tls.key", &pair?.key_pem), (CA_KEY, ca?)];
+        let data = [
+            ("tls.crt", &*pair?.chain_pem),
+            ("tls.key", &pair?.key_pem),
+            (CA_KEY, ca?),
+        ];
         let data = BTreeMap::from(data.map(|(key, text)| (key.to_owned(), text.to_owned())));
         Some(self.secret(client.secret.clone(), "kubernetes.io/tls", data))
     }

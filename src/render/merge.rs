@@ -8,7 +8,10 @@ pub fn is_applied(desired: &Value, actual: &Value) -> bool {
         (Value::Object(fields), _) => fields.iter().all(|(key, field)| is_applied(field, &actual[key])),
         (Value::Array(items), Value::Array(others)) => {
             items.len() == others.len()
-                && items.iter().zip(others).all(|(item, other)| is_applied(item, other))
+                && items
+                    .iter()
+                    .zip(others)
+                    .all(|(item, other)| is_applied(item, other))
         }
         (Value::Array(items), Value::Null) => items.is_empty(),
         (Value::String(text), Value::Null) => text.is_empty(),

@@ -52,7 +52,10 @@ impl Renderer<'_> {
             self.disruption_budget(shard, s.sees_drains, plan.without_heir.contains(&shard.index))
         };
         objects.extend(s.shards.iter().map(budget));
-        objects.extend(s.members().filter_map(|member| self.pod_metadata(member, s.sees_drains)));
+        objects.extend(
+            s.members()
+                .filter_map(|member| self.pod_metadata(member, s.sees_drains)),
+        );
         // What clients were told stays as it is until we know again what the nodes have.
         if s.knowledge() != Knowledge::Lost {
             objects.extend(self.objects_for_clients(s, plan, keyring));
@@ -63,8 +66,9 @@ impl Renderer<'_> {
     fn objects_for_clients(&self, s: &Snapshot, plan: &Plan, keyring: &Keyring) -> Vec<Desired> {
         let transport = plan.state.transport.unwrap_or(self.spec.transport());
         let published = plan.state.roots.iter().filter(|trusted| !trusted.peers_only);
-        let ca =
-            keyring.bundle(published.map(|trusted| &*trusted.root.fingerprint)).filter(|pem| !pem.is_empty());
+        let ca = keyring
+            .bundle(published.map(|trusted| &*trusted.root.fingerprint))
+            .filter(|pem| !pem.is_empty());
         let mut objects = vec![
             self.ca_config_map(ca.as_deref()),
             self.headless_service(transport),
@@ -76,7 +80,10 @@ impl Renderer<'_> {
             objects.push(absent(Kind::CertificateRequest, self.spec.names.issuer_check()));
         }
         for client in &s.clients {
-            let pair = plan.client_leaves.get(&client.user).and_then(|id| keyring.leaves.get(id));
+            let pair = plan
+                .client_leaves
+                .get(&client.user)
+                .and_then(|id| keyring.leaves.get(id));
             objects.extend(self.client_certificate(client, s));
             objects.extend(self.client_secret(client, pair, ca.as_deref()));
         }
@@ -85,7 +92,10 @@ impl Renderer<'_> {
 
     /// Whether an existing object is one that we made. One whose owner was stripped, as by a restore, still is.
     pub fn owns(&self, object: &Value) -> bool {
-        match object["metadata"]["ownerReferences"].as_array().filter(|owners| !owners.is_empty()) {
+        match object["metadata"]["ownerReferences"]
+            .as_array()
+            .filter(|owners| !owners.is_empty())
+        {
             Some(owners) => owners.iter().any(|owner| owner["uid"] == self.uid),
             None => self.is_labelled(object),
         }
@@ -97,9 +107,16 @@ impl Renderer<'_> {
     }
 
     fn selector(&self, shard: Option<u32>) -> BTreeMap<String, String> {
-        let cluster = [(CLUSTER_LABEL, self.spec.names.cluster.clone()), (MANAGED_BY_LABEL, OPERATOR.into())];
+        let cluster = [
+            (CLUSTER_LABEL, self.spec.names.cluster.clone()),
+            (MANAGED_BY_LABEL, OPERATOR.into()),
+        ];
         let shard = shard.map(|shard| (SHARD_LABEL, shard.to_string()));
-        cluster.into_iter().chain(shard).map(|(key, value)| (key.to_owned(), value)).collect()
+        cluster
+            .into_iter()
+            .chain(shard)
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect()
     }
 
     /// The resource's own labels are not copied: GitOps tools would take the copies for objects of theirs.
@@ -128,8 +145,10 @@ impl Renderer<'_> {
     }
 
     fn secret(&self, name: String, kind: &str, data: BTreeMap<String, String>) -> Desired {
-        let data: BTreeMap<_, _> =
-            data.into_iter().map(|(key, text)| (key, BASE64_STANDARD.encode(text))).collect();
+        let data: BTreeMap<_, _> = data
+            .into_iter()
+            .map(|(key, text)| (key, BASE64_STANDARD.encode(text)))
+            .collect();
         self.object(Kind::Secret, name, json!({"type": kind, "data": data}))
     }
 }
@@ -144,9 +163,17 @@ fn stamped(kind: Kind, name: String, body: Value) -> Desired {
         data.values_mut().for_each(|value| *value = true.into());
     }
     body["metadata"]["annotations"][names::RENDERED] = digest::short(&hashed).into();
-    Desired { kind, name, body: Some(body) }
+    Desired {
+        kind,
+        name,
+        body: Some(body),
+    }
 }
 
 fn absent(kind: Kind, name: String) -> Desired {
-    Desired { kind, name, body: None }
+    Desired {
+        kind,
+        name,
+        body: None,
+    }
 }

@@ -38,7 +38,11 @@ pub fn pod_inputs(spec: &Spec, image: &str) -> Option<String> {
 
 impl Renderer<'_> {
     pub(super) fn exporter(&self) -> Option<&Exporter> {
-        self.spec.written.exporter.as_ref().filter(|exporter| exporter.enabled == Some(true))
+        self.spec
+            .written
+            .exporter
+            .as_ref()
+            .filter(|exporter| exporter.enabled == Some(true))
     }
 
     pub(super) fn pod_template(&self, shard: u32, image: &str, config: &Config) -> Value {
@@ -48,8 +52,10 @@ impl Renderer<'_> {
             json!({"name": "run", "emptyDir": {}}),
         ];
         volumes.extend((!self.spec.is_persistent()).then(|| json!({"name": "data", "emptyDir": {}})));
-        let containers: Vec<_> =
-            [self.server(image, config)].into_iter().chain(self.exporter_container()).collect();
+        let containers: Vec<_> = [self.server(image, config)]
+            .into_iter()
+            .chain(self.exporter_container())
+            .collect();
         let mut pod = json!({
             "containers": containers,
             "volumes": volumes,
@@ -62,7 +68,11 @@ impl Renderer<'_> {
         overlay(&mut pod, &self.scheduling(shard));
         let is_for_absent_exporter =
             |container: &Value| container["name"] == EXPORTER_CONTAINER && self.exporter().is_none();
-        let patches = written.containers.iter().flatten().map(|container| json!(container));
+        let patches = written
+            .containers
+            .iter()
+            .flatten()
+            .map(|container| json!(container));
         overlay(
             &mut pod,
             &json!({"containers": patches.filter(|patch| !is_for_absent_exporter(patch)).collect::<Vec<_>>()}),
@@ -72,8 +82,12 @@ impl Renderer<'_> {
         annotations
             .entry("kubectl.kubernetes.io/default-container".into())
             .or_insert(SERVER_CONTAINER.into());
-        annotations
-            .extend(self.spec.restart_request.clone().map(|value| (names::RESTART_REQUESTED.into(), value)));
+        annotations.extend(
+            self.spec
+                .restart_request
+                .clone()
+                .map(|value| (names::RESTART_REQUESTED.into(), value)),
+        );
         json!({"metadata": {"labels": self.labels(Some(shard)), "annotations": annotations}, "spec": pod})
     }
 
@@ -166,20 +180,31 @@ impl Renderer<'_> {
         let node = member.node.as_ref().ok().filter(|_| !member.is_terminating())?;
         let mut labels = self.spec.metadata.labels.clone();
         labels.retain(|key, _| key != names::MANAGED_BY_LABEL);
-        labels.extend(node.role().map(|role| (names::ROLE_LABEL.to_owned(), role.to_owned())));
+        labels.extend(
+            node.role()
+                .map(|role| (names::ROLE_LABEL.to_owned(), role.to_owned())),
+        );
         let mut annotations = self.spec.metadata.annotations.clone();
         if self.budget_guards_data(sees_drains) {
-            annotations.entry(SAFE_TO_EVICT.to_owned()).or_insert("true".to_owned());
+            annotations
+                .entry(SAFE_TO_EVICT.to_owned())
+                .or_insert("true".to_owned());
         }
         let metadata =
             json!({"name": member.name, "uid": member.uid(), "labels": labels, "annotations": annotations});
-        Some(stamped(Kind::Pod, member.name.clone(), json!({"metadata": metadata})))
+        Some(stamped(
+            Kind::Pod,
+            member.name.clone(),
+            json!({"metadata": metadata}),
+        ))
     }
 }
 
 pub fn has_padded_exporter(template: &Value) -> bool {
     let containers = template["spec"]["containers"].as_array().into_iter().flatten();
-    let mut variables = containers.filter_map(|container| container["env"].as_array()).flatten();
+    let mut variables = containers
+        .filter_map(|container| container["env"].as_array())
+        .flatten();
     variables.any(|variable| {
         variable["name"] == "REDIS_USER" && variable["value"] == InternalUser::Exporter.name()
     })

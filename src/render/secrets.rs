@@ -18,12 +18,21 @@ pub const PASSWORD_KEY: &str = "password";
 impl Renderer<'_> {
     /// `None` if the keyring lacks a file that the state names.
     pub fn serving_secret(&self, state: &StoredState, keyring: &Keyring) -> Option<Desired> {
-        let passwords: Vec<_> =
-            state.passwords.iter().filter_map(|hash| keyring.passwords.get(hash)).collect();
+        let passwords: Vec<_> = state
+            .passwords
+            .iter()
+            .filter_map(|hash| keyring.passwords.get(hash))
+            .collect();
         let mut files = BTreeMap::from([
-            (STATE_KEY.to_owned(), crate::model::digest::without_nulls(state).to_string()),
+            (
+                STATE_KEY.to_owned(),
+                crate::model::digest::without_nulls(state).to_string(),
+            ),
             (PASSWORDS_KEY.to_owned(), serde_json::to_string(&passwords).ok()?),
-            (EXPORTER_PASSWORD_KEY.to_owned(), keyring.exporter_password.clone()),
+            (
+                EXPORTER_PASSWORD_KEY.to_owned(),
+                keyring.exporter_password.clone(),
+            ),
         ]);
         for leaf in state.identities().flat_map(Identity::leaves) {
             let pair = keyring.leaves.get(&leaf.id)?;
@@ -41,7 +50,10 @@ impl Renderer<'_> {
             let data_file = valkey_conf::data_file(&state.settings, persistent);
             let blanks = [
                 ("@DATA_FILE@", data_file.to_owned()),
-                ("@RESUMES@", (persistent && data_file == valkey_conf::AOF_FOLDER).to_string()),
+                (
+                    "@RESUMES@",
+                    (persistent && data_file == valkey_conf::AOF_FOLDER).to_string(),
+                ),
                 ("@REPLICATION_USER@", InternalUser::Replication.name()),
                 (
                     "@SECRET_REPLICATION_USER@",
@@ -56,19 +68,33 @@ impl Renderer<'_> {
                 ("@MEMORY_PERCENT@", valkey_conf::MEMORY_PERCENT.to_string()),
             ];
             let filled = |script: &str| {
-                blanks.iter().fold(script.to_owned(), |script, (blank, value)| script.replace(blank, value))
+                blanks.iter().fold(script.to_owned(), |script, (blank, value)| {
+                    script.replace(blank, value)
+                })
             };
             files.extend([
-                ("valkey.conf".to_owned(), valkey_conf::main_file(state, &wire, persistent, keyring)),
-                ("replication.conf".to_owned(), valkey_conf::replication_file(keyring)),
+                (
+                    "valkey.conf".to_owned(),
+                    valkey_conf::main_file(state, &wire, persistent, keyring),
+                ),
+                (
+                    "replication.conf".to_owned(),
+                    valkey_conf::replication_file(keyring),
+                ),
                 ("start.sh".to_owned(), filled(include_str!("scripts/start.sh"))),
                 ("probe.sh".to_owned(), filled(include_str!("scripts/probe.sh"))),
                 ("cli.sh".to_owned(), cli_script(state, wire.transport)),
             ]);
             if state.hides_users {
                 files.extend([
-                    ("replication.conf".to_owned(), valkey_conf::hidden_replication_file(keyring)),
-                    ("padded-users.conf".to_owned(), valkey_conf::padded_users_file(keyring)),
+                    (
+                        "replication.conf".to_owned(),
+                        valkey_conf::hidden_replication_file(keyring),
+                    ),
+                    (
+                        "padded-users.conf".to_owned(),
+                        valkey_conf::padded_users_file(keyring),
+                    ),
                     (
                         EXPORTER_USER_KEY.to_owned(),
                         InternalUser::Exporter.secret_name(&keyring.exporter_password),
@@ -97,18 +123,26 @@ impl Renderer<'_> {
     /// The type is `redis` because that is what binding libraries look for.
     pub(super) fn binding(&self, transport: Transport, ca: Option<&str>) -> Desired {
         let names = &self.spec.names;
-        let (host, port, tls) =
-            (names.host(&names.client_service()), transport.client_port(), transport.has_tls());
+        let (host, port, tls) = (
+            names.host(&names.client_service()),
+            transport.client_port(),
+            transport.has_tls(),
+        );
         let entries = [
             ("type", "redis".to_owned()),
             ("provider", OPERATOR.to_owned()),
-            ("uri", format!("{}://{host}:{port}", if tls { "rediss" } else { "redis" })),
+            (
+                "uri",
+                format!("{}://{host}:{port}", if tls { "rediss" } else { "redis" }),
+            ),
             ("cluster.nodes", format!("{host}:{port}")),
             ("host", host),
             ("port", port.to_string()),
             ("ssl", tls.to_string()),
         ];
-        let entries = entries.into_iter().chain(ca.filter(|_| tls).map(|ca| (CA_KEY, ca.to_owned())));
+        let entries = entries
+            .into_iter()
+            .chain(ca.filter(|_| tls).map(|ca| (CA_KEY, ca.to_owned())));
         let data = entries.map(|(key, text)| (key.to_owned(), text)).collect();
         self.secret(names.binding_secret(), "servicebinding.io/redis", data)
     }

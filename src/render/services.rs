@@ -10,7 +10,10 @@ use crate::model::wire::Transport;
 fn client_ports(transport: Transport) -> Vec<(&'static str, u16)> {
     let beside_tls =
         (transport.has_tls() && transport.plain_port != 0).then_some(("plaintext", transport.plain_port));
-    [("valkey", transport.client_port())].into_iter().chain(beside_tls).collect()
+    [("valkey", transport.client_port())]
+        .into_iter()
+        .chain(beside_tls)
+        .collect()
 }
 
 fn service_ports(ports: Vec<(&str, u16)>) -> Vec<Value> {
@@ -21,7 +24,11 @@ fn service_ports(ports: Vec<(&str, u16)>) -> Vec<Value> {
 impl Renderer<'_> {
     pub(super) fn client_service(&self, transport: Transport) -> Desired {
         let spec = json!({"selector": self.selector(None), "ports": service_ports(client_ports(transport))});
-        self.object(Kind::Service, self.spec.names.client_service(), json!({"spec": spec}))
+        self.object(
+            Kind::Service,
+            self.spec.names.client_service(),
+            json!({"spec": spec}),
+        )
     }
 
     pub(super) fn headless_service(&self, transport: Transport) -> Desired {
@@ -34,20 +41,31 @@ impl Renderer<'_> {
             "selector": self.selector(None),
             "ports": service_ports(ports),
         });
-        self.object(Kind::Service, self.spec.names.headless_service(), json!({"spec": spec}))
+        self.object(
+            Kind::Service,
+            self.spec.names.headless_service(),
+            json!({"spec": spec}),
+        )
     }
 
     /// Any certificate from a trusted CA can join the bus, so only the cluster's own pods may reach it.
     pub(super) fn network_policy(&self, transport: Transport) -> Desired {
         let name = self.spec.names.headless_service();
-        let Some(policy) =
-            self.spec.written.network_policy.as_ref().filter(|policy| policy.enabled == Some(true))
+        let Some(policy) = self
+            .spec
+            .written
+            .network_policy
+            .as_ref()
+            .filter(|policy| policy.enabled == Some(true))
         else {
             return absent(Kind::NetworkPolicy, name);
         };
         let pods = json!({"matchLabels": self.selector(None)});
-        let open: Vec<_> =
-            self.open_ports(transport).into_iter().map(|(_, port)| json!({"port": port})).collect();
+        let open: Vec<_> = self
+            .open_ports(transport)
+            .into_iter()
+            .map(|(_, port)| json!({"port": port}))
+            .collect();
         let mut ingress = vec![json!({"ports": open}), json!({"from": [{"podSelector": pods}]})];
         ingress.extend(policy.extra_ingress.iter().flatten().map(|rule| json!(rule)));
         let mut spec = json!({"podSelector": pods, "policyTypes": ["Ingress"], "ingress": ingress});

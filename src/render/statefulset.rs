@@ -13,14 +13,21 @@ use crate::plan::snapshot::Shard;
 impl Renderer<'_> {
     /// The part of a StatefulSet that can change with no restart.
     pub fn shard_shell(&self, shard: u32) -> Value {
-        let when_deleted =
-            self.spec.written.persistence.as_ref().and_then(|p| p.reclaim_policy).unwrap_or_default();
+        let when_deleted = self
+            .spec
+            .written
+            .persistence
+            .as_ref()
+            .and_then(|p| p.reclaim_policy)
+            .unwrap_or_default();
         let shell = json!({
             "metadata": {"labels": self.selector(Some(shard))},
             // We delete a claim ourselves when we remove its pod, so that a stray `kubectl scale` loses nothing.
             "spec": {"persistentVolumeClaimRetentionPolicy": {"whenDeleted": when_deleted, "whenScaled": "Retain"}},
         });
-        self.object(Kind::StatefulSet, self.spec.names.shard(shard), shell).body.unwrap_or_default()
+        self.object(Kind::StatefulSet, self.spec.names.shard(shard), shell)
+            .body
+            .unwrap_or_default()
     }
 
     /// The template is the `existing` one unless `image` is given. `None` if that is gone, or cannot be changed yet.
@@ -32,7 +39,10 @@ impl Renderer<'_> {
         existing: Option<&Value>,
     ) -> Option<Value> {
         let (template, same_templates) = match image {
-            Some(image) => (self.pod_template(shard, image, self.spec.config.as_ref().ok()?), None),
+            Some(image) => (
+                self.pod_template(shard, image, self.spec.config.as_ref().ok()?),
+                None,
+            ),
             None => self.kept_template(shard, existing?)?,
         };
         let inputs = match image {
@@ -63,7 +73,9 @@ impl Renderer<'_> {
     }
 
     fn claims(&self, shard: u32) -> Value {
-        let Some(persistence) = &self.spec.written.persistence else { return Value::Null };
+        let Some(persistence) = &self.spec.written.persistence else {
+            return Value::Null;
+        };
         json!([{
             "metadata": {"name": "data", "labels": self.labels(Some(shard))},
             "spec": {
@@ -75,14 +87,21 @@ impl Renderer<'_> {
     }
 
     fn has_budgets(&self) -> bool {
-        self.spec.written.pod_disruption_budget.as_ref().and_then(|budget| budget.mode)
+        self.spec
+            .written
+            .pod_disruption_budget
+            .as_ref()
+            .and_then(|budget| budget.mode)
             != Some(BudgetMode::Disabled)
     }
 
     /// Whether no eviction that the budget allows can take a shard's data.
     pub(super) fn budget_guards_data(&self, sees_drains: bool) -> bool {
-        let guards_only_copy =
-            if self.spec.is_persistent() { self.spec.volumes_keep_data() } else { sees_drains };
+        let guards_only_copy = if self.spec.is_persistent() {
+            self.spec.volumes_keep_data()
+        } else {
+            sees_drains
+        };
         self.has_budgets() && (self.spec.replicas > 0 || guards_only_copy)
     }
 

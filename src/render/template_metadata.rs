@@ -13,9 +13,13 @@ const MOST_HASHES: usize = 8;
 /// The hashes of earlier templates that differ from this StatefulSet's only in `spec.metadata`. The record
 /// is void once anybody changes the template, as `kubectl rollout restart` does.
 pub fn same_templates(set: &Value) -> Vec<&str> {
-    let mut words =
-        set["metadata"]["annotations"][SAME_TEMPLATES].as_str().unwrap_or_default().split_whitespace();
-    let is_valid = words.next().is_some_and(|recorded| recorded == digest::short(&set["spec"]["template"]));
+    let mut words = set["metadata"]["annotations"][SAME_TEMPLATES]
+        .as_str()
+        .unwrap_or_default()
+        .split_whitespace();
+    let is_valid = words
+        .next()
+        .is_some_and(|recorded| recorded == digest::short(&set["spec"]["template"]));
     if is_valid { words.collect() } else { Vec::new() }
 }
 
@@ -44,7 +48,10 @@ impl Renderer<'_> {
         }
         if template != *present {
             let is_observed = set["status"]["observedGeneration"] == set["metadata"]["generation"];
-            hashes.insert(0, set["status"]["updateRevision"].as_str().filter(|_| is_observed)?);
+            hashes.insert(
+                0,
+                set["status"]["updateRevision"].as_str().filter(|_| is_observed)?,
+            );
             hashes.truncate(MOST_HASHES);
         }
         let record =

@@ -34,12 +34,22 @@ pub type AclUser = (String, Vec<String>);
 
 fn internal(name: String, password: &str, rules: &str) -> AclUser {
     let login = ["on".to_owned(), format!("#{}", sha256(password))];
-    (name, login.into_iter().chain(rules.split(' ').map(str::to_owned)).collect())
+    (
+        name,
+        login
+            .into_iter()
+            .chain(rules.split(' ').map(str::to_owned))
+            .collect(),
+    )
 }
 
 /// One user under each of its names. `shard` ends those of a replication user.
 fn named(naming: Naming, user: InternalUser, shard: &str, password: &str, rules: &str) -> Vec<AclUser> {
-    naming.names_of(user, password).into_iter().map(|name| internal(name + shard, password, rules)).collect()
+    naming
+        .names_of(user, password)
+        .into_iter()
+        .map(|name| internal(name + shard, password, rules))
+        .collect()
 }
 
 /// What a shard's replication user may do on a node.
@@ -58,23 +68,53 @@ pub fn senders(sender: Sender, shard: impl ToString, naming: Naming, keyring: &K
         Sender::OtherShard => MIGRATION_RULES.to_owned(),
         Sender::SameShard => format!("{REPLICATION_RULES} {MIGRATION_RULES}"),
     };
-    named(naming, InternalUser::Replication, &shard.to_string(), &keyring.replication_password(), &rules)
+    named(
+        naming,
+        InternalUser::Replication,
+        &shard.to_string(),
+        &keyring.replication_password(),
+        &rules,
+    )
 }
 
 /// Under its padded name.
 pub fn replication_user(shard: impl std::fmt::Display, keyring: &Keyring) -> AclUser {
-    internal(names::replication_user(shard), &keyring.replication_password(), REPLICATION_RULES)
+    internal(
+        names::replication_user(shard),
+        &keyring.replication_password(),
+        REPLICATION_RULES,
+    )
 }
 
 /// Under its padded name.
 pub fn migration_user(from_shard: u32, keyring: &Keyring) -> AclUser {
-    internal(names::replication_user(from_shard), &keyring.replication_password(), MIGRATION_RULES)
+    internal(
+        names::replication_user(from_shard),
+        &keyring.replication_password(),
+        MIGRATION_RULES,
+    )
 }
 
 /// The operator's user and the exporter's.
 pub fn own_users(naming: Naming, keyring: &Keyring) -> Vec<AclUser> {
-    let operator = named(naming, InternalUser::Operator, "", &keyring.operator_password, OPERATOR_RULES);
-    [operator, named(naming, InternalUser::Exporter, "", &keyring.exporter_password, EXPORTER_RULES)].concat()
+    let operator = named(
+        naming,
+        InternalUser::Operator,
+        "",
+        &keyring.operator_password,
+        OPERATOR_RULES,
+    );
+    [
+        operator,
+        named(
+            naming,
+            InternalUser::Exporter,
+            "",
+            &keyring.exporter_password,
+            EXPORTER_RULES,
+        ),
+    ]
+    .concat()
 }
 
 /// All but the replication user and the record, with ours under their padded names.
@@ -86,8 +126,9 @@ pub fn users(settings: &Settings, keyring: &Keyring) -> Vec<AclUser> {
 pub fn users_of_spec(settings: &Settings) -> Vec<AclUser> {
     let mut users = settings.users.clone();
     let default = if users.is_empty() {
-        let login =
-            settings.requirepass().map_or("nopass".to_owned(), |password| format!("#{}", sha256(password)));
+        let login = settings
+            .requirepass()
+            .map_or("nopass".to_owned(), |password| format!("#{}", sha256(password)));
         ["on", &login, "~*", "&*", "+@all"].map(str::to_owned).to_vec()
     } else {
         vec!["off".to_owned()]
@@ -99,7 +140,10 @@ pub fn users_of_spec(settings: &Settings) -> Vec<AclUser> {
 /// The record keeps the revision as its password, setting names as key patterns and user names as channels.
 pub fn record_rules(settings: &Settings, revision: &str) -> Vec<String> {
     let names = settings.config.keys().map(|name| format!("~{name}"));
-    names.chain(recorded_users(settings)).chain([format!("#{revision}")]).collect()
+    names
+        .chain(recorded_users(settings))
+        .chain([format!("#{revision}")])
+        .collect()
 }
 
 pub fn recorded_users(settings: &Settings) -> impl Iterator<Item = String> {
@@ -130,7 +174,9 @@ fn defaults(persistent: bool) -> BTreeMap<String, String> {
         // `force` keeps a node that is writing its first AOF from refusing to stop.
         ("shutdown-on-sigterm", "failover force"),
     ];
-    defaults.map(|(name, value)| (name.to_owned(), value.to_owned())).into()
+    defaults
+        .map(|(name, value)| (name.to_owned(), value.to_owned()))
+        .into()
 }
 
 /// What must exist in the data directory for a node to start with its data, or "" if it never does.
@@ -160,23 +206,50 @@ pub fn main_file(state: &StoredState, wire: &Wire, persistent: bool, keyring: &K
     ];
     let mut settings = defaults(persistent);
     settings.extend(live_settings(&state.settings, keyring));
-    settings
-        .extend(fixed.into_iter().chain(wire.to_settings()).map(|(name, value)| (name.to_owned(), value)));
-    let record = (RECORD_USER.to_owned(), record_rules(&state.settings, &state.revision_of(&state.settings)));
+    settings.extend(
+        fixed
+            .into_iter()
+            .chain(wire.to_settings())
+            .map(|(name, value)| (name.to_owned(), value)),
+    );
+    let record = (
+        RECORD_USER.to_owned(),
+        record_rules(&state.settings, &state.revision_of(&state.settings)),
+    );
     let waits = default_user_file(state, persistent).is_some();
     let at_start = |(name, rules): AclUser| {
         let is_for_loading = name == "default" && (waits || rules == DISABLED);
-        (name, if is_for_loading { RULES_FOR_LOADING.map(str::to_owned).into() } else { rules })
+        (
+            name,
+            if is_for_loading {
+                RULES_FOR_LOADING.map(str::to_owned).into()
+            } else {
+                rules
+            },
+        )
     };
-    let ours = own_users(if state.hides_users { Naming::Secret } else { Naming::Padded }, keyring);
-    let users =
-        ours.into_iter().chain(users_of_spec(&state.settings).into_iter().map(at_start)).chain([record]);
+    let ours = own_users(
+        if state.hides_users {
+            Naming::Secret
+        } else {
+            Naming::Padded
+        },
+        keyring,
+    );
+    let users = ours
+        .into_iter()
+        .chain(users_of_spec(&state.settings).into_iter().map(at_start))
+        .chain([record]);
     settings_file(&settings) + &users.map(user_line).collect::<String>()
 }
 
 /// The commands that give `default` its own rules once the data is loaded, if an AOF could not be replayed with those.
 pub fn default_user_file(state: &StoredState, persistent: bool) -> Option<String> {
-    let rules = state.settings.users.get("default").filter(|rules| **rules != DISABLED)?;
+    let rules = state
+        .settings
+        .users
+        .get("default")
+        .filter(|rules| **rules != DISABLED)?;
     if data_file(&state.settings, persistent).is_empty() || may_do_everything(rules) {
         return None;
     }
@@ -184,7 +257,12 @@ pub fn default_user_file(state: &StoredState, persistent: bool) -> Option<String
     let revision = format!("#{}", state.revision_of(&state.settings));
     let commands = [
         directive("MULTI", []),
-        directive("ACL", ["SETUSER", "default", "reset"].into_iter().chain(rules.iter().map(String::as_str))),
+        directive(
+            "ACL",
+            ["SETUSER", "default", "reset"]
+                .into_iter()
+                .chain(rules.iter().map(String::as_str)),
+        ),
         directive("ACL", ["SETUSER", RECORD_USER, "resetpass", &revision]),
         directive("EXEC", []),
     ];
@@ -195,7 +273,9 @@ fn may_do_everything(rules: &[String]) -> bool {
     let only_grants =
         |rule: &String| rule.starts_with(['#', '+', '~', '&']) || rule == "on" || rule == "nopass";
     rules.iter().all(only_grants)
-        && ["~*", "+@all"].iter().all(|needed| rules.iter().any(|rule| rule == needed))
+        && ["~*", "+@all"]
+            .iter()
+            .all(|needed| rules.iter().any(|rule| rule == needed))
 }
 
 /// The start script fills in the shard.
@@ -205,12 +285,18 @@ pub fn replication_file(keyring: &Keyring) -> String {
 
 /// The same under both names. The start script keeps only the last line on a node that must not have the padded one.
 pub fn hidden_replication_file(keyring: &Keyring) -> String {
-    senders(Sender::Replica, "@SHARD@", Naming::Both, keyring).into_iter().map(user_line).collect()
+    senders(Sender::Replica, "@SHARD@", Naming::Both, keyring)
+        .into_iter()
+        .map(user_line)
+        .collect()
 }
 
 /// For nodes that cut names, where the main file has only the secret ones.
 pub fn padded_users_file(keyring: &Keyring) -> String {
-    own_users(Naming::Padded, keyring).into_iter().map(user_line).collect()
+    own_users(Naming::Padded, keyring)
+        .into_iter()
+        .map(user_line)
+        .collect()
 }
 
 pub fn settings_file(settings: &BTreeMap<String, String>) -> String {
@@ -225,7 +311,12 @@ pub fn settings_file(settings: &BTreeMap<String, String>) -> String {
 }
 
 fn user_line((name, rules): AclUser) -> String {
-    directive("user", [&*name, "reset"].into_iter().chain(rules.iter().map(String::as_str)))
+    directive(
+        "user",
+        [&*name, "reset"]
+            .into_iter()
+            .chain(rules.iter().map(String::as_str)),
+    )
 }
 
 /// Every argument is quoted, so that a user's text stays one value.
@@ -236,5 +327,8 @@ fn directive<'a>(name: &str, arguments: impl IntoIterator<Item = &'a str>) -> St
         _ => format!("\\x{byte:02x}"),
     };
     let quoted = |argument: &str| format!(" \"{}\"", argument.bytes().map(escaped).collect::<String>());
-    format!("{name}{}\n", arguments.into_iter().map(quoted).collect::<String>())
+    format!(
+        "{name}{}\n",
+        arguments.into_iter().map(quoted).collect::<String>()
+    )
 }

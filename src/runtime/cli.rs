@@ -35,13 +35,21 @@ pub struct Cli {
     #[arg(long, env = "VALKEY_OPERATOR_CLUSTER_SELECTOR")]
     cluster_selector: Option<String>,
     /// The image of a new cluster that names none
-    #[arg(long, env = "VALKEY_OPERATOR_DEFAULT_IMAGE", default_value = "docker.io/valkey/valkey:9.1.4")]
+    #[arg(
+        long,
+        env = "VALKEY_OPERATOR_DEFAULT_IMAGE",
+        default_value = "docker.io/valkey/valkey:9.1.4"
+    )]
     default_image: String,
     /// The Kubernetes cluster's DNS domain [default: from /etc/resolv.conf, or else cluster.local]
     #[arg(long, env = "VALKEY_OPERATOR_CLUSTER_DOMAIN")]
     cluster_domain: Option<String>,
     /// Where cert-manager keeps the Secrets of ClusterIssuers
-    #[arg(long, env = "VALKEY_OPERATOR_CLUSTER_RESOURCE_NAMESPACE", default_value = "cert-manager")]
+    #[arg(
+        long,
+        env = "VALKEY_OPERATOR_CLUSTER_RESOURCE_NAMESPACE",
+        default_value = "cert-manager"
+    )]
     cluster_resource_namespace: String,
     /// The Lease that replicas compete for
     #[arg(long, env = "VALKEY_OPERATOR_LEASE_NAME", default_value = OPERATOR)]
@@ -80,8 +88,10 @@ enum LogFormat {
 }
 
 fn lease_duration(text: &str) -> Result<Duration, String> {
-    let duration =
-        text.parse::<jiff::SignedDuration>().ok().and_then(|duration| Duration::try_from(duration).ok());
+    let duration = text
+        .parse::<jiff::SignedDuration>()
+        .ok()
+        .and_then(|duration| Duration::try_from(duration).ok());
     duration
         .filter(|duration| (2..=3600).contains(&duration.as_secs()))
         .ok_or_else(|| "give a duration from 2s to 1h, such as 15s".into())
@@ -108,8 +118,9 @@ impl Cli {
         let filter = Targets::new()
             .with_default(self.log_level.min(Level::WARN))
             .with_target(env!("CARGO_CRATE_NAME"), self.log_level);
-        let format =
-            tracing_subscriber::fmt::layer().with_target(false).with_ansi(std::io::stdout().is_terminal());
+        let format = tracing_subscriber::fmt::layer()
+            .with_target(false)
+            .with_ansi(std::io::stdout().is_terminal());
         let format = match self.log_format {
             LogFormat::Json => format.json().flatten_event(true).with_span_list(false).boxed(),
             LogFormat::Text => format.boxed(),
@@ -131,12 +142,18 @@ impl Cli {
         let identity = set(self.identity).unwrap_or_else(|| format!("{host}-{}", std::process::id()));
         let leases = kube::Api::namespaced(
             client.clone(),
-            set(self.lease_namespace).as_deref().unwrap_or(client.default_namespace()),
+            set(self.lease_namespace)
+                .as_deref()
+                .unwrap_or(client.default_namespace()),
         );
         let mut elector = Elector::new(leases, self.lease_name, identity.clone(), self.lease_duration);
         let resolver = Resolver::from_system();
         let options = crate::runtime::pass::Options {
-            namespaces: self.watch_namespaces.into_iter().filter(|namespace| !namespace.is_empty()).collect(),
+            namespaces: self
+                .watch_namespaces
+                .into_iter()
+                .filter(|namespace| !namespace.is_empty())
+                .collect(),
             selector: set(self.cluster_selector),
             defaults: Defaults {
                 image: self.default_image,

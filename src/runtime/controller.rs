@@ -38,9 +38,14 @@ async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Act
         return Ok(Action::requeue(Duration::from_secs(30)));
     }
     let text = |field: &Option<String>| field.clone().unwrap_or_default();
-    let key = ClusterKey { namespace: text(&metadata.namespace), name: text(&metadata.name) };
+    let key = ClusterKey {
+        namespace: text(&metadata.namespace),
+        name: text(&metadata.name),
+    };
     let uid = text(&metadata.uid);
-    let remembered = lock(&context.memories).remove(&key).filter(|memory| memory.uid == uid);
+    let remembered = lock(&context.memories)
+        .remove(&key)
+        .filter(|memory| memory.uid == uid);
     let mut memory = remembered.unwrap_or_else(|| {
         // A cluster that was deleted and made again at once must not inherit its namesake's rotation.
         context.shared.metrics.forget(&key);
@@ -50,9 +55,15 @@ async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Act
     let (api, started) = (context.store.for_pass(key.clone()), Instant::now());
     let span = info_span!("pass", namespace = key.namespace, cluster = key.name);
     let next = match &resource.0 {
-        Ok(cluster) => pass(&context.shared, &api, cluster, &mut memory).instrument(span).await,
+        Ok(cluster) => {
+            pass(&context.shared, &api, cluster, &mut memory)
+                .instrument(span)
+                .await
+        }
         Err(_) => {
-            Box::pin(pass_over_unparsed(&context.shared, &api, metadata, &mut memory)).instrument(span).await
+            Box::pin(pass_over_unparsed(&context.shared, &api, metadata, &mut memory))
+                .instrument(span)
+                .await
         }
     };
     context.shared.metrics.record_pass(started.elapsed());
@@ -70,8 +81,11 @@ pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) 
     let (wake, mut woken) = mpsc::unbounded::<ClusterKey>();
     let store = Store::new(client.clone(), wake);
     watch_all(&store, &options.namespaces).await;
-    let context =
-        Arc::new(Context { shared: pass::Context { options, metrics }, store, memories: Mutex::default() });
+    let context = Arc::new(Context {
+        shared: pass::Context { options, metrics },
+        store,
+        memories: Mutex::default(),
+    });
 
     let scopes = if context.shared.options.namespaces.is_empty() {
         vec![String::new()]
@@ -93,8 +107,11 @@ pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) 
         inboxes.insert(namespace, inbox);
         let controller = Controller::new(api, config).reconcile_on(triggers);
         let controller = controller.with_config(controller::Config::default().concurrency(CONCURRENT_PASSES));
-        controllers
-            .push(controller.run(reconcile, |_, _, _| Action::await_change(), context.clone()).boxed());
+        controllers.push(
+            controller
+                .run(reconcile, |_, _, _| Action::await_change(), context.clone())
+                .boxed(),
+        );
     }
     tokio::spawn(async move {
         while let Some(key) = woken.next().await {

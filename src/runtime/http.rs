@@ -33,7 +33,10 @@ pub async fn serve(
         if ready.load(Ordering::Relaxed) {
             (StatusCode::OK, "ok")
         } else {
-            (StatusCode::SERVICE_UNAVAILABLE, "no answer from the API server yet")
+            (
+                StatusCode::SERVICE_UNAVAILABLE,
+                "no answer from the API server yet",
+            )
         }
     };
     let metrics = move || async move {

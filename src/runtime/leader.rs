@@ -21,7 +21,14 @@ pub struct Elector {
 
 impl Elector {
     pub fn new(api: kube::Api<Lease>, name: String, identity: String, duration: Duration) -> Elector {
-        Elector { api, name, identity, duration, seen: None, renewed: Instant::now() }
+        Elector {
+            api,
+            name,
+            identity,
+            duration,
+            seen: None,
+            renewed: Instant::now(),
+        }
     }
 
     /// Returns once we lead. `on_contact` is called whenever the API server has answered.
@@ -59,10 +66,16 @@ impl Elector {
     pub async fn release(&self) {
         let release = async {
             let mut lease = self.api.get(&self.name).await?;
-            if lease.spec.as_mut().and_then(|spec| spec.holder_identity.take()).as_ref()
+            if lease
+                .spec
+                .as_mut()
+                .and_then(|spec| spec.holder_identity.take())
+                .as_ref()
                 == Some(&self.identity)
             {
-                self.api.replace(&self.name, &PostParams::default(), &lease).await?;
+                self.api
+                    .replace(&self.name, &PostParams::default(), &lease)
+                    .await?;
             }
             Ok::<_, kube::Error>(())
         };
@@ -75,15 +88,20 @@ impl Elector {
     async fn try_to_hold(&mut self) -> Result<bool, kube::Error> {
         let started = Instant::now();
         let existing = self.api.get_opt(&self.name).await?;
-        let new = ObjectMeta { name: Some(self.name.clone()), ..ObjectMeta::default() };
+        let new = ObjectMeta {
+            name: Some(self.name.clone()),
+            ..ObjectMeta::default()
+        };
         let (metadata, old) = existing.map_or((new, None), |lease| (lease.metadata, lease.spec));
         let old = old.unwrap_or_default();
-        self.seen.take_if(|(version, _)| *version != metadata.resource_version);
-        let (_, unchanged_since) =
-            self.seen.get_or_insert((metadata.resource_version.clone(), Instant::now()));
-        let term = old
-            .lease_duration_seconds
-            .map_or(self.duration, |seconds| Duration::from_secs(seconds.unsigned_abs().into()));
+        self.seen
+            .take_if(|(version, _)| *version != metadata.resource_version);
+        let (_, unchanged_since) = self
+            .seen
+            .get_or_insert((metadata.resource_version.clone(), Instant::now()));
+        let term = old.lease_duration_seconds.map_or(self.duration, |seconds| {
+            Duration::from_secs(seconds.unsigned_abs().into())
+        });
         let holder = old.holder_identity.as_deref().filter(|holder| !holder.is_empty());
         let ours = holder == Some(&self.identity);
         if holder.is_some() && !ours && unchanged_since.elapsed() < term {
@@ -96,11 +114,18 @@ impl Elector {
             acquire_time: old.acquire_time.filter(|_| ours).or(Some(now.clone())),
             renew_time: Some(now),
             lease_transitions: Some(
-                old.lease_transitions.map_or(0, |count| count.saturating_add((!ours).into())),
+                old.lease_transitions
+                    .map_or(0, |count| count.saturating_add((!ours).into())),
             ),
             ..LeaseSpec::default()
         };
-        let (lease, options) = (Lease { metadata, spec: Some(spec) }, PostParams::default());
+        let (lease, options) = (
+            Lease {
+                metadata,
+                spec: Some(spec),
+            },
+            PostParams::default(),
+        );
         let written = match lease.metadata.resource_version {
             Some(_) => self.api.replace(&self.name, &options, &lease).await,
             None => self.api.create(&options, &lease).await,

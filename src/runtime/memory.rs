@@ -47,7 +47,11 @@ impl Next {
             Some(failure) if !plan.poll => Next::Failed(failure.reason),
             _ if plan.poll || outcome.retry || !plan.news.is_empty() || !plan.stages.is_empty() => {
                 Next::Poll {
-                    subject: plan.progress.as_ref().map(|note| note.message.clone()).unwrap_or_default(),
+                    subject: plan
+                        .progress
+                        .as_ref()
+                        .map(|note| note.message.clone())
+                        .unwrap_or_default(),
                     until,
                 }
             }
@@ -56,7 +60,11 @@ impl Next {
     }
 
     pub fn failure(&self) -> Option<Reason> {
-        if let Next::Failed(reason) = self { Some(*reason) } else { None }
+        if let Next::Failed(reason) = self {
+            Some(*reason)
+        } else {
+            None
+        }
     }
 }
 
@@ -84,11 +92,16 @@ impl Memory {
             self.superseded.clear();
             (self.written, self.latest_version) = (None, cluster.metadata.resource_version.clone());
         }
-        self.written.as_ref().or(cluster.status.as_ref()).cloned().unwrap_or_default()
+        self.written
+            .as_ref()
+            .or(cluster.status.as_ref())
+            .cloned()
+            .unwrap_or_default()
     }
 
     pub fn wrote(&mut self, status: ValkeyClusterStatus, version: Option<String>) {
-        self.superseded.extend(std::mem::replace(&mut self.latest_version, version));
+        self.superseded
+            .extend(std::mem::replace(&mut self.latest_version, version));
         self.written = Some(status);
     }
 
@@ -108,6 +121,12 @@ impl Memory {
             }
         };
         self.errors.reset();
-        until.map_or(delay, |until| until.duration_since(now).try_into().unwrap_or(Duration::ZERO).min(delay))
+        until.map_or(delay, |until| {
+            until
+                .duration_since(now)
+                .try_into()
+                .unwrap_or(Duration::ZERO)
+                .min(delay)
+        })
     }
 }

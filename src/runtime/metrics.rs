@@ -52,11 +52,21 @@ struct Family {
 }
 
 const fn gauge(name: &'static str, help: &'static str, samples: fn(&Cluster) -> Samples) -> Family {
-    Family { name, help, kind: MetricType::Gauge, samples }
+    Family {
+        name,
+        help,
+        kind: MetricType::Gauge,
+        samples,
+    }
 }
 
 const fn counter(name: &'static str, help: &'static str, samples: fn(&Cluster) -> Samples) -> Family {
-    Family { name, help, kind: MetricType::Counter, samples }
+    Family {
+        name,
+        help,
+        kind: MetricType::Counter,
+        samples,
+    }
 }
 
 const FAMILIES: [Family; 11] = [
@@ -77,26 +87,44 @@ const FAMILIES: [Family; 11] = [
     ),
     gauge("warning", "1 for each warning in status.", |c| {
         let reasons: BTreeSet<&String> = c.status.warnings.iter().map(|warning| &warning.reason).collect();
-        reasons.into_iter().map(|reason| (vec![("reason", reason.clone())], 1)).collect()
+        reasons
+            .into_iter()
+            .map(|reason| (vec![("reason", reason.clone())], 1))
+            .collect()
     }),
-    gauge("certificate_renewal_timestamp_seconds", "When cert-manager is to renew the certificate.", |c| {
-        time(c.status.tls.as_ref().and_then(|tls| tls.renewal_time))
-    }),
+    gauge(
+        "certificate_renewal_timestamp_seconds",
+        "When cert-manager is to renew the certificate.",
+        |c| time(c.status.tls.as_ref().and_then(|tls| tls.renewal_time)),
+    ),
     gauge(
         "nodes_out_of_date",
         "Nodes that are down, or still have to be restarted, reloaded or configured.",
         out_of_date,
     ),
-    gauge("node_certificate_stale", "1 if the node served another certificate than the current one.", stale),
+    gauge(
+        "node_certificate_stale",
+        "1 if the node served another certificate than the current one.",
+        stale,
+    ),
     gauge("condition", "1 if the condition is True.", |c| {
         let labels =
             |kind: &String, reason: &String| vec![("type", kind.clone()), ("reason", reason.clone())];
-        c.status.conditions.iter().map(|c| (labels(&c.kind, &c.reason), c.is_true().into())).collect()
+        c.status
+            .conditions
+            .iter()
+            .map(|c| (labels(&c.kind, &c.reason), c.is_true().into()))
+            .collect()
     }),
     counter(
         "rotations",
         "Certificate rotations that completed, or that a newer certificate overtook.",
-        |c| by("result", [("completed", c.completed), ("superseded", c.superseded)]),
+        |c| {
+            by(
+                "result",
+                [("completed", c.completed), ("superseded", c.superseded)],
+            )
+        },
     ),
     counter("failovers", "Failovers that the operator made or saw.", |c| {
         by(
@@ -108,10 +136,17 @@ const FAMILIES: [Family; 11] = [
             ],
         )
     }),
-    counter("reconcile_errors", "Passes that failed, or in which a step did.", |c| {
-        let errors = c.errors.iter().map(|(reason, count)| (reason.as_str(), *count));
-        by("reason", BTreeMap::from_iter([(Reason::ApiError.as_str(), 0)].into_iter().chain(errors)))
-    }),
+    counter(
+        "reconcile_errors",
+        "Passes that failed, or in which a step did.",
+        |c| {
+            let errors = c.errors.iter().map(|(reason, count)| (reason.as_str(), *count));
+            by(
+                "reason",
+                BTreeMap::from_iter([(Reason::ApiError.as_str(), 0)].into_iter().chain(errors)),
+            )
+        },
+    ),
 ];
 
 fn time(at: Option<Timestamp>) -> Samples {
@@ -119,12 +154,18 @@ fn time(at: Option<Timestamp>) -> Samples {
 }
 
 fn by(label: &'static str, counts: impl IntoIterator<Item = (&'static str, u64)>) -> Samples {
-    counts.into_iter().map(|(value, count)| (vec![(label, value.to_owned())], count as i64)).collect()
+    counts
+        .into_iter()
+        .map(|(value, count)| (vec![(label, value.to_owned())], count as i64))
+        .collect()
 }
 
 fn expiries(cluster: &Cluster) -> Samples {
     let sample = |kind: &str, label: Option<(&'static str, String)>, at: Timestamp| {
-        ([("kind", kind.to_owned())].into_iter().chain(label).collect(), at.as_second())
+        (
+            [("kind", kind.to_owned())].into_iter().chain(label).collect(),
+            at.as_second(),
+        )
     };
     let nodes = cluster
         .status
@@ -132,9 +173,15 @@ fn expiries(cluster: &Cluster) -> Samples {
         .iter()
         .filter_map(|node| Some(sample("node", Some(("pod", node.pod.clone())), node.not_after?)));
     let tls = cluster.status.tls.iter();
-    let chain = tls.clone().filter_map(|tls| Some(sample("chain", None, tls.not_after?)));
+    let chain = tls
+        .clone()
+        .filter_map(|tls| Some(sample("chain", None, tls.not_after?)));
     let roots = tls.flat_map(|tls| &tls.trust).map(|root| {
-        sample("root", Some(("fingerprint", format!("{:.16}", root.fingerprint))), root.not_after)
+        sample(
+            "root",
+            Some(("fingerprint", format!("{:.16}", root.fingerprint))),
+            root.not_after,
+        )
     });
     let served = served(cluster).and_then(|served| Some(sample("served", None, served.not_after?)));
     nodes.chain(served).chain(chain).chain(roots).collect()
@@ -145,17 +192,29 @@ fn served(cluster: &Cluster) -> Option<&ServedStatus> {
 }
 
 fn out_of_date(cluster: &Cluster) -> Samples {
-    cluster.out_of_date.map(|behind| (Vec::new(), behind as i64)).into_iter().collect()
+    cluster
+        .out_of_date
+        .map(|behind| (Vec::new(), behind as i64))
+        .into_iter()
+        .collect()
 }
 
 fn stale(cluster: &Cluster) -> Samples {
-    let Some(current) = cluster.status.tls.as_ref().and_then(|tls| tls.fingerprint.as_ref()) else {
+    let Some(current) = cluster
+        .status
+        .tls
+        .as_ref()
+        .and_then(|tls| tls.fingerprint.as_ref())
+    else {
         return Vec::new();
     };
     let nodes = cluster.status.nodes.iter();
     nodes
         .filter_map(|node| {
-            Some((vec![("pod", node.pod.clone())], (node.fingerprint.as_ref()? != current).into()))
+            Some((
+                vec![("pod", node.pod.clone())],
+                (node.fingerprint.as_ref()? != current).into(),
+            ))
         })
         .collect()
 }
@@ -203,7 +262,12 @@ impl Metrics {
     }
 
     pub fn record_failure(&self, key: &ClusterKey, reason: Reason) {
-        *lock(&self.clusters).entry(key.clone()).or_default().errors.entry(reason).or_default() += 1;
+        *lock(&self.clusters)
+            .entry(key.clone())
+            .or_default()
+            .errors
+            .entry(reason)
+            .or_default() += 1;
     }
 
     pub fn forget(&self, key: &ClusterKey) {
@@ -245,7 +309,13 @@ impl Collector for PerCluster {
             let mut series = encoder.encode_descriptor(family.name, family.help, None, family.kind)?;
             for (key, cluster) in clusters.iter() {
                 for (mut labels, value) in (family.samples)(cluster) {
-                    labels.splice(..0, [("namespace", key.namespace.clone()), ("cluster", key.name.clone())]);
+                    labels.splice(
+                        ..0,
+                        [
+                            ("namespace", key.namespace.clone()),
+                            ("cluster", key.name.clone()),
+                        ],
+                    );
                     match family.kind {
                         MetricType::Counter => {
                             ConstCounter::new(value.unsigned_abs()).encode(series.encode_family(&labels)?)?

@@ -37,9 +37,20 @@ pub struct Context {
 }
 
 pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, memory: &mut Memory) -> Next {
-    let Options { defaults, resolver, .. } = &context.options;
+    let Options {
+        defaults, resolver, ..
+    } = &context.options;
     let previous = memory.status_of(cluster);
-    let seen = match observe(api, cluster, &previous, defaults, resolver, &mut memory.recollection).await {
+    let seen = match observe(
+        api,
+        cluster,
+        &previous,
+        defaults,
+        resolver,
+        &mut memory.recollection,
+    )
+    .await
+    {
         Ok(seen) => seen,
         Err(failure) => return fail(context, api, cluster, &failure, memory).await,
     };
@@ -48,7 +59,10 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
         Ok(()) => {}
         Err(Failure::NotYet(why)) => {
             debug!(why, "planning again");
-            return Next::Poll { subject: why, until: None };
+            return Next::Poll {
+                subject: why,
+                until: None,
+            };
         }
         Err(Failure::Fault(refusal) | Failure::Rejected(Rejection { note: refusal, .. })) => {
             if seen.snapshot.knowledge() == Knowledge::New {
@@ -59,8 +73,11 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
         }
     }
     let outcome = act(api, &memory.uid, &seen, &plan, &mut memory.recollection).await;
-    let before =
-        Before { status: &previous, generation: cluster.metadata.generation, now: seen.snapshot.now };
+    let before = Before {
+        status: &previous,
+        generation: cluster.metadata.generation,
+        now: seen.snapshot.now,
+    };
     let report = status::report(&seen.snapshot, &plan, &outcome, before);
     memory.recollection.history = report.history.clone();
     let next = Next::after(&plan, &outcome, report.wake_at);
@@ -68,7 +85,9 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
     if let (Some(failure), None) = (outcome.failures.first(), next.failure()) {
         context.metrics.record_failure(api.cluster(), failure.reason);
     }
-    tell(context, api, cluster, report, memory).await.map_or_else(Next::Failed, |()| next)
+    tell(context, api, cluster, report, memory)
+        .await
+        .map_or_else(Next::Failed, |()| next)
 }
 
 /// Ends a pass that could do nothing, and says why.
@@ -80,7 +99,11 @@ async fn fail(
     memory: &mut Memory,
 ) -> Next {
     let previous = memory.status_of(cluster);
-    let before = Before { status: &previous, generation: cluster.metadata.generation, now: Timestamp::now() };
+    let before = Before {
+        status: &previous,
+        generation: cluster.metadata.generation,
+        now: Timestamp::now(),
+    };
     let told = tell(context, api, cluster, status::report_failure(why, before), memory).await;
     Next::Failed(told.err().unwrap_or(why.reason))
 }
@@ -104,7 +127,11 @@ pub async fn pass_over_unparsed(
     metadata: &ObjectMeta,
     memory: &mut Memory,
 ) -> Next {
-    let mut cluster = ValkeyCluster { metadata: metadata.clone(), spec: Default::default(), status: None };
+    let mut cluster = ValkeyCluster {
+        metadata: metadata.clone(),
+        spec: Default::default(),
+        status: None,
+    };
     let stored = match api.get_uncached(Kind::ValkeyCluster, &api.cluster().name).await {
         Ok(Some(stored)) => stored,
         Ok(None) => return Next::Rest { until: None },

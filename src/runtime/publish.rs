@@ -28,19 +28,47 @@ pub async fn publish(
         log(note);
         let name = &api.cluster().name;
         let uid = cluster.metadata.uid.as_deref().unwrap_or_default();
-        announce(api, Subject { kind: Kind::ValkeyCluster, name, uid }, instance, note).await;
-        if let Some((name, uid)) = report.certificate.as_ref().filter(|_| bounds_a_rollout(note.reason)) {
-            announce(api, Subject { kind: Kind::Certificate, name, uid }, instance, note).await;
+        announce(
+            api,
+            Subject {
+                kind: Kind::ValkeyCluster,
+                name,
+                uid,
+            },
+            instance,
+            note,
+        )
+        .await;
+        if let Some((name, uid)) = report
+            .certificate
+            .as_ref()
+            .filter(|_| bounds_a_rollout(note.reason))
+        {
+            announce(
+                api,
+                Subject {
+                    kind: Kind::Certificate,
+                    name,
+                    uid,
+                },
+                instance,
+                note,
+            )
+            .await;
         }
     }
     if report.status == *previous {
         return Ok(());
     }
     let patch = json!({"metadata": {"uid": memory.uid}, "status": report.status});
-    match api.merge_status(Kind::ValkeyCluster, &api.cluster().name, &patch).await {
-        Ok(written) => {
-            memory.wrote(report.status, written["metadata"]["resourceVersion"].as_str().map(str::to_owned))
-        }
+    match api
+        .merge_status(Kind::ValkeyCluster, &api.cluster().name, &patch)
+        .await
+    {
+        Ok(written) => memory.wrote(
+            report.status,
+            written["metadata"]["resourceVersion"].as_str().map(str::to_owned),
+        ),
         Err(error) if error.is_race() => {}
         Err(error) => {
             warn!(%error, "could not write the status");
@@ -58,11 +86,18 @@ struct Subject<'a> {
 }
 
 fn bounds_a_rollout(reason: Reason) -> bool {
-    matches!(reason, Reason::ReplacingLeaves | Reason::RootsReplacedAtOnce | Reason::RotationComplete)
+    matches!(
+        reason,
+        Reason::ReplacingLeaves | Reason::RootsReplacedAtOnce | Reason::RotationComplete
+    )
 }
 
 fn log(Note { reason, message }: &Note) {
-    if reason.is_warning() { warn!(%reason, "{message}") } else { info!(%reason, "{message}") }
+    if reason.is_warning() {
+        warn!(%reason, "{message}")
+    } else {
+        info!(%reason, "{message}")
+    }
 }
 
 /// kube's recorder would fold different notes of one reason into a series, and lose the story.

@@ -66,7 +66,9 @@ const SIZES: &[&str] = &[
     "stream-node-max-bytes",
 ];
 
-const COMMANDS_IN_USE: &[&str] = &["acl", "auth", "cluster", "config", "info", "ping", "psync", "replconf"];
+const COMMANDS_IN_USE: &[&str] = &[
+    "acl", "auth", "cluster", "config", "info", "ping", "psync", "replconf",
+];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
@@ -84,8 +86,11 @@ impl Config {
             if let Some(why) = objection(&name, &value) {
                 return Err(refuse(why));
             }
-            let part =
-                if STARTUP_ONLY.contains(&name.as_str()) { &mut config.startup } else { &mut config.live };
+            let part = if STARTUP_ONLY.contains(&name.as_str()) {
+                &mut config.startup
+            } else {
+                &mut config.live
+            };
             if part.insert(name, value).is_some() {
                 return Err(refuse("is set twice, since names ignore case; remove one"));
             }
@@ -96,8 +101,13 @@ impl Config {
 
 /// Read apart from the rest, so that a mistake in another setting does not keep an old password valid.
 pub(super) fn requirepass(written: Option<&BTreeMap<String, IntOrString>>) -> Option<String> {
-    let named = written.into_iter().flatten().find(|(name, _)| name.eq_ignore_ascii_case(REQUIREPASS));
-    named.map(|(_, value)| as_text(value)).filter(|password| objection(REQUIREPASS, password).is_none())
+    let named = written
+        .into_iter()
+        .flatten()
+        .find(|(name, _)| name.eq_ignore_ascii_case(REQUIREPASS));
+    named
+        .map(|(_, value)| as_text(value))
+        .filter(|password| objection(REQUIREPASS, password).is_none())
 }
 
 fn as_text(value: &IntOrString) -> String {
@@ -112,7 +122,9 @@ fn as_valkey_spells_it(name: &str, value: String) -> String {
     if name == "maxmemory-policy" {
         value.replace('_', "-")
     } else if SIZES.contains(&name) {
-        let words = value.split(' ').map(|word| from_quantity(word).unwrap_or_else(|| word.to_owned()));
+        let words = value
+            .split(' ')
+            .map(|word| from_quantity(word).unwrap_or_else(|| word.to_owned()));
         words.collect::<Vec<_>>().join(" ")
     } else {
         value
@@ -127,7 +139,11 @@ fn from_quantity(word: &str) -> Option<String> {
 
 fn objection(name: &str, value: &str) -> Option<&'static str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let first_word = value.split_whitespace().next().unwrap_or_default().to_ascii_lowercase();
+    let first_word = value
+        .split_whitespace()
+        .next()
+        .unwrap_or_default()
+        .to_ascii_lowercase();
     if name.is_empty() || !name.chars().all(is_word) {
         Some("is not the name of a setting; use one word, and put its arguments in the value")
     } else if REFUSED_SETTINGS.contains(&name) {

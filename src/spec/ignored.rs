@@ -25,7 +25,10 @@ pub(super) fn container_patch(written: &ValkeyClusterSpec) -> Option<Note> {
         ));
     }
     // valkey-io/valkey-operator runs the exporter unasked, so its manifests may patch one without naming it.
-    let is_stated = written.exporter.as_ref().is_some_and(|exporter| exporter.enabled.is_some());
+    let is_stated = written
+        .exporter
+        .as_ref()
+        .is_some_and(|exporter| exporter.enabled.is_some());
     (!is_stated && patch_of(EXPORTER_CONTAINER).is_some()).then(|| {
         invalid(
             "spec.containers: metrics-exporter is left out, as the exporter is off. Set exporter.enabled."
@@ -37,16 +40,28 @@ pub(super) fn container_patch(written: &ValkeyClusterSpec) -> Option<Note> {
 /// `enabled: false` is no mistake: it switches a block off and keeps it for later.
 pub(super) fn fields(written: &ValkeyClusterSpec) -> Vec<Note> {
     let mut notes = Vec::new();
-    if let Some(exporter) = written.exporter.as_ref().filter(|exporter| exporter.enabled.is_none()) {
+    if let Some(exporter) = written
+        .exporter
+        .as_ref()
+        .filter(|exporter| exporter.enabled.is_none())
+    {
         notes.extend(ignored("exporter", exporter, "without exporter.enabled: true"));
     }
     match &written.network_policy {
         Some(policy) if policy.enabled.is_none() => {
-            notes.extend(ignored("networkPolicy", policy, "without networkPolicy.enabled: true"));
+            notes.extend(ignored(
+                "networkPolicy",
+                policy,
+                "without networkPolicy.enabled: true",
+            ));
         }
         Some(policy) if policy.enabled == Some(true) && policy.egress != Some(true) => {
             let rules = serde_json::json!({"extraEgress": policy.extra_egress});
-            notes.extend(ignored("networkPolicy", &rules, "without networkPolicy.egress: true"));
+            notes.extend(ignored(
+                "networkPolicy",
+                &rules,
+                "without networkPolicy.egress: true",
+            ));
         }
         _ => {}
     }
@@ -56,13 +71,21 @@ pub(super) fn fields(written: &ValkeyClusterSpec) -> Vec<Note> {
 
 fn tls_fields(written: &ValkeyClusterSpec) -> Option<Note> {
     let Some(tls) = tls::stated(written) else {
-        return ignored("tls", &written.tls, "without tls.enabled: true and a source of certificates");
+        return ignored(
+            "tls",
+            &written.tls,
+            "without tls.enabled: true and a source of certificates",
+        );
     };
     if tls.enabled == Some(false) {
         None
     } else if tls.issuer_ref.is_some() {
         let key_names = serde_json::json!({"cert": tls.cert, "key": tls.key, "ca": tls.ca});
-        ignored("tls", &key_names, "with issuerRef, since cert-manager names the keys of its Secret")
+        ignored(
+            "tls",
+            &key_names,
+            "with issuerRef, since cert-manager names the keys of its Secret",
+        )
     } else {
         ignored(
             "tls.certificate",

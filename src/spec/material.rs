@@ -47,7 +47,10 @@ impl From<Problem> for Refusal {
             ProblemKind::WrongUsage => Reason::WrongKeyUsage,
             ProblemKind::TooLarge => Reason::MaterialTooLarge,
         };
-        Refusal { note: reason.note(problem.message), until: problem.valid_from }
+        Refusal {
+            note: reason.note(problem.message),
+            until: problem.valid_from,
+        }
     }
 }
 
@@ -62,17 +65,34 @@ pub fn judge(
 ) -> Result<Material, Refusal> {
     let has = |key: &str| data.contains_key(key);
     let kubernetes_style = (has("tls.crt") || has("tls.key")) && !(has("server.crt") && has("server.key"));
-    let (cert, key) = if kubernetes_style { ("tls.crt", "tls.key") } else { ("server.crt", "server.key") };
-    let (cert, key) = (named.cert.as_deref().unwrap_or(cert), named.key.as_deref().unwrap_or(key));
+    let (cert, key) = if kubernetes_style {
+        ("tls.crt", "tls.key")
+    } else {
+        ("server.crt", "server.key")
+    };
+    let (cert, key) = (
+        named.cert.as_deref().unwrap_or(cert),
+        named.key.as_deref().unwrap_or(key),
+    );
     let ca = named.ca.as_deref().unwrap_or(CA_KEY);
 
-    let entry =
-        |key: &str| Some(Entry { label: format!("key {key:?} of Secret {secret}"), bytes: data.get(key)? });
-    let cas: Vec<Entry> =
-        entry(ca).filter(|ca| bundle.is_none() || !ca.bytes.is_empty()).into_iter().chain(bundle).collect();
+    let entry = |key: &str| {
+        Some(Entry {
+            label: format!("key {key:?} of Secret {secret}"),
+            bytes: data.get(key)?,
+        })
+    };
+    let cas: Vec<Entry> = entry(ca)
+        .filter(|ca| bundle.is_none() || !ca.bytes.is_empty())
+        .into_iter()
+        .chain(bundle)
+        .collect();
     let lacks_ca = cas.is_empty();
     let missing = || {
-        let missing = [cert, key].into_iter().filter(|key| !has(key)).chain(lacks_ca.then_some(ca));
+        let missing = [cert, key]
+            .into_iter()
+            .filter(|key| !has(key))
+            .chain(lacks_ca.then_some(ca));
         Refusal::from(missing_keys(
             &format!("Secret {secret}"),
             missing,
@@ -80,9 +100,20 @@ pub fn judge(
             if lacks_ca { NO_CA } else { RENAME },
         ))
     };
-    let (Some(cert), Some(key)) = (entry(cert), entry(key)) else { return Err(missing()) };
+    let (Some(cert), Some(key)) = (entry(cert), entry(key)) else {
+        return Err(missing());
+    };
     // With no CA entry the material is still good if its chain holds the root.
-    pki::intake(&Input { cert, key, cas, purpose }, now).map_err(|problem| match problem.kind {
+    pki::intake(
+        &Input {
+            cert,
+            key,
+            cas,
+            purpose,
+        },
+        now,
+    )
+    .map_err(|problem| match problem.kind {
         ProblemKind::NoRoot | ProblemKind::Untrusted if lacks_ca => missing(),
         _ => problem.into(),
     })
@@ -109,7 +140,12 @@ pub fn missing_keys<'a>(
     fix: &str,
 ) -> Note {
     let missing = missing.into_iter().collect::<Vec<_>>().join(", ");
-    let present = data.keys().take(20).map(String::as_str).collect::<Vec<_>>().join(", ");
+    let present = data
+        .keys()
+        .take(20)
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join(", ");
     let present = if present.is_empty() { "no keys" } else { &present };
     Reason::KeysMissing.note(format!("{object} lacks {missing}; it has {present}. {fix}"))
 }

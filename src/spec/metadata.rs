@@ -20,11 +20,15 @@ pub struct Metadata {
 impl Metadata {
     pub(super) fn check(written: Option<&GeneratedMetadata>) -> Metadata {
         let written = written.cloned().unwrap_or_default();
-        let (mut labels, mut annotations) =
-            (written.labels.unwrap_or_default(), written.annotations.unwrap_or_default());
+        let (mut labels, mut annotations) = (
+            written.labels.unwrap_or_default(),
+            written.annotations.unwrap_or_default(),
+        );
         let mut bytes = 0;
         let mut refused: Vec<_> = labels
-            .extract_if(.., |key, value| !is_key(key) || !(value.is_empty() || is_word(value)))
+            .extract_if(.., |key, value| {
+                !is_key(key) || !(value.is_empty() || is_word(value))
+            })
             .collect();
         refused.extend(annotations.extract_if(.., |key, value| {
             bytes += key.len() + value.len();
@@ -36,7 +40,11 @@ impl Metadata {
                  '.', annotations take 128 KiB in all, and the prefix valkey.io/ is the operator's."
             ))
         });
-        Metadata { labels, annotations, problem }
+        Metadata {
+            labels,
+            annotations,
+            problem,
+        }
     }
 }
 

@@ -73,15 +73,24 @@ impl Spec {
     pub fn check(cluster: &ValkeyCluster, remembered_tls: Option<&api::Tls>, defaults: &Defaults) -> Spec {
         let (written, metadata) = (&cluster.spec, &cluster.metadata);
         let annotation = |key| metadata.annotations.as_ref()?.get(key).cloned();
-        let domain = written.networking.as_ref().and_then(|n| n.cluster_domain.as_ref());
+        let domain = written
+            .networking
+            .as_ref()
+            .and_then(|n| n.cluster_domain.as_ref());
         let names = Names {
             cluster: metadata.name.clone().unwrap_or_default(),
             namespace: metadata.namespace.clone().unwrap_or_default(),
-            domain: domain.unwrap_or(&defaults.cluster_domain).trim_end_matches('.').to_owned(),
+            domain: domain
+                .unwrap_or(&defaults.cluster_domain)
+                .trim_end_matches('.')
+                .to_owned(),
         };
         let shards = written.shards.max(1).unsigned_abs();
         let stated = tls::stated(written);
-        let tls = stated.as_ref().or(remembered_tls).and_then(|tls| Tls::check(tls, written));
+        let tls = stated
+            .as_ref()
+            .or(remembered_tls)
+            .and_then(|tls| Tls::check(tls, written));
         let each_user = users::check(written.users.as_deref().unwrap_or_default(), &names, tls.as_ref());
         Spec {
             shards,
@@ -110,12 +119,20 @@ impl Spec {
     pub fn problems(&self) -> impl Iterator<Item = &Note> {
         let refused = [self.config.as_ref().err(), self.users.as_ref().err()];
         let left_out = [&self.rollout.problem, &self.metadata.problem, &self.unused];
-        refused.into_iter().flatten().chain(left_out.into_iter().flatten())
+        refused
+            .into_iter()
+            .flatten()
+            .chain(left_out.into_iter().flatten())
     }
 
     /// With none named, a cluster keeps the image that it has.
     pub fn image<'a>(&'a self, state: &'a StoredState) -> &'a str {
-        let named = self.written.image.iter().chain([&state.image]).find(|image| !image.is_empty());
+        let named = self
+            .written
+            .image
+            .iter()
+            .chain([&state.image])
+            .find(|image| !image.is_empty());
         named.unwrap_or(&self.default_image)
     }
 
@@ -125,8 +142,11 @@ impl Spec {
 
     /// False only where the config is known to write neither an AOF nor snapshots.
     pub fn volumes_keep_data(&self) -> bool {
-        let Ok(Config { live, .. }) = &self.config else { return true };
-        live.get("appendonly").is_none_or(|value| !value.eq_ignore_ascii_case("no"))
+        let Ok(Config { live, .. }) = &self.config else {
+            return true;
+        };
+        live.get("appendonly")
+            .is_none_or(|value| !value.eq_ignore_ascii_case("no"))
             || live.get("save").is_some_and(|points| !points.trim().is_empty())
     }
 
@@ -139,15 +159,27 @@ impl Spec {
 
     /// How nodes should listen once all is settled.
     pub fn transport(&self) -> Transport {
-        let discovery = self.written.networking.as_ref().and_then(|n| n.discovery.as_ref());
+        let discovery = self
+            .written
+            .networking
+            .as_ref()
+            .and_then(|n| n.discovery.as_ref());
         let endpoints = discovery.and_then(|d| d.preferred_endpoint_type);
         // Names outlive a restart. A client that knows only addresses can hang on one that is gone.
         let hostnames = endpoints != Some(api::EndpointType::Ip);
         let Some(tls) = &self.tls else {
-            return Transport { plain_port: names::CLIENT_PORT, hostnames, ..Transport::default() };
+            return Transport {
+                plain_port: names::CLIENT_PORT,
+                hostnames,
+                ..Transport::default()
+            };
         };
         Transport {
-            plain_port: if tls.allow_plaintext { names::CLIENT_PORT } else { 0 },
+            plain_port: if tls.allow_plaintext {
+                names::CLIENT_PORT
+            } else {
+                0
+            },
             tls_port: tls.port,
             bus_tls: !tls.allow_plaintext,
             client_certificates: match (tls.require_client_certificate, tls.asks_for_certificate) {
@@ -170,7 +202,10 @@ impl Spec {
     pub fn client_facing_names(&self) -> Vec<String> {
         let pods = (0..self.shards).flat_map(|shard| (0..=self.replicas).map(move |n| (shard, n)));
         let pods = pods.map(|(shard, n)| self.names.pod_host(&self.names.pod(shard, n)));
-        [self.names.host(&self.names.client_service())].into_iter().chain(pods).collect()
+        [self.names.host(&self.names.client_service())]
+            .into_iter()
+            .chain(pods)
+            .collect()
     }
 }
 
@@ -185,7 +220,11 @@ fn duration(text: &str) -> SignedDuration {
         Some(days) => format!("{days}h").parse::<SignedDuration>().ok()?.checked_mul(24),
         None => part.parse().ok(),
     };
-    let part = |part: &str| parsed(part).unwrap_or(CENTURY).clamp(SignedDuration::ZERO, CENTURY);
+    let part = |part: &str| {
+        parsed(part)
+            .unwrap_or(CENTURY)
+            .clamp(SignedDuration::ZERO, CENTURY)
+    };
     text.split_inclusive(['d', 'h', 'm', 's'])
         .map(part)
         .fold(SignedDuration::ZERO, |sum, part| (sum + part).min(CENTURY))

@@ -33,7 +33,12 @@ impl Rollout {
             Ok(Rollout {
                 max_parallel_shards: parallel_shards(written.max_parallel_shards.as_ref(), shards)?,
                 paused: written.paused.unwrap_or(false),
-                windows: written.windows.iter().flatten().map(Window::check).collect::<Result<_, _>>()?,
+                windows: written
+                    .windows
+                    .iter()
+                    .flatten()
+                    .map(Window::check)
+                    .collect::<Result<_, _>>()?,
                 problem: None,
             })
         };
@@ -47,8 +52,16 @@ impl Rollout {
 
     /// The first moment from `now` on that lies in a window.
     pub fn next_opening(&self, now: Timestamp) -> Timestamp {
-        let unrestricted = if self.windows.is_empty() { now } else { Timestamp::MAX };
-        self.windows.iter().filter_map(|window| window.next_opening(now)).min().unwrap_or(unrestricted)
+        let unrestricted = if self.windows.is_empty() {
+            now
+        } else {
+            Timestamp::MAX
+        };
+        self.windows
+            .iter()
+            .filter_map(|window| window.next_opening(now))
+            .min()
+            .unwrap_or(unrestricted)
     }
 }
 
@@ -58,7 +71,10 @@ fn parallel_shards(written: Option<&IntOrString>, shards: u32) -> Result<usize, 
         None => Some(shards / 4),
         Some(IntOrString::Int(count)) => usize::try_from(*count).ok(),
         Some(IntOrString::String(text)) => match text.strip_suffix('%') {
-            Some(percent) => percent.parse::<usize>().ok().map(|percent| shards * percent.min(100) / 100),
+            Some(percent) => percent
+                .parse::<usize>()
+                .ok()
+                .map(|percent| shards * percent.min(100) / 100),
             None => text.parse().ok(),
         },
     };
@@ -68,8 +84,11 @@ fn parallel_shards(written: Option<&IntOrString>, shards: u32) -> Result<usize, 
 
 impl Window {
     fn check(written: &api::Window) -> Result<Window, Note> {
-        let refuse =
-            |what: String| invalid(format!("spec.rollout.windows: {what}. Restarts are held until then."));
+        let refuse = |what: String| {
+            invalid(format!(
+                "spec.rollout.windows: {what}. Restarts are held until then."
+            ))
+        };
         let (text, zone) = (&written.schedule, written.time_zone.as_deref().unwrap_or("UTC"));
         let window = Window {
             schedule: Cron::from_str(text).map_err(|error| {
@@ -79,11 +98,15 @@ impl Window {
             })?,
             duration: duration(&written.duration),
             zone: TimeZone::get(zone).map_err(|_| {
-                refuse(format!("timeZone {zone:?} is unknown; use a name such as Europe/Paris"))
+                refuse(format!(
+                    "timeZone {zone:?} is unknown; use a name such as Europe/Paris"
+                ))
             })?,
         };
         if window.duration.is_zero() || window.next_opening(Timestamp::UNIX_EPOCH).is_none() {
-            return Err(refuse(format!("the window {text:?} never opens; mend its schedule or duration")));
+            return Err(refuse(format!(
+                "the window {text:?} never opens; mend its schedule or duration"
+            )));
         }
         Ok(window)
     }
@@ -91,6 +114,10 @@ impl Window {
     fn next_opening(&self, now: Timestamp) -> Option<Timestamp> {
         let earliest_start = now.checked_sub(self.duration).ok()?.to_zoned(self.zone.clone());
         let start = self.schedule.find_next_occurrence(&earliest_start, false).ok()?;
-        Some(Timestamp::from_second(start.timestamp().as_second()).ok()?.max(now))
+        Some(
+            Timestamp::from_second(start.timestamp().as_second())
+                .ok()?
+                .max(now),
+        )
     }
 }

@@ -44,17 +44,30 @@ pub struct Issuer {
 impl Issuer {
     pub fn reference(&self) -> cert_manager::IssuerRef {
         let (kind, group) = (Some(self.kind.clone()), Some(self.group.clone()));
-        cert_manager::IssuerRef { name: self.name.clone(), kind, group }
+        cert_manager::IssuerRef {
+            name: self.name.clone(),
+            kind,
+            group,
+        }
     }
 }
 
 /// The `tls` block that the resource amounts to, or `None` if it says neither on nor off.
 pub(super) fn stated(spec: &api::ValkeyClusterSpec) -> Option<api::Tls> {
     let mut tls = spec.tls.clone().unwrap_or_default();
-    let networking = spec.networking.as_ref().and_then(|networking| networking.tls.as_ref());
-    let networking =
-        networking.and_then(|n| n.certificate.as_ref().or(n.certificates.as_ref().map(|all| &all.server)));
-    let upstream_secret = tls.certificate.as_mut().and_then(|certificate| certificate.secret_name.take());
+    let networking = spec
+        .networking
+        .as_ref()
+        .and_then(|networking| networking.tls.as_ref());
+    let networking = networking.and_then(|n| {
+        n.certificate
+            .as_ref()
+            .or(n.certificates.as_ref().map(|all| &all.server))
+    });
+    let upstream_secret = tls
+        .certificate
+        .as_mut()
+        .and_then(|certificate| certificate.secret_name.take());
     if let Some(secret) = upstream_secret.or(networking.map(|named| named.secret_name.clone())) {
         tls.existing_secret = Some(secret);
         tls.enabled.get_or_insert(true);
@@ -71,7 +84,10 @@ fn client_auth(spec: &api::ValkeyClusterSpec) -> Option<&api::ClientAuth> {
 
 /// cert-manager knows no days.
 fn for_cert_manager(mut options: api::CertificateOptions) -> api::CertificateOptions {
-    for text in [&mut options.duration, &mut options.renew_before].into_iter().flatten() {
+    for text in [&mut options.duration, &mut options.renew_before]
+        .into_iter()
+        .flatten()
+    {
         if text.contains('d') {
             let seconds = duration(text).as_secs();
             *text = format!("{}h{}m{}s", seconds / 3600, seconds / 60 % 60, seconds % 60);
@@ -95,7 +111,11 @@ impl Tls {
             })),
             None => Source::Secret {
                 name: tls.existing_secret.clone().unwrap_or_default(),
-                keys: KeyNames { cert: set(&tls.cert), key: set(&tls.key), ca: set(&tls.ca) },
+                keys: KeyNames {
+                    cert: set(&tls.cert),
+                    key: set(&tls.key),
+                    ca: set(&tls.ca),
+                },
             },
         };
         let require_client_certificate = tls.require_client_certificate.unwrap_or(false);
@@ -112,8 +132,14 @@ impl Tls {
             source,
             ca_bundle: tls.ca_bundle.clone(),
             peer_secret: set(&tls.peer_secret),
-            server_name: spec.networking.as_ref().and_then(|n| set(&n.tls.as_ref()?.server_name)),
-            port: tls.port.and_then(|port| port.try_into().ok()).unwrap_or(CLIENT_PORT),
+            server_name: spec
+                .networking
+                .as_ref()
+                .and_then(|n| set(&n.tls.as_ref()?.server_name)),
+            port: tls
+                .port
+                .and_then(|port| port.try_into().ok())
+                .unwrap_or(CLIENT_PORT),
             allow_plaintext: tls.allow_plaintext.unwrap_or(false),
             require_client_certificate,
             asks_for_certificate,

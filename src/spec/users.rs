@@ -42,19 +42,33 @@ fn check_one(
         if !tls.is_some_and(|tls| matches!(tls.source, Source::Issuer(_))) {
             return Err("certificate needs tls.issuerRef; set that, or use a password".into());
         }
-        let ours =
-            [names.serving_secret(), names.operator_secret(), names.binding_secret(), names.certificate()];
+        let ours = [
+            names.serving_secret(),
+            names.operator_secret(),
+            names.binding_secret(),
+            names.certificate(),
+        ];
         if ours.contains(secret) || earlier.iter().any(|other| other.certificate == user.certificate) {
-            return Err(format!("Secret {secret} has another use; choose another secretName"));
+            return Err(format!(
+                "Secret {secret} has another use; choose another secretName"
+            ));
         }
     }
     let (rules, passwords) = (rules(user)?, passwords(user, names));
-    Ok(User { name: user.name.clone(), rules, passwords, certificate_secret })
+    Ok(User {
+        name: user.name.clone(),
+        rules,
+        passwords,
+        certificate_secret,
+    })
 }
 
 fn passwords(user: &api::User, names: &Names) -> Option<Passwords> {
-    let in_permissions =
-        user.permissions.iter().flat_map(|text| text.split(' ')).any(|rule| rule.starts_with(['>', '#']));
+    let in_permissions = user
+        .permissions
+        .iter()
+        .flat_map(|text| text.split(' '))
+        .any(|rule| rule.starts_with(['>', '#']));
     let logs_in_otherwise = user.certificate.is_some() || in_permissions || user.enabled == Some(false);
     if user.nopass == Some(true)
         || user.resetpass == Some(true)
@@ -65,7 +79,10 @@ fn passwords(user: &api::User, names: &Names) -> Option<Passwords> {
     let named = user.password_secret.clone().unwrap_or_default();
     Some(Passwords {
         secret: named.name.unwrap_or_else(|| format!("{}-users", names.cluster)),
-        keys: named.keys.filter(|keys| !keys.is_empty()).unwrap_or_else(|| vec![user.name.clone()]),
+        keys: named
+            .keys
+            .filter(|keys| !keys.is_empty())
+            .unwrap_or_else(|| vec![user.name.clone()]),
     })
 }
 
@@ -80,13 +97,19 @@ fn rules(user: &api::User) -> Result<Vec<String>, String> {
         ("keys.readWrite", "~", keys.read_write),
         ("keys.readOnly", "%R~", keys.read_only),
         ("keys.writeOnly", "%W~", keys.write_only),
-        ("channels.patterns", "&", user.channels.clone().unwrap_or_default().patterns),
+        (
+            "channels.patterns",
+            "&",
+            user.channels.clone().unwrap_or_default().patterns,
+        ),
         ("commands.allow", "+", commands.allow),
         ("commands.deny", "-", commands.deny),
     ] {
         for word in words.into_iter().flatten() {
             if word.is_empty() || word.contains(|c: char| c.is_whitespace() || c.is_control()) {
-                return Err(format!("{field} has {word:?}, which is not one word; give each its own entry"));
+                return Err(format!(
+                    "{field} has {word:?}, which is not one word; give each its own entry"
+                ));
             }
             rules.push(format!("{prefix}{word}"));
         }

@@ -12,15 +12,25 @@ use crate::plan::{Health, Plan};
 
 /// Whether the cluster has ever been Ready.
 pub fn has_served(status: &ValkeyClusterStatus) -> bool {
-    status.condition("Ready").is_some_and(|ready| ready.is_true() || !is_startup(&ready.reason))
+    status
+        .condition("Ready")
+        .is_some_and(|ready| ready.is_true() || !is_startup(&ready.reason))
 }
 
 /// Whether Ready has this reason only before the cluster first served.
 fn is_startup(reason: &str) -> bool {
     use Reason::*;
-    [Forming, AwaitingCertificate, InvalidSpec, UserSecretMissing, NameConflict, Forbidden, ApiError]
-        .map(Reason::as_str)
-        .contains(&reason)
+    [
+        Forming,
+        AwaitingCertificate,
+        InvalidSpec,
+        UserSecretMissing,
+        NameConflict,
+        Forbidden,
+        ApiError,
+    ]
+    .map(Reason::as_str)
+    .contains(&reason)
 }
 
 pub fn ready(
@@ -30,14 +40,23 @@ pub fn ready(
     served: Option<&ServedStatus>,
     was_ready: bool,
 ) -> Verdict {
-    let mode =
-        |t: &Transport| (t.plain_port, t.tls_port, t.client_certificates == ClientCertificates::Required);
+    let mode = |t: &Transport| {
+        (
+            t.plain_port,
+            t.tls_port,
+            t.client_certificates == ClientCertificates::Required,
+        )
+    };
     let wanted = mode(&s.spec.transport());
     let serves = plan.state.formed && health.serves_all_slots();
     // The first Ready waits for the replicas too, unless one of them cannot come.
     let is_complete = |member: &Member| health.is_sound(member) || faults::why_down(s, member).is_some();
-    let has_expired = served.and_then(|served| served.not_after).is_some_and(|end| end <= s.now);
-    let has_endpoint = s.members().any(|member| member.pod.as_ref().is_some_and(|pod| pod.is_in_service));
+    let has_expired = served
+        .and_then(|served| served.not_after)
+        .is_some_and(|end| end <= s.now);
+    let has_endpoint = s
+        .members()
+        .any(|member| member.pod.as_ref().is_some_and(|pod| pod.is_in_service));
     let obstacle = if plan.state.transport.is_none() && s.knowledge() == Knowledge::New {
         let waiting = Reason::AwaitingCertificate
             .note("No pod starts until there is a valid certificate; TLSReady says why.");
@@ -67,8 +86,11 @@ pub fn ready(
 
 /// What the operator is doing or waiting for. `None` when settled.
 pub fn under_way(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Option<Note> {
-    let unobserved =
-        s.shards.iter().filter_map(|shard| shard.workload.as_ref()).any(|workload| !workload.observed);
+    let unobserved = s
+        .shards
+        .iter()
+        .filter_map(|shard| shard.workload.as_ref())
+        .any(|workload| !workload.observed);
     (plan.progress.clone())
         .or_else(|| unobserved.then(|| Reason::UpdatingWorkloads.note("Updating the StatefulSets.")))
         .or_else(|| {
@@ -76,8 +98,11 @@ pub fn under_way(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Option<Note> {
                 .then(|| Reason::Issuing.note("cert-manager is issuing a certificate."))
         })
         .or_else(|| {
-            let unverified =
-                plan.state.earlier.first().map(|_| "Waiting for every node to show the new certificate.");
+            let unverified = plan
+                .state
+                .earlier
+                .first()
+                .map(|_| "Waiting for every node to show the new certificate.");
             unverified.map(|message| Reason::ReplacingLeaves.note(message))
         })
         .or_else(|| {
@@ -89,7 +114,9 @@ pub fn under_way(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Option<Note> {
 
 /// A primary whose name may still lead to its old address, and until when.
 pub fn hidden_primary<'a>(s: &'a Snapshot, plan: &Plan) -> Option<(&'a str, Timestamp)> {
-    let named = s.nodes().filter(|(_, node)| node.owns_slots() && node.wire.transport.hostnames);
+    let named = s
+        .nodes()
+        .filter(|(_, node)| node.owns_slots() && node.wire.transport.hostnames);
     let mut stale =
         named.filter_map(|(member, _)| Some((&*member.name, *plan.state.dns_stale_until.get(&member.name)?)));
     stale.find(|(_, until)| s.now < *until)
@@ -105,11 +132,19 @@ pub fn faults(s: &Snapshot, plan: &Plan, outcome: &Outcome, health: &Health) -> 
             at = loss.at
         ))
     });
-    let (lost_state, problems): (Vec<&Note>, Vec<&Note>) =
-        plan.problems.iter().partition(|note| note.reason == Reason::StateLost);
+    let (lost_state, problems): (Vec<&Note>, Vec<&Note>) = plan
+        .problems
+        .iter()
+        .partition(|note| note.reason == Reason::StateLost);
     let users = s.users.values().filter_map(|rules| rules.as_ref().err()).take(3);
     let mut notes: Vec<Note> = loss.into_iter().collect();
-    notes.extend(lost_state.into_iter().chain(s.spec.problems()).chain(users).cloned());
+    notes.extend(
+        lost_state
+            .into_iter()
+            .chain(s.spec.problems())
+            .chain(users)
+            .cloned(),
+    );
     notes.extend(s.unread.iter().chain(problems).chain(&outcome.failures).cloned());
     notes.extend(issuance::client_faults(s));
     notes.extend(faults::of_members(s, health));

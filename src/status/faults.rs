@@ -14,13 +14,19 @@ const MOST_NAMED: usize = 3;
 /// Primaries that fail their clients come first.
 pub fn of_members(s: &Snapshot, health: &Health) -> Vec<Note> {
     let full = full_primaries(s, health).map(clients_refused);
-    let refusing = s.nodes().filter_map(|(member, node)| writes_refused(member, node));
+    let refusing = s
+        .nodes()
+        .filter_map(|(member, node)| writes_refused(member, node));
     let is_named = |member: &Member| full_primaries(s, health).any(|full| full.name == member.name);
     let down = s
         .members()
         .filter(|member| !health.is_sound(member) && !is_named(member))
         .filter_map(|member| why_down(s, member));
-    let mut notes: Vec<Note> = full.chain(refusing).take(MOST_NAMED).chain(down.take(MOST_NAMED)).collect();
+    let mut notes: Vec<Note> = full
+        .chain(refusing)
+        .take(MOST_NAMED)
+        .chain(down.take(MOST_NAMED))
+        .collect();
     // These have one cause, however many pods they hold.
     notes.dedup_by(|note, first| {
         note.reason == first.reason && matches!(note.reason, Reason::PodRefused | Reason::VolumeUnbound)
@@ -77,14 +83,12 @@ pub fn why_down(s: &Snapshot, member: &Member) -> Option<Note> {
         (Some(trouble), _) if member.is_failing(s.now) => {
             Some(Reason::PodFailing.note(format!("Pod {name} {trouble}")))
         }
-        (_, Err(why)) if has_run_a_while => Some(
-            Reason::NodeUnavailable
-                .note(format!("Pod {name} is running but does not answer the operator: {why}.")),
-        ),
-        _ if is_long_unready => Some(
-            Reason::NodeUnavailable
-                .note(format!("Pod {name} has not been Ready for five minutes; see its events and log.")),
-        ),
+        (_, Err(why)) if has_run_a_while => Some(Reason::NodeUnavailable.note(format!(
+            "Pod {name} is running but does not answer the operator: {why}."
+        ))),
+        _ if is_long_unready => Some(Reason::NodeUnavailable.note(format!(
+            "Pod {name} has not been Ready for five minutes; see its events and log."
+        ))),
         _ => None,
     }
 }
@@ -93,7 +97,11 @@ fn hindered(s: &Snapshot, member: &Member, hindrance: &Hindrance) -> Note {
     let name = &member.name;
     match hindrance {
         Hindrance::Refused(why) => {
-            let what = if member.ordinal > s.spec.replicas { "the temporary replica" } else { "pod" };
+            let what = if member.ordinal > s.spec.replicas {
+                "the temporary replica"
+            } else {
+                "pod"
+            };
             let fix = if why.contains("quota") {
                 "Raise the ResourceQuota, or mend spec.resources"
             } else {
@@ -103,7 +111,11 @@ fn hindered(s: &Snapshot, member: &Member, hindrance: &Hindrance) -> Note {
         }
         Hindrance::NoVolume(why) => {
             let can_change = !s.members().any(|member| member.has_bound_claim);
-            let or_change = if can_change { ", or change spec.persistence.storageClassName" } else { "" };
+            let or_change = if can_change {
+                ", or change spec.persistence.storageClassName"
+            } else {
+                ""
+            };
             Reason::VolumeUnbound.note(format!(
                 "Claim {} gets no volume: {why}. Create or mend its storage class{or_change}.",
                 claim_of(name)
@@ -118,7 +130,9 @@ fn hindered(s: &Snapshot, member: &Member, hindrance: &Hindrance) -> Note {
 /// When a member that is down now would have been so for too long.
 pub fn next_deadline(s: &Snapshot, health: &Health) -> Option<Timestamp> {
     let is_unexplained = |member: &Member| !health.is_sound(member) && why_down(s, member).is_none();
-    s.members().any(is_unexplained).then(|| crate::model::time::later(s.now, SETTLING))
+    s.members()
+        .any(is_unexplained)
+        .then(|| crate::model::time::later(s.now, SETTLING))
 }
 
 fn is_older_than(s: &Snapshot, since: Option<Timestamp>, span: SignedDuration) -> bool {

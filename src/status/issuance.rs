@@ -13,7 +13,10 @@ use crate::spec::Issuer;
 const PATIENCE: SignedDuration = SignedDuration::from_secs(15);
 
 pub fn is_under_way(s: &Snapshot, outcome: &Outcome) -> bool {
-    let certificate = s.issuance.as_ref().and_then(|issuance| issuance.certificate.as_ref());
+    let certificate = s
+        .issuance
+        .as_ref()
+        .and_then(|issuance| issuance.certificate.as_ref());
     outcome.asked_for_certificate
         || certificate.is_some_and(|certificate| certificate.is_issuing() || certificate.unanswered)
 }
@@ -28,47 +31,78 @@ pub fn fault(s: &Snapshot) -> Option<Note> {
     }
     let certificate = issuance.certificate.as_ref()?;
     let cause = cause(s, issuance, issuer, certificate);
-    let due = certificate.status.renewal_time.filter(|due| s.valid_offer().is_some() && s.now >= *due);
+    let due = certificate
+        .status
+        .renewal_time
+        .filter(|due| s.valid_offer().is_some() && s.now >= *due);
     let Some(due) = due else { return cause };
     // The Secret is written before the Certificate's status, so a leaf from after that time is the renewal.
-    let renewed = s.valid_offer().is_some_and(|offer| offer.identity.server.validity.not_before >= due);
-    let silent = (s.now >= later(due, PATIENCE * 4) && !renewed)
-        .then(|| format!("Check that cert-manager is running, and see Certificate {}.", certificate.name));
+    let renewed = s
+        .valid_offer()
+        .is_some_and(|offer| offer.identity.server.validity.not_before >= due);
+    let silent = (s.now >= later(due, PATIENCE * 4) && !renewed).then(|| {
+        format!(
+            "Check that cert-manager is running, and see Certificate {}.",
+            certificate.name
+        )
+    });
     let why = cause.map(|note| note.message).or(silent)?;
     Some(Reason::RenewalOverdue.note(format!("The certificate was due for renewal at {due}. {why}")))
 }
 
 pub fn client_faults(s: &Snapshot) -> Vec<Note> {
-    let Some((issuance, issuer)) = s.issuance.as_ref().zip(s.spec.issuer()) else { return Vec::new() };
+    let Some((issuance, issuer)) = s.issuance.as_ref().zip(s.spec.issuer()) else {
+        return Vec::new();
+    };
     let fault = |client: &crate::plan::snapshot::ClientCertificate| {
         let why = cause(s, issuance, issuer, client.certificate.as_ref()?)?;
-        Some(
-            Reason::ClientCertificatePending
-                .note(format!("The certificate of user {:?} is not being issued. {why}", client.user)),
-        )
+        Some(Reason::ClientCertificatePending.note(format!(
+            "The certificate of user {:?} is not being issued. {why}",
+            client.user
+        )))
     };
-    s.clients.iter().filter(|client| client.wanted).filter_map(fault).take(3).collect()
+    s.clients
+        .iter()
+        .filter(|client| client.wanted)
+        .filter_map(fault)
+        .take(3)
+        .collect()
 }
 
 fn cause(s: &Snapshot, issuance: &Issuance, issuer: &Issuer, certificate: &Certificate) -> Option<Note> {
-    let issuing = certificate.status.condition("Issuing").filter(|issuing| issuing.reason != "Issued")?;
+    let issuing = certificate
+        .status
+        .condition("Issuing")
+        .filter(|issuing| issuing.reason != "Issued")?;
     let Issuer { kind, name, .. } = issuer;
     match &issuance.issuer {
         IssuerState::Missing => Some(Reason::IssuerNotFound.note(format!(
             "{kind} {name} does not exist{}. Create it, or mend the name and kind in spec.tls.issuerRef.{}",
-            if kind == "Issuer" { " in this namespace" } else { "" },
-            if kind == "Issuer" { " A ClusterIssuer needs kind: ClusterIssuer there." } else { "" }
+            if kind == "Issuer" {
+                " in this namespace"
+            } else {
+                ""
+            },
+            if kind == "Issuer" {
+                " A ClusterIssuer needs kind: ClusterIssuer there."
+            } else {
+                ""
+            }
         ))),
         IssuerState::NotReady(why) => {
             Some(Reason::IssuerNotReady.note(format!("{kind} {name} is not ready: {why:.400}")))
         }
-        IssuerState::NoKnownFault => {
-            certificate.request.as_ref().and_then(|request| request_fault(s.now, request)).or_else(|| {
-                let message =
-                    format!("cert-manager could not issue {}: {:.500}", certificate.name, issuing.message);
+        IssuerState::NoKnownFault => certificate
+            .request
+            .as_ref()
+            .and_then(|request| request_fault(s.now, request))
+            .or_else(|| {
+                let message = format!(
+                    "cert-manager could not issue {}: {:.500}",
+                    certificate.name, issuing.message
+                );
                 (!issuing.is_true()).then(|| Reason::IssuanceFailed.note(message))
-            })
-        }
+            }),
     }
 }
 
@@ -77,14 +111,15 @@ pub fn request_fault(now: Timestamp, request: &Request) -> Option<Note> {
     let (name, ready) = (&request.name, condition("Ready"));
     if let Some(denied) = condition("Denied").filter(|denied| denied.is_true()) {
         let fix = "Mend the approval policy or spec.tls.certificate";
-        Some(
-            Reason::RequestDenied
-                .note(format!("CertificateRequest {name} was denied: {:.400}. {fix}.", denied.message)),
-        )
+        Some(Reason::RequestDenied.note(format!(
+            "CertificateRequest {name} was denied: {:.400}. {fix}.",
+            denied.message
+        )))
     } else if let Some(failed) = ready.filter(|ready| ready.reason == "Failed") {
-        Some(
-            Reason::IssuanceFailed.note(format!("CertificateRequest {name} failed: {:.600}", failed.message)),
-        )
+        Some(Reason::IssuanceFailed.note(format!(
+            "CertificateRequest {name} failed: {:.600}",
+            failed.message
+        )))
     } else if now < later(request.created, PATIENCE) || ready.is_some_and(|ready| ready.is_true()) {
         None
     } else if condition("Approved").is_none() {
@@ -93,8 +128,10 @@ pub fn request_fault(now: Timestamp, request: &Request) -> Option<Note> {
              requests (approveSignerNames in its chart)."
         )))
     } else {
-        let said =
-            ready.map_or("no issuer has answered; check that its controller runs.", |ready| &ready.message);
+        let said = ready.map_or(
+            "no issuer has answered; check that its controller runs.",
+            |ready| &ready.message,
+        );
         Some(Reason::IssuerNotReady.note(format!("CertificateRequest {name} is still waiting: {said:.600}")))
     }
 }
@@ -102,15 +139,25 @@ pub fn request_fault(now: Timestamp, request: &Request) -> Option<Note> {
 /// When silence from cert-manager would next become a fault.
 pub fn next_deadline(s: &Snapshot) -> Option<Timestamp> {
     let certificate = s.issuance.as_ref()?.certificate.as_ref()?;
-    let request = certificate.request.as_ref().map(|request| later(request.created, PATIENCE));
-    let renewal = certificate.status.renewal_time.into_iter().flat_map(|due| [due, later(due, PATIENCE * 4)]);
+    let request = certificate
+        .request
+        .as_ref()
+        .map(|request| later(request.created, PATIENCE));
+    let renewal = certificate
+        .status
+        .renewal_time
+        .into_iter()
+        .flat_map(|due| [due, later(due, PATIENCE * 4)]);
     renewal.chain(request).filter(|deadline| *deadline > s.now).min()
 }
 
 /// For `status.tls.issuer`.
 pub fn following(s: &Snapshot) -> Option<String> {
     let issuance = s.issuance.as_ref()?;
-    let stuck = issuance.check.as_ref().and_then(|check| request_fault(s.now, &check.request));
+    let stuck = issuance
+        .check
+        .as_ref()
+        .and_then(|check| request_fault(s.now, &check.request));
     Some(match (issuance.issuer_version.as_ref()?, stuck) {
         (Ok(_), None) => "Followed: a change of its CA is noticed at once.".into(),
         (Ok(_), Some(fault)) => format!("Not followed: {fault}"),

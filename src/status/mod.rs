@@ -63,7 +63,10 @@ struct Verdict {
 
 impl Verdict {
     fn new(holds: bool, note: Note) -> Verdict {
-        Verdict { holds, notes: vec![note] }
+        Verdict {
+            holds,
+            notes: vec![note],
+        }
     }
 }
 
@@ -81,12 +84,19 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
     let under_way = conditions::under_way(s, plan, outcome);
     let (roles, failovers) = failovers::follow(s, plan, before.status);
     let wait = waits::follow(s, plan, under_way.as_ref(), before);
-    let history = History { wait, roles, overruns: syncs::count(s) };
+    let history = History {
+        wait,
+        roles,
+        overruns: syncs::count(s),
+    };
     let warnings = warnings::all(s, plan);
     let mut faults = conditions::faults(s, plan, outcome, &health);
     faults.extend(syncs::fault(s, &history.overruns));
-    if let Some((wait, under_way)) =
-        history.wait.as_ref().zip(under_way.as_ref()).filter(|_| faults.is_empty())
+    if let Some((wait, under_way)) = history
+        .wait
+        .as_ref()
+        .zip(under_way.as_ref())
+        .filter(|_| faults.is_empty())
     {
         faults.extend(waits::stalled(s, wait, under_way));
     }
@@ -100,30 +110,58 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         degraded: degraded(faults, &warnings),
     };
 
-    let updated = s.members().filter(|member| is_done(plan, member) && has_newest_certificate(s, member));
+    let updated = s
+        .members()
+        .filter(|member| is_done(plan, member) && has_newest_certificate(s, member));
     let bound = s.members().filter(|member| member.has_bound_claim);
     let mut status = ValkeyClusterStatus {
-        state: Some(state(s, plan, outcome, &health, &verdicts, has_served(before.status))),
-        reason: verdicts.most_telling().notes.first().map(|note| note.reason.to_string()),
-        version: s.nodes().map(|(_, node)| node.version).min().map(|version| version.to_string()),
+        state: Some(state(
+            s,
+            plan,
+            outcome,
+            &health,
+            &verdicts,
+            has_served(before.status),
+        )),
+        reason: verdicts
+            .most_telling()
+            .notes
+            .first()
+            .map(|note| note.reason.to_string()),
+        version: s
+            .nodes()
+            .map(|(_, node)| node.version)
+            .min()
+            .map(|version| version.to_string()),
         observed_generation: before.generation,
         ready_shards: Some(s.shards.iter().filter(|shard| health.is_serving(shard)).count() as i32),
         updated: Some(format!("{}/{}", updated.count(), s.members().count())),
         observed_restart_request: s.spec.restart_request.clone(),
-        conditions: verdicts.by_kind().map(|(kind, verdict)| condition(kind, verdict, before)).into(),
+        conditions: verdicts
+            .by_kind()
+            .map(|(kind, verdict)| condition(kind, verdict, before))
+            .into(),
         warnings: warnings
             .into_iter()
-            .map(|note| Warning { reason: note.reason.to_string(), message: note.message })
+            .map(|note| Warning {
+                reason: note.reason.to_string(),
+                message: note.message,
+            })
             .collect(),
         tls: Some(tls::status(s, plan, served)),
         bound_volumes: s.spec.is_persistent().then(|| bound.count() as i32),
-        binding: Some(Binding { name: s.spec.names.binding_secret() }),
+        binding: Some(Binding {
+            name: s.spec.names.binding_secret(),
+        }),
         nodes: s.members().map(node_status).collect(),
     };
     if s.knowledge() == snapshot::Knowledge::Lost {
         keep_remains(before.status, &mut status);
     }
-    let certificate = s.issuance.as_ref().and_then(|issuance| issuance.certificate.as_ref());
+    let certificate = s
+        .issuance
+        .as_ref()
+        .and_then(|issuance| issuance.certificate.as_ref());
     Report {
         status,
         events: with_news([failovers, outcome.events.clone()].concat(), &verdicts, before),
@@ -146,7 +184,11 @@ impl Verdicts {
 
     /// A cause goes before its effects.
     fn most_telling(&self) -> &Verdict {
-        let is_stalled = self.degraded.notes.first().is_some_and(|note| note.reason == Reason::Stalled);
+        let is_stalled = self
+            .degraded
+            .notes
+            .first()
+            .is_some_and(|note| note.reason == Reason::Stalled);
         if self.degraded.holds && (self.tls_ready.holds || !is_stalled) {
             &self.degraded
         } else if !self.tls_ready.holds {
@@ -163,7 +205,10 @@ fn degraded(faults: Vec<Note>, warnings: &[Note]) -> Verdict {
     let mut verdict = if faults.is_empty() {
         Verdict::new(false, Reason::Healthy.note("No fault is known."))
     } else {
-        Verdict { holds: true, notes: faults }
+        Verdict {
+            holds: true,
+            notes: faults,
+        }
     };
     verdict.notes.extend_from_slice(warnings);
     verdict
@@ -177,7 +222,12 @@ fn state(
     verdicts: &Verdicts,
     was_ready: bool,
 ) -> State {
-    let Verdicts { ready, tls_ready, progressing, degraded } = verdicts;
+    let Verdicts {
+        ready,
+        tls_ready,
+        progressing,
+        degraded,
+    } = verdicts;
     let cannot_start = s.spec.problems().next().is_some() || !outcome.failures.is_empty();
     match (ready.holds, was_ready) {
         (false, false) if !degraded.holds => State::Initializing,
@@ -191,14 +241,29 @@ fn state(
 
 /// Adds what the conditions say for the first time.
 fn with_news(mut events: Vec<Note>, verdicts: &Verdicts, before: Before) -> Vec<Note> {
-    let is_news =
-        |note: &&Note| !before.status.conditions.iter().any(|old| old.message.contains(&note.message));
+    let is_news = |note: &&Note| {
+        !before
+            .status
+            .conditions
+            .iter()
+            .any(|old| old.message.contains(&note.message))
+    };
     let told = |note: &&Note| {
         note.reason.is_warning()
-            || matches!(note.reason, Reason::Serving | Reason::Paused | Reason::OutsideWindow)
+            || matches!(
+                note.reason,
+                Reason::Serving | Reason::Paused | Reason::OutsideWindow
+            )
     };
-    let Verdicts { ready, tls_ready, progressing, degraded } = verdicts;
-    let notes = [tls_ready, ready, degraded, progressing].into_iter().flat_map(|verdict| &verdict.notes);
+    let Verdicts {
+        ready,
+        tls_ready,
+        progressing,
+        degraded,
+    } = verdicts;
+    let notes = [tls_ready, ready, degraded, progressing]
+        .into_iter()
+        .flat_map(|verdict| &verdict.notes);
     for note in notes.filter(told).filter(is_news) {
         // A progress note that is a warning was published when its step was taken.
         if !events.contains(note) && note.reason != Reason::PrimaryLost {
@@ -215,7 +280,11 @@ fn next_deadline(s: &Snapshot, plan: &Plan, health: &Health, history: &History) 
         history.wait.as_ref().map(waits::deadline),
         conditions::hidden_primary(s, plan).map(|(_, until)| until),
     ];
-    deadlines.into_iter().flatten().filter(|deadline| *deadline > s.now).min()
+    deadlines
+        .into_iter()
+        .flatten()
+        .filter(|deadline| *deadline > s.now)
+        .min()
 }
 
 fn is_done(plan: &Plan, member: &Member) -> bool {
@@ -233,10 +302,16 @@ fn has_newest_certificate(s: &Snapshot, member: &Member) -> bool {
 /// While the stored state is lost, the last status is all that says which certificates and roots are ours.
 fn keep_remains(before: &ValkeyClusterStatus, status: &mut ValkeyClusterStatus) {
     let served = status.tls.take().and_then(|tls| tls.served);
-    status.tls = Some(TlsStatus { served, ..before.tls.clone().unwrap_or_default() });
+    status.tls = Some(TlsStatus {
+        served,
+        ..before.tls.clone().unwrap_or_default()
+    });
     for node in status.nodes.iter_mut().filter(|node| node.fingerprint.is_none()) {
-        node.fingerprint =
-            before.nodes.iter().find(|old| old.pod == node.pod).and_then(|old| old.fingerprint.clone());
+        node.fingerprint = before
+            .nodes
+            .iter()
+            .find(|old| old.pod == node.pod)
+            .and_then(|old| old.fingerprint.clone());
     }
 }
 
@@ -244,8 +319,12 @@ fn keep_remains(before: &ValkeyClusterStatus, status: &mut ValkeyClusterStatus) 
 pub fn report_failure(failure: &Note, before: Before) -> Report {
     let mut status = before.status.clone();
     let was_ready = status.condition("Ready").is_some_and(Condition::is_true);
-    let is_news = status.condition("Degraded").is_none_or(|old| old.message != failure.message);
-    let changed = [("Degraded", true)].into_iter().chain((!was_ready).then_some(("Ready", false)));
+    let is_news = status
+        .condition("Degraded")
+        .is_none_or(|old| old.message != failure.message);
+    let changed = [("Degraded", true)]
+        .into_iter()
+        .chain((!was_ready).then_some(("Ready", false)));
     for (kind, holds) in changed {
         let new = condition(kind, &Verdict::new(holds, failure.clone()), before);
         match status.conditions.iter_mut().find(|old| old.kind == kind) {
@@ -279,7 +358,11 @@ fn condition(kind: &str, verdict: &Verdict, before: Before) -> Condition {
     }
     Condition {
         kind: kind.to_owned(),
-        reason: verdict.notes.first().map(|note| note.reason.to_string()).unwrap_or_default(),
+        reason: verdict
+            .notes
+            .first()
+            .map(|note| note.reason.to_string())
+            .unwrap_or_default(),
         observed_generation: before.generation,
         last_transition_time: unchanged
             .map_or(Some(whole_seconds(before.now)), |old| old.last_transition_time),

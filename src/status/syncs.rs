@@ -24,11 +24,16 @@ pub fn count(s: &Snapshot) -> BTreeMap<NodeId, Overruns> {
         let patience = if is_in_sync { OVER_AFTER } else { FORGET_AFTER };
         for (_, primary) in shard.nodes().filter(|(_, node)| !node.is_replica()) {
             let latest = primary.syncs;
-            let afresh = Overruns { baseline: latest, latest, rose_at: s.now };
+            let afresh = Overruns {
+                baseline: latest,
+                latest,
+                rose_at: s.now,
+            };
             let overruns = match s.history.overruns.get(primary.id()) {
-                Some(past) if latest.overruns > past.latest.overruns => {
-                    Overruns { baseline: past.baseline, ..afresh }
-                }
+                Some(past) if latest.overruns > past.latest.overruns => Overruns {
+                    baseline: past.baseline,
+                    ..afresh
+                },
                 Some(past)
                     if latest.overruns == past.latest.overruns && s.now < later(past.rose_at, patience) =>
                 {
@@ -44,10 +49,15 @@ pub fn count(s: &Snapshot) -> BTreeMap<NodeId, Overruns> {
 
 pub fn fault(s: &Snapshot, counts: &BTreeMap<NodeId, Overruns>) -> Option<Note> {
     let is_outrun = |Overruns { baseline, latest, .. }: &Overruns| {
-        latest.overruns.saturating_sub(baseline.overruns).min(latest.full.saturating_sub(baseline.full))
+        latest
+            .overruns
+            .saturating_sub(baseline.overruns)
+            .min(latest.full.saturating_sub(baseline.full))
             >= LEAST_ROUNDS
     };
-    let (primary, _) = s.nodes().find(|(_, node)| counts.get(node.id()).is_some_and(is_outrun))?;
+    let (primary, _) = s
+        .nodes()
+        .find(|(_, node)| counts.get(node.id()).is_some_and(is_outrun))?;
     Some(Reason::SyncOutrun.note(format!(
         "Primary {} cuts its replica off before the sync ends, and it starts again, since writes outrun the buffer. \
          Raise the replica class of config.client-output-buffer-limit, such as to \"replica 1gb 512mb 120\".",

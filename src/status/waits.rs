@@ -16,12 +16,20 @@ const MOST_POINTS: usize = 4096;
 /// The next snapshot's wait. The user's own holds are none, and neither is the time that clients were promised.
 pub fn follow(s: &Snapshot, plan: &Plan, under_way: Option<&Note>, before: Before) -> Option<Wait> {
     let is_meant = |note: &&Note| {
-        matches!(note.reason, Reason::Paused | Reason::OutsideWindow | Reason::AwaitingClients)
+        matches!(
+            note.reason,
+            Reason::Paused | Reason::OutsideWindow | Reason::AwaitingClients
+        )
     };
     let note = under_way.filter(|note| !is_meant(note))?;
     let certificate = plan.state.identity.as_ref().map(|identity| &identity.server.id);
     let point = digest::short(&(&note.message, before.generation, certificate, plan.outdated.len()));
-    let mut wait = s.history.wait.clone().filter(|wait| wait.reached.len() < MOST_POINTS).unwrap_or_default();
+    let mut wait = s
+        .history
+        .wait
+        .clone()
+        .filter(|wait| wait.reached.len() < MOST_POINTS)
+        .unwrap_or_default();
     if wait.reached.insert(point) {
         wait.progressed_at = s.now;
     }

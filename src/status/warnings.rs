@@ -19,8 +19,10 @@ pub fn all(s: &Snapshot, plan: &Plan) -> Vec<Note> {
 }
 
 fn vulnerable(s: &Snapshot) -> Option<Note> {
-    let (version, fix) =
-        s.nodes().filter_map(|(_, node)| Some((node.version, node.version.security_fix()?))).min()?;
+    let (version, fix) = s
+        .nodes()
+        .filter_map(|(_, node)| Some((node.version, node.version.security_fix()?)))
+        .min()?;
     Some(Reason::ValkeyVulnerable.note(format!(
         "Nodes run Valkey {version}, whose TLS handling allows remote code execution (CVE-2026-56684). \
          Set spec.image to {fix} or later."
@@ -33,7 +35,9 @@ fn unlimited_memory(s: &Snapshot) -> Option<Note> {
         return None;
     }
     let unlimited = s.nodes().filter(|(_, node)| node.memory.limit == 0);
-    let limit = unlimited.filter_map(|(member, _)| member.pod.as_ref()?.memory_limit).min()?;
+    let limit = unlimited
+        .filter_map(|(member, _)| member.pod.as_ref()?.memory_limit)
+        .min()?;
     Some(Reason::MaxmemoryUnset.note(format!(
         "Pods have a memory limit and no maxmemory, so a full node is killed and evicts nothing. \
          Set config.maxmemory to {}mb, or to \"0\" if this is meant.",
@@ -42,8 +46,9 @@ fn unlimited_memory(s: &Snapshot) -> Option<Note> {
 }
 
 fn memory_above_limit(s: &Snapshot) -> Option<Note> {
-    let limits =
-        s.nodes().filter_map(|(member, node)| Some((member.pod.as_ref()?.memory_limit?, node.memory.limit)));
+    let limits = s
+        .nodes()
+        .filter_map(|(member, node)| Some((member.pod.as_ref()?.memory_limit?, node.memory.limit)));
     let (limit, maxmemory) = limits.filter(|(limit, maxmemory)| maxmemory >= limit).min()?;
     Some(Reason::MaxmemoryAboveLimit.note(format!(
         "maxmemory ({} MiB) is not below the pods' memory limit ({} MiB), so a full node is killed and evicts nothing. \
@@ -64,10 +69,21 @@ fn idle_volumes(s: &Snapshot) -> Option<Note> {
 }
 
 fn users_without_slots(s: &Snapshot) -> Option<Note> {
-    let enabled = s.spec.each_user.iter().flatten().filter(|user| user.rules.iter().any(|rule| rule == "on"));
-    let lost = enabled
-        .filter(|user| !["cluster|slots", "cluster|shards"].iter().any(|way| may_run(&user.rules, way)));
-    let names: Vec<String> = lost.take(MOST_USERS_NAMED).map(|user| format!("{:?}", user.name)).collect();
+    let enabled = s
+        .spec
+        .each_user
+        .iter()
+        .flatten()
+        .filter(|user| user.rules.iter().any(|rule| rule == "on"));
+    let lost = enabled.filter(|user| {
+        !["cluster|slots", "cluster|shards"]
+            .iter()
+            .any(|way| may_run(&user.rules, way))
+    });
+    let names: Vec<String> = lost
+        .take(MOST_USERS_NAMED)
+        .map(|user| format!("{:?}", user.name))
+        .collect();
     (!names.is_empty()).then(|| {
         Reason::UserCannotFindSlots.note(format!(
             "A cluster client asks which node has which slots, and user {} may not. \
@@ -95,8 +111,11 @@ fn may_run(rules: &[String], subcommand: &str) -> bool {
 
 /// Its login is in the pod template, and changing that unasked would restart every pod.
 fn locked_out_exporter(s: &Snapshot, plan: &Plan) -> Option<Note> {
-    let is_padded =
-        s.shards.iter().filter_map(|shard| shard.workload.as_ref()).any(|set| set.has_padded_exporter);
+    let is_padded = s
+        .shards
+        .iter()
+        .filter_map(|shard| shard.workload.as_ref())
+        .any(|set| set.has_padded_exporter);
     (is_padded && s.nodes().any(|(_, node)| naming(&plan.state, node) == Naming::Secret)).then(|| {
         Reason::ExporterLockedOut.note(format!(
             "Certificates are logins here, so the exporter's user has a new name, which running exporters do not know. \

@@ -158,7 +158,11 @@ impl Node {
 
     /// `None` until it has a part in the cluster.
     pub fn role(&self) -> Option<&'static str> {
-        if self.is_replica() { Some("replica") } else { self.owns_slots().then_some("primary") }
+        if self.is_replica() {
+            Some("replica")
+        } else {
+            self.owns_slots().then_some("primary")
+        }
     }
 
     pub fn follows(&self, id: &str) -> bool {
@@ -176,7 +180,13 @@ impl Node {
 
     /// Whether it takes this replica to be in another shard than its primary, as a new node may for some seconds.
     pub fn splits(&self, replica: &Peer) -> bool {
-        let seen = |id: &NodeId| if id == self.id() { Some(&self.myself) } else { self.peer(id) };
+        let seen = |id: &NodeId| {
+            if id == self.id() {
+                Some(&self.myself)
+            } else {
+                self.peer(id)
+            }
+        };
         let pair = seen(&replica.id).zip(replica.follows.as_ref().and_then(seen));
         pair.is_some_and(|(replica, primary)| replica.group != primary.group)
     }
@@ -187,6 +197,10 @@ impl Node {
     }
 
     pub fn peer(&self, id: &str) -> Option<&Peer> {
-        self.peers.get(self.peers.binary_search_by(|peer| peer.id.as_str().cmp(id)).ok()?)
+        self.peers.get(
+            self.peers
+                .binary_search_by(|peer| peer.id.as_str().cmp(id))
+                .ok()?,
+        )
     }
 }

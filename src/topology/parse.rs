@@ -39,16 +39,26 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
         .collect();
     for (mut peer, is_myself) in replies.cluster_nodes.lines().filter_map(parse_peer) {
         peer.group = groups.get(&peer.id).copied().unwrap_or(0);
-        if is_myself { myself = Some(peer) } else { peers.push(peer) }
+        if is_myself {
+            myself = Some(peer)
+        } else {
+            peers.push(peer)
+        }
     }
-    let info: BTreeMap<&str, &str> =
-        replies.info.lines().filter_map(|line| line.trim_end().split_once(':')).collect();
+    let info: BTreeMap<&str, &str> = replies
+        .info
+        .lines()
+        .filter_map(|line| line.trim_end().split_once(':'))
+        .collect();
     let text = |field: &str| info.get(field).copied().unwrap_or_default();
     let number = |field: &str| text(field).parse::<u64>().unwrap_or(0);
     let keys_in = |line: &str| line.strip_prefix("keys=")?.split(',').next()?.parse::<u64>().ok();
     let link_up = text("master_link_status") == "up";
     let myself: Peer = myself?;
-    let shard = myself.pod.as_ref().and_then(|pod| pod.rsplit('-').nth(1)?.parse::<u32>().ok());
+    let shard = myself
+        .pod
+        .as_ref()
+        .and_then(|pod| pod.rsplit('-').nth(1)?.parse::<u32>().ok());
     let record = parse_record(&replies.record);
     // A user in the record is one that receives slots, and may not replicate.
     let may_replicate = |user: &String| {
@@ -57,13 +67,24 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
     let primary_user = replies.config.get("primaryuser");
     // The field is -1 until the link has been up once.
     let link_down_for = text("master_link_down_since_seconds").parse::<u32>().ok();
-    let held = replies.users.iter().find_map(|user| user.strip_prefix(HELD_USER)?.parse().ok());
+    let held = replies
+        .users
+        .iter()
+        .find_map(|user| user.strip_prefix(HELD_USER)?.parse().ok());
     Some(Node {
         serves_replicas: replies.users.iter().any(may_replicate),
         replicates_by_secret_name: primary_user != shard.map(replication_user).as_ref(),
-        internal_users: replies.users.iter().filter(|user| user.starts_with('_')).cloned().collect(),
+        internal_users: replies
+            .users
+            .iter()
+            .filter(|user| user.starts_with('_'))
+            .cloned()
+            .collect(),
         version: Version::parse(text("valkey_version")).unwrap_or_default(),
-        disk_error: replies.ping_error.clone().filter(|error| error.starts_with("MISCONF")),
+        disk_error: replies
+            .ping_error
+            .clone()
+            .filter(|error| error.starts_with("MISCONF")),
         syncs: Syncs {
             full: number("sync_full"),
             overruns: number("client_output_buffer_limit_disconnections"),
@@ -72,7 +93,10 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
         has_starter: replies.users.iter().any(|user| InternalUser::Starter.is(user)),
         loading: text("loading") == "1",
         appends: text("aof_enabled") == "1",
-        pings_eagerly: replies.config.get(PING_INTERVAL).is_some_and(|interval| interval != "0"),
+        pings_eagerly: replies
+            .config
+            .get(PING_INTERVAL)
+            .is_some_and(|interval| interval != "0"),
         myself,
         peers: peers.into_iter().collect(),
         cluster_ok: text("cluster_state") == "ok",
@@ -80,7 +104,10 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
         has_synced: link_up || link_down_for.is_some(),
         link_down_for: link_down_for.map(|seconds| SignedDuration::from_secs(seconds.into())),
         offset: number("master_repl_offset"),
-        keys: info.values().filter_map(|line| keys_in(line)).fold(0, u64::saturating_add),
+        keys: info
+            .values()
+            .filter_map(|line| keys_in(line))
+            .fold(0, u64::saturating_add),
         memory: parse_memory(&info),
         migration: parse_migration(&replies.migrations),
         served: None,
@@ -90,13 +117,24 @@ pub fn parse_node(replies: &Replies) -> Option<Node> {
 }
 
 fn parse_memory(info: &BTreeMap<&str, &str>) -> Memory {
-    let number = |field: &str| info.get(field).and_then(|text| text.parse::<u64>().ok()).unwrap_or(0);
-    let fixed =
-        ["used_memory_startup", "mem_total_replication_buffers", "mem_clients_normal", "mem_cluster_links"];
-    let (used, limit) =
-        (number("used_memory").saturating_sub(number("mem_not_counted_for_evict")), number("maxmemory"));
-    let has_expiring_keys =
-        info.values().any(|line| line.starts_with("keys=") && !line.contains(",expires=0,"));
+    let number = |field: &str| {
+        info.get(field)
+            .and_then(|text| text.parse::<u64>().ok())
+            .unwrap_or(0)
+    };
+    let fixed = [
+        "used_memory_startup",
+        "mem_total_replication_buffers",
+        "mem_clients_normal",
+        "mem_cluster_links",
+    ];
+    let (used, limit) = (
+        number("used_memory").saturating_sub(number("mem_not_counted_for_evict")),
+        number("maxmemory"),
+    );
+    let has_expiring_keys = info
+        .values()
+        .any(|line| line.starts_with("keys=") && !line.contains(",expires=0,"));
     let can_evict = match info.get("maxmemory_policy").copied().unwrap_or_default() {
         "noeviction" => false,
         policy => policy.starts_with("allkeys") || has_expiring_keys,
@@ -105,7 +143,10 @@ fn parse_memory(info: &BTreeMap<&str, &str>) -> Memory {
     let is_at_limit = used > limit || (info.contains_key("errorstat_OOM") && used > limit / 100 * 95);
     Memory {
         used,
-        data: fixed.into_iter().map(number).fold(number("used_memory"), u64::saturating_sub),
+        data: fixed
+            .into_iter()
+            .map(number)
+            .fold(number("used_memory"), u64::saturating_sub),
         limit,
         is_full: limit > 0 && is_at_limit && !can_evict,
     }
@@ -114,11 +155,19 @@ fn parse_memory(info: &BTreeMap<&str, &str>) -> Memory {
 /// `<id> <ip>:<port>@<bus>[,<host>] <flags> <primary> <ping> <pong> <epoch> <link> <slots>...`
 fn parse_peer(line: &str) -> Option<(Peer, bool)> {
     let fields: Vec<&str> = line.split_whitespace().collect();
-    let [id, address, flags, primary, _, _, epoch, _, slots @ ..] = fields.as_slice() else { return None };
+    let [id, address, flags, primary, _, _, epoch, _, slots @ ..] = fields.as_slice() else {
+        return None;
+    };
     let flagged = |flag| flags.split(',').any(|set| set == flag);
     let mut address = address.split(',');
-    let ip = address.next()?.rsplit_once(':').and_then(|(ip, _)| ip.parse().ok());
-    let pod = address.next().and_then(|host| host.split('.').next()).filter(|pod| !pod.is_empty());
+    let ip = address
+        .next()?
+        .rsplit_once(':')
+        .and_then(|(ip, _)| ip.parse().ok());
+    let pod = address
+        .next()
+        .and_then(|host| host.split('.').next())
+        .filter(|pod| !pod.is_empty());
     let range = |text: &&str| {
         let (first, last) = text.split_once('-').unwrap_or((text, text));
         Some((first.parse().ok()?, last.parse().ok()?))
@@ -144,18 +193,29 @@ fn parse_record(fields: &BTreeMap<String, String>) -> Record {
     };
     let revision = fields.get("passwords").cloned().unwrap_or_default();
     let users = words("channels", '&').filter_map(|name| String::from_utf8(hex::decode(name).ok()?).ok());
-    Record { revision, settings: words("keys", '~').map(str::to_owned).collect(), users: users.collect() }
+    Record {
+        revision,
+        settings: words("keys", '~').map(str::to_owned).collect(),
+        users: users.collect(),
+    }
 }
 
 fn parse_migration(jobs: &[BTreeMap<String, String>]) -> Option<Migration> {
     let field = |job: &BTreeMap<String, String>, name: &str| job.get(name).cloned().unwrap_or_default();
-    if jobs.iter().any(|job| !matches!(field(job, "state").as_str(), "success" | "failed" | "cancelled")) {
+    if jobs
+        .iter()
+        .any(|job| !matches!(field(job, "state").as_str(), "success" | "failed" | "cancelled"))
+    {
         return Some(Migration::Running);
     }
-    let failed =
-        jobs.first().filter(|job| field(job, "operation") == "EXPORT" && field(job, "state") != "success")?;
+    let failed = jobs
+        .first()
+        .filter(|job| field(job, "operation") == "EXPORT" && field(job, "state") != "success")?;
     let at = Timestamp::from_second(field(failed, "last_update_time").parse().ok()?).ok()?;
-    Some(Migration::Failed { at, message: field(failed, "message") })
+    Some(Migration::Failed {
+        at,
+        message: field(failed, "message"),
+    })
 }
 
 #[cfg(test)]
@@ -176,7 +236,10 @@ mod tests {
         assert_eq!(node.myself.ip, "fd00::1".parse().ok());
         assert!(node.follows("b") && !node.has_synced && node.keys == 4);
         let primary = node.peer("b").unwrap();
-        assert_eq!((primary.ip, primary.pod.as_deref(), primary.failing), (None, Some("valkey-c-0-1"), true));
+        assert_eq!(
+            (primary.ip, primary.pod.as_deref(), primary.failing),
+            (None, Some("valkey-c-0-1"), true)
+        );
         assert_eq!(primary.slots.to_string(), "0-9, 12-12");
         assert!(node.peer("c").unwrap().handshake);
     }

@@ -60,8 +60,10 @@ impl Slots {
 
 impl FromIterator<(u32, u32)> for Slots {
     fn from_iter<I: IntoIterator<Item = (u32, u32)>>(ranges: I) -> Slots {
-        let mut ranges: Vec<_> =
-            ranges.into_iter().filter(|(first, last)| first <= last && *last < SLOT_COUNT).collect();
+        let mut ranges: Vec<_> = ranges
+            .into_iter()
+            .filter(|(first, last)| first <= last && *last < SLOT_COUNT)
+            .collect();
         ranges.sort_unstable();
         ranges.dedup_by(|next, kept| {
             let touches = next.0 <= kept.1 + 1;
@@ -76,7 +78,11 @@ impl FromIterator<(u32, u32)> for Slots {
 
 impl fmt::Display for Slots {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let ranges: Vec<_> = self.0.iter().map(|(first, last)| format!("{first}-{last}")).collect();
+        let ranges: Vec<_> = self
+            .0
+            .iter()
+            .map(|(first, last)| format!("{first}-{last}"))
+            .collect();
         f.write_str(&ranges.join(", "))
     }
 }

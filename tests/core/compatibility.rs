@@ -15,7 +15,10 @@ fn the_hash_of_a_pod_spec_never_changes() {
         "{shards: 1, resources: {limits: {memory: 1Gi}}, config: {databases: '2', hz: '20'}, exporter: {enabled: true},
           scheduling: {nodeSelector: {a: b}}}",
     );
-    assert_eq!(pod_inputs(&spec, "valkey/valkey:9.1.0").unwrap(), "ba69cb965dab0cc5");
+    assert_eq!(
+        pod_inputs(&spec, "valkey/valkey:9.1.0").unwrap(),
+        "ba69cb965dab0cc5"
+    );
 }
 
 /// Stored by the operator in the middle of a change of CA.
@@ -32,5 +35,8 @@ fn no_new_field_is_required() {
     let crd = serde_json::json!(ValkeyCluster::crd());
     let parts = &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"];
     assert_eq!(parts["spec"]["required"], serde_json::json!(["shards"]));
-    assert_eq!(parts["status"]["required"], serde_json::json!(["conditions", "nodes"]));
+    assert_eq!(
+        parts["status"]["required"],
+        serde_json::json!(["conditions", "nodes"])
+    );
 }

@@ -43,9 +43,17 @@ fn samples(schema: &Value) -> Vec<Value> {
     }
     match schema["type"].as_str() {
         Some("boolean") => vec![json!(true), json!(false)],
-        Some("string") => vec![json!("2h"), json!("3h"), json!("0 2 * * *"), json!("Europe/Paris")],
+        Some("string") => vec![
+            json!("2h"),
+            json!("3h"),
+            json!("0 2 * * *"),
+            json!("Europe/Paris"),
+        ],
         Some("object") => vec![json!({"name": "a"}), json!({"name": "b"})],
-        Some("array") => samples(&schema["items"]).into_iter().map(|item| json!([item])).collect(),
+        Some("array") => samples(&schema["items"])
+            .into_iter()
+            .map(|item| json!([item]))
+            .collect(),
         _ => vec![json!(2), json!(7)],
     }
 }
@@ -59,7 +67,11 @@ fn required(schema: &Value) -> Value {
         field if field["properties"].is_object() => required(field),
         field => samples(field)[0].clone(),
     };
-    let names = schema["required"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let names = schema["required"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
     Value::Object(names.map(|name| (name.to_owned(), value(name))).collect())
 }
 
@@ -72,20 +84,28 @@ fn fields(schema: &Value, path: &str) -> Vec<Field> {
         return fields(&schema["items"], path).into_iter().map(in_list).collect();
     }
     let Some(properties) = schema["properties"].as_object() else {
-        return vec![Field { path: path.trim_start_matches('.').to_owned(), samples: samples(schema) }];
+        return vec![Field {
+            path: path.trim_start_matches('.').to_owned(),
+            samples: samples(schema),
+        }];
     };
     let mut all = Vec::new();
     for (name, property) in properties {
         for field in fields(property, &format!("{path}.{name}")) {
             let in_parent = |sample: &Value| merged(required(schema), &json!({name: sample}));
-            all.push(Field { samples: field.samples.iter().map(in_parent).collect(), ..field });
+            all.push(Field {
+                samples: field.samples.iter().map(in_parent).collect(),
+                ..field
+            });
         }
     }
     all
 }
 
 fn merged(mut base: Value, patch: &Value) -> Value {
-    let Some(fields) = patch.as_object().filter(|_| base.is_object()) else { return patch.clone() };
+    let Some(fields) = patch.as_object().filter(|_| base.is_object()) else {
+        return patch.clone();
+    };
     for (name, value) in fields {
         base[name] = merged(base[name].take(), value);
     }
@@ -96,7 +116,11 @@ fn merged(mut base: Value, patch: &Value) -> Value {
 fn is_admitted(spec: &Value) -> bool {
     let (tls, upstream) = (&spec["tls"], &spec["networking"]["tls"]);
     let count = |values: &[&Value]| values.iter().filter(|value| !value.is_null()).count();
-    let sources = count(&[&tls["existingSecret"], &tls["issuerRef"], &tls["certificate"]["secretName"]]);
+    let sources = count(&[
+        &tls["existingSecret"],
+        &tls["issuerRef"],
+        &tls["certificate"]["secretName"],
+    ]);
     let lacks_enabled = tls["enabled"].is_null() && sources > 0 && tls["certificate"]["secretName"].is_null();
     count(&[tls, upstream]) <= 1
         && sources <= 1
@@ -106,14 +130,26 @@ fn is_admitted(spec: &Value) -> bool {
 
 /// All that the operator renders from a spec or goes by, without its copies of what was written.
 fn effect(spec: &Spec) -> String {
-    let shard = Shard { workload: Some(Workload { size: 2, ..Workload::default() }), ..Shard::default() };
+    let shard = Shard {
+        workload: Some(Workload {
+            size: 2,
+            ..Workload::default()
+        }),
+        ..Shard::default()
+    };
     let mut plan = Plan::default();
     (plan.state.transport, plan.state.identity) = (Some(spec.transport()), Some(Default::default()));
-    let snapshot = Snapshot { state: plan.state.clone(), shards: vec![shard], ..snapshot(spec.clone()) };
+    let snapshot = Snapshot {
+        state: plan.state.clone(),
+        shards: vec![shard],
+        ..snapshot(spec.clone())
+    };
     let renderer = Renderer { spec, uid: "u" };
     let objects = renderer.supporting_objects(&snapshot, &plan, &Keyring::default());
     let objects: Vec<_> = objects.into_iter().map(|object| object.body).collect();
-    let mut set = renderer.statefulset(0, 2, Some(spec.image(&plan.state)), None).unwrap_or_default();
+    let mut set = renderer
+        .statefulset(0, 2, Some(spec.image(&plan.state)), None)
+        .unwrap_or_default();
     // Its hash of the written fields changes whether or not they are used.
     set["metadata"].take();
     let mut tls = spec.tls.clone();
@@ -125,12 +161,24 @@ fn effect(spec: &Spec) -> String {
     }
     format!(
         "{:?}",
-        (objects, set, tls, spec.transport(), spec.shards, spec.replicas, &spec.rollout, &spec.each_user)
+        (
+            objects,
+            set,
+            tls,
+            spec.transport(),
+            spec.shards,
+            spec.replicas,
+            &spec.rollout,
+            &spec.each_user
+        )
     )
 }
 
 fn is_named(spec: &Spec, path: &str) -> bool {
-    let names_it = |word: &str| word.strip_prefix("spec.").is_some_and(|named| path.starts_with(named));
+    let names_it = |word: &str| {
+        word.strip_prefix("spec.")
+            .is_some_and(|named| path.starts_with(named))
+    };
     let mut notes = spec.problems().chain(&spec.ignored);
     notes.any(|note| note.message.split([' ', ',', ':']).any(names_it))
 }
@@ -138,17 +186,24 @@ fn is_named(spec: &Spec, path: &str) -> bool {
 #[test]
 fn every_field_is_applied_refused_or_named() {
     let crd = json!(ValkeyCluster::crd());
-    let mut fields =
-        fields(&crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"], "");
+    let mut fields = fields(
+        &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
+        "",
+    );
     fields.retain(|field| !REFUSED.iter().any(|refused| field.path.starts_with(refused)));
     let mut lost = Vec::new();
     for field in &fields {
         let mut was_tried = false;
         for base in BASES {
             let base_spec: Value = serde_yaml::from_str(base).unwrap();
-            let written = field.samples.iter().map(|sample| merged(base_spec.clone(), sample));
-            let specs: Vec<Spec> =
-                written.filter(is_admitted).map(|spec| checked(&spec.to_string())).collect();
+            let written = field
+                .samples
+                .iter()
+                .map(|sample| merged(base_spec.clone(), sample));
+            let specs: Vec<Spec> = written
+                .filter(is_admitted)
+                .map(|spec| checked(&spec.to_string()))
+                .collect();
             let Some(first) = specs.first() else { continue };
             was_tried = true;
             let is_applied = specs.iter().any(|spec| effect(spec) != effect(first));

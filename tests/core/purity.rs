@@ -4,8 +4,16 @@ use std::path::{Path, PathBuf};
 
 const PURE: [&str; 6] = ["model", "spec", "plan", "topology", "render", "status"];
 /// The order of a hash map differs from run to run, and so would a plan.
-const IMPURE: [&str; 8] =
-    ["async ", "tokio", "::now()", "HashMap", "HashSet", "std::fs", "std::env", "crate::io"];
+const IMPURE: [&str; 8] = [
+    "async ",
+    "tokio",
+    "::now()",
+    "HashMap",
+    "HashSet",
+    "std::fs",
+    "std::env",
+    "crate::io",
+];
 
 fn sources(path: PathBuf) -> Vec<PathBuf> {
     match path.read_dir() {
@@ -19,6 +27,11 @@ fn what_decides_has_no_io_clock_or_chance() {
     let src = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
     for file in PURE.into_iter().flat_map(|module| sources(src.join(module))) {
         let text = std::fs::read_to_string(&file).unwrap();
-        assert_eq!(IMPURE.into_iter().find(|name| text.contains(name)), None, "in {}", file.display());
+        assert_eq!(
+            IMPURE.into_iter().find(|name| text.contains(name)),
+            None,
+            "in {}",
+            file.display()
+        );
     }
 }

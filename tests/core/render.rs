@@ -4,7 +4,12 @@ use valkey_tls_operator::render::{Renderer, is_applied, requested_names};
 use crate::checked;
 
 fn pod(spec: &str) -> Value {
-    let set = Renderer { spec: &checked(spec), uid: "u" }.statefulset(0, 2, Some("valkey"), None).unwrap();
+    let set = Renderer {
+        spec: &checked(spec),
+        uid: "u",
+    }
+    .statefulset(0, 2, Some("valkey"), None)
+    .unwrap();
     set["spec"]["template"]["spec"].clone()
 }
 
@@ -25,10 +30,18 @@ fn a_certificate_names_both_services_and_every_pod() {
         "*.valkey-c.ns.svc.cluster.local",
         "cache.example.com",
     ] {
-        assert!(all.iter().any(|requested| requested == name), "{name} is not in {all:?}");
+        assert!(
+            all.iter().any(|requested| requested == name),
+            "{name} is not in {all:?}"
+        );
     }
     let (common_name, strict) = names("{omitShortNames: true, omitWildcards: true}");
-    let hosts = ["valkey-c-client", "valkey-c", "valkey-c-0-0.valkey-c", "valkey-c-0-1.valkey-c"];
+    let hosts = [
+        "valkey-c-client",
+        "valkey-c",
+        "valkey-c-0-0.valkey-c",
+        "valkey-c-0-1.valkey-c",
+    ];
     assert_eq!(strict, hosts.map(|host| format!("{host}.ns.svc.cluster.local")));
     assert_eq!(common_name.as_ref(), strict.first());
 }
@@ -62,7 +75,11 @@ fn pods_run_as_999_unless_the_user_or_the_platform_chooses() {
     ] {
         let context = &pod(&format!("{{shards: 1, podSecurityContext: {written}}}"))["securityContext"];
         assert_eq!(
-            [&context["runAsUser"], &context["fsGroup"], &context["runAsNonRoot"]],
+            [
+                &context["runAsUser"],
+                &context["fsGroup"],
+                &context["runAsNonRoot"]
+            ],
             [&user, &fs_group, &json!(true)]
         );
     }
@@ -71,24 +88,41 @@ fn pods_run_as_999_unless_the_user_or_the_platform_chooses() {
 #[test]
 fn kubernetes_expands_nothing_in_a_setting() {
     let pod = pod("{shards: 1, config: {syslog-ident: $(POD_IP)}}");
-    assert_eq!(pod["containers"][0]["env"][3]["value"], "syslog-ident \"$$(POD_IP)\"\n");
+    assert_eq!(
+        pod["containers"][0]["env"][3]["value"],
+        "syslog-ident \"$$(POD_IP)\"\n"
+    );
 }
 
 #[test]
 fn an_object_is_applied_whatever_the_server_added_or_dropped() {
     let desired = json!({"labels": {}, "ports": [{"port": 1}], "note": ""});
-    assert!(is_applied(&desired, &json!({"ports": [{"port": 1, "protocol": "TCP"}], "clusterIP": "x"})));
+    assert!(is_applied(
+        &desired,
+        &json!({"ports": [{"port": 1, "protocol": "TCP"}], "clusterIP": "x"})
+    ));
     assert!(!is_applied(&desired, &json!({"ports": [{"port": 2}]})));
-    assert!(!is_applied(&desired, &json!({"ports": [{"port": 1}, {"port": 2}]})));
+    assert!(!is_applied(
+        &desired,
+        &json!({"ports": [{"port": 1}, {"port": 2}]})
+    ));
 }
 
 #[test]
 fn a_volume_gets_the_group_of_a_chosen_user() {
     let group = |context: &str| {
-        pod(&format!("{{shards: 1, persistence: {{size: 1Gi}}, podSecurityContext: {context}}}"))["securityContext"]["fsGroup"].clone()
+        pod(&format!(
+            "{{shards: 1, persistence: {{size: 1Gi}}, podSecurityContext: {context}}}"
+        ))["securityContext"]["fsGroup"]
+            .clone()
     };
     assert_eq!(
-        ["{runAsUser: 7}", "{runAsUser: 7, runAsGroup: 8}", "{runAsUser: 7, fsGroup: 9}"].map(group),
+        [
+            "{runAsUser: 7}",
+            "{runAsUser: 7, runAsGroup: 8}",
+            "{runAsUser: 7, fsGroup: 9}"
+        ]
+        .map(group),
         [7, 8, 9]
     );
 }

@@ -11,7 +11,10 @@ fn secret_of(spec: &Spec) -> Option<&str> {
 }
 
 fn problem(spec: &str) -> String {
-    checked(spec).problems().map(|note| note.message.clone()).collect()
+    checked(spec)
+        .problems()
+        .map(|note| note.message.clone())
+        .collect()
 }
 
 #[test]
@@ -22,45 +25,80 @@ fn every_spelling_of_a_secret_means_the_same() {
         "networking: {tls: {certificate: {secretName: s}}}",
         "networking: {tls: {certificates: {server: {secretName: s}}}}",
     ] {
-        assert_eq!(secret_of(&checked(&format!("{{shards: 1, {tls}}}"))), Some("s"), "{tls}");
+        assert_eq!(
+            secret_of(&checked(&format!("{{shards: 1, {tls}}}"))),
+            Some("s"),
+            "{tls}"
+        );
     }
 }
 
 #[test]
 fn only_enabled_false_turns_tls_off() {
-    let before = checked("{shards: 1, tls: {enabled: true, existingSecret: s}}").tls.unwrap().written;
+    let before = checked("{shards: 1, tls: {enabled: true, existingSecret: s}}")
+        .tls
+        .unwrap()
+        .written;
     let after = |spec| Spec::check(&cluster(spec), Some(&before), &defaults());
     for vanished in ["{shards: 1}", "{shards: 1, tls: {}}"] {
-        assert_eq!((secret_of(&after(vanished)), after(vanished).tls_is_remembered), (Some("s"), true));
+        assert_eq!(
+            (secret_of(&after(vanished)), after(vanished).tls_is_remembered),
+            (Some("s"), true)
+        );
     }
-    assert!(after("{shards: 1, tls: {enabled: false, certificate: {secretName: s}}}").tls.is_none());
+    assert!(
+        after("{shards: 1, tls: {enabled: false, certificate: {secretName: s}}}")
+            .tls
+            .is_none()
+    );
 }
 
 #[test]
 fn an_old_root_is_kept_for_clients_that_present_certificates() {
     let retire_after = |more| {
-        checked(&format!("{{shards: 1, tls: {{enabled: true, issuerRef: {{name: i}}{more}}}"))
-            .tls
-            .unwrap()
-            .retire_after
+        checked(&format!(
+            "{{shards: 1, tls: {{enabled: true, issuerRef: {{name: i}}{more}}}"
+        ))
+        .tls
+        .unwrap()
+        .retire_after
     };
     assert_eq!(retire_after("}"), SignedDuration::ZERO);
-    assert_eq!(retire_after(", requireClientCertificate: true}"), SignedDuration::from_hours(2160));
+    assert_eq!(
+        retire_after(", requireClientCertificate: true}"),
+        SignedDuration::from_hours(2160)
+    );
     assert_eq!(
         retire_after("}, users: [{name: a, certificate: {secretName: a}}]"),
         SignedDuration::from_hours(2160)
     );
-    assert_eq!(retire_after(", rotation: {retireAfter: 1.5h30s}}"), SignedDuration::from_secs(5430));
-    assert_eq!(retire_after(", rotation: {retireAfter: 99999999999999999999h}}").as_hours(), 876_600);
+    assert_eq!(
+        retire_after(", rotation: {retireAfter: 1.5h30s}}"),
+        SignedDuration::from_secs(5430)
+    );
+    assert_eq!(
+        retire_after(", rotation: {retireAfter: 99999999999999999999h}}").as_hours(),
+        876_600
+    );
 }
 
 #[test]
 fn parallel_shards_round_down_to_at_least_one() {
-    for (shards, written, expected) in
-        [(3, "null", 1), (12, "null", 3), (7, "50%", 3), (4, "0", 1), (4, "2", 2), (4, "900%", 4)]
-    {
-        let spec = checked(&format!("{{shards: {shards}, rollout: {{maxParallelShards: {written}}}}}"));
-        assert_eq!(spec.rollout.max_parallel_shards, expected, "{written} of {shards}");
+    for (shards, written, expected) in [
+        (3, "null", 1),
+        (12, "null", 3),
+        (7, "50%", 3),
+        (4, "0", 1),
+        (4, "2", 2),
+        (4, "900%", 4),
+    ] {
+        let spec = checked(&format!(
+            "{{shards: {shards}, rollout: {{maxParallelShards: {written}}}}}"
+        ));
+        assert_eq!(
+            spec.rollout.max_parallel_shards, expected,
+            "{written} of {shards}"
+        );
     }
 }
 
@@ -87,8 +125,14 @@ fn a_window_follows_its_time_zone_and_may_span_midnight() {
 #[test]
 fn a_rollout_block_that_cannot_be_read_holds_restarts() {
     for (rollout, named) in [
-        ("{windows: [{schedule: nightly, duration: 1h}]}", "\"nightly\" is not cron"),
-        ("{windows: [{schedule: 0 2 * * *, duration: 1h, timeZone: Mars/Base}]}", "\"Mars/Base\" is unknown"),
+        (
+            "{windows: [{schedule: nightly, duration: 1h}]}",
+            "\"nightly\" is not cron",
+        ),
+        (
+            "{windows: [{schedule: 0 2 * * *, duration: 1h, timeZone: Mars/Base}]}",
+            "\"Mars/Base\" is unknown",
+        ),
         ("{windows: [{schedule: 0 2 * * *, duration: 0s}]}", "never opens"),
         ("{maxParallelShards: many}", "maxParallelShards"),
     ] {
@@ -100,10 +144,17 @@ fn a_rollout_block_that_cannot_be_read_holds_restarts() {
 
 #[test]
 fn config_is_split_by_whether_it_needs_a_restart() {
-    let config =
-        checked("{shards: 1, config: {MaxMemory: 1gb, hz: 20, enable-debug-command: 'yes'}}").config.unwrap();
-    assert_eq!(Vec::from_iter(config.live), [("hz".into(), "20".into()), ("maxmemory".into(), "1gb".into())]);
-    assert_eq!(Vec::from_iter(config.startup.into_keys()), ["enable-debug-command"]);
+    let config = checked("{shards: 1, config: {MaxMemory: 1gb, hz: 20, enable-debug-command: 'yes'}}")
+        .config
+        .unwrap();
+    assert_eq!(
+        Vec::from_iter(config.live),
+        [("hz".into(), "20".into()), ("maxmemory".into(), "1gb".into())]
+    );
+    assert_eq!(
+        Vec::from_iter(config.startup.into_keys()),
+        ["enable-debug-command"]
+    );
 }
 
 #[test]
@@ -114,10 +165,22 @@ fn text_that_could_become_a_second_directive_or_rule_is_refused() {
         (r#"config: {hz: "10\nport 1"}"#, "line break"),
         ("config: {hz: '1', HZ: '2'}", "set twice"),
         ("config: {rename-command: 'CONFIG x'}", "the operator needs"),
-        ("users: [{name: a, keys: {readOnly: ['a* +@all']}}]", "keys.readOnly"),
-        (r#"users: [{name: a, commands: {allow: ["get\n+@all"]}}]"#, "commands.allow"),
-        (r#"users: [{name: a, permissions: "+get\nuser b on"}]"#, "line break"),
-        ("users: [{name: a, certificate: {secretName: a}}]", "needs tls.issuerRef"),
+        (
+            "users: [{name: a, keys: {readOnly: ['a* +@all']}}]",
+            "keys.readOnly",
+        ),
+        (
+            r#"users: [{name: a, commands: {allow: ["get\n+@all"]}}]"#,
+            "commands.allow",
+        ),
+        (
+            r#"users: [{name: a, permissions: "+get\nuser b on"}]"#,
+            "line break",
+        ),
+        (
+            "users: [{name: a, certificate: {secretName: a}}]",
+            "needs tls.issuerRef",
+        ),
     ] {
         let problem = problem(&format!("{{shards: 1, {field}}}"));
         assert!(problem.contains(named), "{field} gave {problem:?}");
@@ -126,10 +189,16 @@ fn text_that_could_become_a_second_directive_or_rule_is_refused() {
 
 #[test]
 fn a_password_in_permissions_is_hashed() {
-    let users = checked("{shards: 1, users: [{name: a, permissions: '>abc +get'}]}").users.unwrap();
+    let users = checked("{shards: 1, users: [{name: a, permissions: '>abc +get'}]}")
+        .users
+        .unwrap();
     assert_eq!(
         users[0].rules,
-        ["on", "#ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad", "+get"]
+        [
+            "on",
+            "#ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad",
+            "+get"
+        ]
     );
     assert_eq!(users[0].passwords, None);
 }
@@ -138,7 +207,10 @@ fn a_password_in_permissions_is_hashed() {
 fn a_bad_label_is_left_out_and_named() {
     let spec =
         "{shards: 1, metadata: {labels: {example.com/team: pay, cost: 'two words', valkey.io/role: x}}}";
-    assert_eq!(Vec::from_iter(checked(spec).metadata.labels.into_keys()), ["example.com/team"]);
+    assert_eq!(
+        Vec::from_iter(checked(spec).metadata.labels.into_keys()),
+        ["example.com/team"]
+    );
     assert!(problem(spec).contains("\"cost\" is left out"));
 }
 
@@ -147,16 +219,21 @@ fn an_integer_past_32_bits_is_read() {
     let spec =
         checked("{shards: 2, config: {maxmemory: 4294967296}, rollout: {maxParallelShards: 4294967296}}");
     assert_eq!(spec.config.unwrap().live["maxmemory"], "4294967296");
-    assert_eq!((spec.rollout.max_parallel_shards, spec.rollout.problem), (4_294_967_296, None));
+    assert_eq!(
+        (spec.rollout.max_parallel_shards, spec.rollout.problem),
+        (4_294_967_296, None)
+    );
 }
 
 #[test]
 fn a_user_that_is_refused_makes_no_common_name_a_login() {
     let logs_in_by_name = |source: &str| {
         let users = "users: [{name: a, certificate: {secretName: a}}]";
-        checked(&format!("{{shards: 1, tls: {{enabled: true, {source}}}, {users}}}"))
-            .transport()
-            .certificate_users
+        checked(&format!(
+            "{{shards: 1, tls: {{enabled: true, {source}}}, {users}}}"
+        ))
+        .transport()
+        .certificate_users
     };
     assert!(logs_in_by_name("issuerRef: {name: i}"));
     assert!(!logs_in_by_name("existingSecret: s"));
@@ -167,8 +244,14 @@ fn a_fault_in_one_user_or_setting_leaves_the_other_logins_readable() {
     let spec = checked(
         "{shards: 1, config: {Port: '1', RequirePass: new}, users: [{name: a, keys: {readOnly: ['a b']}}, {name: b}]}",
     );
-    assert_eq!(spec.each_user.iter().map(Result::is_ok).collect::<Vec<_>>(), [false, true]);
-    assert_eq!((spec.config.is_ok(), spec.requirepass.as_deref()), (false, Some("new")));
+    assert_eq!(
+        spec.each_user.iter().map(Result::is_ok).collect::<Vec<_>>(),
+        [false, true]
+    );
+    assert_eq!(
+        (spec.config.is_ok(), spec.requirepass.as_deref()),
+        (false, Some("new"))
+    );
 }
 
 #[test]
@@ -178,8 +261,17 @@ fn a_spelling_with_one_meaning_is_taken() {
           config: {maxmemory: 256Mi, maxmemory-policy: allkeys_lru, appendonly: true, requirepass: 1Gi,
                    client-output-buffer-limit: replica 1.5Gi 64mb 60}}",
     );
-    let values = ["yes", "replica 1610612736 64mb 60", "268435456", "allkeys-lru", "1Gi"];
-    assert_eq!(Vec::from_iter(spec.config.as_ref().unwrap().live.values()), values);
+    let values = [
+        "yes",
+        "replica 1610612736 64mb 60",
+        "268435456",
+        "allkeys-lru",
+        "1Gi",
+    ];
+    assert_eq!(
+        Vec::from_iter(spec.config.as_ref().unwrap().live.values()),
+        values
+    );
     let options = &spec.issuer().unwrap().options;
     assert_eq!(
         options.duration.as_deref().zip(options.renew_before.as_deref()),
@@ -190,7 +282,10 @@ fn a_spelling_with_one_meaning_is_taken() {
 #[test]
 fn what_would_not_run_as_written_is_named() {
     for (field, named) in [
-        ("containers: [{name: server, args: [--loadmodule, /m.so]}]", "config.loadmodule"),
+        (
+            "containers: [{name: server, args: [--loadmodule, /m.so]}]",
+            "config.loadmodule",
+        ),
         ("config: {save: [900, 1]}", "is a list or a map"),
         ("config: {tls-alt-cert-file: /a.crt}", "second certificate"),
     ] {
@@ -201,6 +296,8 @@ fn what_would_not_run_as_written_is_named() {
 
 #[test]
 fn a_setting_that_valkey_9_2_takes_only_at_its_start_needs_a_restart() {
-    let config = checked("{shards: 1, config: {forkless-infrastructure-enabled: 'yes'}}").config.unwrap();
+    let config = checked("{shards: 1, config: {forkless-infrastructure-enabled: 'yes'}}")
+        .config
+        .unwrap();
     assert!(config.live.is_empty() && config.startup.len() == 1);
 }

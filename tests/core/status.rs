@@ -10,13 +10,25 @@ use valkey_tls_operator::status::{Before, Outcome, Report, report};
 use crate::{checked, snapshot};
 
 fn reported(s: &Snapshot, plan: &Plan) -> Report {
-    let before = Before { status: &ValkeyClusterStatus::default(), generation: None, now: s.now };
+    let before = Before {
+        status: &ValkeyClusterStatus::default(),
+        generation: None,
+        now: s.now,
+    };
     report(s, plan, &Outcome::default(), before)
 }
 
 fn warnings(fields: &str) -> Vec<String> {
-    let status = reported(&snapshot(checked(&format!("{{shards: 1, {fields}}}"))), &Plan::default()).status;
-    status.warnings.into_iter().map(|warning| warning.reason).collect()
+    let status = reported(
+        &snapshot(checked(&format!("{{shards: 1, {fields}}}"))),
+        &Plan::default(),
+    )
+    .status;
+    status
+        .warnings
+        .into_iter()
+        .map(|warning| warning.reason)
+        .collect()
 }
 
 /// Degraded's reason after one pass a minute, each with this progress.
@@ -24,8 +36,17 @@ fn degraded_after(reason: Reason, messages: &[&str]) -> String {
     let (mut s, mut degraded) = (snapshot(checked("{shards: 1}")), String::new());
     for (minute, message) in (0..).zip(messages) {
         s.now = Timestamp::UNIX_EPOCH + SignedDuration::from_mins(minute);
-        let report = reported(&s, &Plan { progress: Some(reason.note(*message)), ..Plan::default() });
-        (s.history, degraded) = (report.history, report.status.condition("Degraded").unwrap().reason.clone());
+        let report = reported(
+            &s,
+            &Plan {
+                progress: Some(reason.note(*message)),
+                ..Plan::default()
+            },
+        );
+        (s.history, degraded) = (
+            report.history,
+            report.status.condition("Degraded").unwrap().reason.clone(),
+        );
     }
     degraded
 }
@@ -34,8 +55,14 @@ fn degraded_after(reason: Reason, messages: &[&str]) -> String {
 fn a_wait_is_a_fault_after_five_minutes_without_progress() {
     assert_eq!(degraded_after(Reason::Joining, &["a"; 5]), "Healthy");
     assert_eq!(degraded_after(Reason::Joining, &["a"; 6]), "Stalled");
-    assert_eq!(degraded_after(Reason::Joining, &["a", "a", "a", "b", "b", "b", "b"]), "Healthy");
-    assert_eq!(degraded_after(Reason::Joining, &["a", "b", "a", "b", "a", "b", "a"]), "Stalled");
+    assert_eq!(
+        degraded_after(Reason::Joining, &["a", "a", "a", "b", "b", "b", "b"]),
+        "Healthy"
+    );
+    assert_eq!(
+        degraded_after(Reason::Joining, &["a", "b", "a", "b", "a", "b", "a"]),
+        "Stalled"
+    );
     assert_eq!(degraded_after(Reason::Paused, &["a"; 60]), "Healthy");
 }
 

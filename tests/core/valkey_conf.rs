@@ -19,28 +19,52 @@ impl Server {
     fn start(name: &str, config: &str) -> Server {
         let socket = std::env::temp_dir().join(format!("valkey-{name}-{}.sock", std::process::id()));
         let mut command = Command::new("valkey-server");
-        command.args(["-", "--port", "0", "--save", "", "--unixsocket"]).arg(&socket);
+        command
+            .args(["-", "--port", "0", "--save", "", "--unixsocket"])
+            .arg(&socket);
         let mut process = command
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .spawn()
             .expect("valkey-server on PATH; use `make unit`");
-        process.stdin.take().unwrap().write_all(config.as_bytes()).unwrap();
+        process
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(config.as_bytes())
+            .unwrap();
         let mut log = BufReader::new(process.stdout.as_mut().unwrap()).lines();
-        assert!(log.any(|line| line.unwrap().contains("Ready to accept")), "Valkey refused:\n{config}");
-        let connection =
-            redis::Client::open(format!("unix://{}", socket.display())).unwrap().get_connection().unwrap();
-        Server { process, socket, connection }
+        assert!(
+            log.any(|line| line.unwrap().contains("Ready to accept")),
+            "Valkey refused:\n{config}"
+        );
+        let connection = redis::Client::open(format!("unix://{}", socket.display()))
+            .unwrap()
+            .get_connection()
+            .unwrap();
+        Server {
+            process,
+            socket,
+            connection,
+        }
     }
 
     fn config(&mut self) -> BTreeMap<String, String> {
-        redis::cmd("CONFIG").arg("GET").arg("*").query(&mut self.connection).unwrap()
+        redis::cmd("CONFIG")
+            .arg("GET")
+            .arg("*")
+            .query(&mut self.connection)
+            .unwrap()
     }
 }
 
 impl Drop for Server {
     fn drop(&mut self) {
-        let _ = (self.process.kill(), self.process.wait(), std::fs::remove_file(&self.socket));
+        let _ = (
+            self.process.kill(),
+            self.process.wait(),
+            std::fs::remove_file(&self.socket),
+        );
     }
 }
 
@@ -49,7 +73,10 @@ fn any_text_stays_one_value() {
     let settings = [
         ("syslog-ident", "a\" \\ 'b' # \tc\u{e9}\\x41"),
         ("availability-zone", "\" maxclients \"1"),
-        ("client-output-buffer-limit", "normal 1 2 3 slave 4 5 6 pubsub 7 8 9"),
+        (
+            "client-output-buffer-limit",
+            "normal 1 2 3 slave 4 5 6 pubsub 7 8 9",
+        ),
         ("shutdown-on-sigterm", "force failover"),
     ];
     let settings = BTreeMap::from(settings.map(|(name, value)| (name.to_owned(), value.to_owned())));
@@ -61,12 +88,20 @@ fn any_text_stays_one_value() {
 #[test]
 fn a_setting_counts_as_live_exactly_if_valkey_can_set_it() {
     let mut server = Server::start("live", "");
-    for (name, value) in
-        server.config().into_iter().filter(|(name, _)| !REFUSED_SETTINGS.contains(&name.as_str()))
+    for (name, value) in server
+        .config()
+        .into_iter()
+        .filter(|(name, _)| !REFUSED_SETTINGS.contains(&name.as_str()))
     {
-        let answer = redis::cmd("CONFIG").arg("SET").arg(&name).arg(&value).exec(&mut server.connection);
+        let answer = redis::cmd("CONFIG")
+            .arg("SET")
+            .arg(&name)
+            .arg(&value)
+            .exec(&mut server.connection);
         let immutable = answer.is_err_and(|error| error.to_string().contains("immutable"));
-        let config = checked(&format!("{{shards: 1, config: {{{name}: x}}}}")).config.unwrap();
+        let config = checked(&format!("{{shards: 1, config: {{{name}: x}}}}"))
+            .config
+            .unwrap();
         assert_eq!(config.live.is_empty(), immutable, "{name}");
     }
 }
@@ -82,7 +117,11 @@ fn a_value_is_refused_exactly_if_it_would_break_the_nodes_file() {
         let is_safe = set.exec(&mut server.connection).is_ok() && !" ,=\"'".contains(character);
         for name in ["availability-zone", "cluster-announce-human-nodename"] {
             let spec = serde_json::json!({"shards": 1, "config": {name: value}});
-            assert_eq!(checked(&spec.to_string()).config.is_ok(), is_safe, "{name}: {value}");
+            assert_eq!(
+                checked(&spec.to_string()).config.is_ok(),
+                is_safe,
+                "{name}: {value}"
+            );
         }
     }
 }

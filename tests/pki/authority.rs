@@ -42,7 +42,11 @@ fn oid(text: &str) -> Vec<u8> {
 }
 
 fn name(text: &str) -> Vec<u8> {
-    if text.is_empty() { sequence(&[]) } else { text.parse::<Name>().unwrap().to_der().unwrap() }
+    if text.is_empty() {
+        sequence(&[])
+    } else {
+        text.parse::<Name>().unwrap().to_der().unwrap()
+    }
 }
 
 pub fn dns(name: &str) -> Vec<u8> {
@@ -80,7 +84,9 @@ pub struct Key(Arc<KeyPair>);
 
 impl Key {
     pub fn new() -> Self {
-        Self(Arc::new(KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap()))
+        Self(Arc::new(
+            KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256).unwrap(),
+        ))
     }
 
     pub fn pem(&self) -> String {
@@ -148,8 +154,12 @@ pub fn ca(subject: &str) -> Draft {
 
 /// As cert-manager makes them.
 pub fn leaf(subject: &str) -> Draft {
-    let draft = bare(subject).pointer(Pointer::KeyId).extension(BASIC_CONSTRAINTS, true, sequence(&[]));
-    let draft = draft.key_usage(DIGITAL_SIGNATURE | KEY_ENCIPHERMENT).usages(&[SERVER_AUTH, CLIENT_AUTH]);
+    let draft = bare(subject)
+        .pointer(Pointer::KeyId)
+        .extension(BASIC_CONSTRAINTS, true, sequence(&[]));
+    let draft = draft
+        .key_usage(DIGITAL_SIGNATURE | KEY_ENCIPHERMENT)
+        .usages(&[SERVER_AUTH, CLIENT_AUTH]);
     draft.names(&[dns("valkey.example.com")])
 }
 
@@ -162,7 +172,10 @@ pub fn three_tiers() -> [Issued; 3] {
 
 impl Draft {
     pub fn valid(self, from_day: i64, to_day: i64) -> Self {
-        Self { dates: [days(from_day), days(to_day)], ..self }
+        Self {
+            dates: [days(from_day), days(to_day)],
+            ..self
+        }
     }
 
     pub fn raw_subject(self, subject: Vec<u8>) -> Self {
@@ -178,7 +191,10 @@ impl Draft {
     }
 
     pub fn key_id(self, id: Option<&[u8]>) -> Self {
-        Self { key_id: id.map(<[u8]>::to_vec), ..self }
+        Self {
+            key_id: id.map(<[u8]>::to_vec),
+            ..self
+        }
     }
 
     pub fn own_key_id(self) -> Self {
@@ -198,7 +214,11 @@ impl Draft {
     }
 
     pub fn path_length(self, limit: u8) -> Self {
-        self.extension(BASIC_CONSTRAINTS, true, sequence(&[vec![1, 1, 0xff], vec![2, 1, limit]]))
+        self.extension(
+            BASIC_CONSTRAINTS,
+            true,
+            sequence(&[vec![1, 1, 0xff], vec![2, 1, limit]]),
+        )
     }
 
     pub fn key_usage(self, bits: u8) -> Self {
@@ -206,7 +226,11 @@ impl Draft {
     }
 
     pub fn usages(self, usages: &[&str]) -> Self {
-        self.extension("2.5.29.37", false, sequence(&usages.iter().map(|id| oid(id)).collect::<Vec<_>>()))
+        self.extension(
+            "2.5.29.37",
+            false,
+            sequence(&usages.iter().map(|id| oid(id)).collect::<Vec<_>>()),
+        )
     }
 
     pub fn names(self, names: &[Vec<u8>]) -> Self {
@@ -244,12 +268,18 @@ impl Draft {
             extensions.push(("2.5.29.35", false, sequence(&fields)));
         }
         let encode = |(id, critical, value): &(&str, bool, Vec<u8>)| {
-            sequence(&[oid(id), if *critical { vec![1, 1, 0xff] } else { vec![] }, tlv(0x04, value)])
+            sequence(&[
+                oid(id),
+                if *critical { vec![1, 1, 0xff] } else { vec![] },
+                tlv(0x04, value),
+            ])
         };
         let extensions: Vec<_> = extensions.iter().map(encode).collect();
 
         let algorithm = sequence(&[oid("1.2.840.10045.4.3.2")]);
-        let dates = self.dates.map(|date| tlv(0x18, date.strftime("%Y%m%d%H%M%SZ").to_string().as_bytes()));
+        let dates = self
+            .dates
+            .map(|date| tlv(0x18, date.strftime("%Y%m%d%H%M%SZ").to_string().as_bytes()));
         let mut fields = vec![
             tlv(0x02, &serial),
             algorithm.clone(),

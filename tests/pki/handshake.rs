@@ -21,12 +21,19 @@ fn answers_ping(node: &Node, root: &Issued, chain_pem: &str, key_pem: &str) -> b
     roots.add(root.der.clone().into()).unwrap();
     let identity = SingleCertAndKey::from(pki::client_identity(chain_pem, key_pem).unwrap());
     let config = ClientConfig::builder_with_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()));
-    let config = config.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots);
+    let config = config
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_root_certificates(roots);
     let config = Arc::new(config.with_client_cert_resolver(Arc::new(identity)));
     let connection = ClientConnection::new(config, "valkey.example.com".try_into().unwrap()).unwrap();
     let mut stream = StreamOwned::new(connection, TcpStream::connect(("127.0.0.1", node.port)).unwrap());
     let mut reply = [0; 5];
-    stream.write_all(b"PING\r\n").and_then(|()| stream.read_exact(&mut reply)).is_ok() && &reply == b"+PONG"
+    stream
+        .write_all(b"PING\r\n")
+        .and_then(|()| stream.read_exact(&mut reply))
+        .is_ok()
+        && &reply == b"+PONG"
 }
 
 #[test]
@@ -69,13 +76,21 @@ fn a_served_chain_needs_its_intermediate_its_root_and_the_right_time() {
     assert!(!pki::chains_to(&chain, &root.pem(), days(91)));
     assert!(!pki::chains_to(&[], &root.pem(), now));
     let stranger = ca("CN=root").self_signed().pem();
-    assert!(!pki::chains_to(&[&node.der, &intermediate.der, &root.der], &stranger, now));
+    assert!(!pki::chains_to(
+        &[&node.der, &intermediate.der, &root.der],
+        &stranger,
+        now
+    ));
     let client = leaf("CN=client").usages(&[CLIENT_AUTH]).signed_by(root);
     assert!(!pki::chains_to(&[&client.der], &root.pem(), now));
 
     let alone = leaf("").self_signed();
     assert!(pki::chains_to(&[&alone.der], &alone.pem(), now));
-    assert!(!pki::chains_to(&[&alone.der], &alone.again().self_signed().pem(), now));
+    assert!(!pki::chains_to(
+        &[&alone.der],
+        &alone.again().self_signed().pem(),
+        now
+    ));
 }
 
 #[test]
@@ -87,16 +102,27 @@ fn the_key_and_expiry_of_a_v1_certificate_are_read() {
         pki::public_key_info(&v1.der).unwrap(),
         *SubjectPublicKeyInfoDer::from_pem_slice(&key).unwrap()
     );
-    assert_eq!(pki::not_after(&v1.der), Some(secret.intake().unwrap().leaf.not_after()));
+    assert_eq!(
+        pki::not_after(&v1.der),
+        Some(secret.intake().unwrap().leaf.not_after())
+    );
 }
 
 #[test]
 fn a_certificate_that_never_expires_has_a_date() {
     let mut params = rcgen::CertificateParams::default();
     params.not_after = rcgen::date_time_ymd(9999, 12, 31);
-    let pem = params.self_signed(&rcgen::KeyPair::generate().unwrap()).unwrap().pem();
+    let pem = params
+        .self_signed(&rcgen::KeyPair::generate().unwrap())
+        .unwrap()
+        .pem();
     let der = CertificateDer::from_pem_slice(pem.as_bytes()).unwrap();
-    assert!(pki::not_after(&der).unwrap().to_string().starts_with("9999-12-30"));
+    assert!(
+        pki::not_after(&der)
+            .unwrap()
+            .to_string()
+            .starts_with("9999-12-30")
+    );
 }
 
 #[test]
@@ -109,15 +135,34 @@ fn openssl_verifies_a_throwaway_request() {
         let text =
             scratch.openssl("req -config config -in csr -verify -noout -text -subject -nameopt RFC2253");
         let text = String::from_utf8(text).unwrap();
-        assert!(text.contains("DNS:*.valkey-c.default.svc") && text.contains(subject), "{text}");
+        assert!(
+            text.contains("DNS:*.valkey-c.default.svc") && text.contains(subject),
+            "{text}"
+        );
     }
 }
 
 #[test]
 fn a_wildcard_covers_one_label_in_any_case() {
     let strings = |names: &[&str]| names.iter().map(|name| name.to_string()).collect::<Vec<_>>();
-    let leaf = Leaf { dns_names: strings(&["*.Valkey-c.ns.svc", "client.ns"]), ..Leaf::default() };
-    let covered = strings(&["pod-0.valkey-c.ns.svc", "*.valkey-c.ns.svc", "CLIENT.ns", "client.ns."]);
-    let missing = strings(&["valkey-c.ns.svc", "a.b.valkey-c.ns.svc", ".valkey-c.ns.svc", "*.ns"]);
-    assert_eq!(pki::missing_names(&leaf, &[covered, missing.clone()].concat()), missing);
+    let leaf = Leaf {
+        dns_names: strings(&["*.Valkey-c.ns.svc", "client.ns"]),
+        ..Leaf::default()
+    };
+    let covered = strings(&[
+        "pod-0.valkey-c.ns.svc",
+        "*.valkey-c.ns.svc",
+        "CLIENT.ns",
+        "client.ns.",
+    ]);
+    let missing = strings(&[
+        "valkey-c.ns.svc",
+        "a.b.valkey-c.ns.svc",
+        ".valkey-c.ns.svc",
+        "*.ns",
+    ]);
+    assert_eq!(
+        pki::missing_names(&leaf, &[covered, missing.clone()].concat()),
+        missing
+    );
 }

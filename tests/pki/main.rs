@@ -17,7 +17,10 @@ use jiff::Timestamp;
 use valkey_tls_operator::pki::{self, Entry, Input, Material, Problem, Purpose};
 
 fn entry<'a>(name: &str, bytes: &'a [u8]) -> Entry<'a> {
-    Entry { label: format!("key \"{name}\" of Secret my-tls"), bytes }
+    Entry {
+        label: format!("key \"{name}\" of Secret my-tls"),
+        bytes,
+    }
 }
 
 /// The three entries of a Secret.
@@ -30,13 +33,21 @@ struct Secret {
 
 impl Secret {
     fn new(cert: impl AsRef<[u8]>, key: impl AsRef<[u8]>, ca: impl AsRef<[u8]>) -> Self {
-        Self { cert: cert.as_ref().to_vec(), key: key.as_ref().to_vec(), ca: ca.as_ref().to_vec() }
+        Self {
+            cert: cert.as_ref().to_vec(),
+            key: key.as_ref().to_vec(),
+            ca: ca.as_ref().to_vec(),
+        }
     }
 
     /// From a path, leaf first and root last.
     fn of(path: &[&authority::Issued]) -> Self {
         let served = &path[..(path.len() - 1).max(1)];
-        Self::new(authority::pems(served), path[0].key.pem(), path[path.len() - 1].pem())
+        Self::new(
+            authority::pems(served),
+            path[0].key.pem(),
+            path[path.len() - 1].pem(),
+        )
     }
 
     fn normalised(material: &Material) -> Self {
@@ -67,7 +78,15 @@ impl Secret {
 
     fn intake_for(&self, purpose: Purpose, now: Timestamp) -> Result<Material, Problem> {
         let (cert, key) = (entry("server.crt", &self.cert), entry("server.key", &self.key));
-        pki::intake(&Input { cert, key, cas: vec![entry("ca.crt", &self.ca)], purpose }, now)
+        pki::intake(
+            &Input {
+                cert,
+                key,
+                cas: vec![entry("ca.crt", &self.ca)],
+                purpose,
+            },
+            now,
+        )
     }
 }
 

@@ -17,8 +17,11 @@ use crate::{Secret, entry, valkey};
 
 /// The same cases in every run, unless `PROPTEST_CASES` asks for a number of fresh ones.
 fn runner(cases: u32) -> TestRunner {
-    let config =
-        ProptestConfig { failure_persistence: None, max_shrink_iters: 100, ..ProptestConfig::default() };
+    let config = ProptestConfig {
+        failure_persistence: None,
+        max_shrink_iters: 100,
+        ..ProptestConfig::default()
+    };
     if std::env::var_os("PROPTEST_CASES").is_some() {
         return TestRunner::new(config);
     }
@@ -28,7 +31,10 @@ fn runner(cases: u32) -> TestRunner {
 
 fn exercise(secret: &Secret) {
     if let Err(problem) = secret.intake() {
-        assert!(problem.message.len() < 900 && problem.message.contains("Secret my-tls"), "{problem}");
+        assert!(
+            problem.message.len() < 900 && problem.message.contains("Secret my-tls"),
+            "{problem}"
+        );
     }
     let _ = pki::read_roots(&entry("ca.crt", &secret.ca));
     let _ = (pki::public_key_info(&secret.cert), pki::not_after(&secret.cert));
@@ -39,12 +45,26 @@ fn exercise(secret: &Secret) {
 
 /// The DER of a leaf, its key, an intermediate, a root and an unrelated root.
 static PARTS: LazyLock<[Vec<u8>; 5]> = LazyLock::new(|| {
-    let root = ca("CN=root,O=Example").path_length(1).permits(dns("example.com")).self_signed();
-    let intermediate = ca("CN=intermediate").excludes(ip(&[10, 0, 0, 0, 255, 0, 0, 0])).signed_by(&root);
+    let root = ca("CN=root,O=Example")
+        .path_length(1)
+        .permits(dns("example.com"))
+        .self_signed();
+    let intermediate = ca("CN=intermediate")
+        .excludes(ip(&[10, 0, 0, 0, 255, 0, 0, 0]))
+        .signed_by(&root);
     let names = [dns("valkey.example.com"), ip(&[127, 0, 0, 1])];
-    let leaf = leaf("CN=valkey").names(&names).pointer(Pointer::KeyIdAndSerial).signed_by(&intermediate);
+    let leaf = leaf("CN=valkey")
+        .names(&names)
+        .pointer(Pointer::KeyIdAndSerial)
+        .signed_by(&intermediate);
     let key = PrivateKeyDer::from_pem_slice(leaf.key.pem().as_bytes()).unwrap();
-    [leaf.der, key.secret_der().to_vec(), intermediate.der, root.der, ca("CN=unrelated").self_signed().der]
+    [
+        leaf.der,
+        key.secret_der().to_vec(),
+        intermediate.der,
+        root.der,
+        ca("CN=unrelated").self_signed().der,
+    ]
 });
 
 fn assemble([leaf, key, intermediate, root, unrelated]: &[Vec<u8>; 5]) -> Secret {
@@ -58,8 +78,16 @@ fn assemble([leaf, key, intermediate, root, unrelated]: &[Vec<u8>; 5]) -> Secret
 
 #[test]
 fn scraps_of_pem_and_der_never_panic() {
-    let scraps =
-        ["-----BEGIN ", "-----END ", "-----", "CERTIFICATE", "PRIVATE KEY", "\n", "MAA=", "0\u{3}\u{2}"];
+    let scraps = [
+        "-----BEGIN ",
+        "-----END ",
+        "-----",
+        "CERTIFICATE",
+        "PRIVATE KEY",
+        "\n",
+        "MAA=",
+        "0\u{3}\u{2}",
+    ];
     let scrap = prop_oneof![
         3 => select(scraps.to_vec()).prop_map(|scrap| scrap.as_bytes().to_vec()),
         1 => prop::collection::vec(any::<u8>(), 0..20),
@@ -68,7 +96,13 @@ fn scraps_of_pem_and_der_never_panic() {
     let clean = assemble(&PARTS);
     let outcome = runner(500).run(&prop::collection::vec(scrap, 0..12), |scraps| {
         let bytes = scraps.concat();
-        [clean.with_cert(&bytes), clean.with_key(&bytes), clean.with_ca(&bytes)].iter().for_each(exercise);
+        [
+            clean.with_cert(&bytes),
+            clean.with_key(&bytes),
+            clean.with_ca(&bytes),
+        ]
+        .iter()
+        .for_each(exercise);
         Ok(())
     });
     outcome.unwrap();
@@ -139,18 +173,32 @@ fn tweaked_chain(length: usize, tweaks: &[(Index, &str)]) -> Vec<Issued> {
     let mut path: Vec<Issued> = Vec::new();
     for depth in 0..length {
         let subject = format!("CN=tier {depth},O=Example");
-        let mut draft = if depth + 1 == length { leaf(&subject) } else { ca(&subject) };
+        let mut draft = if depth + 1 == length {
+            leaf(&subject)
+        } else {
+            ca(&subject)
+        };
         for (_, name) in tweaks.iter().filter(|(index, _)| index.index(length) == depth) {
             draft = TWEAKS.iter().find(|(known, _)| known == name).unwrap().1(draft);
         }
-        path.insert(0, if depth == 0 { draft.self_signed() } else { draft.signed_by(&path[0]) });
+        path.insert(
+            0,
+            if depth == 0 {
+                draft.self_signed()
+            } else {
+                draft.signed_by(&path[0])
+            },
+        );
     }
     path
 }
 
 fn recipes() -> impl Strategy<Value = (usize, Vec<(Index, &'static str)>)> {
     let names: Vec<_> = TWEAKS.iter().map(|(name, _)| *name).collect();
-    (1..5usize, prop::collection::vec((any::<Index>(), select(names)), 0..5))
+    (
+        1..5usize,
+        prop::collection::vec((any::<Index>(), select(names)), 0..5),
+    )
 }
 
 #[test]
@@ -212,11 +260,23 @@ fn name_constraints_are_read_as_openssl_reads_them() {
         ),
         (
             vec![ip(&[10, 0, 0, 0, 255, 0, 0, 0])],
-            vec![named(ip(&[10, 1, 2, 3])), named(ip(&[127, 0, 0, 1])), named(ip(&[10; 16])), node()],
+            vec![
+                named(ip(&[10, 1, 2, 3])),
+                named(ip(&[127, 0, 0, 1])),
+                named(ip(&[10; 16])),
+                node(),
+            ],
         ),
-        (vec![directory("O=example")], vec![node(), leaf("CN=valkey,O=Other"), leaf("")]),
         (
-            vec![email("example.com"), email(".example.com"), email("a@example.com")],
+            vec![directory("O=example")],
+            vec![node(), leaf("CN=valkey,O=Other"), leaf("")],
+        ),
+        (
+            vec![
+                email("example.com"),
+                email(".example.com"),
+                email("a@example.com"),
+            ],
             vec![
                 named(email("a@example.com")),
                 named(email("b@example.com")),
@@ -233,14 +293,23 @@ fn name_constraints_are_read_as_openssl_reads_them() {
         ),
     ];
     for (bases, leaves) in groups {
-        let roots =
-            bases.iter().flat_map(|b| [ca("CN=root").permits(b.clone()), ca("CN=root").excludes(b.clone())]);
+        let roots = bases.iter().flat_map(|b| {
+            [
+                ca("CN=root").permits(b.clone()),
+                ca("CN=root").excludes(b.clone()),
+            ]
+        });
         for root in roots.map(Draft::self_signed) {
             for leaf in &leaves {
                 let leaf = leaf.clone().signed_by(&root);
                 let secret = Secret::of(&[&leaf, &root]);
                 let (ours, theirs) = (secret.intake().map(drop), openssl_verifies(&secret));
-                assert_eq!(ours.is_ok(), theirs.is_ok(), "{ours:?}, {theirs:?}\n{}", pems(&[&leaf, &root]));
+                assert_eq!(
+                    ours.is_ok(),
+                    theirs.is_ok(),
+                    "{ours:?}, {theirs:?}\n{}",
+                    pems(&[&leaf, &root])
+                );
             }
         }
     }

@@ -40,13 +40,20 @@ impl Scratch {
     }
 
     pub fn try_openssl(&self, arguments: &str) -> Output {
-        let output = Command::new("openssl").args(arguments.split_whitespace()).current_dir(&self.0).output();
+        let output = Command::new("openssl")
+            .args(arguments.split_whitespace())
+            .current_dir(&self.0)
+            .output();
         output.expect("these tests need `openssl` 3.0 or later on PATH")
     }
 
     pub fn openssl(&self, arguments: &str) -> Vec<u8> {
         let output = self.try_openssl(arguments);
-        assert!(output.status.success(), "openssl {arguments}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "openssl {arguments}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         output.stdout
     }
 }
@@ -61,8 +68,9 @@ impl Drop for Scratch {
 pub fn req_x509(new_key: &str) -> Secret {
     let scratch = Scratch::new();
     scratch.write("config", CONFIG);
-    let cert = scratch
-        .openssl(&format!("req -x509 -config config -noenc -keyout key -subj /CN=valkey -newkey {new_key}"));
+    let cert = scratch.openssl(&format!(
+        "req -x509 -config config -noenc -keyout key -subj /CN=valkey -newkey {new_key}"
+    ));
     Secret::new(&cert, scratch.read("key"), &cert)
 }
 

@@ -22,12 +22,18 @@ pub fn peers_with(secret: &Secret, client: Option<&Secret>) -> Result<(), String
     let nodes = [Node::start(secret, client)?, Node::start(secret, client)?];
     let [primary, replica] = &nodes;
     let wait = |is_done: &dyn Fn() -> bool| {
-        poll(|| match nodes.iter().find_map(|node| node.logged("Error accepting")) {
-            Some(line) => Some(Err(line)),
-            None => is_done().then_some(Ok(())),
-        })
+        poll(
+            || match nodes.iter().find_map(|node| node.logged("Error accepting")) {
+                Some(line) => Some(Err(line)),
+                None => is_done().then_some(Ok(())),
+            },
+        )
     };
-    replica.ask(&format!("CLUSTER MEET 127.0.0.1 {} {}", primary.port, primary.port + 1));
+    replica.ask(&format!(
+        "CLUSTER MEET 127.0.0.1 {} {}",
+        primary.port,
+        primary.port + 1
+    ));
     let ids = nodes.each_ref().map(|node| node.ask("CLUSTER MYID"));
     wait(&|| {
         replica.ask("CLUSTER NODES").contains(&ids[0]) && primary.ask("CLUSTER NODES").contains(&ids[1])
@@ -42,7 +48,10 @@ fn poll<T>(mut outcome: impl FnMut() -> Option<T>) -> T {
         if let Some(outcome) = outcome() {
             return outcome;
         }
-        assert!(start.elapsed() < PATIENCE, "Valkey neither succeeded nor logged a failure");
+        assert!(
+            start.elapsed() < PATIENCE,
+            "Valkey neither succeeded nor logged a failure"
+        );
         sleep(Duration::from_millis(20));
     }
 }
@@ -67,7 +76,9 @@ impl Node {
                 return Ok(node);
             }
             if node.logged("Address already in use").is_none() {
-                let failure = node.logged("Failed to load").or_else(|| node.logged("Failed to configure"));
+                let failure = node
+                    .logged("Failed to load")
+                    .or_else(|| node.logged("Failed to configure"));
                 return Err(failure.unwrap_or_else(|| panic!("valkey-server did not start:\n{}", node.log())));
             }
         }
@@ -94,15 +105,28 @@ impl Node {
         scratch.write("valkey.conf", config);
         let log = File::create(scratch.0.join("log")).unwrap();
         let mut command = Command::new("valkey-server");
-        command.arg("valkey.conf").current_dir(&scratch.0).stderr(log.try_clone().unwrap()).stdout(log);
-        let process = command.spawn().expect("these tests need `valkey-server`, built with TLS, on PATH");
-        Self { port, process, scratch }
+        command
+            .arg("valkey.conf")
+            .current_dir(&scratch.0)
+            .stderr(log.try_clone().unwrap())
+            .stdout(log);
+        let process = command
+            .spawn()
+            .expect("these tests need `valkey-server`, built with TLS, on PATH");
+        Self {
+            port,
+            process,
+            scratch,
+        }
     }
 
     fn ask(&self, command: &str) -> String {
         let client = redis::Client::open(format!("unix://{}/socket", self.scratch.0.display())).unwrap();
         let words: Vec<_> = command.split(' ').collect();
-        redis::cmd(words[0]).arg(&words[1..]).query(&mut client.get_connection().unwrap()).unwrap()
+        redis::cmd(words[0])
+            .arg(&words[1..])
+            .query(&mut client.get_connection().unwrap())
+            .unwrap()
     }
 
     fn log(&self) -> String {
@@ -110,7 +134,10 @@ impl Node {
     }
 
     fn logged(&self, text: &str) -> Option<String> {
-        self.log().lines().find(|line| line.contains(text)).map(str::to_owned)
+        self.log()
+            .lines()
+            .find(|line| line.contains(text))
+            .map(str::to_owned)
     }
 }
 

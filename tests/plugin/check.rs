@@ -17,14 +17,21 @@ fn issue(usages: Vec<ExtendedKeyUsagePurpose>) -> [String; 3] {
     leaf.extended_key_usages = usages;
     leaf.not_after = rcgen::date_time_ymd(i32::from(jiff::Zoned::now().year()) + 2, 1, 1);
     let leaf = leaf.signed_by(&key, &Issuer::from_params(&ca, &ca_key)).unwrap();
-    [leaf.pem(), key.serialize_pem(), ca.self_signed(&ca_key).unwrap().pem()]
+    [
+        leaf.pem(),
+        key.serialize_pem(),
+        ca.self_signed(&ca_key).unwrap().pem(),
+    ]
 }
 
 /// With no kubeconfig: none of this may need a cluster.
 fn offline(files: &[String; 3]) -> World {
     let world = World::new();
     std::fs::remove_file(world.directory.join("kubeconfig")).unwrap();
-    ["cert", "key", "ca"].iter().zip(files).for_each(|(name, content)| world.write(name, content));
+    ["cert", "key", "ca"]
+        .iter()
+        .zip(files)
+        .for_each(|(name, content)| world.write(name, content));
     world
 }
 
@@ -40,15 +47,34 @@ fn files_are_judged_with_no_cluster() {
     let world = offline(&files);
     world.write("both", files[1].clone() + &files[0]);
     world.write("other", &issue(vec![])[1]);
-    world.run("check --cert cert --key key --ca ca").expect(0, &["Accepted", "*.example.com", "CN=root"]);
-    world.run("check --cert both --ca-bundle ca").expect(0, &["Accepted"]);
-    world.run("check --cert cert --key key").expect(1, &["NoRoot", "file cert"]);
-    let verdict = world.run("check --cert cert --key other --ca ca -o json").expect(1, &[]).json();
-    assert_eq!((&verdict["accepted"], &verdict["reason"]), (&json!(false), &json!("KeyMismatch")));
+    world
+        .run("check --cert cert --key key --ca ca")
+        .expect(0, &["Accepted", "*.example.com", "CN=root"]);
+    world
+        .run("check --cert both --ca-bundle ca")
+        .expect(0, &["Accepted"]);
+    world
+        .run("check --cert cert --key key")
+        .expect(1, &["NoRoot", "file cert"]);
+    let verdict = world
+        .run("check --cert cert --key other --ca ca -o json")
+        .expect(1, &[])
+        .json();
+    assert_eq!(
+        (&verdict["accepted"], &verdict["reason"]),
+        (&json!(false), &json!("KeyMismatch"))
+    );
 
-    world.run("check --cert absent").expect(2, &["cannot read file absent"]);
+    world
+        .run("check --cert absent")
+        .expect(2, &["cannot read file absent"]);
     world.run("check --cert - --key -").expect(2, &["only one"]);
-    for line in ["check", "check --key key", "check my-tls --cert cert", "check -f cert --ca ca"] {
+    for line in [
+        "check",
+        "check --key key",
+        "check my-tls --cert cert",
+        "check -f cert --ca ca",
+    ] {
         world.run(line).expect(2, &["Usage"]);
     }
 }
@@ -69,11 +95,20 @@ fn a_pipeline_can_ask_for_names_lifetime_and_one_usage() {
 fn every_spelling_of_a_manifest_gives_the_verdict_of_the_files() {
     let files = issue(vec![]);
     let world = offline(&files);
-    let expected = world.run("check --cert cert --key key --ca ca -o json").expect(0, &[]).json();
+    let expected = world
+        .run("check --cert cert --key key --ca ca -o json")
+        .expect(0, &[])
+        .json();
     let object = secret("my-tls", &files);
     let yaml = |object: &Value| serde_yaml::to_string(object).unwrap();
-    let overridden = [("/data/tls.key", json!("AAAA")), ("/stringData", json!({"tls.key": files[1]}))];
-    let utf16 = format!("\u{feff}{}", yaml(&object)).encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let overridden = [
+        ("/data/tls.key", json!("AAAA")),
+        ("/stringData", json!({"tls.key": files[1]})),
+    ];
+    let utf16 = format!("\u{feff}{}", yaml(&object))
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     let spellings: [Vec<u8>; 6] = [
         object.to_string().into(),
         format!("\u{feff}{}", yaml(&object).replace('\n', "\r\n")).into(),
@@ -85,7 +120,12 @@ fn every_spelling_of_a_manifest_gives_the_verdict_of_the_files() {
     for spelling in spellings {
         world.write("manifest", spelling);
         let stdin = File::open(world.directory.join("manifest")).unwrap();
-        assert_eq!(Run::of(world.command("check -f - -o json").stdin(stdin)).expect(0, &[]).json(), expected);
+        assert_eq!(
+            Run::of(world.command("check -f - -o json").stdin(stdin))
+                .expect(0, &[])
+                .json(),
+            expected
+        );
     }
 }
 
@@ -95,17 +135,44 @@ fn a_bad_manifest_is_explained_without_quoting_it() {
     let world = offline(&files);
     let check = |manifest: String, flags: &str, code, phrases: &[&str]| {
         world.write("manifest", manifest);
-        let run = world.run(&format!("check -f manifest {flags}")).expect(code, phrases);
+        let run = world
+            .run(&format!("check -f manifest {flags}"))
+            .expect(code, phrases);
         assert!(!(run.stdout + &run.stderr).contains("hunter2"));
     };
     let (first, second) = (secret("first", &files), secret("second", &files));
-    check(format!("{first}\n{second}"), "", 2, &["several Secrets (first, second)"]);
+    check(
+        format!("{first}\n{second}"),
+        "",
+        2,
+        &["several Secrets (first, second)"],
+    );
     check(format!("{first}\n{second}"), "second", 0, &["Accepted"]);
     check(first.to_string(), "third", 2, &["no Secret third"]);
-    check(first.to_string(), "--key-entry private", 1, &["KeysMissing", "lacks private", "tls.key"]);
-    check(with(first, [("/data/tls.key", json!("hunter2!"))]).to_string(), "", 1, &["tls.key", "not base64"]);
-    check("kind: Secret\ndata: {a: \"hunter2".into(), "", 2, &["not valid YAML", "line 2"]);
-    check("kind: Secret\ndata:\n\ta: hunter2".into(), "", 2, &["line 3", "not tabs"]);
+    check(
+        first.to_string(),
+        "--key-entry private",
+        1,
+        &["KeysMissing", "lacks private", "tls.key"],
+    );
+    check(
+        with(first, [("/data/tls.key", json!("hunter2!"))]).to_string(),
+        "",
+        1,
+        &["tls.key", "not base64"],
+    );
+    check(
+        "kind: Secret\ndata: {a: \"hunter2".into(),
+        "",
+        2,
+        &["not valid YAML", "line 2"],
+    );
+    check(
+        "kind: Secret\ndata:\n\ta: hunter2".into(),
+        "",
+        2,
+        &["line 3", "not tabs"],
+    );
     check("kind: secret".into(), "", 2, &["kinds are {\"secret\"}"]);
     check(String::new(), "", 2, &["empty"]);
     check(files[0].clone(), "", 2, &["kind Secret", "--cert"]);
@@ -114,6 +181,10 @@ fn a_bad_manifest_is_explained_without_quoting_it() {
 #[test]
 fn a_secret_is_read_from_the_cluster() {
     let world = World::new();
-    world.on("GET", "/api/v1/namespaces/shop/secrets/my-tls", [secret("my-tls", &issue(vec![]))]);
+    world.on(
+        "GET",
+        "/api/v1/namespaces/shop/secrets/my-tls",
+        [secret("my-tls", &issue(vec![]))],
+    );
     world.run("check my-tls").expect(0, &["Accepted"]);
 }

@@ -38,7 +38,11 @@ pub struct Run {
 impl World {
     pub fn new() -> Self {
         static NEXT: AtomicU32 = AtomicU32::new(0);
-        let name = format!("plugin-{}-{}", process::id(), NEXT.fetch_add(1, Ordering::Relaxed));
+        let name = format!(
+            "plugin-{}-{}",
+            process::id(),
+            NEXT.fetch_add(1, Ordering::Relaxed)
+        );
         let directory = PathBuf::from(env!("CARGO_TARGET_TMPDIR")).join(name);
         fs::create_dir_all(&directory).unwrap();
 
@@ -47,9 +51,14 @@ impl World {
         let handler = move |method: Method, uri: Uri, body: String| {
             std::future::ready(shared.lock().unwrap().answer(&method, uri.path(), &body))
         };
-        let server =
-            tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let listener = server.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+        let server = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(1)
+            .enable_all()
+            .build()
+            .unwrap();
+        let listener = server
+            .block_on(tokio::net::TcpListener::bind("127.0.0.1:0"))
+            .unwrap();
         let kubeconfig = json!({
             "current-context": "shop",
             "clusters": [{"name": "mock", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
@@ -59,14 +68,22 @@ impl World {
             ],
         });
         server.spawn(axum::serve(listener, axum::Router::new().fallback(handler)).into_future());
-        let world = Self { directory, script, _server: server };
+        let world = Self {
+            directory,
+            script,
+            _server: server,
+        };
         world.write("kubeconfig", kubeconfig.to_string());
         world
     }
 
     /// Answers requests in turn, and then with the last answer for ever.
     pub fn on(&self, method: &str, path: &str, answers: impl IntoIterator<Item = Value>) {
-        self.script.lock().unwrap().answers.insert(format!("{method} {path}"), answers.into_iter().collect());
+        self.script
+            .lock()
+            .unwrap()
+            .answers
+            .insert(format!("{method} {path}"), answers.into_iter().collect());
     }
 
     /// The bodies of all requests but reads.
@@ -80,8 +97,14 @@ impl World {
 
     pub fn command(&self, line: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_kubectl-valkey"));
-        command.args(line.split_whitespace()).current_dir(&self.directory).stdin(Stdio::null());
-        command.env_clear().env("KUBECONFIG", "kubeconfig").env("PATH", &self.directory);
+        command
+            .args(line.split_whitespace())
+            .current_dir(&self.directory)
+            .stdin(Stdio::null());
+        command
+            .env_clear()
+            .env("KUBECONFIG", "kubeconfig")
+            .env("PATH", &self.directory);
         command
     }
 
@@ -104,7 +127,11 @@ impl Script {
         let Some(answers) = self.answers.get_mut(&format!("{method} {path}")) else {
             return (StatusCode::NOT_FOUND, "404 page not found".into());
         };
-        let answer = if answers.len() > 1 { answers.pop_front().unwrap() } else { answers[0].clone() };
+        let answer = if answers.len() > 1 {
+            answers.pop_front().unwrap()
+        } else {
+            answers[0].clone()
+        };
         let code = answer["code"].as_u64().unwrap_or(200);
         (StatusCode::from_u16(code as u16).unwrap(), answer.to_string())
     }
@@ -114,7 +141,11 @@ impl Run {
     pub fn of(command: &mut Command) -> Self {
         let output = command.output().unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Self { code: output.status.code().unwrap(), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Self {
+            code: output.status.code().unwrap(),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// Checks the exit code, and that the phrases come in this order. Runs of spaces count as one.
@@ -123,7 +154,11 @@ impl Run {
         let all = format!("{}{}", self.stdout, self.stderr);
         assert_eq!(self.code, code, "{all}");
         assert!(!all.contains('\x1b'), "colour without a terminal: {all:?}");
-        let squeezed = all.split(' ').filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ");
+        let squeezed = all
+            .split(' ')
+            .filter(|word| !word.is_empty())
+            .collect::<Vec<_>>()
+            .join(" ");
         let mut rest = squeezed.as_str();
         for phrase in phrases {
             rest = rest

@@ -13,7 +13,10 @@ fn it_shows_what_each_node_serves_and_what_the_operator_waits_for() {
     let changes = [
         ("/status/tls/fingerprint", json!(NEW)),
         ("/status/nodes/1/fingerprint", json!(NEW)),
-        (PROGRESSING, condition("Progressing", "True", "AwaitingDNS", "Waiting for DNS.")),
+        (
+            PROGRESSING,
+            condition("Progressing", "True", "AwaitingDNS", "Waiting for DNS."),
+        ),
     ];
     let phrases = [
         "shop/c",
@@ -30,7 +33,12 @@ fn it_shows_what_each_node_serves_and_what_the_operator_waits_for() {
 
 #[test]
 fn the_exit_code_tells_a_problem_from_a_warning() {
-    let tls = |status, reason| with(cluster(), [(TLS_READY, condition("TLSReady", status, reason, "Why."))]);
+    let tls = |status, reason| {
+        with(
+            cluster(),
+            [(TLS_READY, condition("TLSReady", status, reason, "Why."))],
+        )
+    };
     status_of(tls("False", "KeyMismatch"), "").expect(1, &["Problem KeyMismatch: Why."]);
     status_of(tls("True", "ExpiringSoon"), "").expect(0, &["Warning ExpiringSoon: Why."]);
     status_of(with(cluster(), [("/status", Value::Null)]), "").expect(1, &["has not reported"]);
@@ -46,25 +54,50 @@ fn the_exit_code_tells_a_problem_from_a_warning() {
 #[test]
 fn the_list_puts_the_soonest_expiry_first() {
     let named = |name| with(cluster(), [("/metadata/name", json!(name))]);
-    let plain =
-        with(named("a-plain"), [("/status/tls", json!({"mode": "Plaintext"})), ("/status/nodes", json!([]))]);
+    let plain = with(
+        named("a-plain"),
+        [
+            ("/status/tls", json!({"mode": "Plaintext"})),
+            ("/status/nodes", json!([])),
+        ],
+    );
     let soon = with(named("c-soon"), [("/status/nodes/0/notAfter", json!(in_days(5)))]);
     let world = World::new();
-    world.on("GET", "/apis/valkey.io/v1alpha1/valkeyclusters", [list([plain, named("b-later"), soon])]);
+    world.on(
+        "GET",
+        "/apis/valkey.io/v1alpha1/valkeyclusters",
+        [list([plain, named("b-later"), soon])],
+    );
     world.on("GET", CLUSTERS, [list([])]);
-    world.run("status -A").expect(0, &["shop c-soon Ready 2/2 TLS 4/4 in 30d in 5d", "b-later", "a-plain"]);
-    assert_eq!(world.run("status -A -o json").json()["items"][0]["name"], "c-soon");
-    world.run("status").expect(0, &["No ValkeyCluster found in namespace shop"]);
+    world.run("status -A").expect(
+        0,
+        &["shop c-soon Ready 2/2 TLS 4/4 in 30d in 5d", "b-later", "a-plain"],
+    );
+    assert_eq!(
+        world.run("status -A -o json").json()["items"][0]["name"],
+        "c-soon"
+    );
+    world
+        .run("status")
+        .expect(0, &["No ValkeyCluster found in namespace shop"]);
 }
 
 #[test]
 fn kubectls_flags_choose_the_namespace() {
     let world = World::new();
-    world.on("GET", "/apis/valkey.io/v1alpha1/namespaces/other/valkeyclusters/c", [cluster()]);
+    world.on(
+        "GET",
+        "/apis/valkey.io/v1alpha1/namespaces/other/valkeyclusters/c",
+        [cluster()],
+    );
     world.run("status c --context other").expect(0, &[]);
     world.run("-n other status c").expect(0, &[]);
-    Run::of(world.command("status c -n other --kubeconfig kubeconfig").env("KUBECONFIG", "absent"))
-        .expect(0, &[]);
+    Run::of(
+        world
+            .command("status c -n other --kubeconfig kubeconfig")
+            .env("KUBECONFIG", "absent"),
+    )
+    .expect(0, &[]);
     world.run("status c --context absent").expect(2, &["absent"]);
 }
 
@@ -76,5 +109,11 @@ fn no_answer_is_told_from_a_bad_one() {
     world.run("status").expect(2, &["does not have that CRD"]);
     world.run("status ../secrets").expect(2, &["lower-case"]);
     world.write("kubeconfig", "users: [{user: {token: hunter2}, name: {");
-    assert!(!world.run("status").expect(2, &["kubeconfig cannot be parsed"]).stderr.contains("hunter2"));
+    assert!(
+        !world
+            .run("status")
+            .expect(2, &["kubeconfig cannot be parsed"])
+            .stderr
+            .contains("hunter2")
+    );
 }

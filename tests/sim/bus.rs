@@ -31,7 +31,12 @@ impl World {
         if a.cut_off_until > self.now || b.cut_off_until > self.now {
             return false;
         }
-        match (a.wire.transport.bus_tls, b.wire.transport.bus_tls, &a.loaded, &b.loaded) {
+        match (
+            a.wire.transport.bus_tls,
+            b.wire.transport.bus_tls,
+            &a.loaded,
+            &b.loaded,
+        ) {
             (false, false, ..) => true,
             (true, true, Some(a), Some(b)) => {
                 self.pki.trust_each_other(a, b) && self.now < self.pki.expiry(a).min(self.pki.expiry(b))
@@ -79,7 +84,10 @@ impl World {
                 for (to, from) in [(a, b), (b, a)] {
                     let id = self.servers[from].myself.id;
                     if self.servers[to].view(id).is_none() {
-                        self.servers[to].peers.push(View { id, ..View::default() });
+                        self.servers[to].peers.push(View {
+                            id,
+                            ..View::default()
+                        });
                     }
                     self.hear(to, from);
                 }
@@ -122,7 +130,11 @@ impl World {
     /// One node takes in a message from another, if it knows the sender.
     fn hear(&mut self, to: usize, from: usize) {
         let sender = &self.servers[from];
-        let Some(at) = self.servers[to].peers.iter().position(|view| view.id == sender.myself.id) else {
+        let Some(at) = self.servers[to]
+            .peers
+            .iter()
+            .position(|view| view.id == sender.myself.id)
+        else {
             return;
         };
         let known = &self.servers[to].peers[at];
@@ -130,7 +142,10 @@ impl World {
             return;
         }
         let (claim, heard) = (sender.myself.clone(), sender.news);
-        let leader_epoch = claim.follows.and_then(|id| sender.view(id)).map_or(0, |view| view.epoch);
+        let leader_epoch = claim
+            .follows
+            .and_then(|id| sender.view(id))
+            .map_or(0, |view| view.epoch);
         // Valkey takes this for a message from before a failover.
         if known.is_late && known.epoch > leader_epoch {
             return;
@@ -139,18 +154,37 @@ impl World {
         let receiver = &mut self.servers[to];
         let view = &mut receiver.peers[at];
         let slots = std::mem::take(&mut view.slots);
-        let unclaimed = if claim.follows.is_none() { slots.without(&claim.slots) } else { Slots::default() };
+        let unclaimed = if claim.follows.is_none() {
+            slots.without(&claim.slots)
+        } else {
+            Slots::default()
+        };
         let frees_slots = !unclaimed.without(&view.unclaimed).is_empty();
-        *view = View { slots: Slots::default(), unclaimed, heard, ..claim.clone() };
+        *view = View {
+            slots: Slots::default(),
+            unclaimed,
+            heard,
+            ..claim.clone()
+        };
         if frees_slots {
-            receiver.peers.iter_mut().filter(|view| view.id != claim.id).for_each(|view| view.heard = 0);
+            receiver
+                .peers
+                .iter_mut()
+                .filter(|view| view.id != claim.id)
+                .for_each(|view| view.heard = 0);
         }
         // A primary that has become a replica leaves its slots to the one that it follows.
         let heir = claim.follows.unwrap_or(claim.id);
-        let heir = receiver.peers.iter_mut().find(|view| view.id == heir && view.shard_id == claim.shard_id);
+        let heir = receiver
+            .peers
+            .iter_mut()
+            .find(|view| view.id == heir && view.shard_id == claim.shard_id);
         if let Some(heir) = heir.filter(|_| !slots.is_empty()) {
-            (heir.slots, heir.follows, heir.epoch) =
-                (Slots::union([&heir.slots, &slots]), None, heir.epoch.max(leader_epoch));
+            (heir.slots, heir.follows, heir.epoch) = (
+                Slots::union([&heir.slots, &slots]),
+                None,
+                heir.epoch.max(leader_epoch),
+            );
             // This is hearsay, and the heir's own next message may say otherwise.
             if heir.id != claim.id {
                 heir.heard = 0;
@@ -180,7 +214,9 @@ impl World {
             }
             return;
         }
-        let Some(at) = server.peers.iter().position(|view| view.id == claim.id) else { return };
+        let Some(at) = server.peers.iter().position(|view| view.id == claim.id) else {
+            return;
+        };
         if server.peers[at].slots == claim.slots {
             return;
         }
@@ -201,9 +237,15 @@ impl World {
             rival.slots = left;
         }
         server.peers[at].slots = Slots::union([&server.peers[at].slots, &won]);
-        let leader_stepped_down = server.view(leader).is_some_and(|view| view.follows == Some(claim.id));
+        let leader_stepped_down = server
+            .view(leader)
+            .is_some_and(|view| view.follows == Some(claim.id));
         if claim.shard_id == server.myself.shard_id && (leader_lost_all || leader_stepped_down) {
-            server.data.as_of = if i_lost && server.held.is_none() { now } else { server.data.as_of };
+            server.data.as_of = if i_lost && server.held.is_none() {
+                now
+            } else {
+                server.data.as_of
+            };
             server.follow(claim.id, now);
             self.announce(to);
         } else if i_lost {
@@ -232,8 +274,18 @@ impl World {
                     view.ip = told.ip
                 }
                 Some(_) => continue,
-                None if receiver.banned.iter().any(|(id, until)| *id == told.id && *until > now) => continue,
-                None => receiver.peers.push(View { id: told.id, ip: told.ip, ..View::default() }),
+                None if receiver
+                    .banned
+                    .iter()
+                    .any(|(id, until)| *id == told.id && *until > now) =>
+                {
+                    continue;
+                }
+                None => receiver.peers.push(View {
+                    id: told.id,
+                    ip: told.ip,
+                    ..View::default()
+                }),
             }
             learnt = true;
         }
@@ -253,7 +305,10 @@ impl World {
             self.announce(to);
         }
         let receiver = &self.servers[to];
-        if receiver.view(claim.id).is_some_and(|view| view.slots == claim.slots) {
+        if receiver
+            .view(claim.id)
+            .is_some_and(|view| view.slots == claim.slots)
+        {
             return;
         }
         self.tell_of_newer_owners(to, from, claim);
@@ -263,8 +318,16 @@ impl World {
     fn tell_of_newer_owners(&mut self, teller: usize, at: usize, claim: &View) {
         let is_newer =
             |view: &&View| view.epoch > claim.epoch && claim.slots.without(&view.claimed()) != claim.slots;
-        let as_claimed = |view: &View| View { slots: view.claimed(), ..view.clone() };
-        for owner in self.servers[teller].views().filter(is_newer).map(as_claimed).collect::<Vec<_>>() {
+        let as_claimed = |view: &View| View {
+            slots: view.claimed(),
+            ..view.clone()
+        };
+        for owner in self.servers[teller]
+            .views()
+            .filter(is_newer)
+            .map(as_claimed)
+            .collect::<Vec<_>>()
+        {
             let is_news = |view: &&mut View| view.id == owner.id && view.epoch < owner.epoch;
             if let Some(view) = self.servers[at].peers.iter_mut().find(is_news) {
                 // The owner's own next message may say otherwise.
@@ -280,7 +343,12 @@ impl World {
                 || (self.servers[at].view(self.servers[*other].myself.id).is_some()
                     && self.can_talk(at, *other))
         });
-        reached.flat_map(|other| self.servers[other].views()).map(|view| view.epoch).max().unwrap_or(0) + 1
+        reached
+            .flat_map(|other| self.servers[other].views())
+            .map(|view| view.epoch)
+            .max()
+            .unwrap_or(0)
+            + 1
     }
 
     /// The server that a node reaches when it calls a peer.
@@ -291,7 +359,9 @@ impl World {
 
     fn wins_vote(&self, at: usize, primary: Id, forced: bool) -> bool {
         let candidate = &self.servers[at];
-        let Some(claim) = candidate.view(primary) else { return false };
+        let Some(claim) = candidate.view(primary) else {
+            return false;
+        };
         let agrees = |voter: &usize| {
             let voter = &self.servers[*voter];
             let knows_better = |view: &View| {
@@ -300,19 +370,35 @@ impl World {
                     && claim.slots.without(&view.slots) != claim.slots
             };
             voter.owns_slots()
-                && voter.view(candidate.myself.id).is_some_and(|view| view.follows == Some(primary))
-                && voter.views().any(|view| view.id == primary && (forced || view.failing))
+                && voter
+                    .view(candidate.myself.id)
+                    .is_some_and(|view| view.follows == Some(primary))
+                && voter
+                    .views()
+                    .any(|view| view.id == primary && (forced || view.failing))
                 && !voter.views().any(knows_better)
         };
         let owners = || candidate.peers.iter().filter(|view| !view.slots.is_empty());
-        owners().filter_map(|view| self.dial(at, view.id)).filter(agrees).count() > owners().count() / 2
+        owners()
+            .filter_map(|view| self.dial(at, view.id))
+            .filter(agrees)
+            .count()
+            > owners().count() / 2
     }
 
     /// A voter that knows a newer owner says so, since valkey-io/valkey PR 2178.
     fn explain_refused_votes(&mut self, at: usize, primary: Id) {
-        let Some(claim) = self.servers[at].view(primary).cloned() else { return };
-        let owners = self.servers[at].peers.iter().filter(|view| !view.slots.is_empty());
-        for voter in owners.filter_map(|view| self.dial(at, view.id)).collect::<Vec<_>>() {
+        let Some(claim) = self.servers[at].view(primary).cloned() else {
+            return;
+        };
+        let owners = self.servers[at]
+            .peers
+            .iter()
+            .filter(|view| !view.slots.is_empty());
+        for voter in owners
+            .filter_map(|view| self.dial(at, view.id))
+            .collect::<Vec<_>>()
+        {
             self.tell_of_newer_owners(voter, at, &claim);
         }
     }
@@ -343,9 +429,15 @@ impl World {
 
     pub fn fail_over(&mut self, at: usize, how: Failover) -> Outcome {
         let primary = self.servers[at].myself.follows.ok_or("not a replica")?;
-        let old = self.dial(at, primary).filter(|old| !self.servers[*old].is_replica());
-        let is_synced =
-            old.is_some_and(|old| self.servers[at].link == Link::Up { from: self.servers[old].process });
+        let old = self
+            .dial(at, primary)
+            .filter(|old| !self.servers[*old].is_replica());
+        let is_synced = old.is_some_and(|old| {
+            self.servers[at].link
+                == Link::Up {
+                    from: self.servers[old].process,
+                }
+        });
         match how {
             Failover::Graceful if !is_synced => return Err("the primary is down"),
             Failover::Graceful | Failover::Force if !self.wins_vote(at, primary, true) => {
@@ -377,7 +469,11 @@ impl World {
     /// The receiver of slots tells all at once, so its news outruns a failover that the operator has no say in.
     /// Where it does not, Valkey itself can lose those slots' keys.
     pub fn spread_last_import(&mut self) {
-        let Some(from) = self.last_importer.take().and_then(|process| self.server_of(process)) else {
+        let Some(from) = self
+            .last_importer
+            .take()
+            .and_then(|process| self.server_of(process))
+        else {
             return;
         };
         for to in 0..self.servers.len() {
@@ -392,9 +488,15 @@ impl World {
         let server = &mut self.servers[at];
         let primary = server.myself.follows.take();
         let old = server.peers.iter_mut().find(|view| Some(view.id) == primary);
-        server.myself.slots = old.map(|view| std::mem::take(&mut view.slots)).unwrap_or_default();
-        (server.myself.epoch, server.link, server.primary_ip, server.has_synced) =
-            (epoch, Link::Down, None, false);
+        server.myself.slots = old
+            .map(|view| std::mem::take(&mut view.slots))
+            .unwrap_or_default();
+        (
+            server.myself.epoch,
+            server.link,
+            server.primary_ip,
+            server.has_synced,
+        ) = (epoch, Link::Down, None, false);
         let shard = server.place.0;
         say!(self, "server {} becomes a primary {how}", self.servers[at].name());
         self.ledger.note_role_change(shard, self.now);

@@ -83,7 +83,13 @@ pub fn index(name: &str) -> usize {
 
 impl Pki {
     pub fn add_first_ca(&mut self, names_serial: bool) {
-        self.cas.push(Ca { subject: 0, key: 0, identifies_key: true, names_serial, born: 0 });
+        self.cas.push(Ca {
+            subject: 0,
+            key: 0,
+            identifies_key: true,
+            names_serial,
+            born: 0,
+        });
     }
 
     /// Whether this root alone verifies the leaf, dates aside.
@@ -116,14 +122,20 @@ impl Pki {
 
     pub fn expiry(&self, loaded: &Loaded) -> Ms {
         let server = self.leaves[loaded.server].expires;
-        loaded.peer.map_or(server, |leaf| server.min(self.leaves[leaf].expires))
+        loaded
+            .peer
+            .map_or(server, |leaf| server.min(self.leaves[leaf].expires))
     }
 
     fn root(&self, index: usize) -> Root {
         let ca = &self.cas[index];
         Root {
             fingerprint: format!("root-{index}"),
-            authority: if ca.names_serial { format!("root-{index}") } else { format!("key-{}", ca.key) },
+            authority: if ca.names_serial {
+                format!("root-{index}")
+            } else {
+                format!("key-{}", ca.key)
+            },
             key_id: ca.identifies_key.then(|| ca.key.to_string()),
             validity: validity(format!("CN=ca-{}", ca.subject), ca.born, ca.born + CA_LIFE),
         }
@@ -147,20 +159,34 @@ impl Pki {
     /// Fills the source, whose CA entry holds `root`.
     fn publish(&mut self, root: usize) {
         self.offer = self.source.map(|leaf| Offer {
-            identity: Identity { server: self.leaf(leaf), peer: self.peer.map(|leaf| self.leaf(leaf)) },
+            identity: Identity {
+                server: self.leaf(leaf),
+                peer: self.peer.map(|leaf| self.leaf(leaf)),
+            },
             roots: vec![self.root(root)],
-            peer_roots: self.peer.iter().map(|leaf| self.root(self.leaves[*leaf].ca)).collect(),
+            peer_roots: self
+                .peer
+                .iter()
+                .map(|leaf| self.root(self.leaves[*leaf].ca))
+                .collect(),
         });
     }
 
     /// The roots that the source holds.
     pub fn offered_roots(&self) -> Vec<usize> {
-        let roots = self.offer.iter().flat_map(|offer| offer.roots.iter().chain(&offer.peer_roots));
+        let roots = self
+            .offer
+            .iter()
+            .flat_map(|offer| offer.roots.iter().chain(&offer.peer_roots));
         roots.map(|root| index(&root.fingerprint)).collect()
     }
 
     pub fn offer(&self, now: Ms) -> Result<Offer, Refusal> {
-        let expired = self.source.iter().chain(&self.peer).any(|leaf| self.leaves[*leaf].expires <= now);
+        let expired = self
+            .source
+            .iter()
+            .chain(&self.peer)
+            .any(|leaf| self.leaves[*leaf].expires <= now);
         match &self.offer {
             None => Err(Reason::SecretMissing.note("").into()),
             Some(_) if self.source_is_garbled => Err(Reason::InvalidPEM.note("").into()),
@@ -170,7 +196,11 @@ impl Pki {
     }
 
     pub fn issuance(&self) -> Issuance {
-        let issuing = || Condition { kind: "Issuing".into(), status: "True".into(), ..Condition::default() };
+        let issuing = || Condition {
+            kind: "Issuing".into(),
+            status: "True".into(),
+            ..Condition::default()
+        };
         let status = CertificateStatus {
             conditions: self.issuing.then(|| vec![issuing()]),
             revision: self.source.map(|leaf| leaf as i64),
@@ -194,7 +224,11 @@ impl Pki {
 }
 
 fn validity(subject: String, from: Ms, until: Ms) -> Validity {
-    Validity { subject, not_before: timestamp(from), not_after: timestamp(until) }
+    Validity {
+        subject,
+        not_before: timestamp(from),
+        not_after: timestamp(until),
+    }
 }
 
 impl World {
@@ -224,7 +258,11 @@ impl World {
     }
 
     fn sign(&mut self, ca: usize, life: Ms) -> usize {
-        self.pki.leaves.push(Issued { ca, born: self.now, expires: self.now + life });
+        self.pki.leaves.push(Issued {
+            ca,
+            born: self.now,
+            expires: self.now + life,
+        });
         self.at(self.now + life, world::Event::Certificates(Event::Expiry));
         self.ledger.allow_restart();
         self.notify_operator();
@@ -233,20 +271,40 @@ impl World {
 
     fn issue(&mut self) {
         let leaf = self.sign(self.pki.issuer, LEAF_LIFE);
-        say!(self, "the source now holds leaf-{leaf} under root-{}", self.pki.issuer);
+        say!(
+            self,
+            "the source now holds leaf-{leaf} under root-{}",
+            self.pki.issuer
+        );
         (self.pki.source, self.pki.issuing, self.pki.source_is_garbled) = (Some(leaf), false, false);
         self.pki.publish(self.pki.issuer);
-        self.at(self.now + LEAF_LIFE * 2 / 3, world::Event::Certificates(Event::RenewalTime(leaf)));
+        self.at(
+            self.now + LEAF_LIFE * 2 / 3,
+            world::Event::Certificates(Event::RenewalTime(leaf)),
+        );
     }
 
     pub fn change_ca(&mut self, change: CaChange) {
         let (old, new) = (self.pki.cas[self.pki.issuer].clone(), self.pki.cas.len());
-        let old = Ca { born: self.now, ..old };
+        let old = Ca {
+            born: self.now,
+            ..old
+        };
         self.pki.cas.push(match change {
-            CaChange::Unrelated => Ca { subject: new, key: new, identifies_key: true, ..old },
+            CaChange::Unrelated => Ca {
+                subject: new,
+                key: new,
+                identifies_key: true,
+                ..old
+            },
             CaChange::NewKey => Ca { key: new, ..old },
             CaChange::SameKey => old,
-            CaChange::Indistinct => Ca { key: new, identifies_key: false, names_serial: false, ..old },
+            CaChange::Indistinct => Ca {
+                key: new,
+                identifies_key: false,
+                names_serial: false,
+                ..old
+            },
         });
         self.pki.issuer = new;
         self.pki.issuer_version += 1;
@@ -260,14 +318,24 @@ impl World {
     }
 
     pub fn uses_issuer(&self) -> bool {
-        self.resource.spec.tls.as_ref().is_some_and(|tls| tls.issuer_ref.is_some())
+        self.resource
+            .spec
+            .tls
+            .as_ref()
+            .is_some_and(|tls| tls.issuer_ref.is_some())
     }
 
     /// Gives the cluster a `peerSecret` under a CA of its own, or takes it away.
     pub fn change_peer_leaf(&mut self, present: bool) {
         let ca = self.pki.cas.len();
         let born = self.now;
-        self.pki.cas.push(Ca { subject: ca, key: ca, identifies_key: true, names_serial: false, born });
+        self.pki.cas.push(Ca {
+            subject: ca,
+            key: ca,
+            identifies_key: true,
+            names_serial: false,
+            born,
+        });
         let leaf = self.sign(ca, CA_LIFE);
         self.pki.peer = present.then_some(leaf);
         if let Some(root) = self.pki.offered_roots().first() {
@@ -281,8 +349,10 @@ impl World {
     }
 
     pub fn set_issuer_check(&mut self, version: Option<&String>) {
-        self.pki.check =
-            version.map(|version| IssuerCheck { version: version.clone(), ..Default::default() });
+        self.pki.check = version.map(|version| IssuerCheck {
+            version: version.clone(),
+            ..Default::default()
+        });
         self.within(100, 2 * SECOND, world::Event::Certificates(Event::SignCheck));
     }
 }

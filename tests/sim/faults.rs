@@ -123,7 +123,10 @@ impl Fault {
     /// Something that a person, or cert-manager, does on purpose.
     pub fn random_change(dice: &mut Dice) -> Fault {
         use CaChange::*;
-        let tls = Listening::Tls { port: dice.pick(&[6379, 6379, 6380]), mutual: dice.percent(30) };
+        let tls = Listening::Tls {
+            port: dice.pick(&[6379, 6379, 6380]),
+            mutual: dice.percent(30),
+        };
         let entry = dice.pick(&[
             Entry::Password,
             Entry::Password,
@@ -153,7 +156,10 @@ impl Fault {
                 Fault::Set("hz", None),
                 Fault::Set(MAXMEMORY, Some(7000)),
             ]),
-            23 => dice.pick(&[Fault::Set(LOCKING_SETTING, Some(1)), Fault::Set(BAD_SETTING, Some(1))]),
+            23 => dice.pick(&[
+                Fault::Set(LOCKING_SETTING, Some(1)),
+                Fault::Set(BAD_SETTING, Some(1)),
+            ]),
             24 => Fault::Set("requirepass", dice.pick(&[None, Some(1), Some(2)])),
             25 | 26 => Fault::User(dice.pick(&["admin", "app", "default"]), entry),
             27 => Fault::User(
@@ -171,7 +177,10 @@ impl Fault {
     }
 
     pub fn random_accident(dice: &mut Dice, shards: u32, replicas: u32) -> Fault {
-        let place = (dice.between(0, i64::from(shards) - 1) as u32, dice.between(0, replicas.into()) as u32);
+        let place = (
+            dice.between(0, i64::from(shards) - 1) as u32,
+            dice.between(0, replicas.into()) as u32,
+        );
         let time = dice.pick(&[3, 10, 25, 100]) * SECOND;
         match dice.between(0, 22) {
             0..=2 => Fault::DeletePod(place),
@@ -206,8 +215,11 @@ pub fn listen(tls: &mut Tls, how: Listening) {
 }
 
 pub fn swap_source(tls: &mut Tls) {
-    tls.issuer_ref =
-        tls.issuer_ref.is_none().then(|| IssuerRef { name: "ca".into(), kind: None, group: None });
+    tls.issuer_ref = tls.issuer_ref.is_none().then(|| IssuerRef {
+        name: "ca".into(),
+        kind: None,
+        group: None,
+    });
     tls.existing_secret = tls.issuer_ref.is_none().then(|| "tls".into());
 }
 
@@ -227,7 +239,9 @@ impl World {
     }
 
     fn mark_struck(&mut self, place: Place, is_struck: bool) {
-        self.pod_mut(place).into_iter().for_each(|pod| pod.is_struck = is_struck);
+        self.pod_mut(place)
+            .into_iter()
+            .for_each(|pod| pod.is_struck = is_struck);
     }
 
     /// The operator sees all of these at once, and the checks must not take a step between for a spec.
@@ -240,7 +254,15 @@ impl World {
         if !has_users {
             self.set_user("admin", entry);
         }
-        self.edit_tls(|tls| listen(tls, Listening::Tls { port: 6379, mutual: has_users }));
+        self.edit_tls(|tls| {
+            listen(
+                tls,
+                Listening::Tls {
+                    port: 6379,
+                    mutual: has_users,
+                },
+            )
+        });
         self.ledger.admitted = admitted;
         self.note_spec();
     }
@@ -274,12 +296,20 @@ impl World {
             }
             LoseVolume(_) => {}
             DeleteAllPods => {
-                for place in self.kubernetes.pods.iter().map(|pod| pod.place).collect::<Vec<_>>() {
+                for place in self
+                    .kubernetes
+                    .pods
+                    .iter()
+                    .map(|pod| pod.place)
+                    .collect::<Vec<_>>()
+                {
                     self.strike(DeletePod(place));
                 }
             }
             Drain(place) => {
-                self.pod_mut(place).into_iter().for_each(|pod| pod.draining = true);
+                self.pod_mut(place)
+                    .into_iter()
+                    .for_each(|pod| pod.draining = true);
                 self.tell_pod(place, 100, 2 * SECOND, PodEvent::Drain);
                 self.ledger.allow_restart();
                 self.notify_operator();
@@ -336,13 +366,20 @@ impl World {
             Shards(shards) => self.edit(|cluster| cluster.spec.shards = shards),
             Replicas(replicas) => self.edit(|cluster| cluster.spec.replicas = Some(replicas)),
             NewImage(flaw) => {
-                let template = Template { version: self.serial(), flaw };
+                let template = Template {
+                    version: self.serial(),
+                    flaw,
+                };
                 self.ledger.templates.push(template);
                 self.want_template(template);
             }
             RevertImage if self.kubernetes.wanted_template.flaw == Flaw::None => {}
             RevertImage => {
-                let sound = self.ledger.templates.iter().rfind(|template| template.flaw == Flaw::None);
+                let sound = self
+                    .ledger
+                    .templates
+                    .iter()
+                    .rfind(|template| template.flaw == Flaw::None);
                 self.want_template(sound.copied().unwrap_or_default());
             }
             Set(name, value) => {
@@ -357,7 +394,11 @@ impl World {
             SwapLocks(entry) => self.swap_locks(entry),
             Pause(paused) => self.edit_rollout(|rollout| rollout.paused = Some(paused)),
             Windows(limited) => {
-                let window = Window { schedule: "0 2 * * *".into(), duration: "2h".into(), time_zone: None };
+                let window = Window {
+                    schedule: "0 2 * * *".into(),
+                    duration: "2h".into(),
+                    time_zone: None,
+                };
                 self.edit_rollout(|rollout| rollout.windows = limited.then(|| vec![window]));
             }
         }
@@ -377,18 +418,29 @@ impl World {
     /// Ends the faults, and mends what only a person can.
     pub fn calm_down(&mut self) {
         self.end_bad_weather();
-        let (config, rollout) =
-            (self.wanted_config().clone(), self.resource.spec.rollout.clone().unwrap_or_default());
+        let (config, rollout) = (
+            self.wanted_config().clone(),
+            self.resource.spec.rollout.clone().unwrap_or_default(),
+        );
         let mends = [
-            (self.kubernetes.wanted_template.flaw != Flaw::None, Fault::RevertImage),
+            (
+                self.kubernetes.wanted_template.flaw != Flaw::None,
+                Fault::RevertImage,
+            ),
             (self.pki.source_is_garbled, Fault::Renew),
             (config.contains_key(BAD_SETTING), Fault::Set(BAD_SETTING, None)),
-            (config.contains_key(LOCKING_SETTING), Fault::Set(LOCKING_SETTING, None)),
+            (
+                config.contains_key(LOCKING_SETTING),
+                Fault::Set(LOCKING_SETTING, None),
+            ),
             (config.contains_key(MAXMEMORY), Fault::Set(MAXMEMORY, Some(20000))),
             (rollout.paused == Some(true), Fault::Pause(false)),
             (rollout.windows.is_some(), Fault::Windows(false)),
         ];
-        mends.into_iter().filter(|(needed, _)| *needed).for_each(|(_, mend)| self.strike(mend));
+        mends
+            .into_iter()
+            .filter(|(needed, _)| *needed)
+            .for_each(|(_, mend)| self.strike(mend));
         for (name, rules) in self.read_users() {
             let (&name, &entry) = self.logins.entries.get_key_value(name.as_str()).unwrap();
             if rules.is_err() || entry == Entry::BadRule {
@@ -399,7 +451,11 @@ impl World {
 
     /// A node on a port that nothing remembers, since the state was lost in the middle of a switch.
     fn left_behind(&self) -> Option<Place> {
-        let stored = self.kubernetes.state.transport.filter(|_| self.ledger.has_lost_state)?;
+        let stored = self
+            .kubernetes
+            .state
+            .transport
+            .filter(|_| self.ledger.has_lost_state)?;
         let is_left = |server: &&Server| {
             server.wire.transport != stored
                 && !self.operator_reaches(server)
@@ -416,7 +472,9 @@ impl World {
             || self.ledger.has_lost_state && self.servers.iter().any(|server| locks_out(&server.settings))
         {
             say!(self, "=== somebody undoes the setting by hand");
-            self.servers.iter_mut().for_each(|server| drop(server.settings.config.remove(LOCKING_SETTING)));
+            self.servers
+                .iter_mut()
+                .for_each(|server| drop(server.settings.config.remove(LOCKING_SETTING)));
         } else if advises("Take both changes back") {
             say!(self, "=== somebody restores the serving Secret");
             self.kubernetes.damage = None;

@@ -150,7 +150,11 @@ impl Mount {
             wire: state.wire(),
             settings: state.settings.clone(),
             revision: state.revision_of(&state.settings),
-            leaves: state.identities().flat_map(|id| id.leaves()).map(|leaf| index(&leaf.id)).collect(),
+            leaves: state
+                .identities()
+                .flat_map(|id| id.leaves())
+                .map(|leaf| index(&leaf.id))
+                .collect(),
             bundles: state
                 .bundles()
                 .map(|(name, roots)| (name, roots.iter().map(|t| index(&t.root.fingerprint)).collect()))
@@ -162,8 +166,15 @@ impl Mount {
     pub fn load(&self, files: &Files) -> Option<Loaded> {
         let (server, peer) = (index(&files.server), files.peer.as_deref().map(index));
         let (_, roots) = self.bundles.iter().find(|(name, _)| *name == files.trust)?;
-        let mounted = peer.iter().chain([&server]).all(|leaf| self.leaves.contains(leaf));
-        mounted.then(|| Loaded { server, peer, roots: roots.clone() })
+        let mounted = peer
+            .iter()
+            .chain([&server])
+            .all(|leaf| self.leaves.contains(leaf));
+        mounted.then(|| Loaded {
+            server,
+            peer,
+            roots: roots.clone(),
+        })
     }
 }
 
@@ -202,7 +213,11 @@ impl World {
         if files != *self.kubernetes.files {
             // A rebuild that comes to the same files leaves nobody behind.
             let stored = files.wire.as_ref().and_then(|wire| wire.files.as_ref());
-            for server in self.servers.iter_mut().filter(|server| server.wire.files.as_ref() == stored) {
+            for server in self
+                .servers
+                .iter_mut()
+                .filter(|server| server.wire.files.as_ref() == stored)
+            {
                 server.rebuilds = rebuilds;
             }
             let earlier = std::mem::replace(&mut self.kubernetes.files, Rc::new(files));
@@ -217,7 +232,12 @@ impl World {
         let pod = &mut self.kubernetes.pods[at];
         if !std::mem::replace(&mut pod.mount_sync_is_due, true) {
             let place = pod.place;
-            self.tell_pod(place, 45 * SECOND, 90 * SECOND, PodEvent::SyncMount { prompted: false });
+            self.tell_pod(
+                place,
+                45 * SECOND,
+                90 * SECOND,
+                PodEvent::SyncMount { prompted: false },
+            );
         }
     }
 
@@ -260,7 +280,9 @@ impl World {
             wanted.extend((0..set.size).map(|ordinal| ((*shard, ordinal), set.template)));
         }
         let places = self.kubernetes.pods.iter().map(|pod| pod.place);
-        let surplus: Vec<_> = places.filter(|place| !wanted.iter().any(|(kept, _)| kept == place)).collect();
+        let surplus: Vec<_> = places
+            .filter(|place| !wanted.iter().any(|(kept, _)| kept == place))
+            .collect();
         surplus.into_iter().for_each(|place| self.delete_pod(place));
         for (place, template) in wanted {
             if self.pod(place).is_none() {
@@ -272,8 +294,14 @@ impl World {
 
     fn create_pod(&mut self, place: Place, template: Template) {
         let uid = self.serial();
-        say!(self, "pod {} is created as uid-{uid} from {template:?}", pod_name(place));
-        self.kubernetes.claims.extend(self.spec.is_persistent().then_some(place));
+        say!(
+            self,
+            "pod {} is created as uid-{uid} from {template:?}",
+            pod_name(place)
+        );
+        self.kubernetes
+            .claims
+            .extend(self.spec.is_persistent().then_some(place));
         self.kubernetes.pods.push(Pod {
             place,
             uid,
@@ -296,7 +324,11 @@ impl World {
             in_trouble: false,
             refresh: None,
         });
-        let latest = if self.dice.percent(self.weather.slow_pods) { 40 * SECOND } else { SECOND };
+        let latest = if self.dice.percent(self.weather.slow_pods) {
+            40 * SECOND
+        } else {
+            SECOND
+        };
         self.tell_pod(place, 300, latest, PodEvent::SetUp);
     }
 
@@ -304,8 +336,10 @@ impl World {
         let reuses = self.dice.percent(self.weather.address_reuse);
         let k = &mut self.kubernetes;
         let first = if reuses { 1 } else { k.last_ip % 250 + 1 };
-        let ip =
-            (first..=250).chain(1..first).find(|ip| k.pods.iter().all(|pod| pod.ip != Some(*ip))).unwrap();
+        let ip = (first..=250)
+            .chain(1..first)
+            .find(|ip| k.pods.iter().all(|pod| pod.ip != Some(*ip)))
+            .unwrap();
         if !reuses {
             k.last_ip = ip;
         }
@@ -325,8 +359,9 @@ impl World {
                     pod.is_struck |= pod.kubelet_stopped_until > self.now;
                     // A budget knows only what kubelet has reported, which lags behind a fault.
                     let is_misreported = |pod: &Pod| {
-                        let passes =
-                            self.server_at(pod.place).is_some_and(|at| self.servers[at].passes_probe);
+                        let passes = self
+                            .server_at(pod.place)
+                            .is_some_and(|at| self.servers[at].passes_probe);
                         let is_stalled = |at: usize| matches!(self.servers[at].link, Link::Stalled { .. });
                         // It also counts the pods that a smaller StatefulSet has yet to delete.
                         let size = self.kubernetes.sets.get(&place.0).map_or(0, |set| set.size);
@@ -336,9 +371,12 @@ impl World {
                                 || self.server_at(pod.place).is_some_and(is_stalled))
                     };
                     // Nor does it cover an empty node that is being given slots just then.
-                    let is_new = self.server_at(place).map(|at| &self.servers[at]).is_some_and(|server| {
-                        !server.passes_probe && (!server.is_replica() || server.data.slots.is_empty())
-                    });
+                    let is_new = self
+                        .server_at(place)
+                        .map(|at| &self.servers[at])
+                        .is_some_and(|server| {
+                            !server.passes_probe && (!server.is_replica() || server.data.slots.is_empty())
+                        });
                     if is_new || self.kubernetes.pods.iter().any(is_misreported) {
                         self.ledger.note_blow(place.0, self.now);
                     }
@@ -378,7 +416,11 @@ impl World {
             PodEvent::SetUp if !is_deleted => {
                 self.kubernetes.pods[at].ip = Some(self.free_ip());
                 self.sync_mount(at);
-                let latest = if self.dice.percent(self.weather.slow_pods) { 20 * SECOND } else { SECOND };
+                let latest = if self.dice.percent(self.weather.slow_pods) {
+                    20 * SECOND
+                } else {
+                    SECOND
+                };
                 self.tell_pod(place, 200, latest, PodEvent::StartContainer);
             }
             PodEvent::StartContainer if !is_deleted && self.server_at(place).is_none() => {
@@ -398,9 +440,16 @@ impl World {
 
     fn start_container(&mut self, at: usize) {
         let is_stale = self.dice.percent(self.weather.stale_dns);
-        let stale_until = if is_stale { self.now + self.dice.between(SECOND, 30 * SECOND) } else { 0 };
+        let stale_until = if is_stale {
+            self.now + self.dice.between(SECOND, 30 * SECOND)
+        } else {
+            0
+        };
         let pod = &mut self.kubernetes.pods[at];
-        let has_bad_setting = pod.mount.as_ref().is_some_and(|mount| crate::valkey::refuses(&mount.settings));
+        let has_bad_setting = pod
+            .mount
+            .as_ref()
+            .is_some_and(|mount| crate::valkey::refuses(&mount.settings));
         pod.cannot_start = pod.template.flaw == Flaw::NeverStarts || has_bad_setting;
         if pod.reported_ip.is_none() {
             pod.dns_stale_until = stale_until;
@@ -421,8 +470,20 @@ impl World {
         let pod = &mut self.kubernetes.pods[at];
         let unready_since = (!is_ready).then(|| pod.unready_since.unwrap_or(self.now));
         let status = (pod.ip, running_since, unready_since, pod.cannot_start);
-        if status != (pod.reported_ip, pod.running_since, pod.unready_since, pod.in_trouble) {
-            (pod.reported_ip, pod.running_since, pod.unready_since, pod.in_trouble) = status;
+        if status
+            != (
+                pod.reported_ip,
+                pod.running_since,
+                pod.unready_since,
+                pod.in_trouble,
+            )
+        {
+            (
+                pod.reported_ip,
+                pod.running_since,
+                pod.unready_since,
+                pod.in_trouble,
+            ) = status;
             self.notify_operator();
         }
     }
@@ -452,9 +513,16 @@ impl World {
     }
 
     fn stop_gracefully(&mut self, at: usize) {
-        let Pod { place, deleted_at, .. } = self.kubernetes.pods[at];
-        if let Some(server) = self.server_at(place).filter(|server| self.servers[*server].owns_slots()) {
-            let link = Link::Up { from: self.servers[server].process };
+        let Pod {
+            place, deleted_at, ..
+        } = self.kubernetes.pods[at];
+        if let Some(server) = self
+            .server_at(place)
+            .filter(|server| self.servers[*server].owns_slots())
+        {
+            let link = Link::Up {
+                from: self.servers[server].process,
+            };
             let has_replica = self.servers.iter().any(|other| other.link == link);
             if has_replica && deleted_at.is_some_and(|at| self.now < at + HANDOVER_WAIT) {
                 return self.tell_pod(place, 500, 500, PodEvent::Stop);
@@ -503,7 +571,12 @@ impl World {
     /// Kubernetes takes that for a lost machine, but the server runs on with the mount that it has.
     pub fn stop_kubelet(&mut self, place: Place, time: Ms) {
         let until = self.now + time;
-        let Some(pod) = self.pod_mut(place).filter(|pod| pod.kubelet_stopped_until < until) else { return };
+        let Some(pod) = self
+            .pod_mut(place)
+            .filter(|pod| pod.kubelet_stopped_until < until)
+        else {
+            return;
+        };
         pod.kubelet_stopped_until = until;
         self.tell_pod(place, time, time, PodEvent::KubeletReturns);
         self.tell_pod(place, 40 * SECOND, 50 * SECOND, PodEvent::MarkUnready);

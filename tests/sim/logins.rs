@@ -72,15 +72,27 @@ fn admitted(
         logins.extend(password.map(|password| Login::Password(name.clone(), password)));
         logins.extend(by_name.then_some(Login::CommonName(name)));
     }
-    let client =
-        |login| Client { has_certificate: needs_certificate || matches!(login, Login::CommonName(_)), login };
+    let client = |login| Client {
+        has_certificate: needs_certificate || matches!(login, Login::CommonName(_)),
+        login,
+    };
     logins.into_iter().map(client).collect()
 }
 
 pub fn admitted_by_node(transport: Transport, settings: &Settings) -> BTreeSet<Client> {
-    let password = |rules: &[String]| rules.iter().find_map(|rule| rule.strip_prefix('#')).map(str::to_owned);
-    let enabled = settings.users.iter().filter(|(_, rules)| rules.iter().any(|rule| rule == "on"));
-    let users = enabled.map(|(name, rules)| (name.clone(), password(rules))).collect();
+    let password = |rules: &[String]| {
+        rules
+            .iter()
+            .find_map(|rule| rule.strip_prefix('#'))
+            .map(str::to_owned)
+    };
+    let enabled = settings
+        .users
+        .iter()
+        .filter(|(_, rules)| rules.iter().any(|rule| rule == "on"));
+    let users = enabled
+        .map(|(name, rules)| (name.clone(), password(rules)))
+        .collect();
     admitted(
         transport.plain_port == 0 && transport.client_certificates == ClientCertificates::Required,
         transport.certificate_users,
@@ -98,7 +110,9 @@ impl World {
         let written = |(name, entry): (&&str, &Entry)| User {
             name: name.to_string(),
             enabled: Some(*entry != Entry::Disabled),
-            certificate: (*entry == Entry::Certificate).then(|| SecretName { secret_name: name.to_string() }),
+            certificate: (*entry == Entry::Certificate).then(|| SecretName {
+                secret_name: name.to_string(),
+            }),
             ..User::default()
         };
         let users = self.logins.entries.iter().map(written).collect();
@@ -118,16 +132,27 @@ impl World {
                 Entry::Disabled | Entry::Absent => Ok(vec!["off".into()]),
             }
         };
-        self.logins.entries.iter().map(|(name, entry)| (name.to_string(), rules(name, *entry))).collect()
+        self.logins
+            .entries
+            .iter()
+            .map(|(name, entry)| (name.to_string(), rules(name, *entry)))
+            .collect()
     }
 
     /// From the resource as written, and not from the operator's reading of it.
     pub fn admitted_by_spec(&self) -> BTreeSet<Client> {
         let Logins { entries, passwords } = &self.logins;
-        let tls = self.resource.spec.tls.as_ref().filter(|tls| tls.enabled == Some(true));
+        let tls = self
+            .resource
+            .spec
+            .tls
+            .as_ref()
+            .filter(|tls| tls.enabled == Some(true));
         let password = |name: &str, entry| (entry == Entry::Password).then(|| passwords[name].to_string());
         let enabled = entries.iter().filter(|(_, entry)| **entry != Entry::Disabled);
-        let users = enabled.map(|(name, entry)| (name.to_string(), password(name, *entry))).collect();
+        let users = enabled
+            .map(|(name, entry)| (name.to_string(), password(name, *entry)))
+            .collect();
         admitted(
             tls.is_some_and(|tls| tls.require_client_certificate == Some(true)),
             tls.is_some() && self.uses_issuer() && entries.values().any(|entry| *entry == Entry::Certificate),

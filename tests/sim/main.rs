@@ -30,7 +30,9 @@ struct Totals {
 }
 
 fn setting(name: &str) -> Option<u64> {
-    std::env::var(name).ok().map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
+    std::env::var(name)
+        .ok()
+        .map(|text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
 #[test]
@@ -52,7 +54,11 @@ fn a_replica_that_a_peer_ignores_is_heard_again() {
     world.settle();
     let [replica, witness] = [(0, 1), (1, 0)].map(|place| world.server_at(place).unwrap());
     let (id, epoch) = (world.servers[replica].myself.id, world.next_epoch(witness));
-    let view = world.servers[witness].peers.iter_mut().find(|view| view.id == id).unwrap();
+    let view = world.servers[witness]
+        .peers
+        .iter_mut()
+        .find(|view| view.id == id)
+        .unwrap();
     (view.follows, view.epoch, view.is_late, view.heard) = (None, epoch, true, 0);
     world.notify_operator();
     world.settle();
@@ -67,7 +73,10 @@ fn every_schedule_is_safe_and_settles() {
         println!("{}", world.story());
         return assert_eq!(world.violation, None);
     }
-    let (first, count) = (setting("SIM_FIRST").unwrap_or(0), setting("SIM_SCHEDULES").unwrap_or(2000));
+    let (first, count) = (
+        setting("SIM_FIRST").unwrap_or(0),
+        setting("SIM_SCHEDULES").unwrap_or(2000),
+    );
     let most_failures = setting("SIM_FAILURES").unwrap_or(1) as usize;
     let (next, totals) = (AtomicU64::new(first), Mutex::new(Totals::default()));
     let work = || {
@@ -81,12 +90,19 @@ fn every_schedule_is_safe_and_settles() {
             totals.passes += u64::from(world.operator.passes);
             totals.evictions += u64::from(world.ledger.evictions);
             totals.losses += u64::from(world.ledger.losses > 0);
-            totals.failures.extend(world.violation.map(|violation| (seed, violation)));
+            totals
+                .failures
+                .extend(world.violation.map(|violation| (seed, violation)));
         }
     };
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     std::thread::scope(|scope| (0..cores).for_each(|_| drop(scope.spawn(work))));
-    let Totals { passes, evictions, losses, failures } = totals.into_inner().unwrap();
+    let Totals {
+        passes,
+        evictions,
+        losses,
+        failures,
+    } = totals.into_inner().unwrap();
     if let Some(seed) = failures.keys().next().filter(|_| most_failures == 1) {
         println!("{}", runner::run(*seed, true).story());
     }

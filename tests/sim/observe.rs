@@ -57,10 +57,17 @@ impl World {
             Some(Damage::KeysGarbled) => {
                 let offer = self.spec.tls.as_ref().and_then(|_| self.pki.offer(self.now).ok());
                 let is_offered = |identity: &Identity| {
-                    offer.as_ref().is_some_and(|offer| offer.identity.has_files_of(identity))
+                    offer
+                        .as_ref()
+                        .is_some_and(|offer| offer.identity.has_files_of(identity))
                 };
                 let identity = stored.identity.clone().filter(is_offered);
-                Cow::Owned(StoredState { identity, earlier: Vec::new(), staged: None, ..stored.clone() })
+                Cow::Owned(StoredState {
+                    identity,
+                    earlier: Vec::new(),
+                    staged: None,
+                    ..stored.clone()
+                })
             }
         }
     }
@@ -71,8 +78,10 @@ impl World {
         if !matches!(k.damage, Some(Damage::Deleted | Damage::StateGarbled)) {
             return Remains::default();
         }
-        let published =
-            stored.roots.iter().filter(|trusted| k.published.contains(&index(&trusted.root.fingerprint)));
+        let published = stored
+            .roots
+            .iter()
+            .filter(|trusted| k.published.contains(&index(&trusted.root.fingerprint)));
         let shown = |trusted: &TrustedRoot| TrustedRoot {
             root: trusted.root.clone(),
             unused_since: trusted.unused_since,
@@ -80,7 +89,9 @@ impl World {
         };
         Remains {
             had_tls: stored.transport.is_some_and(|transport| transport.has_tls()),
-            had_plaintext: stored.transport.is_some_and(|transport| transport.plain_port != 0),
+            had_plaintext: stored
+                .transport
+                .is_some_and(|transport| transport.plain_port != 0),
             port: stored.transport.map(|transport| transport.client_port()),
             had_formed: stored.formed,
             leaves: stored.deployed.clone(),
@@ -95,12 +106,24 @@ impl World {
         stale.sets.take_if(|(until, _)| *until <= now);
         let other_dns_cache = self.dice.percent(50);
         let k = &self.kubernetes;
-        let pods = self.operator.stale.pods.as_ref().map_or(&k.pods, |(_, pods)| pods);
-        let sets = self.operator.stale.sets.as_ref().map_or(&k.sets, |(_, sets)| sets);
+        let pods = self
+            .operator
+            .stale
+            .pods
+            .as_ref()
+            .map_or(&k.pods, |(_, pods)| pods);
+        let sets = self
+            .operator
+            .stale
+            .sets
+            .as_ref()
+            .map_or(&k.sets, |(_, sets)| sets);
         let shard = |index: u32| {
             let set = sets.get(&index);
             let own = || pods.iter().filter(move |pod| pod.place.0 == index);
-            let places = own().map(|pod| pod.place.1 + 1).fold(set.map_or(0, |set| set.size), u32::max);
+            let places = own()
+                .map(|pod| pod.place.1 + 1)
+                .fold(set.map_or(0, |set| set.size), u32::max);
             let member = |ordinal| {
                 let pod = own().find(|pod| pod.place.1 == ordinal);
                 self.member((index, ordinal), pod, set, other_dns_cache)
@@ -111,12 +134,18 @@ impl World {
                 observed: set.seen == Some((set.size, set.template)),
                 ..Workload::default()
             });
-            Shard { index, workload, members: (0..places).map(member).collect() }
+            Shard {
+                index,
+                workload,
+                members: (0..places).map(member).collect(),
+            }
         };
         let state = self.readable_state().into_owned();
         let has_claim =
             |pod: &&String| k.claims.contains(&place(pod)) && !k.doomed_claims.contains(&place(pod));
-        let count = (self.spec.shards.max(state.shards)..).find(|shard| !sets.contains_key(shard)).unwrap();
+        let count = (self.spec.shards.max(state.shards)..)
+            .find(|shard| !sets.contains_key(shard))
+            .unwrap();
         Snapshot {
             now: timestamp(now),
             spec: self.spec.clone(),
@@ -151,9 +180,14 @@ impl World {
         set: Option<&StatefulSet>,
         other_dns_cache: bool,
     ) -> Member {
-        let server = pod.and_then(|pod| self.server_with_ip(pod.reported_ip?)).map(|at| &self.servers[at]);
-        let silence =
-            if server.is_some_and(|server| locks_out(&server.settings)) { TURNS_AWAY } else { "no answer" };
+        let server = pod
+            .and_then(|pod| self.server_with_ip(pod.reported_ip?))
+            .map(|at| &self.servers[at]);
+        let silence = if server.is_some_and(|server| locks_out(&server.settings)) {
+            TURNS_AWAY
+        } else {
+            "no answer"
+        };
         let server = server.filter(|server| server.place == place && self.operator_reaches(server));
         let is_named_to_clients = server.is_some_and(|server| server.is_replica() || server.owns_slots());
         let dns = match self.pod(place).filter(|_| is_named_to_clients) {
@@ -161,9 +195,9 @@ impl World {
             Some(pod) if pod.dns_stale_until <= self.now || (pod.stale_dns_was_seen && other_dns_cache) => {
                 Dns::Fresh
             }
-            Some(pod) => {
-                Dns::Stale { ttl: SignedDuration::from_secs((pod.dns_stale_until - self.now) / 1000) }
-            }
+            Some(pod) => Dns::Stale {
+                ttl: SignedDuration::from_secs((pod.dns_stale_until - self.now) / 1000),
+            },
         };
         let pod = pod.map(|pod| snapshot::Pod {
             uid: uid(pod),
@@ -181,7 +215,9 @@ impl World {
             trouble: pod.in_trouble.then(|| "CrashLoopBackOff".into()),
             mount: pod.refresh.clone(),
         });
-        let node = server.map(|server| self.node(server)).ok_or_else(|| silence.into());
+        let node = server
+            .map(|server| self.node(server))
+            .ok_or_else(|| silence.into());
         Member {
             name: pod_name(place),
             shard: place.0,
@@ -206,9 +242,11 @@ impl World {
         server.cut_off_until.max(server.hidden_until) <= self.now
             && !locks_out(&server.settings)
             && match self.kubernetes.damage {
-                Some(Damage::Deleted | Damage::StateGarbled) => {
-                    self.remains().transports(self.spec.transport()).iter().any(gets_in)
-                }
+                Some(Damage::Deleted | Damage::StateGarbled) => self
+                    .remains()
+                    .transports(self.spec.transport())
+                    .iter()
+                    .any(gets_in),
                 _ => state.possible_transports(timestamp(self.now)).any(gets_in),
             }
     }
@@ -231,14 +269,27 @@ impl World {
             handshake: true,
             ..Peer::default()
         };
-        let imports =
-            |other: &Server| other.export.as_ref().is_some_and(|export| export.to == server.process);
+        let imports = |other: &Server| {
+            other
+                .export
+                .as_ref()
+                .is_some_and(|export| export.to == server.process)
+        };
         let is_migrating = server.export.is_some() || self.servers.iter().any(imports);
         let keys = u64::from(server.data.slots.len());
-        let limit = server.settings.config.get(MAXMEMORY).map_or(0, |limit| limit.parse().unwrap());
+        let limit = server
+            .settings
+            .config
+            .get(MAXMEMORY)
+            .map_or(0, |limit| limit.parse().unwrap());
         Node {
             myself: peer(&server.myself),
-            peers: server.peers.iter().map(peer).chain(server.meeting.iter().map(handshake)).collect(),
+            peers: server
+                .peers
+                .iter()
+                .map(peer)
+                .chain(server.meeting.iter().map(handshake))
+                .collect(),
             cluster_ok: server.cluster_is_ok(),
             link_up: server.link_is_up(),
             has_synced: server.has_synced,
@@ -248,22 +299,37 @@ impl World {
             appends: self.spec.is_persistent() && self.appends(),
             held_with_data_of: server.held.map(timestamp),
             has_starter: false,
-            offset: if keys == 0 { 0 } else { server.as_of(self.now) as u64 },
+            offset: if keys == 0 {
+                0
+            } else {
+                server.as_of(self.now) as u64
+            },
             keys,
-            memory: Memory { used: keys, data: keys, limit, is_full: false },
+            memory: Memory {
+                used: keys,
+                data: keys,
+                limit,
+                is_full: false,
+            },
             disk_error: None,
             syncs: Syncs::default(),
             version: Version(9, 1, 1),
             internal_users: Vec::new(),
             replicates_by_secret_name: false,
-            migration: if is_migrating { Some(Migration::Running) } else { server.failed_export.clone() },
-            served: server.loaded.as_ref().filter(|_| server.wire.transport.tls_port != 0).map(|tls| {
-                Served {
+            migration: if is_migrating {
+                Some(Migration::Running)
+            } else {
+                server.failed_export.clone()
+            },
+            served: server
+                .loaded
+                .as_ref()
+                .filter(|_| server.wire.transport.tls_port != 0)
+                .map(|tls| Served {
                     fingerprint: format!("leaf-{}", tls.server),
                     serial: tls.server.to_string(),
                     not_after: Some(timestamp(self.pki.leaves[tls.server].expires)),
-                }
-            }),
+                }),
             wire: server.wire.clone(),
             record: server.record.clone(),
             serves_replicas: server.serves_replicas,

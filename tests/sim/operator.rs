@@ -62,7 +62,12 @@ impl World {
     }
 
     pub fn next_pass(&self) -> Option<Ms> {
-        let Operator { last_plan, observed_at, nodes_changed, .. } = &self.operator;
+        let Operator {
+            last_plan,
+            observed_at,
+            nodes_changed,
+            ..
+        } = &self.operator;
         let polled = match (last_plan.poll, nodes_changed) {
             (true, true) => Some(SECOND),
             (true, false) => Some(self.operator.patience),
@@ -70,14 +75,22 @@ impl World {
             (false, false) => None,
         };
         let stale = &self.operator.stale;
-        let caught_up = [stale.pods.as_ref().map(|pods| pods.0), stale.sets.as_ref().map(|sets| sets.0)];
+        let caught_up = [
+            stale.pods.as_ref().map(|pods| pods.0),
+            stale.sets.as_ref().map(|sets| sets.0),
+        ];
         let times = [
             self.operator.woken_at,
             polled.map(|wait| observed_at + wait),
             last_plan.wake_at.map(|at| millis(at) + 1),
             self.operator.status_changes_at.map(|at| millis(at) + 1),
         ];
-        times.into_iter().chain(caught_up).flatten().min().map(|time| time.max(self.operator.down_until))
+        times
+            .into_iter()
+            .chain(caught_up)
+            .flatten()
+            .min()
+            .map(|time| time.max(self.operator.down_until))
     }
 
     pub fn kill_operator(&mut self, away: Ms) {
@@ -106,8 +119,9 @@ impl World {
             plan = plan_without_storing(&snapshot, Reason::ApiError.note("the write is refused"));
         }
         let answered = snapshot.nodes().map(|(member, _)| (member.shard, member.ordinal));
-        let observed =
-            answered.map(|place| (place, self.servers[self.server_at(place).unwrap()].process)).collect();
+        let observed = answered
+            .map(|place| (place, self.servers[self.server_at(place).unwrap()].process))
+            .collect();
         let operator = &mut self.operator;
         let is_idle = operator.woken_at.take().is_none() && !operator.nodes_changed;
         operator.patience = if is_idle {
@@ -118,7 +132,11 @@ impl World {
         (operator.observed_at, operator.observed, operator.nodes_changed) = (self.now, observed, false);
         operator.passes += 1;
         if plan.progress != operator.last_plan.progress {
-            say!(self, "  progress: {}", plan.progress.as_ref().map_or("none", |note| &note.message));
+            say!(
+                self,
+                "  progress: {}",
+                plan.progress.as_ref().map_or("none", |note| &note.message)
+            );
         }
         self.check_verdict(&snapshot, &plan);
         if !plan.stages.is_empty() || plan.state != snapshot.state {
@@ -130,15 +148,26 @@ impl World {
     }
 
     pub fn start_reporting(&mut self) {
-        let ready = Condition { kind: "Ready".into(), status: "True".into(), ..Condition::default() };
+        let ready = Condition {
+            kind: "Ready".into(),
+            status: "True".into(),
+            ..Condition::default()
+        };
         let conditions = Vec::from_iter(self.ledger.has_formed.then_some(ready));
-        self.operator.status.get_or_insert(ValkeyClusterStatus { conditions, ..Default::default() });
+        self.operator.status.get_or_insert(ValkeyClusterStatus {
+            conditions,
+            ..Default::default()
+        });
     }
 
     fn report(&mut self, snapshot: &Snapshot, plan: &Plan) {
         let operator = &mut self.operator;
         let Some(status) = &operator.status else { return };
-        let before = Before { status, generation: None, now: snapshot.now };
+        let before = Before {
+            status,
+            generation: None,
+            now: snapshot.now,
+        };
         let report = status::report(snapshot, plan, &status::Outcome::default(), before);
         (operator.status, operator.history, operator.status_changes_at) =
             (Some(report.status), report.history, report.wake_at);
@@ -164,7 +193,9 @@ impl World {
             if self.operator_dies() || self.dice.percent(self.weather.failed_steps) {
                 return self.notify_operator();
             }
-            plan.news.iter().for_each(|note| say!(self, "  news: {}", note.message));
+            plan.news
+                .iter()
+                .for_each(|note| say!(self, "  news: {}", note.message));
             self.check_store(snapshot, &plan.state);
             self.store_state(&plan.state);
             self.operator.writes += 1;
@@ -179,7 +210,9 @@ impl World {
             pod.into_iter().for_each(|pod| pod.stale_dns_was_seen = true);
         }
         let for_clients = plan.state.roots.iter().filter(|trusted| !trusted.peers_only);
-        let roots: Vec<_> = for_clients.map(|trusted| index(&trusted.root.fingerprint)).collect();
+        let roots: Vec<_> = for_clients
+            .map(|trusted| index(&trusted.root.fingerprint))
+            .collect();
         if roots != self.kubernetes.published && snapshot.knowledge() != Knowledge::Lost {
             self.notify_operator();
             if self.dice.percent(self.weather.failed_steps) {
@@ -220,7 +253,9 @@ impl World {
                             self,
                             "  {}{}",
                             describe(step),
-                            outcome.err().map_or(String::new(), |why| format!(" FAILS: {why}"))
+                            outcome
+                                .err()
+                                .map_or(String::new(), |why| format!(" FAILS: {why}"))
                         );
                     }
                 }
@@ -253,7 +288,11 @@ impl World {
         if is_troubled {
             self.notify_operator();
         }
-        outcome.and(if is_troubled { Err("the reply is lost") } else { Ok(()) })
+        outcome.and(if is_troubled {
+            Err("the reply is lost")
+        } else {
+            Ok(())
+        })
     }
 
     pub fn stall_a_cache(&mut self) {
@@ -273,27 +312,42 @@ impl World {
     /// The server at the other end of the connection that this pass opened.
     fn connected(&self, pod: &str) -> Result<usize, &'static str> {
         let place = place(pod);
-        let (_, process) =
-            self.operator.observed.iter().find(|(seen, _)| *seen == place).ok_or("no connection")?;
+        let (_, process) = self
+            .operator
+            .observed
+            .iter()
+            .find(|(seen, _)| *seen == place)
+            .ok_or("no connection")?;
         let at = self.server_of(*process).ok_or("the connection is closed")?;
         let server = &self.servers[at];
-        if server.cut_off_until.max(server.hidden_until) > self.now { Err("timed out") } else { Ok(at) }
+        if server.cut_off_until.max(server.hidden_until) > self.now {
+            Err("timed out")
+        } else {
+            Ok(at)
+        }
     }
 
     fn pod_with_uid(&self, pod: &str, wanted: &str) -> Result<Place, &'static str> {
-        self.pod(place(pod)).filter(|pod| uid(pod) == wanted).map(|pod| pod.place).ok_or("no such pod")
+        self.pod(place(pod))
+            .filter(|pod| uid(pod) == wanted)
+            .map(|pod| pod.place)
+            .ok_or("no such pod")
     }
 
     fn take(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
-        let changes_a_node =
-            matches!(step, Step::SetWire { .. } | Step::Configure { .. } | Step::Evict { .. });
+        let changes_a_node = matches!(
+            step,
+            Step::SetWire { .. } | Step::Configure { .. } | Step::Evict { .. }
+        );
         if changes_a_node && snapshot.state.transport.is_none() {
             self.fail(Rule::LostStateChangesNothing, describe(step));
         }
         match step {
-            Step::ApplyShard { shard, size, new_template } => {
-                self.apply_shard(*shard, *size, *new_template, snapshot)
-            }
+            Step::ApplyShard {
+                shard,
+                size,
+                new_template,
+            } => self.apply_shard(*shard, *size, *new_template, snapshot),
             Step::DropClaim { pod } => self.drop_claim(place(pod)),
             Step::DeleteShard { shard } => {
                 self.check_resize(*shard, 0);
@@ -332,7 +386,12 @@ impl World {
                 self.remove_pod(place);
             }
             Step::SetWire { pod, wire } => self.set_wire(self.connected(pod)?, wire)?,
-            Step::Configure { pod, settings, revision, serve_replicas } => {
+            Step::Configure {
+                pod,
+                settings,
+                revision,
+                serve_replicas,
+            } => {
                 let at = self.connected(pod)?;
                 self.take_settings(at, settings, *serve_replicas)
                     .map_err(|subject| self.reject(snapshot, pod, subject, false))?;
@@ -342,15 +401,28 @@ impl World {
                 let at = self.connected(pod)?;
                 self.disable_users(at, |name| users.iter().any(|user| user == name));
             }
-            Step::Try { pod, settings, revision, serve_replicas } => {
+            Step::Try {
+                pod,
+                settings,
+                revision,
+                serve_replicas,
+            } => {
                 let at = self.connected(pod)?;
                 self.try_settings(snapshot, at, settings, *serve_replicas)?;
                 self.complete_record(at, settings, revision);
             }
-            Step::Meet { pod, ip: IpAddr::V4(ip) } => self.meet(self.connected(pod)?, ip.octets()[3])?,
+            Step::Meet {
+                pod,
+                ip: IpAddr::V4(ip),
+            } => self.meet(self.connected(pod)?, ip.octets()[3])?,
             Step::Replicate { pod, primary } => self.replicate(self.connected(pod)?, id(primary))?,
             Step::Forget { pod, node } => self.forget(self.connected(pod)?, id(node), self.now + MINUTE)?,
-            Step::AssignSlots { pod, slots, miscredited, epoch } => {
+            Step::AssignSlots {
+                pod,
+                slots,
+                miscredited,
+                epoch,
+            } => {
                 if !miscredited.is_empty() {
                     self.discredit_slots(self.connected(pod)?, miscredited)?;
                 }
@@ -403,14 +475,18 @@ impl World {
         }
         let requirepass = settings.config.iter().filter(|(name, _)| *name == "requirepass");
         let others = before.iter().filter(|(name, _)| *name != "requirepass");
-        self.servers[at].settings.config =
-            others.chain(requirepass).map(|(name, value)| (name.clone(), value.clone())).collect();
+        self.servers[at].settings.config = others
+            .chain(requirepass)
+            .map(|(name, value)| (name.clone(), value.clone()))
+            .collect();
         Err(self.reject(snapshot, &pod, settings.config_id(), true))
     }
 
     fn reject(&mut self, snapshot: &Snapshot, pod: &str, subject: String, locked_out: bool) -> &'static str {
         const WHY: &str = "the node does not take it";
-        self.operator.rejections.retain(|earlier| earlier.subject != subject);
+        self.operator
+            .rejections
+            .retain(|earlier| earlier.subject != subject);
         self.operator.rejections.push(Rejection {
             subject,
             locked_out,
@@ -424,7 +500,11 @@ impl World {
     fn apply_shard(&mut self, shard: u32, size: u32, new_template: bool, snapshot: &Snapshot) {
         self.check_resize(shard, size);
         let template = self.ledger.template(snapshot.pod_inputs.as_ref().unwrap());
-        let set = self.kubernetes.sets.entry(shard).or_insert(StatefulSet { size, template, seen: None });
+        let set = self.kubernetes.sets.entry(shard).or_insert(StatefulSet {
+            size,
+            template,
+            seen: None,
+        });
         set.size = size;
         if new_template {
             set.template = template;
@@ -467,7 +547,12 @@ fn describe(step: &Step) -> String {
                 files.trust
             )
         }
-        Step::Configure { pod, settings, serve_replicas, .. } => {
+        Step::Configure {
+            pod,
+            settings,
+            serve_replicas,
+            ..
+        } => {
             format!(
                 "Configure {pod}: {:?} {:?}, serve_replicas={serve_replicas}",
                 settings.config, settings.users

@@ -10,7 +10,9 @@ impl World {
     /// Whoever has the address that a replica aims at, if it lets the replica in.
     fn upstream(&self, at: usize) -> Option<usize> {
         let replica = &self.servers[at];
-        let from = self.server_with_ip(replica.primary_ip?).filter(|from| *from != at)?;
+        let from = self
+            .server_with_ip(replica.primary_ip?)
+            .filter(|from| *from != at)?;
         let source = &self.servers[from];
         let lets_in = source.serves_replicas
             && source.place.0 == replica.place.0
@@ -44,7 +46,11 @@ impl World {
             }
             (_, Some(source)) => {
                 let is_partial = self.servers[at].data.slots == self.servers[source].data.slots;
-                let longest = if is_partial { 300 } else { self.weather.longest_sync };
+                let longest = if is_partial {
+                    300
+                } else {
+                    self.weather.longest_sync
+                };
                 Link::Syncing {
                     from: self.servers[source].process,
                     done: now + self.dice.between(50, longest),
@@ -64,7 +70,9 @@ impl World {
     /// Replaces what a node and its replicas hold.
     pub fn replace_data(&mut self, at: usize, slots: Slots) {
         let dropped = self.servers[at].data.slots.without(&slots);
-        let link = Link::Up { from: self.servers[at].process };
+        let link = Link::Up {
+            from: self.servers[at].process,
+        };
         self.servers[at].data.slots = slots.clone();
         for replica in 0..self.servers.len() {
             if self.servers[replica].link == link && self.servers[replica].data.slots != slots {
@@ -77,7 +85,12 @@ impl World {
     /// Gives a node the only valid keys of some slots: what other copies hold of them is history.
     fn restart_history(&mut self, at: usize, slots: &Slots) {
         let disks = self.kubernetes.disks.values_mut().map(|disk| &mut disk.data);
-        for data in self.servers.iter_mut().map(|server| &mut server.data).chain(disks) {
+        for data in self
+            .servers
+            .iter_mut()
+            .map(|server| &mut server.data)
+            .chain(disks)
+        {
             data.slots = data.slots.without(slots);
         }
         self.replace_data(at, Slots::union([&self.servers[at].data.slots, slots]));
@@ -91,8 +104,14 @@ impl World {
         if !is_written || !server.owns_slots() || server.myself.slots == server.data.slots {
             return;
         }
-        let disputed = self.servers.iter().filter(|other| other.myself.epoch > server.myself.epoch);
-        let own = server.myself.slots.without(&Slots::union(disputed.map(|other| &other.myself.slots)));
+        let disputed = self
+            .servers
+            .iter()
+            .filter(|other| other.myself.epoch > server.myself.epoch);
+        let own = server
+            .myself
+            .slots
+            .without(&Slots::union(disputed.map(|other| &other.myself.slots)));
         let empty = own.without(&server.data.slots);
         if !empty.is_empty() && server.cluster_is_ok() {
             self.check_served_empty(at, &empty);
@@ -101,7 +120,9 @@ impl World {
     }
 
     pub fn keep_exporting(&mut self, at: usize) {
-        let Some(export) = self.servers[at].export.take() else { return };
+        let Some(export) = self.servers[at].export.take() else {
+            return;
+        };
         let owns_them = export.slots.without(&self.servers[at].myself.slots).is_empty();
         let target = self
             .server_of(export.to)
@@ -112,8 +133,16 @@ impl World {
                 self.servers[at].export = Some(export);
             }
             Some(to) if !self.dice.percent(self.weather.failed_steps) => {
-                say!(self, "slots {} have moved to {}", export.slots, self.servers[to].name());
-                let (epoch, ids) = (self.next_epoch(to), [at, to].map(|end| self.servers[end].myself.id));
+                say!(
+                    self,
+                    "slots {} have moved to {}",
+                    export.slots,
+                    self.servers[to].name()
+                );
+                let (epoch, ids) = (
+                    self.next_epoch(to),
+                    [at, to].map(|end| self.servers[end].myself.id),
+                );
                 (self.servers[to].myself.epoch, self.last_importer) = (epoch, Some(export.to));
                 for end in [at, to] {
                     let server = &mut self.servers[end];
@@ -125,7 +154,9 @@ impl World {
                     }
                     self.announce(end);
                 }
-                let keys = export.slots.without(&export.slots.without(&self.servers[at].data.slots));
+                let keys = export
+                    .slots
+                    .without(&export.slots.without(&self.servers[at].data.slots));
                 self.restart_history(to, &keys);
                 let shard = self.servers[to].place.0;
                 for other in self.servers.iter_mut().filter(|other| other.place.0 == shard) {
@@ -136,8 +167,10 @@ impl World {
             }
             _ => {
                 say!(self, "the move of slots {} fails", export.slots);
-                let failure =
-                    Migration::Failed { at: timestamp(self.now), message: "connection lost".into() };
+                let failure = Migration::Failed {
+                    at: timestamp(self.now),
+                    message: "connection lost".into(),
+                };
                 self.servers[at].failed_export = Some(failure);
                 self.stir_bus();
             }

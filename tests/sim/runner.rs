@@ -43,7 +43,10 @@ impl Default for Setup {
             volumes: false,
             snapshots: false,
             users: false,
-            listening: Listening::Tls { port: 6379, mutual: false },
+            listening: Listening::Tls {
+                port: 6379,
+                mutual: false,
+            },
             issuer: true,
             leaves_name_root_serial: false,
             strategy: Strategy::RollingRestart,
@@ -75,7 +78,11 @@ impl Setup {
             ]),
             issuer: dice.percent(50),
             leaves_name_root_serial: dice.percent(15),
-            strategy: dice.pick(&[Strategy::RollingRestart, Strategy::RollingRestart, Strategy::Reload]),
+            strategy: dice.pick(&[
+                Strategy::RollingRestart,
+                Strategy::RollingRestart,
+                Strategy::Reload,
+            ]),
             client_trust_delay: dice.pick(&["0s", "20s", "5m"]),
             retire_after: dice.pick(&["0s", "0s", "2m"]),
             two_shards_at_once: dice.percent(30),
@@ -89,7 +96,11 @@ impl Setup {
             client_trust_delay: Some(self.client_trust_delay.into()),
             retire_after: Some(self.retire_after.into()),
         };
-        let mut tls = Tls { existing_secret: Some("tls".into()), rotation: Some(rotation), ..Tls::default() };
+        let mut tls = Tls {
+            existing_secret: Some("tls".into()),
+            rotation: Some(rotation),
+            ..Tls::default()
+        };
         listen(&mut tls, self.listening);
         if self.issuer {
             swap_source(&mut tls);
@@ -101,14 +112,24 @@ impl Setup {
             shards: self.shards as i32,
             replicas: Some(self.replicas as i32),
             tls: Some(tls),
-            rollout: Some(Rollout { max_parallel_shards, ..Rollout::default() }),
+            rollout: Some(Rollout {
+                max_parallel_shards,
+                ..Rollout::default()
+            }),
             config: (self.volumes && self.snapshots).then(|| snapshots.into()),
             persistence: self.volumes.then(Persistence::default),
             ..ValkeyClusterSpec::default()
         };
         let mut world = World::new(ValkeyCluster::new("c", spec), dice, keep_transcript);
         say!(world, "{self:?}");
-        world.set_user("admin", if self.users { Entry::Password } else { Entry::Absent });
+        world.set_user(
+            "admin",
+            if self.users {
+                Entry::Password
+            } else {
+                Entry::Absent
+            },
+        );
         world.pki.add_first_ca(self.leaves_name_root_serial);
         world.renew();
         world.notify_operator();
@@ -121,7 +142,10 @@ impl World {
     fn run(&mut self, end: Ms, stop_when_idle: bool) {
         let last_pass = self.operator.passes + MOST_PASSES;
         while self.violation.is_none() {
-            let (pass, event) = (self.next_pass().unwrap_or(Ms::MAX), self.next_event().unwrap_or(Ms::MAX));
+            let (pass, event) = (
+                self.next_pass().unwrap_or(Ms::MAX),
+                self.next_event().unwrap_or(Ms::MAX),
+            );
             if pass.min(event) > end {
                 return if !stop_when_idle {
                     self.advance_to(end)
@@ -158,15 +182,22 @@ impl World {
         self.run(start + SETTLES_WITHIN, true);
         let plan = &self.operator.last_plan;
         if plan.poll || plan.progress.is_some() || !plan.problems.is_empty() || !plan.outdated.is_empty() {
-            let what =
-                format!("{:?}, with problems {:?} and poll={}", plan.progress, plan.problems, plan.poll);
+            let what = format!(
+                "{:?}, with problems {:?} and poll={}",
+                plan.progress, plan.problems, plan.poll
+            );
             self.fail(Rule::Settles, what);
         }
         if let Some(what) = self.shortfall() {
             self.fail(Rule::EndsAsAsked, what);
         }
         // Each stale answer from DNS is written down.
-        if self.kubernetes.pods.iter().any(|pod| pod.dns_stale_until > self.now) {
+        if self
+            .kubernetes
+            .pods
+            .iter()
+            .any(|pod| pod.dns_stale_until > self.now)
+        {
             self.run_for(MINUTE);
         }
         let writes = self.operator.writes;
@@ -207,9 +238,15 @@ impl World {
 
     /// The transcript, and the state in which it ends.
     pub fn story(&self) -> String {
-        let state = self.describe_pods().chain(self.servers.iter().map(|server| server.describe()));
-        let lines =
-            self.transcript.iter().flatten().cloned().chain(state.map(|line| line.replace("valkey-c-", "")));
+        let state = self
+            .describe_pods()
+            .chain(self.servers.iter().map(|server| server.describe()));
+        let lines = self
+            .transcript
+            .iter()
+            .flatten()
+            .cloned()
+            .chain(state.map(|line| line.replace("valkey-c-", "")));
         lines.collect::<Vec<_>>().join("\n")
     }
 }
@@ -266,9 +303,16 @@ fn approach_expiry(world: &mut World, dice: &mut Dice) {
     world.run_for(10 * MINUTE);
     let left = dice.pick(&[DAY + 10 * SECOND, DAY / 2 + MINUTE, 20 * SECOND, -HOUR]);
     let wait = LEAF_LIFE - left - world.now;
-    world.strike(dice.pick(&[Fault::Pause(true), Fault::Windows(true), Fault::KillOperator(wait)]));
+    world.strike(dice.pick(&[
+        Fault::Pause(true),
+        Fault::Windows(true),
+        Fault::KillOperator(wait),
+    ]));
     if dice.percent(50) {
-        world.at(LEAF_LIFE / 2, Event::Fault(Fault::ChangeCa(crate::certificates::CaChange::NewKey)));
+        world.at(
+            LEAF_LIFE / 2,
+            Event::Fault(Fault::ChangeCa(crate::certificates::CaChange::NewKey)),
+        );
     }
     world.run_for(wait);
     if dice.percent(30) {

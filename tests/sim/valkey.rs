@@ -171,7 +171,11 @@ impl Server {
     }
 
     pub fn cluster_is_ok(&self) -> bool {
-        self.views().filter(|view| !view.failing).map(|view| view.slots.len()).sum::<u32>() == 16384
+        self.views()
+            .filter(|view| !view.failing)
+            .map(|view| view.slots.len())
+            .sum::<u32>()
+            == 16384
     }
 
     pub fn as_of(&self, now: Ms) -> Ms {
@@ -184,21 +188,38 @@ impl Server {
 
     pub fn follow(&mut self, primary: Id, now: Ms) {
         self.data.as_of = self.as_of(now);
-        let (ip, shard_id) = self.view(primary).map_or((None, 0), |view| (view.ip, view.shard_id));
+        let (ip, shard_id) = self
+            .view(primary)
+            .map_or((None, 0), |view| (view.ip, view.shard_id));
         self.has_synced &= shard_id == self.myself.shard_id;
-        self.myself =
-            View { follows: Some(primary), shard_id, slots: Slots::default(), ..self.myself.clone() };
+        self.myself = View {
+            follows: Some(primary),
+            shard_id,
+            slots: Slots::default(),
+            ..self.myself.clone()
+        };
         (self.link, self.primary_ip) = (Link::Down, ip);
     }
 
     pub fn describe(&self) -> String {
         let view = |view: &View| {
-            let role =
-                view.follows.map_or(format!("[{}]e{}", view.slots, view.epoch), |id| format!(">n{id}"));
-            format!("n{}@{}{role}{}", view.id, view.ip.unwrap_or(0), if view.failing { "!" } else { "" })
+            let role = view
+                .follows
+                .map_or(format!("[{}]e{}", view.slots, view.epoch), |id| format!(">n{id}"));
+            format!(
+                "n{}@{}{role}{}",
+                view.id,
+                view.ip.unwrap_or(0),
+                if view.failing { "!" } else { "" }
+            )
         };
         let peers: Vec<_> = self.peers.iter().map(view).collect();
-        let (me, Server { link, data, loaded, .. }) = (view(&self.myself), self);
+        let (
+            me,
+            Server {
+                link, data, loaded, ..
+            },
+        ) = (view(&self.myself), self);
         format!(
             "server {} {me} {link:?} data=[{}] {loaded:?} sees {}",
             self.name(),
@@ -224,18 +245,42 @@ impl World {
     pub fn start_server(&mut self, pod: usize) {
         let process = self.serial();
         let pod = &self.kubernetes.pods[pod];
-        let (place, ip, flaw, mount) =
-            (pod.place, pod.ip.unwrap(), pod.template.flaw, pod.mount.clone().unwrap());
+        let (place, ip, flaw, mount) = (
+            pod.place,
+            pod.ip.unwrap(),
+            pod.template.flaw,
+            pod.mount.clone().unwrap(),
+        );
         let wire = mount.wire.clone().unwrap();
         // A primary that came back empty under its old id would wipe its replicas.
         let keeps_id = |disk: &Disk| self.spec.is_persistent() || disk.myself.follows.is_some();
-        let new =
-            || Disk { myself: View { id: process, shard_id: process, ..View::default() }, ..Disk::default() };
-        let Disk { myself, peers, data, may_be_behind } =
-            self.kubernetes.disks.remove(&place).filter(keeps_id).unwrap_or_else(new);
+        let new = || Disk {
+            myself: View {
+                id: process,
+                shard_id: process,
+                ..View::default()
+            },
+            ..Disk::default()
+        };
+        let Disk {
+            myself,
+            peers,
+            data,
+            may_be_behind,
+        } = self
+            .kubernetes
+            .disks
+            .remove(&place)
+            .filter(keeps_id)
+            .unwrap_or_else(new);
         let peers: Vec<_> = peers
             .into_iter()
-            .map(|view| View { silent_since: None, failing: false, heard: 0, ..view })
+            .map(|view| View {
+                silent_since: None,
+                failing: false,
+                heard: 0,
+                ..view
+            })
             .collect();
         let has_replicas =
             !myself.slots.is_empty() && peers.iter().any(|view| view.follows == Some(myself.id));
@@ -251,9 +296,16 @@ impl World {
             was_ready: false,
             cut_off_until: 0,
             hidden_until: 0,
-            primary_ip: peers.iter().find(|view| Some(view.id) == myself.follows).and_then(|view| view.ip),
+            primary_ip: peers
+                .iter()
+                .find(|view| Some(view.id) == myself.follows)
+                .and_then(|view| view.ip),
             serves_replicas: held.is_none() && (myself.follows.is_some() || !myself.slots.is_empty()),
-            myself: View { ip: Some(ip), place: Some(place), ..myself },
+            myself: View {
+                ip: Some(ip),
+                place: Some(place),
+                ..myself
+            },
             peers,
             news: process,
             meeting: Vec::new(),
@@ -291,23 +343,47 @@ impl World {
         let server = self.servers.remove(at);
         say!(self, "server {} stops", server.name());
         self.break_links_from(server.process, ending == Ending::Vanished);
-        let data = Data { as_of: server.as_of(self.now), ..server.data };
-        let mut kept = if self.spec.is_persistent() { data.clone() } else { Data::default() };
+        let data = Data {
+            as_of: server.as_of(self.now),
+            ..server.data
+        };
+        let mut kept = if self.spec.is_persistent() {
+            data.clone()
+        } else {
+            Data::default()
+        };
         if ending != Ending::Clean && server.held.is_none() {
-            let unsaved = self.dice.between(0, if self.appends() { 2 * SECOND } else { 60 * MINUTE });
+            let unsaved = self
+                .dice
+                .between(0, if self.appends() { 2 * SECOND } else { 60 * MINUTE });
             kept.as_of = (kept.as_of - unsaved).max(1);
         }
         let may_be_behind = ending != Ending::Clean || server.held.is_some();
-        let disk = Disk { myself: server.myself, peers: server.peers, data: kept, may_be_behind };
+        let disk = Disk {
+            myself: server.myself,
+            peers: server.peers,
+            data: kept,
+            may_be_behind,
+        };
         self.kubernetes.disks.insert(place, disk);
         self.check_copy_left(place, &data);
         self.stir_bus();
     }
 
     pub fn break_links_from(&mut self, process: u32, silently: bool) {
-        for replica in self.servers.iter_mut().filter(|replica| replica.link == Link::Up { from: process }) {
+        for replica in self
+            .servers
+            .iter_mut()
+            .filter(|replica| replica.link == Link::Up { from: process })
+        {
             replica.data.as_of = self.now;
-            replica.link = if silently { Link::Stalled { until: self.now + MINUTE } } else { Link::Down };
+            replica.link = if silently {
+                Link::Stalled {
+                    until: self.now + MINUTE,
+                }
+            } else {
+                Link::Down
+            };
         }
     }
 
@@ -318,20 +394,35 @@ impl World {
     }
 
     pub fn set_wire(&mut self, at: usize, wire: &Wire) -> Outcome {
-        let mount = self.pod(self.servers[at].place).and_then(|pod| pod.mount.as_ref()).unwrap();
-        let loaded =
-            wire.files.as_ref().map(|files| mount.load(files).ok_or("a file is not mounted")).transpose()?;
+        let mount = self
+            .pod(self.servers[at].place)
+            .and_then(|pod| pod.mount.as_ref())
+            .unwrap();
+        let loaded = wire
+            .files
+            .as_ref()
+            .map(|files| mount.load(files).ok_or("a file is not mounted"))
+            .transpose()?;
         if wire.transport.tls_port != 0 && loaded.is_none() {
             return Err("TLS needs a certificate");
         }
         // As Valkey plans to.
-        if wire.transport.tls_port != 0 && loaded.as_ref().is_some_and(|tls| self.pki.expiry(tls) <= self.now)
+        if wire.transport.tls_port != 0
+            && loaded
+                .as_ref()
+                .is_some_and(|tls| self.pki.expiry(tls) <= self.now)
         {
             return Err("a certificate has expired");
         }
         let server = &mut self.servers[at];
         (server.wire, server.loaded) = (wire.clone(), loaded);
-        if self.kubernetes.files.wire.as_ref().is_some_and(|stored| stored.files == wire.files) {
+        if self
+            .kubernetes
+            .files
+            .wire
+            .as_ref()
+            .is_some_and(|stored| stored.files == wire.files)
+        {
             server.rebuilds = self.kubernetes.files.rebuilds;
         }
         self.check_tls(at);
@@ -351,33 +442,56 @@ impl World {
         if serve_replicas && server.held.is_some() && !server.serves_replicas && server.owns_slots() {
             self.check_release(at);
         }
-        self.disable_users(at, |name| settings.users.get(name).is_none_or(|rules| *rules == ["off"]));
+        self.disable_users(at, |name| {
+            settings.users.get(name).is_none_or(|rules| *rules == ["off"])
+        });
         let server = &mut self.servers[at];
         server.record.users.extend(settings.users.keys().cloned());
-        let bad_user = settings.users.iter().find(|(_, rules)| rules.iter().any(|rule| rule == BAD_RULE));
+        let bad_user = settings
+            .users
+            .iter()
+            .find(|(_, rules)| rules.iter().any(|rule| rule == BAD_RULE));
         if let Some((name, rules)) = bad_user {
             return Err(Settings::user_id(name, rules));
         }
         // `default` gets its password as a user, whatever becomes of the config.
-        let mut config =
-            if refuses(settings) { server.settings.config.clone() } else { settings.config.clone() };
+        let mut config = if refuses(settings) {
+            server.settings.config.clone()
+        } else {
+            settings.config.clone()
+        };
         config.remove("requirepass");
         config.extend(
-            settings.config.get("requirepass").map(|password| ("requirepass".into(), password.clone())),
+            settings
+                .config
+                .get("requirepass")
+                .map(|password| ("requirepass".into(), password.clone())),
         );
-        server.settings = Settings { config, users: settings.users.clone() };
+        server.settings = Settings {
+            config,
+            users: settings.users.clone(),
+        };
         server.serves_replicas |= serve_replicas;
         server.held.take_if(|_| serve_replicas && !refuses(settings));
         self.check_access(at);
         self.check_lockouts();
         self.stir_bus();
-        if refuses(settings) { Err(settings.config_id()) } else { Ok(()) }
+        if refuses(settings) {
+            Err(settings.config_id())
+        } else {
+            Ok(())
+        }
     }
 
     pub fn disable_users(&mut self, at: usize, is_revoked: impl Fn(&str) -> bool) {
         let server = &mut self.servers[at];
         server.record.revision.clear();
-        for (_, rules) in server.settings.users.iter_mut().filter(|(name, _)| is_revoked(name)) {
+        for (_, rules) in server
+            .settings
+            .users
+            .iter_mut()
+            .filter(|(name, _)| is_revoked(name))
+        {
             *rules = vec!["off".into()];
         }
     }
@@ -389,7 +503,9 @@ impl World {
     }
 
     pub fn meet(&mut self, at: usize, ip: Ip) -> Outcome {
-        self.servers[at].meeting.push((ip, self.now + crate::bus::NODE_TIMEOUT));
+        self.servers[at]
+            .meeting
+            .push((ip, self.now + crate::bus::NODE_TIMEOUT));
         self.stir_bus();
         Ok(())
     }
@@ -424,7 +540,10 @@ impl World {
 
     pub fn discredit_slots(&mut self, at: usize, slots: &Slots) -> Outcome {
         let server = &mut self.servers[at];
-        if !slots.without(&Slots::union(server.views().map(|view| &view.slots))).is_empty() {
+        if !slots
+            .without(&Slots::union(server.views().map(|view| &view.slots)))
+            .is_empty()
+        {
             return Err("a slot is already unassigned");
         }
         for view in server.peers.iter_mut().chain([&mut server.myself]) {
@@ -450,15 +569,21 @@ impl World {
 
     pub fn migrate_slots(&mut self, at: usize, slots: &Slots, to: Id) -> Outcome {
         let server = &self.servers[at];
-        let target =
-            server.view(to).filter(|view| view.follows.is_none()).ok_or("the target is no primary")?;
+        let target = server
+            .view(to)
+            .filter(|view| view.follows.is_none())
+            .ok_or("the target is no primary")?;
         if server.export.is_some() || !slots.without(&server.myself.slots).is_empty() {
             return Err("the slots are moving already, or not this node's");
         }
         let target = self.servers.iter().find(|other| other.myself.id == target.id);
         let to = target.map_or(0, |target| target.process);
         let done = self.now + self.dice.between(200, self.weather.longest_sync);
-        self.servers[at].export = Some(Export { slots: slots.clone(), to, done });
+        self.servers[at].export = Some(Export {
+            slots: slots.clone(),
+            to,
+            done,
+        });
         self.stir_bus();
         Ok(())
     }

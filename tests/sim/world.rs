@@ -133,9 +133,15 @@ impl World {
     }
 
     pub fn advance_to(&mut self, end: Ms) {
-        while let Some(time) = self.next_event().filter(|time| *time <= end && self.violation.is_none()) {
+        while let Some(time) = self
+            .next_event()
+            .filter(|time| *time <= end && self.violation.is_none())
+        {
             self.now = time;
-            let round = self.next_bus_round.take_if(|round| *round == time).map(|_| Event::Bus);
+            let round = self
+                .next_bus_round
+                .take_if(|round| *round == time)
+                .map(|_| Event::Bus);
             match round.unwrap_or_else(|| self.queue.pop_first().unwrap().1) {
                 Event::Kubernetes(event) => self.on_kubernetes(event),
                 Event::Certificates(event) => self.on_certificates(event),
@@ -168,7 +174,10 @@ impl World {
 
     pub fn write(&mut self, line: String) {
         let time = timestamp(self.now).strftime("%j %T%.3f");
-        self.transcript.as_mut().unwrap().push(format!("{time}  {}", line.replace("valkey-c-", "")));
+        self.transcript
+            .as_mut()
+            .unwrap()
+            .push(format!("{time}  {}", line.replace("valkey-c-", "")));
     }
 }
 

@@ -52,18 +52,27 @@ impl Loaded {
         let (label, reader): (_, io::Result<Box<dyn Read>>) = if path == Path::new("-") {
             ("standard input".to_owned(), Ok(Box::new(io::stdin())))
         } else {
-            (format!("file {}", path.display()), File::open(path).map(|file| Box::new(file) as _))
+            (
+                format!("file {}", path.display()),
+                File::open(path).map(|file| Box::new(file) as _),
+            )
         };
         let mut bytes = Vec::new();
         match reader.and_then(|reader| reader.take(MAX_FILE_BYTES).read_to_end(&mut bytes)) {
             Ok(size) if (size as u64) < MAX_FILE_BYTES => Ok(Self { label, bytes }),
-            Ok(_) => Err(Failure::error(format!("{label} is over {} MiB", MAX_FILE_BYTES >> 20))),
+            Ok(_) => Err(Failure::error(format!(
+                "{label} is over {} MiB",
+                MAX_FILE_BYTES >> 20
+            ))),
             Err(error) => Err(Failure::error(format!("cannot read {label}: {error}"))),
         }
     }
 
     fn entry(&self) -> Entry<'_> {
-        Entry { label: self.label.clone(), bytes: &self.bytes }
+        Entry {
+            label: self.label.clone(),
+            bytes: &self.bytes,
+        }
     }
 }
 
@@ -72,9 +81,17 @@ pub async fn run(target: &Target, args: &Check) -> Outcome<Exit> {
     let verdict = match judge(target, args, now).await? {
         Ok(material) => {
             let refusal = further_demands(args, &material.leaf, now);
-            Verdict { accepted: refusal.is_none(), refusal, certificate: Some(facts(material)) }
+            Verdict {
+                accepted: refusal.is_none(),
+                refusal,
+                certificate: Some(facts(material)),
+            }
         }
-        Err(refusal) => Verdict { accepted: false, refusal: Some(refusal.note), certificate: None },
+        Err(refusal) => Verdict {
+            accepted: false,
+            refusal: Some(refusal.note),
+            certificate: None,
+        },
     };
     output::print(&match args.output {
         Some(format) => output::serialise(format, &verdict)?,
@@ -85,7 +102,12 @@ pub async fn run(target: &Target, args: &Check) -> Outcome<Exit> {
 
 async fn judge(target: &Target, args: &Check, now: Timestamp) -> Outcome<Result<Material, Refusal>> {
     let paths = [&args.filename, &args.cert, &args.key, &args.ca, &args.ca_bundle];
-    if paths.iter().filter(|path| path.as_deref() == Some(Path::new("-"))).count() > 1 {
+    if paths
+        .iter()
+        .filter(|path| path.as_deref() == Some(Path::new("-")))
+        .count()
+        > 1
+    {
         return Err(Failure::error("only one file can be -, the standard input"));
     }
     let [manifest, cert, key, ca, bundle] = paths.map(|path| path.as_deref().map(Loaded::read).transpose());
@@ -97,21 +119,44 @@ async fn judge(target: &Target, args: &Check, now: Timestamp) -> Outcome<Result<
     };
     if let Some(cert) = cert? {
         let cas = ca.iter().chain(&bundle).map(Loaded::entry).collect();
-        let input = Input { cert: cert.entry(), key: key.as_ref().unwrap_or(&cert).entry(), cas, purpose };
+        let input = Input {
+            cert: cert.entry(),
+            key: key.as_ref().unwrap_or(&cert).entry(),
+            cas,
+            purpose,
+        };
         return Ok(pki::intake(&input, now).map_err(Refusal::from));
     }
     let (name, data) = match manifest? {
         Some(file) => manifest::secret(&file.label, &file.bytes, args.secret.as_deref())?,
         None => fetch(target, args.secret.as_deref().unwrap_or_default()).await?,
     };
-    let keys =
-        KeyNames { cert: args.cert_entry.clone(), key: args.key_entry.clone(), ca: args.ca_entry.clone() };
-    Ok(material::judge(&name, &data, &keys, bundle.as_ref().map(Loaded::entry), purpose, now))
+    let keys = KeyNames {
+        cert: args.cert_entry.clone(),
+        key: args.key_entry.clone(),
+        ca: args.ca_entry.clone(),
+    };
+    Ok(material::judge(
+        &name,
+        &data,
+        &keys,
+        bundle.as_ref().map(Loaded::entry),
+        purpose,
+        now,
+    ))
 }
 
 async fn fetch(target: &Target, name: &str) -> Outcome<(String, SecretData)> {
     let secret: Secret = Connection::open(target).await?.get(name).await?;
-    Ok((name.to_owned(), secret.data.into_iter().flatten().map(|(key, value)| (key, value.0)).collect()))
+    Ok((
+        name.to_owned(),
+        secret
+            .data
+            .into_iter()
+            .flatten()
+            .map(|(key, value)| (key, value.0))
+            .collect(),
+    ))
 }
 
 /// What a pipeline may insist on, where the operator only warns.
@@ -119,11 +164,13 @@ fn further_demands(args: &Check, leaf: &Leaf, now: Timestamp) -> Option<Note> {
     let missing = pki::missing_names(leaf, &args.dns_name);
     if !missing.is_empty() {
         let missing = missing.join(", ");
-        return Some(
-            Reason::NamesMissing.note(format!("The certificate does not cover {missing}. Have it reissued.")),
-        );
+        return Some(Reason::NamesMissing.note(format!(
+            "The certificate does not cover {missing}. Have it reissued."
+        )));
     }
-    let wanted = args.valid_for.filter(|wanted| leaf.not_after().duration_since(now) < *wanted)?;
+    let wanted = args
+        .valid_for
+        .filter(|wanted| leaf.not_after().duration_since(now) < *wanted)?;
     Some(Reason::ExpiringSoon.note(format!(
         "The certificate {} expires {}, which is sooner than {}. Renew it.",
         subject(&leaf.expires_first.subject),
@@ -149,15 +196,30 @@ fn describe(verdict: &Verdict, now: Timestamp) -> String {
         None => format!("{}\n", Tone::Good.paint("Accepted")),
     };
     if let Some(facts) = &verdict.certificate {
-        let names: Vec<_> = facts.dns_names.iter().map(|name| name.escape_debug().to_string()).collect();
+        let names: Vec<_> = facts
+            .dns_names
+            .iter()
+            .map(|name| name.escape_debug().to_string())
+            .collect();
         let none = "none, so clients that verify host names will refuse it";
         text += &field("Subject", subject(&facts.subject));
         text += &field("Fingerprint", &facts.fingerprint);
-        text += &field("DNS names", if names.is_empty() { none.to_owned() } else { names.join("\n") });
+        text += &field(
+            "DNS names",
+            if names.is_empty() {
+                none.to_owned()
+            } else {
+                names.join("\n")
+            },
+        );
         text += &field("Expiry", time::date(facts.not_after, now));
         text += &field(
             "Root",
-            format!("{} ({} trusted)", subject(&facts.root), count(facts.trusted_roots, "root")),
+            format!(
+                "{} ({} trusted)",
+                subject(&facts.root),
+                count(facts.trusted_roots, "root")
+            ),
         );
     }
     text

@@ -16,7 +16,14 @@ pub async fn run(connection: &Connection, target: &Target, args: &Cli) -> Outcom
     let pod = choose_pod(&summary, args.pod.as_deref())?;
 
     let mut kubectl = Command::new("kubectl");
-    kubectl.args(["exec", "--namespace", &connection.namespace, "--container", SERVER_CONTAINER, "--stdin"]);
+    kubectl.args([
+        "exec",
+        "--namespace",
+        &connection.namespace,
+        "--container",
+        SERVER_CONTAINER,
+        "--stdin",
+    ]);
     if let Some(context) = &target.context {
         kubectl.arg("--context").arg(context);
     }
@@ -26,9 +33,16 @@ pub async fn run(connection: &Connection, target: &Target, args: &Cli) -> Outcom
     if io::stdin().is_terminal() && io::stdout().is_terminal() {
         kubectl.arg("--tty");
     }
-    kubectl.args([pod, "--", "/bin/sh", &format!("{SERVING_MOUNT}/cli.sh")]).args(&args.args);
-    let status = kubectl.status().map_err(|error| Failure::error(format!("cannot run kubectl: {error}")))?;
-    Ok(status.code().and_then(|code| code.try_into().ok()).map_or(Exit::Error, Exit::Passed))
+    kubectl
+        .args([pod, "--", "/bin/sh", &format!("{SERVING_MOUNT}/cli.sh")])
+        .args(&args.args);
+    let status = kubectl
+        .status()
+        .map_err(|error| Failure::error(format!("cannot run kubectl: {error}")))?;
+    Ok(status
+        .code()
+        .and_then(|code| code.try_into().ok())
+        .map_or(Exit::Error, Exit::Passed))
 }
 
 fn choose_pod<'a>(summary: &'a Summary, named: Option<&'a str>) -> Outcome<&'a str> {
@@ -41,8 +55,11 @@ fn choose_pod<'a>(summary: &'a Summary, named: Option<&'a str>) -> Outcome<&'a s
                 .nodes()
                 .into_iter()
                 .min_by_key(|node| (node.role != "primary", node.role == "unknown"));
-            let none =
-                || Failure::error(format!("{cluster} has no pod yet: see kubectl valkey status {cluster}"));
+            let none = || {
+                Failure::error(format!(
+                    "{cluster} has no pod yet: see kubectl valkey status {cluster}"
+                ))
+            };
             best.map(|node| node.pod.as_str()).ok_or_else(none)
         }
     }

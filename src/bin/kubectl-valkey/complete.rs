@@ -29,13 +29,17 @@ pub fn script(shell: clap_complete::Shell) -> Outcome<Exit> {
 
 /// The words typed so far, if kubectl is asking for completions.
 pub fn requested_words() -> Option<Vec<String>> {
-    let mut words = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).peekable();
+    let mut words = std::env::args_os()
+        .map(|word| word.to_string_lossy().into_owned())
+        .peekable();
     let is_completer = Path::new(&words.next()?).file_stem()? == COMPLETER;
     (is_completer || words.next_if_eq("__complete").is_some()).then(|| words.collect())
 }
 
 pub async fn for_kubectl(words: &[String]) -> Outcome<Exit> {
-    let (partial, typed) = words.split_last().map_or(("", words), |(last, typed)| (last, typed));
+    let (partial, typed) = words
+        .split_last()
+        .map_or(("", words), |(last, typed)| (last, typed));
     let mut root = Args::command();
     root.build();
     let subcommand = typed.iter().find_map(|word| root.find_subcommand(word));
@@ -49,15 +53,23 @@ pub async fn for_kubectl(words: &[String]) -> Outcome<Exit> {
             && !arg.is_require_equals_set()
             && typed.last().is_some_and(|word| is_flag(arg, word))
     });
-    let values =
-        |arg: &Arg| arg.get_possible_values().iter().map(|value| value.get_name().to_owned()).collect();
+    let values = |arg: &Arg| {
+        arg.get_possible_values()
+            .iter()
+            .map(|value| value.get_name().to_owned())
+            .collect()
+    };
 
     let candidates: Vec<String> = match (awaits_value, command.get_positionals().next()) {
         (Some(flag), _) => values(flag),
-        _ if partial.starts_with('-') => {
-            command.get_arguments().filter_map(|arg| Some(format!("--{}", arg.get_long()?))).collect()
-        }
-        (None, None) => command.get_subcommands().map(|command| command.get_name().to_owned()).collect(),
+        _ if partial.starts_with('-') => command
+            .get_arguments()
+            .filter_map(|arg| Some(format!("--{}", arg.get_long()?)))
+            .collect(),
+        (None, None) => command
+            .get_subcommands()
+            .map(|command| command.get_name().to_owned())
+            .collect(),
         (None, Some(first)) if first.get_id() == "name" => cluster_names(typed).await.unwrap_or_default(),
         (None, Some(first)) => values(first),
     };
@@ -65,20 +77,32 @@ pub async fn for_kubectl(words: &[String]) -> Outcome<Exit> {
         .iter()
         .filter(|candidate| candidate.starts_with(partial))
         .for_each(|candidate| output::print(candidate));
-    let wants_file = awaits_value.and_then(Arg::get_value_names).is_some_and(|names| names == ["FILE"]);
+    let wants_file = awaits_value
+        .and_then(Arg::get_value_names)
+        .is_some_and(|names| names == ["FILE"]);
     output::print(if wants_file { WITH_FILES } else { WITHOUT_FILES });
     Ok(Exit::Success)
 }
 
 async fn cluster_names(typed: &[String]) -> Option<Vec<String>> {
-    let line = ["kubectl-valkey"].into_iter().chain(typed.iter().map(String::as_str));
-    let matches = Args::command().ignore_errors(true).try_get_matches_from(line).ok()?;
+    let line = ["kubectl-valkey"]
+        .into_iter()
+        .chain(typed.iter().map(String::as_str));
+    let matches = Args::command()
+        .ignore_errors(true)
+        .try_get_matches_from(line)
+        .ok()?;
     if matches.subcommand()?.1.try_contains_id("name").ok()? {
         return None;
     }
-    let target =
-        Target { request_timeout: SignedDuration::from_secs(5), ..Target::from_arg_matches(&matches).ok()? };
+    let target = Target {
+        request_timeout: SignedDuration::from_secs(5),
+        ..Target::from_arg_matches(&matches).ok()?
+    };
     let connection = Connection::open(&target).await.ok()?;
-    let clusters = connection.list::<ValkeyCluster>(&ListParams::default()).await.ok()?;
+    let clusters = connection
+        .list::<ValkeyCluster>(&ListParams::default())
+        .await
+        .ok()?;
     Some(clusters.iter().map(ResourceExt::name_any).collect())
 }

@@ -43,11 +43,19 @@ impl Connection {
             error => Failure::error(format!("the kubeconfig is not usable: {error}")),
         })?;
         config.default_retry = false;
-        let namespace = target.namespace.clone().unwrap_or_else(|| config.default_namespace.clone());
+        let namespace = target
+            .namespace
+            .clone()
+            .unwrap_or_else(|| config.default_namespace.clone());
         let server = config.cluster_url.to_string();
         let client = Client::try_from(config)
             .map_err(|error| Failure::error(format!("cannot connect to {server}: {error}")))?;
-        Ok(Self { client, namespace, server, request_timeout: crate::time::limit(target.request_timeout) })
+        Ok(Self {
+            client,
+            namespace,
+            server,
+            request_timeout: crate::time::limit(target.request_timeout),
+        })
     }
 
     pub fn api<K: Kind>(&self) -> Api<K> {
@@ -67,7 +75,10 @@ impl Connection {
             Ok(Err(error)) => (format!("{}: {}", self.server, root_cause(&error)), true),
             Err(_) => (format!("{} did not answer in time", self.server), true),
         };
-        Err(Failure { is_transient, ..Failure::error(format!("cannot {action}: {cause}")) })
+        Err(Failure {
+            is_transient,
+            ..Failure::error(format!("cannot {action}: {cause}"))
+        })
     }
 
     pub async fn get<K: Kind>(&self, name: &str) -> Outcome<K> {
@@ -86,7 +97,11 @@ impl Connection {
 
     pub async fn patch_cluster(&self, name: &str, patch: Value) -> Outcome<ValkeyCluster> {
         let action = format!("change ValkeyCluster {}/{name}", self.namespace);
-        self.call(&action, self.api().patch(name, &as_plugin(), &Patch::Merge(patch))).await
+        self.call(
+            &action,
+            self.api().patch(name, &as_plugin(), &Patch::Merge(patch)),
+        )
+        .await
     }
 }
 
@@ -95,7 +110,10 @@ pub fn of_cluster(name: &str) -> ListParams {
 }
 
 pub fn as_plugin() -> PatchParams {
-    PatchParams { field_manager: Some("kubectl-valkey".into()), ..PatchParams::default() }
+    PatchParams {
+        field_manager: Some("kubectl-valkey".into()),
+        ..PatchParams::default()
+    }
 }
 
 async fn load_config(target: &Target) -> Result<Config, KubeconfigError> {
@@ -111,7 +129,10 @@ async fn load_config(target: &Target) -> Result<Config, KubeconfigError> {
             file => file?,
         },
     };
-    let options = KubeConfigOptions { context: target.context.clone(), ..KubeConfigOptions::default() };
+    let options = KubeConfigOptions {
+        context: target.context.clone(),
+        ..KubeConfigOptions::default()
+    };
     Config::from_custom_kubeconfig(file, &options).await
 }
 

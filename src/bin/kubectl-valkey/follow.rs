@@ -51,8 +51,14 @@ const REFUSALS: [Reason; 10] = [
 ];
 
 pub enum Goal {
-    Renewal { certificate: String, after_revision: i64, replaced: Option<String> },
-    Restart { old_pods: BTreeSet<String> },
+    Renewal {
+        certificate: String,
+        after_revision: i64,
+        replaced: Option<String>,
+    },
+    Restart {
+        old_pods: BTreeSet<String>,
+    },
     Pause,
     Resume,
 }
@@ -136,23 +142,34 @@ impl<'a> Follower<'a> {
     async fn look(&self) -> Outcome<Sight> {
         let (mut certificate, mut pods) = Default::default();
         match &self.goal {
-            Goal::Renewal { certificate: name, .. } => {
-                certificate = self.connection.get::<Certificate>(name).await?.status.unwrap_or_default();
+            Goal::Renewal {
+                certificate: name, ..
+            } => {
+                certificate = self
+                    .connection
+                    .get::<Certificate>(name)
+                    .await?
+                    .status
+                    .unwrap_or_default();
             }
             Goal::Restart { .. } => pods = self.connection.pods(&self.args.name).await?,
             Goal::Pause | Goal::Resume => {}
         }
         let summary = Summary::new(&self.connection.get(&self.args.name).await?, Timestamp::now());
-        Ok(Sight { summary, certificate, pods })
+        Ok(Sight {
+            summary,
+            certificate,
+            pods,
+        })
     }
 
     /// Whether the status is about our change. Until it is, it still says that all is settled.
     fn is_noticed(&self, summary: &Summary) -> bool {
         summary.is_current
             && match &self.goal {
-                Goal::Renewal { after_revision, .. } => {
-                    summary.tls().is_some_and(|tls| tls.revision > Some(*after_revision))
-                }
+                Goal::Renewal { after_revision, .. } => summary
+                    .tls()
+                    .is_some_and(|tls| tls.revision > Some(*after_revision)),
                 Goal::Restart { .. } => {
                     summary.status.observed_restart_request == summary.spec.restart_request
                 }
@@ -197,17 +214,25 @@ impl<'a> Follower<'a> {
     }
 
     fn check_for_failure(&mut self, sight: &Sight) -> Outcome<()> {
-        let Goal::Renewal { after_revision, .. } = &self.goal else { return Ok(()) };
+        let Goal::Renewal { after_revision, .. } = &self.goal else {
+            return Ok(());
+        };
         let is_issued = sight.certificate.revision > Some(*after_revision);
-        if let Some(issuing) =
-            sight.certificate.condition("Issuing").filter(|c| c.status == "False" && !is_issued)
+        if let Some(issuing) = sight
+            .certificate
+            .condition("Issuing")
+            .filter(|c| c.status == "False" && !is_issued)
         {
             return Err(Failure::new(
                 Exit::Negative,
                 format!("cert-manager could not renew. {}", describe(issuing)),
             ));
         }
-        let verdict = sight.summary.status.condition("TLSReady").filter(|_| self.is_noticed(&sight.summary));
+        let verdict = sight
+            .summary
+            .status
+            .condition("TLSReady")
+            .filter(|_| self.is_noticed(&sight.summary));
         let refusal =
             verdict.filter(|c| !c.is_true() && REFUSALS.iter().any(|reason| reason.as_str() == c.reason));
         self.refusals = if refusal.is_some() { self.refusals + 1 } else { 0 };
@@ -223,11 +248,21 @@ impl<'a> Follower<'a> {
     fn news(&self, sight: &Sight) -> Vec<String> {
         let mut lines = Vec::new();
         if let Goal::Renewal { after_revision, .. } = &self.goal {
-            let issued = sight.certificate.revision.filter(|revision| revision > after_revision);
+            let issued = sight
+                .certificate
+                .revision
+                .filter(|revision| revision > after_revision);
             lines.extend(issued.map(|revision| format!("cert-manager issued revision {revision}")));
         }
         if sight.summary.is_current {
-            lines.extend(sight.summary.problems.iter().chain(&sight.summary.waiting_for).cloned());
+            lines.extend(
+                sight
+                    .summary
+                    .problems
+                    .iter()
+                    .chain(&sight.summary.waiting_for)
+                    .cloned(),
+            );
         }
         lines
     }
@@ -235,8 +270,11 @@ impl<'a> Follower<'a> {
     fn tell_news(&mut self, mut lines: Vec<String>) {
         let mut seen = BTreeSet::new();
         lines.retain(|line| seen.insert(line.clone()));
-        let is_routine =
-            |line: &str| ROUTINE_WAITS.iter().any(|reason| line.starts_with(&format!("{reason}:")));
+        let is_routine = |line: &str| {
+            ROUTINE_WAITS
+                .iter()
+                .any(|reason| line.starts_with(&format!("{reason}:")))
+        };
         self.last_news = lines.last().cloned();
         if self.last_line_at.elapsed() < LONG_SILENCE {
             lines.retain(|line| !is_routine(line) || self.told.contains(line));
@@ -261,7 +299,11 @@ impl<'a> Follower<'a> {
                 _ => continue,
             };
             let total = format!("{}/{}", self.finished_pods.len(), nodes.len());
-            self.tell_of_node(&sight.summary, node, &format!("{what} as {} ({total})", node.role));
+            self.tell_of_node(
+                &sight.summary,
+                node,
+                &format!("{what} as {} ({total})", node.role),
+            );
         }
     }
 
@@ -285,7 +327,10 @@ impl<'a> Follower<'a> {
         if matches!(self.goal, Goal::Pause | Goal::Resume) {
             return self.tell(&format!("shard {} {} {what}", node.shard, node.pod));
         }
-        let shard = summary.nodes().into_iter().filter(|other| other.shard == node.shard);
+        let shard = summary
+            .nodes()
+            .into_iter()
+            .filter(|other| other.shard == node.shard);
         let marks = marks(shard.map(|other| self.finished_pods.contains(&other.pod)));
         self.tell(&format!("shard {} {marks} {} {what}", node.shard, node.pod));
     }
@@ -303,13 +348,23 @@ impl<'a> Follower<'a> {
         let finished = nodes.iter().filter(|node| self.is_finished(node, sight)).count();
         let shards = nodes.chunk_by(|a, b| a.shard == b.shard);
         let drawn = shards.take(MOST_SHARDS_DRAWN / (1 + sight.summary.spec.replicas as usize / 3));
-        let marks: Vec<_> =
-            drawn.map(|shard| marks(shard.iter().map(|node| self.is_finished(node, sight)))).collect();
-        format!("{}  {finished}/{} nodes  {}", self.clock(), nodes.len(), marks.join(" "))
+        let marks: Vec<_> = drawn
+            .map(|shard| marks(shard.iter().map(|node| self.is_finished(node, sight))))
+            .collect();
+        format!(
+            "{}  {finished}/{} nodes  {}",
+            self.clock(),
+            nodes.len(),
+            marks.join(" ")
+        )
     }
 
     fn timed_out(&self) -> Failure {
-        let last = self.last_news.as_ref().map(|line| format!(" Last seen: {line}")).unwrap_or_default();
+        let last = self
+            .last_news
+            .as_ref()
+            .map(|line| format!(" Last seen: {line}"))
+            .unwrap_or_default();
         let name = &self.args.name;
         Failure::new(
             Exit::TimedOut,
@@ -325,7 +380,11 @@ impl<'a> Follower<'a> {
     fn tell(&mut self, line: &str) {
         self.last_line_at = Instant::now();
         self.draw("");
-        let line = if self.args.wait { format!("{}  {line}", self.clock()) } else { line.to_owned() };
+        let line = if self.args.wait {
+            format!("{}  {line}", self.clock())
+        } else {
+            line.to_owned()
+        };
         match self.args.output {
             Some(_) => output::remark(&line),
             None => output::print(&line),
@@ -341,11 +400,20 @@ impl<'a> Follower<'a> {
 }
 
 fn marks(finished: impl Iterator<Item = bool>) -> String {
-    let marks = finished.map(|is_finished| if is_finished { Tone::Good.paint('#') } else { ".".into() });
+    let marks = finished.map(|is_finished| {
+        if is_finished {
+            Tone::Good.paint('#')
+        } else {
+            ".".into()
+        }
+    });
     format!("[{}]", marks.collect::<String>())
 }
 
 fn is_ready(pod: &Pod) -> bool {
-    let mut conditions = pod.status.iter().flat_map(|status| status.conditions.iter().flatten());
+    let mut conditions = pod
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
     conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
 }

@@ -34,13 +34,21 @@ pub struct Step {
 
 impl Order {
     pub fn only(request: String) -> Self {
-        Self { request, steps: Vec::new(), notes: Vec::new() }
+        Self {
+            request,
+            steps: Vec::new(),
+            notes: Vec::new(),
+        }
     }
 
     pub fn new(request: String, summary: &Summary, cause: Cause, now: Timestamp) -> Self {
         let spec = &summary.spec;
         let reloads = cause == Cause::Certificate
-            && (spec.replicas == 0 || spec.tls.as_ref().is_some_and(|tls| tls.strategy == Strategy::Reload));
+            && (spec.replicas == 0
+                || spec
+                    .tls
+                    .as_ref()
+                    .is_some_and(|tls| tls.strategy == Strategy::Reload));
         let step = |node: &NodeStatus| {
             let action = match node.role.as_str() {
                 _ if reloads => "reload in place",
@@ -48,7 +56,12 @@ impl Order {
                 "primary" => "hand over to a temporary replica, then restart",
                 _ => "restart",
             };
-            Step { shard: node.shard, pod: node.pod.clone(), role: node.role.clone(), action }
+            Step {
+                shard: node.shard,
+                pod: node.pod.clone(),
+                role: node.role.clone(),
+                action,
+            }
         };
         let mut steps: Vec<_> = summary.nodes().into_iter().map(step).collect();
         steps.sort_by_key(|step| step.role == "primary");
@@ -56,7 +69,9 @@ impl Order {
         let mut notes = Vec::new();
         if !reloads {
             let limit = count(spec.rollout.max_parallel_shards, "shard");
-            notes.push(format!("At most {limit} at a time. Roles are read again before each step."));
+            notes.push(format!(
+                "At most {limit} at a time. Roles are read again before each step."
+            ));
             notes.extend(hold(summary, now));
         }
         if cause == Cause::Certificate {
@@ -64,23 +79,40 @@ impl Order {
                 "If the issuer's CA has changed, nodes and clients are given the new root first.".into(),
             );
         }
-        Self { request, steps, notes }
+        Self {
+            request,
+            steps,
+            notes,
+        }
     }
 
     /// Leaves the pods that do not yet serve the certificate.
     pub fn keep_stale(&mut self, summary: &Summary) {
         let is_stale = |node: &NodeStatus| node.fingerprint.as_deref() != summary.fingerprint();
-        self.steps
-            .retain(|step| summary.status.nodes.iter().any(|node| node.pod == step.pod && is_stale(node)));
+        self.steps.retain(|step| {
+            summary
+                .status
+                .nodes
+                .iter()
+                .any(|node| node.pod == step.pod && is_stale(node))
+        });
     }
 }
 
 fn hold(summary: &Summary, now: Timestamp) -> Option<String> {
     if summary.paused {
-        return Some(format!("Restarts are paused until: kubectl valkey resume {}", summary.name));
+        return Some(format!(
+            "Restarts are paused until: kubectl valkey resume {}",
+            summary.name
+        ));
     }
     let opening = summary.spec.rollout.next_opening(now);
-    (opening > now).then(|| format!("Restarts wait for the next window, at {}.", time::date(opening, now)))
+    (opening > now).then(|| {
+        format!(
+            "Restarts wait for the next window, at {}.",
+            time::date(opening, now)
+        )
+    })
 }
 
 impl fmt::Display for Order {

@@ -42,7 +42,11 @@ pub struct Failure {
 
 impl Failure {
     pub fn new(exit: Exit, message: impl Into<String>) -> Self {
-        Self { exit, message: message.into(), is_transient: false }
+        Self {
+            exit,
+            message: message.into(),
+            is_transient: false,
+        }
     }
 
     pub fn error(message: impl Into<String>) -> Self {

@@ -19,9 +19,9 @@ pub fn remark(text: &str) {
 
 pub fn serialise(format: Format, value: &impl Serialize) -> Outcome<String> {
     let text = match format {
-        Format::Json => {
-            serde_json::to_string_pretty(value).map(|json| json + "\n").map_err(|e| e.to_string())
-        }
+        Format::Json => serde_json::to_string_pretty(value)
+            .map(|json| json + "\n")
+            .map_err(|e| e.to_string()),
         Format::Yaml => serde_yaml::to_string(value).map_err(|e| e.to_string()),
     };
     text.map_err(|error| Failure::error(format!("cannot format the result: {error}")))
@@ -57,12 +57,17 @@ impl Tone {
 
 /// Aligns rows under a heading, as kubectl does.
 pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
-    let rows: Vec<_> = [heading.map(|title| Tone::Faint.paint(title))].into_iter().chain(rows).collect();
+    let rows: Vec<_> = [heading.map(|title| Tone::Faint.paint(title))]
+        .into_iter()
+        .chain(rows)
+        .collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0));
     let line = |row: &[String; N]| {
-        let cells =
-            row.iter().zip(widths).map(|(cell, to)| format!("{cell}{}", " ".repeat(to + 3 - width(cell))));
+        let cells = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, to)| format!("{cell}{}", " ".repeat(to + 3 - width(cell))));
         cells.collect::<String>().trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()
@@ -71,13 +76,19 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
 /// In characters, without colour codes.
 fn width(text: &str) -> usize {
     let mut parts = text.split('\x1b');
-    let plain = parts.next().into_iter().chain(parts.filter_map(|part| Some(part.split_once('m')?.1)));
+    let plain = parts
+        .next()
+        .into_iter()
+        .chain(parts.filter_map(|part| Some(part.split_once('m')?.1)));
     plain.map(|part| part.chars().count()).sum()
 }
 
 /// A label and its value, with further lines of the value indented to match.
 pub fn field(label: &str, value: impl AsRef<str>) -> String {
-    format!("{label:<13}{}\n", value.as_ref().replace('\n', &format!("\n{:13}", "")))
+    format!(
+        "{label:<13}{}\n",
+        value.as_ref().replace('\n', &format!("\n{:13}", ""))
+    )
 }
 
 /// Enough of a fingerprint to tell certificates apart by eye.

@@ -26,7 +26,9 @@ pub async fn run(connection: &Connection, args: &Report) -> Outcome<Exit> {
     let now = Timestamp::now();
     let cluster: ValkeyCluster = connection.get(&args.name).await?;
     let summary = Summary::new(&cluster, now);
-    let version = connection.call("read the version", connection.client.apiserver_version()).await;
+    let version = connection
+        .call("read the version", connection.client.apiserver_version())
+        .await;
     let mut spec = json!(cluster.spec);
     let passwords = redact(&mut spec);
     let ours = of_cluster(&args.name);
@@ -58,8 +60,14 @@ fn write(args: &Report, text: &str, now: Timestamp) -> Outcome<Exit> {
         Format::Json => "json",
         Format::Yaml => "yaml",
     };
-    let default =
-        || format!("valkey-report-{}-{}.{extension}", args.name, now.strftime("%Y%m%dT%H%M%SZ")).into();
+    let default = || {
+        format!(
+            "valkey-report-{}-{}.{extension}",
+            args.name,
+            now.strftime("%Y%m%dT%H%M%SZ")
+        )
+        .into()
+    };
     let path: PathBuf = args.file.clone().unwrap_or_else(default);
     if path.as_os_str() == "-" {
         output::print(text);
@@ -92,8 +100,17 @@ async fn objects<K: Kind>(
 fn describe_pod(pod: &Pod) -> Value {
     let mut status = json!(pod.status);
     // A container's last words can be the end of its log.
-    for list in ["containerStatuses", "initContainerStatuses", "ephemeralContainerStatuses"] {
-        for container in status.get_mut(list).and_then(Value::as_array_mut).into_iter().flatten() {
+    for list in [
+        "containerStatuses",
+        "initContainerStatuses",
+        "ephemeralContainerStatuses",
+    ] {
+        for container in status
+            .get_mut(list)
+            .and_then(Value::as_array_mut)
+            .into_iter()
+            .flatten()
+        {
             for path in ["/state/terminated/message", "/lastState/terminated/message"] {
                 container.pointer_mut(path).into_iter().for_each(blank);
             }
@@ -114,45 +131,80 @@ async fn events(connection: &Connection, names: &Names) -> Outcome<Vec<String>> 
         match event.involved_object.kind.as_deref() {
             Some("ValkeyCluster") => name == names.cluster,
             Some("Pod") => names.place_of(name).is_some(),
-            Some("PersistentVolumeClaim") => {
-                name.strip_prefix("data-").is_some_and(|pod| names.place_of(pod).is_some())
-            }
+            Some("PersistentVolumeClaim") => name
+                .strip_prefix("data-")
+                .is_some_and(|pod| names.place_of(pod).is_some()),
             Some("StatefulSet") => names.place_of(&format!("{name}-0")).is_some(),
             Some("Certificate") => name == names.certificate(),
             _ => false,
         }
     };
     let line = |event: Event| {
-        let time = event.last_timestamp.map(|time| time.0).or(event.event_time.map(|time| time.0));
-        let words = [event.type_, event.involved_object.name, event.reason, event.message];
-        (time.unwrap_or_default(), words.map(Option::unwrap_or_default).join(" "))
+        let time = event
+            .last_timestamp
+            .map(|time| time.0)
+            .or(event.event_time.map(|time| time.0));
+        let words = [
+            event.type_,
+            event.involved_object.name,
+            event.reason,
+            event.message,
+        ];
+        (
+            time.unwrap_or_default(),
+            words.map(Option::unwrap_or_default).join(" "),
+        )
     };
     let all = connection.list::<Event>(&ListParams::default()).await?;
     let mut lines: Vec<_> = all.into_iter().filter(is_ours).map(line).collect();
     lines.sort_by_key(|(time, _)| *time);
     let newest = &lines[lines.len().saturating_sub(MOST_EVENTS)..];
-    Ok(newest.iter().map(|(time, words)| format!("{time:.0} {words}")).collect())
+    Ok(newest
+        .iter()
+        .map(|(time, words)| format!("{time:.0} {words}"))
+        .collect())
 }
 
 /// Blanks the parts of a spec where people put passwords, and gives those that surely are.
 fn redact(spec: &mut Value) -> Vec<String> {
     let mut passwords = Vec::new();
-    for (name, value) in spec.get_mut("config").and_then(Value::as_object_mut).into_iter().flatten() {
+    for (name, value) in spec
+        .get_mut("config")
+        .and_then(Value::as_object_mut)
+        .into_iter()
+        .flatten()
+    {
         let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let name = name.to_ascii_lowercase();
-        if ["pass", "auth", "secret", "token"].iter().any(|word| name.contains(word)) && !is_switch(&text) {
+        if ["pass", "auth", "secret", "token"]
+            .iter()
+            .any(|word| name.contains(word))
+            && !is_switch(&text)
+        {
             passwords.push(text);
             blank(value);
         } else if !(is_switch(&text) || is_quantity(&text) || name == "maxmemory-policy") {
             blank(value);
         }
     }
-    for container in spec.get_mut("containers").and_then(Value::as_array_mut).into_iter().flatten() {
+    for container in spec
+        .get_mut("containers")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
         let fields = container.as_object_mut().into_iter().flatten();
         let is_safe = |name: &str| ["name", "image", "resources", "securityContext"].contains(&name);
-        fields.filter(|(name, _)| !is_safe(name)).for_each(|(_, value)| blank(value));
+        fields
+            .filter(|(name, _)| !is_safe(name))
+            .for_each(|(_, value)| blank(value));
     }
-    for user in spec.get_mut("users").and_then(Value::as_array_mut).into_iter().flatten() {
+    for user in spec
+        .get_mut("users")
+        .and_then(Value::as_array_mut)
+        .into_iter()
+        .flatten()
+    {
         user.get_mut("permissions").into_iter().for_each(blank);
     }
     for path in ["/exporter/args", "/metadata/annotations"] {
@@ -167,7 +219,10 @@ fn is_switch(text: &str) -> bool {
 }
 
 fn is_quantity(text: &str) -> bool {
-    text.to_ascii_lowercase().trim_end_matches(['k', 'm', 'g', 'b']).parse::<i64>().is_ok()
+    text.to_ascii_lowercase()
+        .trim_end_matches(['k', 'm', 'g', 'b'])
+        .parse::<i64>()
+        .is_ok()
 }
 
 fn blank(value: &mut Value) {
@@ -184,7 +239,9 @@ fn tidy(value: &mut Value, passwords: &[String]) {
             fields.values_mut().for_each(|field| tidy(field, passwords));
         }
         Value::Array(items) => items.iter_mut().for_each(|item| tidy(item, passwords)),
-        Value::String(text) => passwords.iter().for_each(|password| *text = text.replace(password, REDACTED)),
+        Value::String(text) => passwords
+            .iter()
+            .for_each(|password| *text = text.replace(password, REDACTED)),
         _ => {}
     }
 }

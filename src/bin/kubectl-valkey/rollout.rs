@@ -22,11 +22,18 @@ pub async fn rotate(connection: &Connection, args: &Change) -> Outcome<Exit> {
     let name = certificate_name(&summary)?;
     if args.dry_run {
         let request = format!("ask cert-manager to renew Certificate {name}");
-        return print_order(args, &Order::new(request, &summary, Cause::Certificate, Timestamp::now()));
+        return print_order(
+            args,
+            &Order::new(request, &summary, Cause::Certificate, Timestamp::now()),
+        );
     }
     let (revision, opening) = request_renewal(connection, &name).await?;
     let replaced = summary.fingerprint().map(str::to_owned);
-    let goal = Goal::Renewal { certificate: name, after_revision: revision, replaced };
+    let goal = Goal::Renewal {
+        certificate: name,
+        after_revision: revision,
+        replaced,
+    };
     Follower::new(connection, args, goal).run(&opening, summary).await
 }
 
@@ -37,18 +44,29 @@ pub async fn restart(connection: &Connection, args: &Change) -> Outcome<Exit> {
         let request = format!("set the annotation {RESTART_REQUESTED}");
         return print_order(args, &Order::new(request, &summary, Cause::Restart, now));
     }
-    let pods = if args.wait { connection.pods(&args.name).await? } else { Vec::new() };
+    let pods = if args.wait {
+        connection.pods(&args.name).await?
+    } else {
+        Vec::new()
+    };
     let request = now.to_string();
     let patch = json!({"metadata": {"annotations": {RESTART_REQUESTED: request}}});
     let summary = Summary::new(&connection.patch_cluster(&args.name, patch).await?, now);
-    let goal = Goal::Restart { old_pods: pods.iter().filter_map(ResourceExt::uid).collect() };
-    Follower::new(connection, args, goal).run(&format!("Asked for a restart of {}", args.name), summary).await
+    let goal = Goal::Restart {
+        old_pods: pods.iter().filter_map(ResourceExt::uid).collect(),
+    };
+    Follower::new(connection, args, goal)
+        .run(&format!("Asked for a restart of {}", args.name), summary)
+        .await
 }
 
 pub async fn set_paused(connection: &Connection, args: &Change, paused: bool) -> Outcome<Exit> {
     let now = Timestamp::now();
     if args.dry_run {
-        let summary = Summary { paused, ..summarise(connection, args).await? };
+        let summary = Summary {
+            paused,
+            ..summarise(connection, args).await?
+        };
         let request = format!("set spec.rollout.paused to {paused}");
         let mut order = Order::new(request, &summary, Cause::Certificate, now);
         order.keep_stale(&summary);
@@ -60,8 +78,14 @@ pub async fn set_paused(connection: &Connection, args: &Change, paused: bool) ->
     // Removing the field, where `false` would do, leaves no difference from a manifest that never had it.
     let patch = json!({"spec": {"rollout": {"paused": paused.then_some(true)}}});
     let summary = Summary::new(&connection.patch_cluster(&args.name, patch).await?, now);
-    let (goal, verb) = if paused { (Goal::Pause, "Paused") } else { (Goal::Resume, "Resumed") };
-    Follower::new(connection, args, goal).run(&format!("{verb} the restarts of {}", args.name), summary).await
+    let (goal, verb) = if paused {
+        (Goal::Pause, "Paused")
+    } else {
+        (Goal::Resume, "Resumed")
+    };
+    Follower::new(connection, args, goal)
+        .run(&format!("{verb} the restarts of {}", args.name), summary)
+        .await
 }
 
 async fn summarise(connection: &Connection, args: &Change) -> Outcome<Summary> {
@@ -98,7 +122,10 @@ async fn request_renewal(connection: &Connection, name: &str) -> Outcome<(i64, S
         let status = certificate.status.clone().unwrap_or_default();
         let revision = status.revision.unwrap_or(0);
         if status.condition("Issuing").is_some_and(Condition::is_true) {
-            return Ok((revision, format!("cert-manager is renewing Certificate {name} already")));
+            return Ok((
+                revision,
+                format!("cert-manager is renewing Certificate {name} already"),
+            ));
         }
         let mut conditions = status.conditions.unwrap_or_default();
         conditions.retain(|condition| condition.kind != "Issuing");
@@ -121,8 +148,14 @@ async fn request_renewal(connection: &Connection, name: &str) -> Outcome<(i64, S
                 result => result.map(|_| true),
             }
         };
-        if connection.call(&format!("ask for a renewal of Certificate {name}"), attempt).await? {
-            return Ok((revision, format!("Asked cert-manager to renew Certificate {name}")));
+        if connection
+            .call(&format!("ask for a renewal of Certificate {name}"), attempt)
+            .await?
+        {
+            return Ok((
+                revision,
+                format!("Asked cert-manager to renew Certificate {name}"),
+            ));
         }
         attempts_left -= 1;
     }

@@ -52,13 +52,21 @@ impl Summary {
             cluster.status.is_some() && status.observed_generation >= cluster.metadata.generation;
         let wanted = status.tls.as_ref().and_then(|tls| tls.not_after);
         let served = status.tls.as_ref().and_then(|tls| tls.served.as_ref()?.not_after);
-        let expires = served.or(status.nodes.iter().filter_map(|node| node.not_after).chain(wanted).min());
+        let expires = served.or(status
+            .nodes
+            .iter()
+            .filter_map(|node| node.not_after)
+            .chain(wanted)
+            .min());
 
         let (mut problems, mut warnings) = (Vec::new(), Vec::new());
         // A cause goes before its effects, since the list shows only the first.
         let mut conditions: Vec<_> = status.conditions.iter().collect();
         conditions.sort_by_key(|condition| {
-            (Some(&condition.reason) != status.reason.as_ref(), condition.kind == "Ready")
+            (
+                Some(&condition.reason) != status.reason.as_ref(),
+                condition.kind == "Ready",
+            )
         });
         for condition in conditions {
             let is = |reason: Reason| condition.reason == reason.as_str();
@@ -72,8 +80,12 @@ impl Summary {
             }
         }
         problems.dedup();
-        warnings
-            .extend(status.warnings.iter().map(|warning| format!("{}: {}", warning.reason, warning.message)));
+        warnings.extend(
+            status
+                .warnings
+                .iter()
+                .map(|warning| format!("{}: {}", warning.reason, warning.message)),
+        );
         if status.condition("Ready").is_none() {
             problems.push(
                 "The operator has not reported on this cluster. Is it running, and watching this namespace?"
@@ -86,7 +98,9 @@ impl Summary {
         }
         let waiting_for = match status.condition("Progressing") {
             Some(_) if !is_current => Some("The operator has not yet seen the latest spec.".into()),
-            progressing => progressing.filter(|c| c.reason != Reason::Settled.as_str()).map(describe),
+            progressing => progressing
+                .filter(|c| c.reason != Reason::Settled.as_str())
+                .map(describe),
         };
         Self {
             name: cluster.name_any(),
@@ -124,7 +138,10 @@ impl Summary {
             (true, Some(_)) => Tone::Busy,
             (true, None) => Tone::Good,
         };
-        let state = self.status.state.map_or("Unknown".into(), |state| format!("{state:?}"));
+        let state = self
+            .status
+            .state
+            .map_or("Unknown".into(), |state| format!("{state:?}"));
         tone.paint(if self.paused { state + " (paused)" } else { state })
     }
 
@@ -167,20 +184,34 @@ pub async fn run(connection: &Connection, args: &args::Status) -> Outcome<Exit> 
     let everything = ListParams::default();
     let clusters = if args.all_namespaces {
         let api = Api::<ValkeyCluster>::all(connection.client.clone());
-        connection.call("list valkeyclusters in all namespaces", api.list(&everything)).await?.items
+        connection
+            .call("list valkeyclusters in all namespaces", api.list(&everything))
+            .await?
+            .items
     } else {
         connection.list(&everything).await?
     };
-    let mut items: Vec<_> = clusters.iter().map(|cluster| Summary::new(cluster, now)).collect();
+    let mut items: Vec<_> = clusters
+        .iter()
+        .map(|cluster| Summary::new(cluster, now))
+        .collect();
     items.sort_by_key(|item| {
-        (item.expires.is_none(), item.expires, item.namespace.clone(), item.name.clone())
+        (
+            item.expires.is_none(),
+            item.expires,
+            item.namespace.clone(),
+            item.name.clone(),
+        )
     });
     let exit = Exit::success_if(items.iter().all(|item| item.healthy));
     match args.output {
         Some(format) => output::print(&output::serialise(format, &List { items })?),
         None if !items.is_empty() => output::print(&overview(&items, now)),
         None if args.all_namespaces => output::remark("No ValkeyCluster found."),
-        None => output::remark(&format!("No ValkeyCluster found in namespace {}.", connection.namespace)),
+        None => output::remark(&format!(
+            "No ValkeyCluster found in namespace {}.",
+            connection.namespace
+        )),
     }
     Ok(exit)
 }
@@ -188,7 +219,11 @@ pub async fn run(connection: &Connection, args: &args::Status) -> Outcome<Exit> 
 fn overview(items: &[Summary], now: Timestamp) -> String {
     let when = |time: Option<Timestamp>| time.map_or("-".into(), |time| time::relative(time, now));
     let row = |item: &Summary| {
-        let note = item.problems.first().or(item.waiting_for.as_ref()).or(item.warnings.first());
+        let note = item
+            .problems
+            .first()
+            .or(item.waiting_for.as_ref())
+            .or(item.warnings.first());
         [
             item.namespace.clone(),
             item.name.clone(),
@@ -201,14 +236,27 @@ fn overview(items: &[Summary], now: Timestamp) -> String {
             note.cloned().unwrap_or_default(),
         ]
     };
-    let heading = ["NAMESPACE", "NAME", "STATE", "SHARDS", "TLS", "UPDATED", "RENEWS", "EXPIRES", "NOTE"];
+    let heading = [
+        "NAMESPACE",
+        "NAME",
+        "STATE",
+        "SHARDS",
+        "TLS",
+        "UPDATED",
+        "RENEWS",
+        "EXPIRES",
+        "NOTE",
+    ];
     table(heading, items.iter().map(row))
 }
 
 fn details(summary: &Summary, now: Timestamp) -> String {
     let Summary { namespace, name, .. } = summary;
     let mut text = field("Cluster", format!("{namespace}/{name}"));
-    text += &field("State", format!("{}, {} shards serving", summary.state(), summary.shards()));
+    text += &field(
+        "State",
+        format!("{}, {} shards serving", summary.state(), summary.shards()),
+    );
     for problem in &summary.problems {
         text += &field("Problem", Tone::Bad.paint(problem));
     }
@@ -240,7 +288,9 @@ fn source(spec: &Spec) -> String {
 }
 
 fn certificate(tls: &TlsStatus, now: Timestamp) -> String {
-    let Some(wanted) = &tls.fingerprint else { return String::new() };
+    let Some(wanted) = &tls.fingerprint else {
+        return String::new();
+    };
     // While no node answers, or under an earlier operator, status has only what nodes are to serve.
     let served = tls.served.clone().unwrap_or_else(|| ServedStatus {
         fingerprint: wanted.clone(),
@@ -251,10 +301,18 @@ fn certificate(tls: &TlsStatus, now: Timestamp) -> String {
     });
     let next = next_certificate(tls, &served, now);
     let renewal = tls.renewal_time.filter(|_| next.is_none());
-    let mut text = tls.issuer.as_ref().map(|issuer| field("Issuer", issuer)).unwrap_or_default();
+    let mut text = tls
+        .issuer
+        .as_ref()
+        .map(|issuer| field("Issuer", issuer))
+        .unwrap_or_default();
     let mut facts = vec![short(&served.fingerprint).to_owned()];
     facts.extend(served.revision.map(|revision| format!("revision {revision}")));
-    facts.extend(tls.phase.filter(|phase| *phase != Phase::Current).map(|phase| format!("phase {phase:?}")));
+    facts.extend(
+        tls.phase
+            .filter(|phase| *phase != Phase::Current)
+            .map(|phase| format!("phase {phase:?}")),
+    );
     text += &field("Certificate", facts.join(", "));
     if let (Some(start), Some(end)) = (served.not_before, served.not_after) {
         let tone = match () {
@@ -273,17 +331,27 @@ fn certificate(tls: &TlsStatus, now: Timestamp) -> String {
 
 /// A newer certificate than the served one. While its CA is being trusted, status has only its revision.
 fn next_certificate(tls: &TlsStatus, served: &ServedStatus, now: Timestamp) -> Option<String> {
-    let newer = tls.fingerprint.as_ref().filter(|wanted| **wanted != served.fingerprint);
+    let newer = tls
+        .fingerprint
+        .as_ref()
+        .filter(|wanted| **wanted != served.fingerprint);
     let mut facts = Vec::from_iter(newer.map(|fingerprint| short(fingerprint).to_owned()));
-    let revision =
-        tls.revision.filter(|latest| newer.is_some() || served.revision.is_some_and(|own| own < *latest));
+    let revision = tls
+        .revision
+        .filter(|latest| newer.is_some() || served.revision.is_some_and(|own| own < *latest));
     facts.extend(revision.map(|revision| format!("revision {revision}")));
-    facts.extend(newer.and(tls.not_after).map(|end| format!("expires {}", time::relative(end, now))));
+    facts.extend(
+        newer
+            .and(tls.not_after)
+            .map(|end| format!("expires {}", time::relative(end, now))),
+    );
     (!facts.is_empty()).then(|| format!("{}, not on every node yet", facts.join(", ")))
 }
 
 fn nodes(summary: &Summary, now: Timestamp) -> String {
-    let is_next_waiting = summary.tls().is_some_and(|tls| tls.phase == Some(Phase::AwaitingClients));
+    let is_next_waiting = summary
+        .tls()
+        .is_some_and(|tls| tls.phase == Some(Phase::AwaitingClients));
     let row = |node: &NodeStatus| {
         let serves = match node.fingerprint.as_deref() {
             Some(own) if Some(own) == summary.fingerprint() && !is_next_waiting => {
@@ -292,10 +360,21 @@ fn nodes(summary: &Summary, now: Timestamp) -> String {
             Some(own) => Tone::Busy.paint(format!("{} old", short(own))),
             None => "-".into(),
         };
-        let expires = node.not_after.map_or("-".into(), |time| time::relative(time, now));
-        [node.shard.to_string(), node.pod.clone(), node.role.clone(), serves, expires]
+        let expires = node
+            .not_after
+            .map_or("-".into(), |time| time::relative(time, now));
+        [
+            node.shard.to_string(),
+            node.pod.clone(),
+            node.role.clone(),
+            serves,
+            expires,
+        ]
     };
-    table(["SHARD", "POD", "ROLE", "SERVES", "EXPIRES"], summary.nodes().into_iter().map(row))
+    table(
+        ["SHARD", "POD", "ROLE", "SERVES", "EXPIRES"],
+        summary.nodes().into_iter().map(row),
+    )
 }
 
 fn roots(tls: &TlsStatus, now: Timestamp) -> String {
@@ -304,7 +383,8 @@ fn roots(tls: &TlsStatus, now: Timestamp) -> String {
             short(&root.fingerprint).to_owned(),
             output::subject(&root.subject).to_owned(),
             time::relative(root.not_after, now),
-            root.retire_at.map_or("-".into(), |time| time::relative(time, now)),
+            root.retire_at
+                .map_or("-".into(), |time| time::relative(time, now)),
         ]
     });
     table(["TRUSTED ROOT", "SUBJECT", "EXPIRES", "RETIRES"], rows)

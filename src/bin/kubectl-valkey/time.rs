@@ -8,7 +8,11 @@ const BAR_CELLS: i64 = 30;
 
 /// As in kubectl, zero is no limit.
 pub fn limit(duration: SignedDuration) -> Duration {
-    if duration.is_zero() { Duration::MAX } else { duration.unsigned_abs() }
+    if duration.is_zero() {
+        Duration::MAX
+    } else {
+        duration.unsigned_abs()
+    }
 }
 
 /// Such as `45s`, `2m10s`, `5h` or `89d`.
@@ -24,11 +28,19 @@ pub fn span(seconds: u64) -> String {
 
 pub fn relative(time: Timestamp, now: Timestamp) -> String {
     let distance = span(time.as_second().abs_diff(now.as_second()));
-    if time > now { format!("in {distance}") } else { format!("{distance} ago") }
+    if time > now {
+        format!("in {distance}")
+    } else {
+        format!("{distance} ago")
+    }
 }
 
 pub fn date(time: Timestamp, now: Timestamp) -> String {
-    format!("{} ({})", time.strftime("%Y-%m-%d %H:%M UTC"), relative(time, now))
+    format!(
+        "{} ({})",
+        time.strftime("%Y-%m-%d %H:%M UTC"),
+        relative(time, now)
+    )
 }
 
 /// A certificate's life: `=` has passed, and `|` is the renewal.
@@ -41,5 +53,9 @@ pub fn life_bar(start: Timestamp, end: Timestamp, renewal: Option<Timestamp>, no
         _ if index < share(now, BAR_CELLS) => '=',
         _ => '.',
     };
-    format!("[{}] {}% used", (0..BAR_CELLS).map(cell).collect::<String>(), share(now, 100))
+    format!(
+        "[{}] {}% used",
+        (0..BAR_CELLS).map(cell).collect::<String>(),
+        share(now, 100)
+    )
 }

@@ -13,7 +13,10 @@ use crate::render::requested_names;
 
 /// The status patch with which `cmctl renew` asks for a renewal.
 pub fn renewal_patch(certificate: &Value, now: Timestamp) -> Value {
-    let conditions = certificate["status"]["conditions"].as_array().into_iter().flatten();
+    let conditions = certificate["status"]["conditions"]
+        .as_array()
+        .into_iter()
+        .flatten();
     let issuing = json!({
         "type": "Issuing",
         "status": "True",
@@ -23,8 +26,10 @@ pub fn renewal_patch(certificate: &Value, now: Timestamp) -> Value {
         "lastTransitionTime": whole_seconds(now),
         "observedGeneration": certificate["metadata"]["generation"],
     });
-    let conditions: Vec<_> =
-        conditions.filter(|condition| condition["type"] != "Issuing").chain([&issuing]).collect();
+    let conditions: Vec<_> = conditions
+        .filter(|condition| condition["type"] != "Issuing")
+        .chain([&issuing])
+        .collect();
     json!({"metadata": {"resourceVersion": certificate["metadata"]["resourceVersion"]}, "status": {"conditions": conditions}})
 }
 
@@ -41,7 +46,11 @@ impl Actor<'_> {
         self.api.merge_status(Kind::Certificate, name, &patch).await?;
         Ok(self
             .api
-            .merge(Kind::Certificate, name, &json!({"metadata": {"annotations": {REISSUED_FOR: cause}}}))
+            .merge(
+                Kind::Certificate,
+                name,
+                &json!({"metadata": {"annotations": {REISSUED_FOR: cause}}}),
+            )
             .await?)
     }
 
@@ -49,16 +58,28 @@ impl Actor<'_> {
     pub(super) async fn adopt_secret(&self, name: &str) -> Result<(), Failure> {
         let uid = &self.certificate(name).await?["metadata"]["uid"];
         let owner = json!({"apiVersion": Kind::Certificate.api_version(), "kind": "Certificate", "name": name, "uid": uid});
-        Ok(self.api.merge(Kind::Secret, name, &json!({"metadata": {"ownerReferences": [owner]}})).await?)
+        Ok(self
+            .api
+            .merge(
+                Kind::Secret,
+                name,
+                &json!({"metadata": {"ownerReferences": [owner]}}),
+            )
+            .await?)
     }
 
     pub(super) async fn start_issuer_check(&self, version: &str) -> Result<(), Failure> {
         let spec = self.renderer.spec;
-        let Some(issuer) = spec.issuer() else { return Ok(()) };
+        let Some(issuer) = spec.issuer() else {
+            return Ok(());
+        };
         let (common_name, dns_names) = requested_names(spec, issuer, self.plan.state.shards);
         let request = pki::throwaway_request(common_name.as_deref(), &dns_names)
             .map_err(|problem| Failure::Fault(Reason::InvalidSpec.note(problem.message)))?;
         let check = self.renderer.issuer_check(issuer, version, &request);
-        Ok(self.api.create(check.kind, &check.name, &check.body.unwrap_or_default()).await?)
+        Ok(self
+            .api
+            .create(check.kind, &check.name, &check.body.unwrap_or_default())
+            .await?)
     }
 }

@@ -53,7 +53,11 @@ impl Actor<'_> {
                 "With the change to spec.config ({changed:.300}), {pod} let no new connection in: {why}. \
                  It has its old values back, and no other node gets the new ones. Take the change back."
             );
-            target.connection.set_config(before).await.map_err(|error| target.not_yet(error))?;
+            target
+                .connection
+                .set_config(before)
+                .await
+                .map_err(|error| target.not_yet(error))?;
             return Err(self.rejection(&target, setup.settings.config_id(), message, true));
         }
         self.finish(&target, setup).await
@@ -71,7 +75,10 @@ impl Actor<'_> {
     fn primary_user(&self, shard: u32) -> String {
         let user = InternalUser::Replication;
         if self.seen.snapshot.replicates_by_secret_name(&self.plan.state) {
-            format!("{}{shard}", user.secret_name(&self.seen.keyring.replication_password()))
+            format!(
+                "{}{shard}",
+                user.secret_name(&self.seen.keyring.replication_password())
+            )
         } else {
             names::replication_user(shard)
         }
@@ -79,9 +86,19 @@ impl Actor<'_> {
 
     /// Revocations come first, so that no refusal holds them back.
     async fn set_all(&self, target: &Target<'_>, setup: Setup<'_>) -> Result<(), Failure> {
-        let Setup { settings, serve_replicas, .. } = setup;
+        let Setup {
+            settings,
+            serve_replicas,
+            ..
+        } = setup;
         let keyring = &self.seen.keyring;
-        target.record(["resetpass".into()].into_iter().chain(valkey_conf::recorded_users(settings))).await?;
+        target
+            .record(
+                ["resetpass".into()]
+                    .into_iter()
+                    .chain(valkey_conf::recorded_users(settings)),
+            )
+            .await?;
         target.delete_users_not_in(settings).await?;
         for user in users_of(target, setup, naming(&self.plan.state, target.node), keyring) {
             let (name, rules) = &user;
@@ -89,7 +106,11 @@ impl Actor<'_> {
                 target.close_connections_without_login().await?;
             }
             // What follows the padding in one of our names is secret.
-            let shown = if name.starts_with('_') { name.split('.').next().unwrap_or_default() } else { name };
+            let shown = if name.starts_with('_') {
+                name.split('.').next().unwrap_or_default()
+            } else {
+                name
+            };
             let what = format!("user {shown:?} in spec.users");
             let result = target.set_user(&user).await;
             result.map_err(|error| self.refusal(target, Settings::user_id(name, rules), &what, error))?;
@@ -99,14 +120,22 @@ impl Actor<'_> {
         let held = target.node.held_with_data_of;
         if held.is_some() && serve_replicas {
             let defaults = HOLDING_SETTINGS.map(|(name, value)| (name, value.to_owned()));
-            target.connection.set_config(defaults).await.map_err(|error| target.not_yet(error))?;
+            target
+                .connection
+                .set_config(defaults)
+                .await
+                .map_err(|error| target.not_yet(error))?;
         } else if held.is_some() {
             config.retain(|name, _| !name.starts_with("min-replicas-") && !name.starts_with("min-slaves-"));
         }
         let result = target.connection.set_config(config).await;
         result.map_err(|error| self.refusal(target, settings.config_id(), "spec.config", error))?;
         match held.filter(|_| serve_replicas) {
-            Some(time) => target.delete_user(&format!("{HELD_USER}{}", time.as_second())).await,
+            Some(time) => {
+                target
+                    .delete_user(&format!("{HELD_USER}{}", time.as_second()))
+                    .await
+            }
             None => Ok(()),
         }
     }
@@ -133,10 +162,18 @@ impl Actor<'_> {
 }
 
 fn users_of(target: &Target, setup: Setup, naming: Naming, keyring: &Keyring) -> Vec<AclUser> {
-    let mut users =
-        [valkey_conf::own_users(naming, keyring), valkey_conf::users_of_spec(setup.settings)].concat();
+    let mut users = [
+        valkey_conf::own_users(naming, keyring),
+        valkey_conf::users_of_spec(setup.settings),
+    ]
+    .concat();
     if setup.serve_replicas {
-        users.extend(valkey_conf::senders(Sender::Replica, target.member.shard, naming, keyring));
+        users.extend(valkey_conf::senders(
+            Sender::Replica,
+            target.member.shard,
+            naming,
+            keyring,
+        ));
     }
     users.sort_by_key(|(_, rules)| *rules != DISABLED);
     users
@@ -178,7 +215,9 @@ impl Target<'_> {
         self.record(["resetpass".to_owned()].into_iter()).await?;
         for name in users {
             let disabled = (name.clone(), DISABLED.map(String::from).into());
-            self.set_user(&disabled).await.map_err(|error| self.not_yet(error))?;
+            self.set_user(&disabled)
+                .await
+                .map_err(|error| self.not_yet(error))?;
         }
         Ok(())
     }
@@ -189,8 +228,13 @@ impl Target<'_> {
         let mut unwanted = self.node.record.users.clone();
         unwanted
             .retain(|user| user != "default" && !is_for_replicas(user) && !settings.users.contains_key(user));
-        unwanted
-            .extend(self.node.internal_users.iter().filter(|user| InternalUser::Starter.is(user)).cloned());
+        unwanted.extend(
+            self.node
+                .internal_users
+                .iter()
+                .filter(|user| InternalUser::Starter.is(user))
+                .cloned(),
+        );
         for user in &unwanted {
             self.delete_user(user).await?;
         }
@@ -210,23 +254,45 @@ impl Target<'_> {
     }
 
     async fn delete_user(&self, name: &str) -> Result<(), Failure> {
-        self.connection.run(["ACL", "DELUSER", name]).await.map(drop).map_err(|error| self.not_yet(error))
+        self.connection
+            .run(["ACL", "DELUSER", name])
+            .await
+            .map(drop)
+            .map_err(|error| self.not_yet(error))
     }
 
     pub(super) async fn set_user(&self, (name, rules): &AclUser) -> Result<(), CommandError> {
-        let words: Vec<&str> =
-            ["ACL", "SETUSER", name, "reset"].into_iter().chain(rules.iter().map(String::as_str)).collect();
+        let words: Vec<&str> = ["ACL", "SETUSER", name, "reset"]
+            .into_iter()
+            .chain(rules.iter().map(String::as_str))
+            .collect();
         self.connection.run(words).await.map(drop)
     }
 
-    async fn complete_record(&self, Setup { settings, revision, .. }: Setup<'_>) -> Result<(), Failure> {
-        self.record(["resetchannels".into()].into_iter().chain(valkey_conf::record_rules(settings, revision)))
-            .await
+    async fn complete_record(
+        &self,
+        Setup {
+            settings, revision, ..
+        }: Setup<'_>,
+    ) -> Result<(), Failure> {
+        self.record(
+            ["resetchannels".into()]
+                .into_iter()
+                .chain(valkey_conf::record_rules(settings, revision)),
+        )
+        .await
     }
 
     pub(super) async fn record(&self, rules: impl Iterator<Item = String>) -> Result<(), Failure> {
-        let words: Vec<String> =
-            ["ACL", "SETUSER", RECORD_USER].map(String::from).into_iter().chain(rules).collect();
-        self.connection.run(words).await.map(drop).map_err(|error| self.not_yet(error))
+        let words: Vec<String> = ["ACL", "SETUSER", RECORD_USER]
+            .map(String::from)
+            .into_iter()
+            .chain(rules)
+            .collect();
+        self.connection
+            .run(words)
+            .await
+            .map(drop)
+            .map_err(|error| self.not_yet(error))
     }
 }

@@ -61,7 +61,15 @@ pub async fn store(
     if !plan.stores_state {
         return Ok(());
     }
-    let actor = Actor { api, renderer: Renderer { spec: &seen.snapshot.spec, uid }, seen, plan };
+    let actor = Actor {
+        api,
+        renderer: Renderer {
+            spec: &seen.snapshot.spec,
+            uid,
+        },
+        seen,
+        plan,
+    };
     actor.store_credentials().await?;
     actor.store_state(recollection).await
 }
@@ -73,20 +81,38 @@ pub async fn act(
     plan: &Plan,
     recollection: &mut Recollection,
 ) -> Outcome {
-    let actor = Actor { api, renderer: Renderer { spec: &seen.snapshot.spec, uid }, seen, plan };
-    let mut outcome = Outcome { events: plan.news.clone(), ..Outcome::default() };
+    let actor = Actor {
+        api,
+        renderer: Renderer {
+            spec: &seen.snapshot.spec,
+            uid,
+        },
+        seen,
+        plan,
+    };
+    let mut outcome = Outcome {
+        events: plan.news.clone(),
+        ..Outcome::default()
+    };
 
     // Side by side, so that nothing stands between storing a bus switch and making it.
-    let objects = actor.renderer.supporting_objects(&seen.snapshot, plan, &seen.keyring);
-    let (applied, taken) =
-        futures::join!(join_all(objects.iter().map(|object| actor.ensure(object))), actor.take_stages());
+    let objects = actor
+        .renderer
+        .supporting_objects(&seen.snapshot, plan, &seen.keyring);
+    let (applied, taken) = futures::join!(
+        join_all(objects.iter().map(|object| actor.ensure(object))),
+        actor.take_stages()
+    );
     for (object, result) in objects.iter().zip(applied) {
         match result {
             Ok(changed) => outcome.asked_for_certificate |= changed && object.kind == Kind::Certificate,
             Err(failure) => note_failure(failure, &mut outcome, recollection),
         }
     }
-    let failed = taken.iter().filter(|(_, result)| result.is_err()).map(|(action, _)| &action.step);
+    let failed = taken
+        .iter()
+        .filter(|(_, result)| result.is_err())
+        .map(|(action, _)| &action.step);
     recollection.failed_reloads = failed_reloads(&seen.snapshot, failed);
     for (action, result) in taken {
         match result {
@@ -121,8 +147,11 @@ impl<'a> Actor<'a> {
     async fn take_stages(&self) -> Vec<(&'a Action, Result<(), Failure>)> {
         let mut results = Vec::new();
         for stage in &self.plan.stages {
-            results
-                .extend(stage.iter().zip(join_all(stage.iter().map(|action| self.take(&action.step))).await));
+            results.extend(
+                stage
+                    .iter()
+                    .zip(join_all(stage.iter().map(|action| self.take(&action.step))).await),
+            );
         }
         results
     }
@@ -130,12 +159,18 @@ impl<'a> Actor<'a> {
     async fn take(&self, step: &Step) -> Result<(), Failure> {
         debug!(step = summary(step), "taking a step");
         match step {
-            Step::ApplyShard { shard, size, new_template } => {
-                self.apply_shard(*shard, *size, *new_template).await
+            Step::ApplyShard {
+                shard,
+                size,
+                new_template,
+            } => self.apply_shard(*shard, *size, *new_template).await,
+            Step::DropClaim { pod } => {
+                self.delete(Kind::PersistentVolumeClaim, &names::claim_of(pod))
+                    .await
             }
-            Step::DropClaim { pod } => self.delete(Kind::PersistentVolumeClaim, &names::claim_of(pod)).await,
             Step::DeleteShard { shard } => {
-                self.delete(Kind::StatefulSet, &self.renderer.spec.names.shard(*shard)).await
+                self.delete(Kind::StatefulSet, &self.renderer.spec.names.shard(*shard))
+                    .await
             }
             Step::GrowClaim { pod } => self.grow_claim(pod).await,
             Step::RefreshMount { pod, mount } => self.refresh_mount(pod, mount).await,
@@ -145,19 +180,48 @@ impl<'a> Actor<'a> {
             Step::ForceDelete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, Some(0)).await?),
 
             Step::SetWire { pod, wire } => self.node(pod)?.set_wire(wire).await,
-            Step::Configure { pod, settings, revision, serve_replicas } => {
-                self.configure(pod, Setup { settings, revision, serve_replicas: *serve_replicas }).await
+            Step::Configure {
+                pod,
+                settings,
+                revision,
+                serve_replicas,
+            } => {
+                self.configure(
+                    pod,
+                    Setup {
+                        settings,
+                        revision,
+                        serve_replicas: *serve_replicas,
+                    },
+                )
+                .await
             }
             Step::Revoke { pod, users } => self.node(pod)?.revoke(users).await,
-            Step::Try { pod, settings, revision, serve_replicas } => {
-                self.try_out(pod, Setup { settings, revision, serve_replicas: *serve_replicas }).await
+            Step::Try {
+                pod,
+                settings,
+                revision,
+                serve_replicas,
+            } => {
+                self.try_out(
+                    pod,
+                    Setup {
+                        settings,
+                        revision,
+                        serve_replicas: *serve_replicas,
+                    },
+                )
+                .await
             }
             Step::Meet { pod, ip } => self.node(pod)?.meet(*ip).await,
             Step::Replicate { pod, primary } => self.node(pod)?.cluster(["REPLICATE", primary]).await,
             Step::Forget { pod, node } => self.node(pod)?.cluster(["FORGET", node]).await,
-            Step::AssignSlots { pod, slots, miscredited, epoch } => {
-                self.node(pod)?.assign(slots, miscredited, *epoch).await
-            }
+            Step::AssignSlots {
+                pod,
+                slots,
+                miscredited,
+                epoch,
+            } => self.node(pod)?.assign(slots, miscredited, *epoch).await,
             Step::PingEagerly { pod, on } => self.node(pod)?.ping_eagerly(*on).await,
             Step::BumpEpoch { pod } => self.node(pod)?.cluster(["BUMPEPOCH"]).await,
             Step::MigrateSlots { pod, slots, to } => self.migrate(pod, slots, to).await,
@@ -167,7 +231,8 @@ impl<'a> Actor<'a> {
             Step::AdoptSecret { certificate } => self.adopt_secret(certificate).await,
             Step::StartIssuerCheck { version } => self.start_issuer_check(version).await,
             Step::EndIssuerCheck => {
-                self.delete(Kind::CertificateRequest, &self.renderer.spec.names.issuer_check()).await
+                self.delete(Kind::CertificateRequest, &self.renderer.spec.names.issuer_check())
+                    .await
             }
         }
     }

@@ -32,24 +32,44 @@ pub struct Target<'a> {
 impl Actor<'_> {
     pub(super) fn node<'a>(&'a self, pod: &'a str) -> Result<Target<'a>, Failure> {
         let target = || {
-            let (member, connection) = self.seen.snapshot.member(pod).zip(self.seen.connections.get(pod))?;
-            Some(Target { pod, member, node: member.node.as_ref().ok()?, connection })
+            let (member, connection) = self
+                .seen
+                .snapshot
+                .member(pod)
+                .zip(self.seen.connections.get(pod))?;
+            Some(Target {
+                pod,
+                member,
+                node: member.node.as_ref().ok()?,
+                connection,
+            })
         };
         target().ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))
     }
 
     pub(super) async fn migrate(&self, pod: &str, slots: &Slots, to: &str) -> Result<(), Failure> {
         let receiver = self.seen.snapshot.nodes().find(|(_, node)| node.id() == to);
-        let (donor, receiver) =
-            (self.node(pod)?, self.node(receiver.map_or(to, |(member, _)| &member.name))?);
+        let (donor, receiver) = (
+            self.node(pod)?,
+            self.node(receiver.map_or(to, |(member, _)| &member.name))?,
+        );
         let (shard, keyring) = (donor.member.shard, &self.seen.keyring);
-        let sender = if shard == receiver.member.shard { Sender::SameShard } else { Sender::OtherShard };
+        let sender = if shard == receiver.member.shard {
+            Sender::SameShard
+        } else {
+            Sender::OtherShard
+        };
         for user in valkey_conf::senders(sender, shard, naming(&self.plan.state, receiver.node), keyring) {
             if let Sender::OtherShard = sender {
                 // Recorded, so that it goes with the next change of users or of our password.
-                receiver.record([valkey_conf::recorded_user(&user.0)].into_iter()).await?;
+                receiver
+                    .record([valkey_conf::recorded_user(&user.0)].into_iter())
+                    .await?;
             }
-            receiver.set_user(&user).await.map_err(|error| receiver.not_yet(error))?;
+            receiver
+                .set_user(&user)
+                .await
+                .map_err(|error| receiver.not_yet(error))?;
         }
         receiver.copy_libraries_from(&donor).await?;
         donor.migrate(slots, to).await
@@ -64,13 +84,22 @@ impl Target<'_> {
     /// Gossip is always a little behind, so a refusal is no fault: Progressing names a node that stays stuck.
     pub async fn cluster<'w>(&self, words: impl IntoIterator<Item = &'w str>) -> Result<(), Failure> {
         let words: Vec<&str> = ["CLUSTER"].into_iter().chain(words).collect();
-        self.connection.run(words).await.map(drop).map_err(|error| self.not_yet(error))
+        self.connection
+            .run(words)
+            .await
+            .map(drop)
+            .map_err(|error| self.not_yet(error))
     }
 
     pub async fn meet(&self, ip: IpAddr) -> Result<(), Failure> {
         let transport = self.node.wire.transport;
-        let port = if transport.bus_tls { transport.tls_port } else { transport.plain_port };
-        self.cluster(["MEET", &ip.to_string(), &port.to_string(), &BUS_PORT.to_string()]).await
+        let port = if transport.bus_tls {
+            transport.tls_port
+        } else {
+            transport.plain_port
+        };
+        self.cluster(["MEET", &ip.to_string(), &port.to_string(), &BUS_PORT.to_string()])
+            .await
     }
 
     pub async fn ping_eagerly(&self, on: bool) -> Result<(), Failure> {
@@ -98,23 +127,39 @@ impl Target<'_> {
     }
 
     async fn for_ranges(&self, command: &str, slots: &Slots) -> Result<(), Failure> {
-        self.cluster([command].into_iter().chain(ends(slots).iter().map(String::as_str)).collect::<Vec<_>>())
-            .await
+        self.cluster(
+            [command]
+                .into_iter()
+                .chain(ends(slots).iter().map(String::as_str))
+                .collect::<Vec<_>>(),
+        )
+        .await
     }
 
     /// A migration carries keys alone. A library that both have is left as it is.
     async fn copy_libraries_from(&self, donor: &Target<'_>) -> Result<(), Failure> {
-        let mut lacking = donor.connection.libraries().await.map_err(|error| donor.not_yet(error))?;
-        let ours = self.connection.libraries().await.map_err(|error| self.not_yet(error))?;
+        let mut lacking = donor
+            .connection
+            .libraries()
+            .await
+            .map_err(|error| donor.not_yet(error))?;
+        let ours = self
+            .connection
+            .libraries()
+            .await
+            .map_err(|error| self.not_yet(error))?;
         lacking.retain(|name, _| !ours.contains_key(name));
         for (name, code) in &lacking {
-            self.connection.load_library(code).await.map_err(|error| match error {
-                CommandError::Refused(why) => Failure::Fault(Reason::MigrationFailed.note(format!(
-                    "{} refuses the function library {name} of {}, so it gets no slots: {why}",
-                    self.pod, donor.pod
-                ))),
-                error => self.not_yet(error),
-            })?;
+            self.connection
+                .load_library(code)
+                .await
+                .map_err(|error| match error {
+                    CommandError::Refused(why) => Failure::Fault(Reason::MigrationFailed.note(format!(
+                        "{} refuses the function library {name} of {}, so it gets no slots: {why}",
+                        self.pod, donor.pod
+                    ))),
+                    error => self.not_yet(error),
+                })?;
         }
         Ok(())
     }
@@ -142,12 +187,17 @@ impl Target<'_> {
         };
         self.cluster(["FAILOVER"].into_iter().chain(option)).await?;
         let deadline = Instant::now() + FAILOVER_WAIT;
-        while !self.connection.is_primary().await.map_err(|error| self.not_yet(error))? {
+        while !self
+            .connection
+            .is_primary()
+            .await
+            .map_err(|error| self.not_yet(error))?
+        {
             if Instant::now() > deadline {
-                return Err(Failure::Fault(
-                    Reason::CommandFailed
-                        .note(format!("The failover to {} timed out, and is retried.", self.pod)),
-                ));
+                return Err(Failure::Fault(Reason::CommandFailed.note(format!(
+                    "The failover to {} timed out, and is retried.",
+                    self.pod
+                ))));
             }
             sleep(FAILOVER_POLL).await;
         }
@@ -187,5 +237,9 @@ impl Target<'_> {
 }
 
 fn ends(slots: &Slots) -> Vec<String> {
-    slots.ranges().iter().flat_map(|(first, last)| [first.to_string(), last.to_string()]).collect()
+    slots
+        .ranges()
+        .iter()
+        .flat_map(|(first, last)| [first.to_string(), last.to_string()])
+        .collect()
 }

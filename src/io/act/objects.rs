@@ -13,7 +13,9 @@ use crate::render::{Desired, is_applied};
 impl Actor<'_> {
     pub(super) async fn store_credentials(&self) -> Result<(), Failure> {
         let secret = self.renderer.operator_secret(&self.seen.keyring);
-        let Some(mut body) = secret.body else { return Ok(()) };
+        let Some(mut body) = secret.body else {
+            return Ok(());
+        };
         let existing = self.api.get(Kind::Secret, &secret.name).await?;
         if self.seen.snapshot.credentials.stored {
             // Only its metadata may be out of date. The data is the user's to change.
@@ -25,13 +27,21 @@ impl Actor<'_> {
             body["data"] = existing["data"].clone();
             body["metadata"]["resourceVersion"] = existing["metadata"]["resourceVersion"].clone();
         }
-        self.ensure(&Desired { body: Some(body), ..secret }).await.map(drop)
+        self.ensure(&Desired {
+            body: Some(body),
+            ..secret
+        })
+        .await
+        .map(drop)
     }
 
     /// The write names the version that was observed, so a former leader's late plan changes nothing.
     pub(super) async fn store_state(&self, recollection: &mut Recollection) -> Result<(), Failure> {
-        let Some(Desired { kind, name, body: Some(mut body) }) =
-            self.renderer.serving_secret(&self.plan.state, &self.seen.keyring)
+        let Some(Desired {
+            kind,
+            name,
+            body: Some(mut body),
+        }) = self.renderer.serving_secret(&self.plan.state, &self.seen.keyring)
         else {
             let name = self.renderer.spec.names.serving_secret();
             let message = format!(
@@ -40,16 +50,25 @@ impl Actor<'_> {
             return Err(Failure::Fault(Reason::SecretMissing.note(message)));
         };
         let existing = self.api.get(kind, &name).await?;
-        let version = existing.as_ref().and_then(|secret| secret["metadata"]["resourceVersion"].as_str());
+        let version = existing
+            .as_ref()
+            .and_then(|secret| secret["metadata"]["resourceVersion"].as_str());
         if version != self.seen.serving_version.as_deref() {
-            return Err(Failure::NotYet("the serving Secret changed during the pass".into()));
+            return Err(Failure::NotYet(
+                "the serving Secret changed during the pass".into(),
+            ));
         }
         let rendered = body.to_string();
-        if !existing.as_ref().is_some_and(|existing| is_applied(&body, existing)) {
+        if !existing
+            .as_ref()
+            .is_some_and(|existing| is_applied(&body, existing))
+        {
             if let Some(version) = version {
                 body["metadata"]["resourceVersion"] = version.into();
             } else if self.api.get_uncached(kind, &name).await?.is_some() {
-                return Err(Failure::NotYet("the serving Secret appeared during the pass".into()));
+                return Err(Failure::NotYet(
+                    "the serving Secret appeared during the pass".into(),
+                ));
             }
             self.api.apply(kind, &name, &body).await?;
         }
@@ -60,7 +79,9 @@ impl Actor<'_> {
     /// Writes only if the object differs, and never one that is not ours. Returns whether its spec changed.
     pub(super) async fn ensure(&self, desired: &Desired) -> Result<bool, Failure> {
         let Desired { kind, name, body } = desired;
-        let Some(body) = body else { return self.remove(*kind, name).await };
+        let Some(body) = body else {
+            return self.remove(*kind, name).await;
+        };
         let existing = match self.api.get(*kind, name).await? {
             None if *kind == Kind::Pod || !self.api.is_installed(*kind) => return Ok(false),
             None => self.api.get_uncached(*kind, name).await?,
@@ -131,7 +152,10 @@ impl Actor<'_> {
             .get(kind, name)
             .await?
             .filter(|object| is_ours(object) && object["metadata"]["deletionTimestamp"].is_null());
-        match object.as_ref().and_then(|object| object["metadata"]["uid"].as_str()) {
+        match object
+            .as_ref()
+            .and_then(|object| object["metadata"]["uid"].as_str())
+        {
             Some(uid) => Ok(self.api.delete(kind, name, uid, None).await?),
             None => Ok(()),
         }
@@ -156,9 +180,19 @@ impl Actor<'_> {
     }
 
     pub(super) async fn grow_claim(&self, pod: &str) -> Result<(), Failure> {
-        let size = self.renderer.spec.written.persistence.as_ref().map(|persistence| &persistence.size);
+        let size = self
+            .renderer
+            .spec
+            .written
+            .persistence
+            .as_ref()
+            .map(|persistence| &persistence.size);
         let patch = json!({"spec": {"resources": {"requests": {"storage": size}}}});
-        match self.api.merge(Kind::PersistentVolumeClaim, &names::claim_of(pod), &patch).await {
+        match self
+            .api
+            .merge(Kind::PersistentVolumeClaim, &names::claim_of(pod), &patch)
+            .await
+        {
             Err(error) if matches!(error.code, 403 | 422) => Err(Failure::Fault(
                 Reason::VolumeNotGrown
                     .note(format!("{error}. Set allowVolumeExpansion on its StorageClass.")),

@@ -71,7 +71,10 @@ impl Cache {
         let watch = self.watch_of(key.kind, &key.namespace);
         let entry = self.entries.entry(key.clone()).or_default();
         if entry.readers.insert(reader.clone()) {
-            self.read_by.entry(reader.clone()).or_default().insert(key.clone());
+            self.read_by
+                .entry(reader.clone())
+                .or_default()
+                .insert(key.clone());
         }
         match (watch, &entry.known) {
             (Some(WatchState::NoSuchKind), _) => Lookup::Hit(None),
@@ -85,10 +88,18 @@ impl Cache {
         let metadata = object.as_ref().map(|object| &object["metadata"]);
         let unwatched = is_filtered_by_label(key.kind)
             && metadata.is_some_and(|m| m["labels"][MANAGED_BY_LABEL] != OPERATOR);
-        if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.epoch == epoch && !unwatched) {
-            let version =
-                metadata.and_then(|metadata| metadata["resourceVersion"].as_str()).map(str::to_owned);
-            entry.known = Some(Known { text: object.map(|object| object.to_string().into()), version });
+        if let Some(entry) = self
+            .entries
+            .get_mut(key)
+            .filter(|entry| entry.epoch == epoch && !unwatched)
+        {
+            let version = metadata
+                .and_then(|metadata| metadata["resourceVersion"].as_str())
+                .map(str::to_owned);
+            entry.known = Some(Known {
+                text: object.map(|object| object.to_string().into()),
+                version,
+            });
         }
     }
 
@@ -111,9 +122,16 @@ impl Cache {
             name: name.to_owned(),
             metadata_only,
         };
-        let entries = self.entries.range_mut(key(false)..=key(true)).map(|(_, entry)| entry);
-        let stale = entries
-            .filter(|entry| entry.known.as_ref().is_none_or(|known| known.version.as_deref() != version));
+        let entries = self
+            .entries
+            .range_mut(key(false)..=key(true))
+            .map(|(_, entry)| entry);
+        let stale = entries.filter(|entry| {
+            entry
+                .known
+                .as_ref()
+                .is_none_or(|known| known.version.as_deref() != version)
+        });
         stale.flat_map(Entry::invalidate_for_readers).collect()
     }
 
@@ -127,7 +145,9 @@ impl Cache {
             .entries
             .iter_mut()
             .filter(|(key, _)| key.kind == *kind && (namespace.is_empty() || key.namespace == *namespace));
-        covered.flat_map(|(_, entry)| entry.invalidate_for_readers()).collect()
+        covered
+            .flat_map(|(_, entry)| entry.invalidate_for_readers())
+            .collect()
     }
 
     pub fn keep_only(&mut self, reader: &ClusterKey, keys: BTreeSet<Key>) {
@@ -182,14 +202,31 @@ mod tests {
     fn watched_secret() -> (Cache, Key, ClusterKey) {
         let mut cache = Cache::default();
         cache.set_watch(&(Kind::Secret, String::new()), WatchState::Up);
-        let key =
-            Key { kind: Kind::Secret, namespace: "ns".into(), name: "tls".into(), metadata_only: false };
-        (cache, key, ClusterKey { namespace: "ns".into(), name: "c".into() })
+        let key = Key {
+            kind: Kind::Secret,
+            namespace: "ns".into(),
+            name: "tls".into(),
+            metadata_only: false,
+        };
+        (
+            cache,
+            key,
+            ClusterKey {
+                namespace: "ns".into(),
+                name: "c".into(),
+            },
+        )
     }
 
     fn read(cache: &mut Cache, key: &Key, reader: &ClusterKey, version: &str) -> bool {
-        let Lookup::Miss { epoch } = cache.look_up(key, reader) else { return false };
-        cache.fill(key, epoch, Some(&mut json!({"metadata": {"resourceVersion": version}})));
+        let Lookup::Miss { epoch } = cache.look_up(key, reader) else {
+            return false;
+        };
+        cache.fill(
+            key,
+            epoch,
+            Some(&mut json!({"metadata": {"resourceVersion": version}})),
+        );
         true
     }
 
@@ -200,7 +237,10 @@ mod tests {
         assert_eq!(cache.changed(Kind::Secret, "ns", "tls", Some("1")), []);
         assert_eq!(cache.changed(Kind::Secret, "ns", "unrelated", Some("2")), []);
         assert!(!read(&mut cache, &key, &cluster, "1"));
-        assert_eq!(cache.changed(Kind::Secret, "ns", "tls", Some("3")), std::slice::from_ref(&cluster));
+        assert_eq!(
+            cache.changed(Kind::Secret, "ns", "tls", Some("3")),
+            std::slice::from_ref(&cluster)
+        );
         assert!(read(&mut cache, &key, &cluster, "3"));
         cache.keep_only(&cluster, BTreeSet::new());
         assert!(cache.entries.is_empty() && cache.read_by.is_empty());
@@ -213,7 +253,11 @@ mod tests {
             panic!("an empty cache had a hit")
         };
         cache.changed(Kind::Secret, "ns", "tls", Some("2"));
-        cache.fill(&key, epoch, Some(&mut json!({"metadata": {"resourceVersion": "1"}})));
+        cache.fill(
+            &key,
+            epoch,
+            Some(&mut json!({"metadata": {"resourceVersion": "1"}})),
+        );
         assert!(read(&mut cache, &key, &cluster, "2"));
     }
 }

@@ -19,7 +19,10 @@ const TAINTS: [&str; 7] = [
 pub fn taints_of(node: &Node) -> Vec<&'static str> {
     let Some(spec) = &node.spec else { return Vec::new() };
     let keeps_pods_off = |key: &&str| {
-        spec.taints.iter().flatten().any(|taint| taint.key == *key && taint.effect != "PreferNoSchedule")
+        spec.taints
+            .iter()
+            .flatten()
+            .any(|taint| taint.key == *key && taint.effect != "PreferNoSchedule")
     };
     let cordon = (spec.unschedulable == Some(true)).then_some(CORDON);
     TAINTS.into_iter().filter(keeps_pods_off).chain(cordon).collect()

@@ -56,7 +56,9 @@ impl ApiError {
 
     pub fn note(&self) -> Note {
         if self.code == 403 && self.message.contains(" cannot ") {
-            Reason::Forbidden.note(format!("{self}. Give the operator's ServiceAccount this permission."))
+            Reason::Forbidden.note(format!(
+                "{self}. Give the operator's ServiceAccount this permission."
+            ))
         } else {
             Reason::ApiError.note(self.to_string())
         }
@@ -70,11 +72,19 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Store {
     pub fn new(client: kube::Client, wake: UnboundedSender<ClusterKey>) -> Arc<Store> {
-        Arc::new(Store { client, cache: Mutex::default(), wake })
+        Arc::new(Store {
+            client,
+            cache: Mutex::default(),
+            wake,
+        })
     }
 
     pub fn for_pass(&self, cluster: ClusterKey) -> Api<'_> {
-        Api { store: self, cluster, read: Mutex::default() }
+        Api {
+            store: self,
+            cluster,
+            read: Mutex::default(),
+        }
     }
 
     pub fn forget(&self, cluster: &ClusterKey) {
@@ -91,8 +101,17 @@ pub struct Api<'a> {
 
 impl Api<'_> {
     fn key(&self, kind: Kind, name: &str) -> Key {
-        let namespace = if kind.is_namespaced() { self.cluster.namespace.clone() } else { String::new() };
-        Key { kind, namespace, name: name.to_owned(), metadata_only: false }
+        let namespace = if kind.is_namespaced() {
+            self.cluster.namespace.clone()
+        } else {
+            String::new()
+        };
+        Key {
+            kind,
+            namespace,
+            name: name.to_owned(),
+            metadata_only: false,
+        }
     }
 
     pub fn cluster(&self) -> &ClusterKey {
@@ -116,15 +135,19 @@ impl Api<'_> {
 
     /// Never transfers the data, which for a CA's Secret is its private key.
     pub async fn get_secret_metadata(&self, namespace: &str, name: &str) -> Result<Option<Value>, ApiError> {
-        let key =
-            Key { namespace: namespace.to_owned(), metadata_only: true, ..self.key(Kind::Secret, name) };
+        let key = Key {
+            namespace: namespace.to_owned(),
+            metadata_only: true,
+            ..self.key(Kind::Secret, name)
+        };
         self.read_through(key).await
     }
 
     /// The Warning events of one object, in the core API's form. They are not cached.
     pub async fn warnings_about(&self, uid: &str) -> Result<Vec<Value>, ApiError> {
-        let filter =
-            ListParams::default().fields(&format!("involvedObject.uid={uid},type=Warning")).limit(100);
+        let filter = ListParams::default()
+            .fields(&format!("involvedObject.uid={uid},type=Warning"))
+            .limit(100);
         let request =
             Request::new(format!("/api/v1/namespaces/{}/events", self.cluster.namespace)).list(&filter);
         let list = self.send("list", &self.key(Kind::Event, ""), request).await?;
@@ -191,9 +214,11 @@ impl Api<'_> {
     }
 
     pub async fn create(&self, kind: Kind, name: &str, body: &Value) -> Result<(), ApiError> {
-        self.write("create", kind, name, |r| r.create(&PostParams::default(), body.to_string().into()))
-            .await
-            .map(drop)
+        self.write("create", kind, name, |r| {
+            r.create(&PostParams::default(), body.to_string().into())
+        })
+        .await
+        .map(drop)
     }
 
     pub async fn delete(
@@ -203,13 +228,23 @@ impl Api<'_> {
         uid: &str,
         grace_seconds: Option<u32>,
     ) -> Result<(), ApiError> {
-        let options = DeleteParams { grace_period_seconds: grace_seconds, ..only(uid) };
-        self.write("delete", kind, name, |r| r.delete(name, &options)).await.map(drop)
+        let options = DeleteParams {
+            grace_period_seconds: grace_seconds,
+            ..only(uid)
+        };
+        self.write("delete", kind, name, |r| r.delete(name, &options))
+            .await
+            .map(drop)
     }
 
     pub async fn evict(&self, pod: &str, uid: &str) -> Result<(), ApiError> {
-        let options = EvictParams { delete_options: Some(only(uid)), ..EvictParams::default() };
-        self.write("evict", Kind::Pod, pod, |r| r.evict(pod, &options)).await.map(drop)
+        let options = EvictParams {
+            delete_options: Some(only(uid)),
+            ..EvictParams::default()
+        };
+        self.write("evict", Kind::Pod, pod, |r| r.evict(pod, &options))
+            .await
+            .map(drop)
     }
 
     async fn write(
@@ -247,14 +282,19 @@ impl Api<'_> {
 type HttpRequest = Result<axum::http::Request<Vec<u8>>, kube::core::request::Error>;
 
 fn only(uid: &str) -> DeleteParams {
-    DeleteParams::background()
-        .preconditions(Preconditions { uid: Some(uid.to_owned()), resource_version: None })
+    DeleteParams::background().preconditions(Preconditions {
+        uid: Some(uid.to_owned()),
+        resource_version: None,
+    })
 }
 
 fn request_for(key: &Key) -> Request {
     let (group, _, plural) = key.kind.resource();
     let root = if group.is_empty() { "api" } else { "apis" };
-    let scope =
-        if key.namespace.is_empty() { String::new() } else { format!("namespaces/{}/", key.namespace) };
+    let scope = if key.namespace.is_empty() {
+        String::new()
+    } else {
+        format!("namespaces/{}/", key.namespace)
+    };
     Request::new(format!("/{root}/{}/{scope}{plural}", key.kind.api_version()))
 }

@@ -38,9 +38,14 @@ pub fn is_filtered_by_label(kind: Kind) -> bool {
 /// Starts the watches for these namespaces or, given none, for the whole Kubernetes cluster. Returns once
 /// each is up or has failed.
 pub async fn watch_all(store: &Arc<Store>, namespaces: &[String]) {
-    let namespaced = OURS.into_iter().chain([Kind::Secret, Kind::ConfigMap, Kind::Issuer]);
+    let namespaced = OURS
+        .into_iter()
+        .chain([Kind::Secret, Kind::ConfigMap, Kind::Issuer]);
     let scopes: Vec<Scope> = match namespaces {
-        [] => namespaced.chain([Kind::ClusterIssuer, Kind::Node]).map(|kind| (kind, String::new())).collect(),
+        [] => namespaced
+            .chain([Kind::ClusterIssuer, Kind::Node])
+            .map(|kind| (kind, String::new()))
+            .collect(),
         _ => namespaced
             .flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace.clone())))
             .collect(),
@@ -64,9 +69,12 @@ async fn keep_watching(store: Arc<Store>, scope: Scope, mut starting: Option<tok
         let failure = loop {
             match events.next().await {
                 Some(Ok(Event::Init)) => {}
-                Some(Ok(Event::InitApply(Sighting { metadata, taints }))) => {
-                    draining.extend(metadata.name.filter(|_| !taints.is_empty()).map(|name| (name, taints)))
-                }
+                Some(Ok(Event::InitApply(Sighting { metadata, taints }))) => draining.extend(
+                    metadata
+                        .name
+                        .filter(|_| !taints.is_empty())
+                        .map(|name| (name, taints)),
+                ),
                 Some(Ok(Event::InitDone)) => {
                     if scope.0 == Kind::Node {
                         lock(&store.cache).draining = std::mem::take(&mut draining);
@@ -81,7 +89,15 @@ async fn keep_watching(store: Arc<Store>, scope: Scope, mut starting: Option<tok
             }
         };
         let code = failure.as_ref().and_then(status_code);
-        set_state(&store, &scope, if code == Some(404) { WatchState::NoSuchKind } else { WatchState::Down });
+        set_state(
+            &store,
+            &scope,
+            if code == Some(404) {
+                WatchState::NoSuchKind
+            } else {
+                WatchState::Down
+            },
+        );
         starting.take();
         match (last_failure.replace(code) == Some(code), code, failure) {
             (false, Some(404), _) => {
@@ -107,13 +123,20 @@ struct Sighting {
 /// No selector matches taints, so Nodes alone are watched whole.
 fn events(store: &Store, scope: &Scope) -> BoxStream<'static, watcher::Result<Event<Sighting>>> {
     if scope.0 == Kind::Node {
-        let seen = |node: Node| Sighting { taints: drains::taints_of(&node), metadata: node.metadata };
+        let seen = |node: Node| Sighting {
+            taints: drains::taints_of(&node),
+            metadata: node.metadata,
+        };
         let nodes = watcher::watcher(kube::Api::all(store.client.clone()), config(scope.0));
         return nodes.map_ok(move |event| map_event(event, seen)).boxed();
     }
-    let seen =
-        |object: PartialObjectMeta<DynamicObject>| Sighting { metadata: object.metadata, taints: Vec::new() };
-    watcher::watcher(api(store, scope), config(scope.0)).map_ok(move |event| map_event(event, seen)).boxed()
+    let seen = |object: PartialObjectMeta<DynamicObject>| Sighting {
+        metadata: object.metadata,
+        taints: Vec::new(),
+    };
+    watcher::watcher(api(store, scope), config(scope.0))
+        .map_ok(move |event| map_event(event, seen))
+        .boxed()
 }
 
 fn map_event<K>(event: Event<K>, seen: impl Fn(K) -> Sighting) -> Event<Sighting> {
@@ -138,7 +161,11 @@ fn api(store: &Store, (kind, namespace): &Scope) -> kube::Api<PartialObjectMeta<
 
 fn config(kind: Kind) -> watcher::Config {
     let config = watcher::Config::default().page_size(PAGE_SIZE);
-    if is_filtered_by_label(kind) { config.labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}")) } else { config }
+    if is_filtered_by_label(kind) {
+        config.labels(&format!("{MANAGED_BY_LABEL}={OPERATOR}"))
+    } else {
+        config
+    }
 }
 
 fn status_code(error: &watcher::Error) -> Option<u16> {
@@ -158,7 +185,10 @@ fn set_state(store: &Store, scope: &Scope, state: WatchState) {
 }
 
 fn changed(store: &Store, kind: Kind, Sighting { metadata, taints }: Sighting, exists: bool) {
-    let (namespace, name) = (metadata.namespace.unwrap_or_default(), metadata.name.unwrap_or_default());
+    let (namespace, name) = (
+        metadata.namespace.unwrap_or_default(),
+        metadata.name.unwrap_or_default(),
+    );
     let mut cache = lock(&store.cache);
     let is_news = match (kind, exists && !taints.is_empty()) {
         (Kind::Node, true) => cache.draining.insert(name.clone(), taints.clone()) != Some(taints),
@@ -168,7 +198,12 @@ fn changed(store: &Store, kind: Kind, Sighting { metadata, taints }: Sighting, e
     if is_news {
         wake(
             store,
-            cache.changed(kind, &namespace, &name, metadata.resource_version.as_deref().filter(|_| exists)),
+            cache.changed(
+                kind,
+                &namespace,
+                &name,
+                metadata.resource_version.as_deref().filter(|_| exists),
+            ),
         );
     }
 }

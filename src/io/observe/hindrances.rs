@@ -36,7 +36,10 @@ impl Reader<'_> {
         let mut still_awaited = BTreeMap::new();
         for (nth, member) in members.filter(|member| is_awaited(member)).enumerate() {
             let key = (member.name.clone(), member.uid().to_owned());
-            let new = Awaited { read_at: later(self.now, SETTLING), hindrance: None };
+            let new = Awaited {
+                read_at: later(self.now, SETTLING),
+                hindrance: None,
+            };
             let mut awaited = known.0.remove(&key).unwrap_or(new);
             if nth < MOST_PODS_READ && self.now >= awaited.read_at {
                 awaited.read_at = later(self.now, READ_AGAIN_AFTER);
@@ -53,13 +56,16 @@ impl Reader<'_> {
 
     async fn hindrance(&self, member: &Member) -> Result<Option<Hindrance>, ApiError> {
         if member.pod.is_none() {
-            let warnings = self.warnings_of(Kind::StatefulSet, &self.spec.names.shard(member.shard)).await?;
+            let warnings = self
+                .warnings_of(Kind::StatefulSet, &self.spec.names.shard(member.shard))
+                .await?;
             let is_about_it = |note: &String| note.contains(&format!("{} ", member.name));
             return Ok(warnings.into_iter().rfind(is_about_it).map(Hindrance::Refused));
         }
         if self.spec.is_persistent() && !member.has_bound_claim {
-            let mut warnings =
-                self.warnings_of(Kind::PersistentVolumeClaim, &names::claim_of(&member.name)).await?;
+            let mut warnings = self
+                .warnings_of(Kind::PersistentVolumeClaim, &names::claim_of(&member.name))
+                .await?;
             if let Some(warning) = warnings.pop() {
                 return Ok(Some(Hindrance::NoVolume(warning)));
             }
@@ -67,18 +73,28 @@ impl Reader<'_> {
         if member.trouble().is_some() {
             return Ok(None);
         }
-        Ok(self.warnings_of(Kind::Pod, &member.name).await?.pop().map(Hindrance::CannotStart))
+        Ok(self
+            .warnings_of(Kind::Pod, &member.name)
+            .await?
+            .pop()
+            .map(Hindrance::CannotStart))
     }
 
     /// The newest comes last. A pod's scheduling is left out, since its own status says whether that still fails.
     async fn warnings_of(&self, kind: Kind, name: &str) -> Result<Vec<String>, ApiError> {
         let object = self.api.get(kind, name).await?.unwrap_or_default();
-        let Some(uid) = object["metadata"]["uid"].as_str() else { return Ok(Vec::new()) };
+        let Some(uid) = object["metadata"]["uid"].as_str() else {
+            return Ok(Vec::new());
+        };
         let mut events = self.api.warnings_about(uid).await?;
         events.retain(|event| event["reason"] != "FailedScheduling");
         events.sort_by_key(|event| time_of(&event["lastTimestamp"]).or(time_of(&event["eventTime"])));
-        let message =
-            |event: &Value| Some(format!("{:.600}", text_of(&event["message"])?.trim_end_matches('.')));
+        let message = |event: &Value| {
+            Some(format!(
+                "{:.600}",
+                text_of(&event["message"])?.trim_end_matches('.')
+            ))
+        };
         Ok(events.iter().filter_map(message).collect())
     }
 }

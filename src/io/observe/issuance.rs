@@ -15,16 +15,23 @@ use crate::spec::{Defaults, Issuer};
 
 impl Reader<'_> {
     pub(super) async fn issuance(&self, defaults: &Defaults) -> Result<Option<Issuance>, Note> {
-        let Some(issuer) = self.spec.issuer() else { return Ok(None) };
+        let Some(issuer) = self.spec.issuer() else {
+            return Ok(None);
+        };
         let name = self.spec.names.certificate();
         let (issuer, issuer_version) = self.issuer(issuer, defaults).await?;
         let certificate = self.certificate(&name).await?;
         let issued = self.secret(&name).await?;
-        let check = self.api.get(Kind::CertificateRequest, &self.spec.names.issuer_check()).await?;
+        let check = self
+            .api
+            .get(Kind::CertificateRequest, &self.spec.names.issuer_check())
+            .await?;
         Ok(Some(Issuance {
             installed: self.api.is_installed(Kind::Certificate),
             issued_ca: issued.and_then(|data| Some(signer(data.get(CA_KEY)?, data.get("tls.crt")?))),
-            check: check.filter(|check| self.renderer.owns(check)).map(|check| issuer_check(&check)),
+            check: check
+                .filter(|check| self.renderer.owns(check))
+                .map(|check| issuer_check(&check)),
             issuer_version: Some(issuer_version),
             issuer,
             certificate,
@@ -53,8 +60,9 @@ impl Reader<'_> {
         let unready = conditions(&object)
             .into_iter()
             .find(|condition| condition.kind == "Ready" && !condition.is_true());
-        let state =
-            unready.map_or(IssuerState::NoKnownFault, |condition| IssuerState::NotReady(condition.message));
+        let state = unready.map_or(IssuerState::NoKnownFault, |condition| {
+            IssuerState::NotReady(condition.message)
+        });
         let Some(name) = object["spec"]["ca"]["secretName"].as_str() else {
             return Ok((state, Err("it is not a CA issuer".into())));
         };
@@ -69,8 +77,11 @@ impl Reader<'_> {
     }
 
     pub(super) async fn certificate(&self, name: &str) -> Result<Option<Certificate>, Note> {
-        let Some(object) =
-            self.api.get(Kind::Certificate, name).await?.filter(|object| self.renderer.owns(object))
+        let Some(object) = self
+            .api
+            .get(Kind::Certificate, name)
+            .await?
+            .filter(|object| self.renderer.owns(object))
         else {
             return Ok(None);
         };
@@ -78,7 +89,12 @@ impl Reader<'_> {
         let mut request = None;
         if status.condition("Issuing").is_some() {
             let next = format!("{name}-{}", status.revision.unwrap_or(0).saturating_add(1));
-            request = self.api.get(Kind::CertificateRequest, &next).await?.as_ref().map(self::request);
+            request = self
+                .api
+                .get(Kind::CertificateRequest, &next)
+                .await?
+                .as_ref()
+                .map(self::request);
         }
         let is_unowned = |secret: &Value| {
             self.renderer.is_labelled(secret) && list_of(&secret["metadata"]["ownerReferences"]).is_empty()
@@ -91,7 +107,12 @@ impl Reader<'_> {
                 .condition("Ready")
                 .is_some_and(|ready| ready.is_true() && ready.observed_generation == generation),
             reissued_for: text_of(&object["metadata"]["annotations"][REISSUED_FOR]),
-            secret_is_unowned: self.api.get(Kind::Secret, name).await?.as_ref().is_some_and(is_unowned),
+            secret_is_unowned: self
+                .api
+                .get(Kind::Secret, name)
+                .await?
+                .as_ref()
+                .is_some_and(is_unowned),
             request,
             status,
         }))
@@ -129,13 +150,17 @@ fn issuer_check(object: &Value) -> IssuerCheck {
     IssuerCheck {
         version: text_of(&object["metadata"]["annotations"][ISSUER_VERSION]).unwrap_or_default(),
         request: request(object),
-        ca: field("ca").zip(field("certificate")).map(|(ca, chain)| signer(&ca, &chain)),
+        ca: field("ca")
+            .zip(field("certificate"))
+            .map(|(ca, chain)| signer(&ca, &chain)),
     }
 }
 
 /// A hash of all that an issuer returned but the leaf. cert-manager writes the same bytes to a request and to a Secret.
 fn signer(ca: &[u8], chain: &[u8]) -> String {
     let chain = String::from_utf8_lossy(chain);
-    let intermediates = chain.split_once("-----END CERTIFICATE-----").map_or("", |(_, rest)| rest);
+    let intermediates = chain
+        .split_once("-----END CERTIFICATE-----")
+        .map_or("", |(_, rest)| rest);
     digest::short(&(String::from_utf8_lossy(ca).trim(), intermediates.trim()))
 }

@@ -26,28 +26,49 @@ impl Reader<'_> {
             Ok(materials) => materials,
             Err(refusal) => return Some(Err(refusal)),
         };
-        [&server].into_iter().chain(&peer).for_each(|material| keyring.add_material(material));
+        [&server]
+            .into_iter()
+            .chain(&peer)
+            .for_each(|material| keyring.add_material(material));
         let roots = |material: &Material| material.roots.iter().map(|(root, _)| root.clone()).collect();
         Some(Ok(Offer {
             roots: roots(&server),
             peer_roots: peer.as_ref().map(roots).unwrap_or_default(),
-            identity: Identity { server: server.leaf, peer: peer.map(|material| material.leaf) },
+            identity: Identity {
+                server: server.leaf,
+                peer: peer.map(|material| material.leaf),
+            },
         }))
     }
 
     async fn materials(&self, tls: &Tls) -> Result<(Material, Option<Material>), Refusal> {
         let (name, data, keys) = match &tls.source {
-            Source::Secret { name, keys } => {
-                (name.clone(), self.required(name, "spec.tls.existingSecret").await?, keys.clone())
-            }
-            Source::Issuer(_) => (self.spec.names.certificate(), self.issued().await?, KeyNames::default()),
+            Source::Secret { name, keys } => (
+                name.clone(),
+                self.required(name, "spec.tls.existingSecret").await?,
+                keys.clone(),
+            ),
+            Source::Issuer(_) => (
+                self.spec.names.certificate(),
+                self.issued().await?,
+                KeyNames::default(),
+            ),
         };
         let bundle = match &tls.ca_bundle {
             Some(bundle) => Some(self.bundle(bundle).await?),
             None => None,
         };
-        let bundle = || bundle.as_ref().map(|(label, bytes)| Entry { label: label.clone(), bytes });
-        let purpose = if tls.peer_secret.is_some() { Purpose::Server } else { Purpose::ServerAndClient };
+        let bundle = || {
+            bundle.as_ref().map(|(label, bytes)| Entry {
+                label: label.clone(),
+                bytes,
+            })
+        };
+        let purpose = if tls.peer_secret.is_some() {
+            Purpose::Server
+        } else {
+            Purpose::ServerAndClient
+        };
         let server = material::judge(&name, &data, &keys, bundle(), purpose, self.now)
             .map_err(|refusal| material::with_advice_for(self.spec.issuer(), refusal))?;
         if let Some(missing) = pki::missing_names(&server.leaf, tls.server_name.as_slice()).first() {
@@ -56,9 +77,18 @@ impl Reader<'_> {
             );
             return Err(Reason::NamesMissing.note(message).into());
         }
-        let Some(name) = &tls.peer_secret else { return Ok((server, None)) };
+        let Some(name) = &tls.peer_secret else {
+            return Ok((server, None));
+        };
         let data = self.required(name, "spec.tls.peerSecret").await?;
-        let peer = material::judge(name, &data, &KeyNames::default(), bundle(), Purpose::Client, self.now)?;
+        let peer = material::judge(
+            name,
+            &data,
+            &KeyNames::default(),
+            bundle(),
+            Purpose::Client,
+            self.now,
+        )?;
         if server.leaf.is_shadowed_by(&peer.leaf.root) || peer.leaf.is_shadowed_by(&server.leaf.root) {
             let message = format!(
                 "The root of Secret {name} has the server root's subject and no key identifier. Give it another subject."
@@ -69,7 +99,9 @@ impl Reader<'_> {
     }
 
     async fn required(&self, name: &str, field: &str) -> Result<SecretData, Refusal> {
-        self.secret(name).await?.ok_or_else(|| missing(Kind::Secret, name, field))
+        self.secret(name)
+            .await?
+            .ok_or_else(|| missing(Kind::Secret, name, field))
     }
 
     async fn issued(&self) -> Result<SecretData, Refusal> {
@@ -87,12 +119,26 @@ impl Reader<'_> {
     async fn bundle(&self, bundle: &CaBundle) -> Result<(String, Vec<u8>), Refusal> {
         let (kind, name) = match &bundle.secret_name {
             Some(name) => (Kind::Secret, name.as_str()),
-            None => (Kind::ConfigMap, bundle.config_map_name.as_deref().unwrap_or_default()),
+            None => (
+                Kind::ConfigMap,
+                bundle.config_map_name.as_deref().unwrap_or_default(),
+            ),
         };
-        let object =
-            self.api.get(kind, name).await?.ok_or_else(|| missing(kind, name, "spec.tls.caBundle"))?;
-        let mut data = if kind == Kind::Secret { secret_data(&object) } else { config_map_data(&object) };
-        let key = bundle.key.as_deref().filter(|key| !key.is_empty()).unwrap_or(CA_KEY);
+        let object = self
+            .api
+            .get(kind, name)
+            .await?
+            .ok_or_else(|| missing(kind, name, "spec.tls.caBundle"))?;
+        let mut data = if kind == Kind::Secret {
+            secret_data(&object)
+        } else {
+            config_map_data(&object)
+        };
+        let key = bundle
+            .key
+            .as_deref()
+            .filter(|key| !key.is_empty())
+            .unwrap_or(CA_KEY);
         match data.remove(key) {
             Some(bytes) => Ok((format!("key {key:?} of {kind} {name}"), bytes)),
             None => Err(material::missing_keys(
@@ -108,11 +154,26 @@ impl Reader<'_> {
     /// Their PEM goes to the keyring, where it can stand in for a bundle that the serving Secret has lost.
     /// A ConfigMap that cannot be read counts as empty: writing it then fails, and that is reported.
     pub(super) async fn published_roots(&self, keyring: &mut Keyring) -> Vec<Root> {
-        let map = self.api.get(Kind::ConfigMap, &self.spec.names.ca_config_map()).await.ok().flatten();
-        let pem = map.as_ref().and_then(|map| map["data"][CA_KEY].as_str()).unwrap_or_default();
-        let roots =
-            pki::read_roots(&Entry { label: String::new(), bytes: pem.as_bytes() }).unwrap_or_default();
-        keyring.roots.extend(roots.iter().map(|(root, pem)| (root.fingerprint.clone(), pem.clone())));
+        let map = self
+            .api
+            .get(Kind::ConfigMap, &self.spec.names.ca_config_map())
+            .await
+            .ok()
+            .flatten();
+        let pem = map
+            .as_ref()
+            .and_then(|map| map["data"][CA_KEY].as_str())
+            .unwrap_or_default();
+        let roots = pki::read_roots(&Entry {
+            label: String::new(),
+            bytes: pem.as_bytes(),
+        })
+        .unwrap_or_default();
+        keyring.roots.extend(
+            roots
+                .iter()
+                .map(|(root, pem)| (root.fingerprint.clone(), pem.clone())),
+        );
         roots.into_iter().map(|(root, _)| root).collect()
     }
 }
@@ -128,6 +189,8 @@ fn config_map_data(map: &serde_json::Value) -> SecretData {
 
 fn missing(kind: Kind, name: &str, field: &str) -> Refusal {
     Reason::SecretMissing
-        .note(format!("{kind} {name} does not exist in this namespace. Create it, or mend {field}."))
+        .note(format!(
+            "{kind} {name} does not exist in this namespace. Create it, or mend {field}."
+        ))
         .into()
 }

@@ -65,7 +65,10 @@ pub async fn observe(
     let mut keyring = Keyring::default();
     let stored = state::read(
         api,
-        Renderer { spec: &Spec::check(cluster, None, defaults), uid },
+        Renderer {
+            spec: &Spec::check(cluster, None, defaults),
+            uid,
+        },
         recollection,
         &mut keyring,
     )
@@ -73,7 +76,12 @@ pub async fn observe(
     let mut state = stored.state;
     let mut spec = Spec::check(cluster, state.tls.as_ref(), defaults);
     spec.hides_users |= state.hides_users;
-    let reader = Reader { api, renderer: Renderer { spec: &spec, uid }, spec: &spec, now: Timestamp::now() };
+    let reader = Reader {
+        api,
+        renderer: Renderer { spec: &spec, uid },
+        spec: &spec,
+        now: Timestamp::now(),
+    };
     if state.transport.is_none() {
         reader.check_services_are_free().await?;
     }
@@ -118,9 +126,17 @@ pub async fn observe(
         state,
     };
     snapshot.spec.platform_assigns_ids = reader.platform_assigns_ids(&snapshot).await?;
-    reader.add_hindrances(&mut snapshot.shards, &mut recollection.hindrances).await;
+    reader
+        .add_hindrances(&mut snapshot.shards, &mut recollection.hindrances)
+        .await;
     let dialer = nodes::dialer(&snapshot, &keyring);
     let connections = nodes::ask_all(&mut snapshot, &dialer, resolver).await;
     snapshot.now = Timestamp::now();
-    Ok(Observation { snapshot, keyring, connections, dialer, serving_version: stored.version })
+    Ok(Observation {
+        snapshot,
+        keyring,
+        connections,
+        dialer,
+        serving_version: stored.version,
+    })
 }

@@ -21,9 +21,19 @@ pub async fn ask_all(
     dialer: &Dialer,
     resolver: &Resolver,
 ) -> BTreeMap<String, Connection> {
-    let answers = join_all(snapshot.members().map(|member| ask(snapshot, member, dialer, resolver))).await;
+    let answers = join_all(
+        snapshot
+            .members()
+            .map(|member| ask(snapshot, member, dialer, resolver)),
+    )
+    .await;
     let mut connections = BTreeMap::new();
-    for (member, answer) in snapshot.shards.iter_mut().flat_map(|shard| &mut shard.members).zip(answers) {
+    for (member, answer) in snapshot
+        .shards
+        .iter_mut()
+        .flat_map(|shard| &mut shard.members)
+        .zip(answers)
+    {
         member.node = answer.map(|(connection, node, dns)| {
             connections.insert(member.name.clone(), connection);
             member.dns = dns;
@@ -39,15 +49,30 @@ async fn ask(
     dialer: &Dialer,
     resolver: &Resolver,
 ) -> Result<(Connection, Node, Dns), String> {
-    let (pod, ip) = member.pod.as_ref().and_then(|pod| Some((pod, pod.ip?))).ok_or("it is not running")?;
+    let (pod, ip) = member
+        .pod
+        .as_ref()
+        .and_then(|pod| Some((pod, pod.ip?)))
+        .ok_or("it is not running")?;
     if pod.running_since.is_none() && member.is_terminating() {
         return Err("it has stopped".into());
     }
     let in_transit = pod.running_since.is_none() || member.is_terminating();
-    let connection =
-        dialer.dial(ip, if in_transit { CONNECT_TIMEOUT_IN_TRANSIT } else { CONNECT_TIMEOUT }).await?;
+    let connection = dialer
+        .dial(
+            ip,
+            if in_transit {
+                CONNECT_TIMEOUT_IN_TRANSIT
+            } else {
+                CONNECT_TIMEOUT
+            },
+        )
+        .await?;
     let is_new = member.started_lately(s.now) || !member.is_ready();
-    let node = connection.describe(is_new).await.map_err(|error| error.to_string())?;
+    let node = connection
+        .describe(is_new)
+        .await
+        .map_err(|error| error.to_string())?;
     // The password has shown that it is of this cluster, but an address may have passed to a sibling.
     if node.myself.pod.as_ref() != Some(&member.name) {
         return Err("another node has its address".into());
@@ -68,15 +93,36 @@ async fn ask(
 pub fn dialer(s: &Snapshot, keyring: &Keyring) -> Dialer {
     let state = &s.state;
     let offered = s.valid_offer().map(|offer| &offer.identity);
-    let ours = state.identities().chain(offered).map(|identity| &identity.server.fingerprint);
-    let deployed = state.deployed.iter().chain(ours).chain(&s.remains.leaves).cloned().collect();
+    let ours = state
+        .identities()
+        .chain(offered)
+        .map(|identity| &identity.server.fingerprint);
+    let deployed = state
+        .deployed
+        .iter()
+        .chain(ours)
+        .chain(&s.remains.leaves)
+        .cloned()
+        .collect();
 
-    let as_a_node =
-        state.identity.iter().chain(&state.earlier).chain(offered.filter(|_| state.identity.is_none()));
-    let as_a_node = as_a_node
-        .filter_map(|identity| keyring.leaves.get(&identity.peer.as_ref().unwrap_or(&identity.server).id));
-    let identities: Vec<_> = [&keyring.operator_identity].into_iter().chain(as_a_node).collect();
-    let former = keyring.passwords.values().filter(|password| **password != keyring.operator_password);
+    let as_a_node = state
+        .identity
+        .iter()
+        .chain(&state.earlier)
+        .chain(offered.filter(|_| state.identity.is_none()));
+    let as_a_node = as_a_node.filter_map(|identity| {
+        keyring
+            .leaves
+            .get(&identity.peer.as_ref().unwrap_or(&identity.server).id)
+    });
+    let identities: Vec<_> = [&keyring.operator_identity]
+        .into_iter()
+        .chain(as_a_node)
+        .collect();
+    let former = keyring
+        .passwords
+        .values()
+        .filter(|password| **password != keyring.operator_password);
     let mut logins = Vec::new();
     for password in [&keyring.operator_password].into_iter().chain(former) {
         let mut names = Naming::Both.names_of(InternalUser::Operator, password);
@@ -98,8 +144,14 @@ fn endpoints(s: &Snapshot) -> Vec<Endpoint> {
     let mut endpoints = Vec::new();
     for transport in transports {
         for endpoint in [
-            Endpoint { port: transport.tls_port, tls: true },
-            Endpoint { port: transport.plain_port, tls: false },
+            Endpoint {
+                port: transport.tls_port,
+                tls: true,
+            },
+            Endpoint {
+                port: transport.plain_port,
+                tls: false,
+            },
         ] {
             if endpoint.port != 0 && !endpoints.contains(&endpoint) {
                 endpoints.push(endpoint);
@@ -109,7 +161,13 @@ fn endpoints(s: &Snapshot) -> Vec<Endpoint> {
     // In mid-switch a port may speak either. TLS turns plaintext away at once, but plaintext leaves TLS waiting.
     if s.state.switched_at.is_none() {
         let all = endpoints.clone();
-        endpoints.sort_by_key(|endpoint| endpoint.tls && all.contains(&Endpoint { tls: false, ..*endpoint }));
+        endpoints.sort_by_key(|endpoint| {
+            endpoint.tls
+                && all.contains(&Endpoint {
+                    tls: false,
+                    ..*endpoint
+                })
+        });
     }
     endpoints
 }

@@ -23,7 +23,10 @@ struct TemplateHashes<'a> {
 
 impl TemplateHashes<'_> {
     fn of(set: &Value) -> TemplateHashes<'_> {
-        TemplateHashes { current: set["status"]["updateRevision"].as_str(), same: same_templates(set) }
+        TemplateHashes {
+            current: set["status"]["updateRevision"].as_str(),
+            same: same_templates(set),
+        }
     }
 }
 
@@ -32,7 +35,12 @@ impl Reader<'_> {
         let mut count = self.spec.shards.max(state.shards);
         // There may be more, if the serving Secret was lost.
         let is_ours = |set: Value| self.renderer.owns(&set);
-        while self.api.get(Kind::StatefulSet, &self.spec.names.shard(count)).await?.is_some_and(is_ours) {
+        while self
+            .api
+            .get(Kind::StatefulSet, &self.spec.names.shard(count))
+            .await?
+            .is_some_and(is_ours)
+        {
             count += 1;
         }
         try_join_all((0..count).map(|index| self.shard(index, state))).await
@@ -42,7 +50,11 @@ impl Reader<'_> {
         let name = self.spec.names.shard(index);
         // In a running cluster a stranger's StatefulSet stops only the step that would write it.
         let set = match state.transport {
-            Some(_) => self.api.get(Kind::StatefulSet, &name).await?.filter(|set| self.renderer.owns(set)),
+            Some(_) => self
+                .api
+                .get(Kind::StatefulSet, &name)
+                .await?
+                .filter(|set| self.renderer.owns(set)),
             None => self.ours(Kind::StatefulSet, &name).await?,
         };
         let workload = match &set {
@@ -63,13 +75,20 @@ impl Reader<'_> {
             members.push(member);
         }
         members.truncate(last_needed as usize);
-        Ok(Shard { index, workload, members })
+        Ok(Shard {
+            index,
+            workload,
+            members,
+        })
     }
 
     async fn workload(&self, index: u32, set: &Value) -> Result<Workload, Note> {
         let template = &set["spec"]["template"];
         Ok(Workload {
-            size: set["spec"]["replicas"].as_u64().and_then(|size| size.try_into().ok()).unwrap_or(0),
+            size: set["spec"]["replicas"]
+                .as_u64()
+                .and_then(|size| size.try_into().ok())
+                .unwrap_or(0),
             pod_inputs: text_of(&set["metadata"]["annotations"][POD_INPUTS]).unwrap_or_default(),
             outdated: !is_applied(&self.renderer.shard_shell(index), set)
                 || !is_applied(&self.renderer.template_metadata(index), &template["metadata"]),
@@ -81,7 +100,11 @@ impl Reader<'_> {
 
     async fn member(&self, shard: u32, ordinal: u32, hashes: &TemplateHashes<'_>) -> Result<Member, Note> {
         let name = self.spec.names.pod(shard, ordinal);
-        let pod = self.api.get(Kind::Pod, &name).await?.filter(|pod| self.renderer.is_labelled(pod));
+        let pod = self
+            .api
+            .get(Kind::Pod, &name)
+            .await?
+            .filter(|pod| self.renderer.is_labelled(pod));
         let claim = self.bound_claim(&name).await?;
         let claim_too_small = pod.is_some() && claim.as_ref().is_some_and(|claim| self.is_too_small(claim));
         let pod = pod.map(|pod| self.pod(&pod, hashes));
@@ -101,12 +124,19 @@ impl Reader<'_> {
     fn pod(&self, pod: &Value, hashes: &TemplateHashes) -> Pod {
         let (metadata, status) = (&pod["metadata"], &pod["status"]);
         let condition = |kind: &str| {
-            list_of(&status["conditions"]).iter().find(|c| c["type"] == kind).unwrap_or(&Value::Null)
+            list_of(&status["conditions"])
+                .iter()
+                .find(|c| c["type"] == kind)
+                .unwrap_or(&Value::Null)
         };
         let containers = list_of(&status["containerStatuses"]);
-        let server =
-            containers.iter().find(|container| container["name"] == SERVER_CONTAINER).unwrap_or(&Value::Null);
-        let hash = metadata["labels"][TEMPLATE_HASH_LABEL].as_str().unwrap_or_default();
+        let server = containers
+            .iter()
+            .find(|container| container["name"] == SERVER_CONTAINER)
+            .unwrap_or(&Value::Null);
+        let hash = metadata["labels"][TEMPLATE_HASH_LABEL]
+            .as_str()
+            .unwrap_or_default();
         let is_the_same = hashes.same.contains(&hash);
         let template_current = is_the_same || hashes.current.is_none_or(|current| current == hash);
         // A broken sidecar must stop a rollout, but not the rollout that mends it.
@@ -118,9 +148,15 @@ impl Reader<'_> {
             time_of(&condition("Ready")["lastTransitionTime"]).or(time_of(&metadata["creationTimestamp"]));
         let unscheduled =
             Some(condition("PodScheduled")).filter(|scheduled| scheduled["reason"] == "Unschedulable");
-        let unscheduled = unscheduled
-            .map(|why| format!("cannot be scheduled: {:.500}", why["message"].as_str().unwrap_or_default()));
-        let mount = metadata["annotations"][MOUNT_REFRESHED].as_str().and_then(|value| value.split_once(' '));
+        let unscheduled = unscheduled.map(|why| {
+            format!(
+                "cannot be scheduled: {:.500}",
+                why["message"].as_str().unwrap_or_default()
+            )
+        });
+        let mount = metadata["annotations"][MOUNT_REFRESHED]
+            .as_str()
+            .and_then(|value| value.split_once(' '));
         Pod {
             uid: text_of(&metadata["uid"]).unwrap_or_default(),
             ip: status["podIP"].as_str().and_then(|ip| ip.parse().ok()),
@@ -133,9 +169,15 @@ impl Reader<'_> {
                 .or_else(|| containers.iter().find_map(trouble))
                 .filter(|_| metadata["deletionTimestamp"].is_null()),
             mount: mount.and_then(|(revision, at)| {
-                Some(MountRefresh { revision: revision.to_owned(), at: at.parse().ok()? })
+                Some(MountRefresh {
+                    revision: revision.to_owned(),
+                    at: at.parse().ok()?,
+                })
             }),
-            due_hash: hashes.current.filter(|current| is_the_same && *current != hash).map(str::to_owned),
+            due_hash: hashes
+                .current
+                .filter(|current| is_the_same && *current != hash)
+                .map(str::to_owned),
             template_current,
             is_in_service,
         }
@@ -143,20 +185,29 @@ impl Reader<'_> {
 
     /// A pod that tolerates the taint is not evicted, and its successor could land on the same node.
     fn is_draining(&self, pod: &Value) -> bool {
-        let tolerations = self.spec.written.scheduling.iter().flat_map(|s| s.tolerations.iter().flatten());
+        let tolerations = self
+            .spec
+            .written
+            .scheduling
+            .iter()
+            .flat_map(|s| s.tolerations.iter().flatten());
         let is_tolerated = |taint: &str| {
-            let mut keys =
-                tolerations.clone().map(|toleration| toleration.0.get("key").and_then(Value::as_str));
+            let mut keys = tolerations
+                .clone()
+                .map(|toleration| toleration.0.get("key").and_then(Value::as_str));
             taint != CORDON && keys.any(|key| key.is_none_or(|key| key.is_empty() || key == taint))
         };
-        let taints = pod["spec"]["nodeName"].as_str().map(|node| self.api.drain_taints(node));
+        let taints = pod["spec"]["nodeName"]
+            .as_str()
+            .map(|node| self.api.drain_taints(node));
         taints.into_iter().flatten().any(|taint| !is_tolerated(taint))
     }
 }
 
 fn memory_limit(pod: &Value) -> Option<u64> {
-    let server =
-        list_of(&pod["spec"]["containers"]).iter().find(|container| container["name"] == SERVER_CONTAINER)?;
+    let server = list_of(&pod["spec"]["containers"])
+        .iter()
+        .find(|container| container["name"] == SERVER_CONTAINER)?;
     bytes(server["resources"]["limits"]["memory"].as_str()?)
         .map(|bytes| bytes as u64)
         .filter(|bytes| *bytes > 0)

@@ -28,8 +28,10 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// A new cluster starts nothing while another object has the name of one of its Services.
     pub async fn check_services_are_free(&self) -> Result<(), Note> {
-        self.ours(Kind::Service, &self.spec.names.headless_service()).await?;
-        self.ours(Kind::Service, &self.spec.names.client_service()).await?;
+        self.ours(Kind::Service, &self.spec.names.headless_service())
+            .await?;
+        self.ours(Kind::Service, &self.spec.names.client_service())
+            .await?;
         Ok(())
     }
 
@@ -72,7 +74,12 @@ pub fn secret_data(secret: &Value) -> SecretData {
 pub fn decoded(entries: &Value) -> SecretData {
     let entry =
         |(key, value): (&String, &Value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?));
-    entries.as_object().into_iter().flatten().filter_map(entry).collect()
+    entries
+        .as_object()
+        .into_iter()
+        .flatten()
+        .filter_map(entry)
+        .collect()
 }
 
 pub fn text_of(value: &Value) -> Option<String> {

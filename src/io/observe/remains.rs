@@ -18,10 +18,18 @@ impl Reader<'_> {
         published: &[Root],
     ) -> Result<Remains, Note> {
         let tls = status.tls.clone().unwrap_or_default();
-        let retire_after = self.spec.tls.as_ref().map(|tls| tls.retire_after).unwrap_or_default();
+        let retire_after = self
+            .spec
+            .tls
+            .as_ref()
+            .map(|tls| tls.retire_after)
+            .unwrap_or_default();
         let root = |shown: &TrustStatus| {
             Some(TrustedRoot {
-                root: published.iter().find(|root| root.fingerprint == shown.fingerprint)?.clone(),
+                root: published
+                    .iter()
+                    .find(|root| root.fingerprint == shown.fingerprint)?
+                    .clone(),
                 unused_since: shown.retire_at.map(|at| later(at, -retire_after)),
                 ..TrustedRoot::default()
             })
@@ -30,11 +38,16 @@ impl Reader<'_> {
         let mut leaves: Vec<String> = shown.chain(tls.fingerprint).collect();
         leaves.sort();
         leaves.dedup();
-        let service = self.ours(Kind::Service, &self.spec.names.client_service()).await?.unwrap_or_default();
+        let service = self
+            .ours(Kind::Service, &self.spec.names.client_service())
+            .await?
+            .unwrap_or_default();
         Ok(Remains {
             had_tls: tls.mode.is_some_and(|mode| mode != TlsMode::Plaintext),
             had_plaintext: matches!(tls.mode, Some(TlsMode::Plaintext | TlsMode::Mixed)),
-            port: service["spec"]["ports"][0]["port"].as_u64().and_then(|port| port.try_into().ok()),
+            port: service["spec"]["ports"][0]["port"]
+                .as_u64()
+                .and_then(|port| port.try_into().ok()),
             had_formed: status::has_served(status),
             roots: tls.trust.iter().filter_map(root).collect(),
             image: self.running_image().await?.unwrap_or_default(),
@@ -44,7 +57,10 @@ impl Reader<'_> {
 
     /// Without it the operator's default would take its place, and might restart every pod.
     async fn running_image(&self) -> Result<Option<String>, Note> {
-        let set = self.ours(Kind::StatefulSet, &self.spec.names.shard(0)).await?.unwrap_or_default();
+        let set = self
+            .ours(Kind::StatefulSet, &self.spec.names.shard(0))
+            .await?
+            .unwrap_or_default();
         let mut containers = list_of(&set["spec"]["template"]["spec"]["containers"]).iter();
         Ok(containers
             .find(|container| container["name"] == SERVER_CONTAINER)

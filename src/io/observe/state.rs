@@ -29,7 +29,9 @@ pub async fn read(
 ) -> Result<Stored, Note> {
     let names = &renderer.spec.names;
     let secret = ours(api, renderer, Kind::Secret, &names.serving_secret()).await?;
-    let version = secret.as_ref().and_then(|secret| text_of(&secret["metadata"]["resourceVersion"]));
+    let version = secret
+        .as_ref()
+        .and_then(|secret| text_of(&secret["metadata"]["resourceVersion"]));
     let files = secret.as_ref().map(secret_data).unwrap_or_default();
     let mut state = open(&files, keyring).map_err(|format| {
         let name = names.serving_secret();
@@ -54,7 +56,11 @@ pub async fn read(
         let copy = text(&own, EXPORTER_PASSWORD_KEY).filter(|password| !password.is_empty());
         keyring.exporter_password = copy.map_or_else(new_password, Ok)?;
     }
-    Ok(Stored { state, version, credentials })
+    Ok(Stored {
+        state,
+        version,
+        credentials,
+    })
 }
 
 fn text(data: &SecretData, key: &str) -> Option<String> {
@@ -63,31 +69,48 @@ fn text(data: &SecretData, key: &str) -> Option<String> {
 
 /// A state that cannot be read whole counts as none. The error is an unknown format.
 fn open(files: &SecretData, keyring: &mut Keyring) -> Result<StoredState, u64> {
-    let json: serde_json::Value =
-        files.get(STATE_KEY).and_then(|json| serde_json::from_slice(json).ok()).unwrap_or_default();
+    let json: serde_json::Value = files
+        .get(STATE_KEY)
+        .and_then(|json| serde_json::from_slice(json).ok())
+        .unwrap_or_default();
     if let Some(format) = json["format"].as_u64().filter(|format| *format > FORMAT.into()) {
         return Err(format);
     }
     // Every field has a default, and that of `users` would let anyone in.
     let has_logins = json["settings"]["users"].is_object() && json["settings"]["config"].is_object();
-    let state: StoredState = serde_json::from_value(json).ok().filter(|_| has_logins).unwrap_or_default();
-    let passwords: Option<Vec<String>> =
-        files.get(PASSWORDS_KEY).and_then(|json| serde_json::from_slice(json).ok());
-    passwords.iter().flatten().for_each(|password| keyring.add_password(password));
+    let state: StoredState = serde_json::from_value(json)
+        .ok()
+        .filter(|_| has_logins)
+        .unwrap_or_default();
+    let passwords: Option<Vec<String>> = files
+        .get(PASSWORDS_KEY)
+        .and_then(|json| serde_json::from_slice(json).ok());
+    passwords
+        .iter()
+        .flatten()
+        .for_each(|password| keyring.add_password(password));
     if let Some(password) = text(files, EXPORTER_PASSWORD_KEY) {
         keyring.exporter_password = password;
     }
 
     for (name, bytes) in files.iter().filter(|(name, _)| name.starts_with("trust-")) {
-        let roots = pki::read_roots(&Entry { label: name.clone(), bytes }).unwrap_or_default();
-        keyring.roots.extend(roots.into_iter().map(|(root, pem)| (root.fingerprint, pem)));
+        let roots = pki::read_roots(&Entry {
+            label: name.clone(),
+            bytes,
+        })
+        .unwrap_or_default();
+        keyring
+            .roots
+            .extend(roots.into_iter().map(|(root, pem)| (root.fingerprint, pem)));
     }
     for leaf in state.identities().flat_map(Identity::leaves) {
         if let Some((chain_pem, key_pem)) =
             text(files, &certificate_file(&leaf.id)).zip(text(files, &key_file(&leaf.id)))
             && pki::is_intact(&leaf.id, &chain_pem, &key_pem)
         {
-            keyring.leaves.insert(leaf.id.clone(), KeyPair { chain_pem, key_pem });
+            keyring
+                .leaves
+                .insert(leaf.id.clone(), KeyPair { chain_pem, key_pem });
         }
     }
     Ok(state)
@@ -96,8 +119,9 @@ fn open(files: &SecretData, keyring: &mut Keyring) -> Result<StoredState, u64> {
 /// Leaves out of the state what the keyring has no files for. Returns whether it had all.
 pub fn drop_missing_files(state: &mut StoredState, keyring: &Keyring) -> bool {
     let before = (state.identities().count(), state.roots.len());
-    let lost_roots =
-        state.roots.extract_if(.., |trusted| !keyring.roots.contains_key(&trusted.root.fingerprint));
+    let lost_roots = state.roots.extract_if(.., |trusted| {
+        !keyring.roots.contains_key(&trusted.root.fingerprint)
+    });
     let lost_roots: Vec<_> = lost_roots.map(|trusted| trusted.root).collect();
     let is_whole = |identity: &Identity| {
         identity.leaves().all(|leaf| {
@@ -115,26 +139,47 @@ pub fn drop_missing_files(state: &mut StoredState, keyring: &Keyring) -> bool {
 fn credentials(own: &SecretData, state: &StoredState, keyring: &mut Keyring) -> Result<Credentials, Note> {
     let now = Timestamp::now();
     let stored_password = text(own, PASSWORD_KEY).filter(|password| !password.is_empty());
-    let copy = state.passwords.first().and_then(|hash| keyring.passwords.get(hash)).cloned();
+    let copy = state
+        .passwords
+        .first()
+        .and_then(|hash| keyring.passwords.get(hash))
+        .cloned();
     let password = stored_password.clone().or(copy).map_or_else(new_password, Ok)?;
 
     let judge = |cert: &[u8], key: &[u8]| {
-        let entry = |bytes| Entry { label: "the operator's certificate".into(), bytes };
+        let entry = |bytes| Entry {
+            label: "the operator's certificate".into(),
+            bytes,
+        };
         let material = pki::intake(
-            &Input { cert: entry(cert), key: entry(key), cas: Vec::new(), purpose: Purpose::Client },
+            &Input {
+                cert: entry(cert),
+                key: entry(key),
+                cas: Vec::new(),
+                purpose: Purpose::Client,
+            },
             now,
         );
         material.ok().filter(|material| material.leaf.is_self_signed())
     };
-    let stored_identity = own.get("tls.crt").zip(own.get("tls.key")).and_then(|(cert, key)| judge(cert, key));
+    let stored_identity = own
+        .get("tls.crt")
+        .zip(own.get("tls.key"))
+        .and_then(|(cert, key)| judge(cert, key));
     let stored = stored_password.is_some() && stored_identity.is_some();
-    let generate =
-        || pki::operator_identity(now).ok().and_then(|(cert, key)| judge(cert.as_bytes(), key.as_bytes()));
+    let generate = || {
+        pki::operator_identity(now)
+            .ok()
+            .and_then(|(cert, key)| judge(cert.as_bytes(), key.as_bytes()))
+    };
     let identity = stored_identity.or_else(generate).ok_or_else(no_randomness)?;
 
     keyring.add_material(&identity);
     keyring.add_password(&password);
-    keyring.operator_identity = KeyPair { chain_pem: identity.chain_pem, key_pem: identity.key_pem };
+    keyring.operator_identity = KeyPair {
+        chain_pem: identity.chain_pem,
+        key_pem: identity.key_pem,
+    };
     let credentials = Credentials {
         stored,
         password: crate::model::digest::sha256(&password),

@@ -51,8 +51,12 @@ fn last_words(log: &str) -> String {
         Some(quoted) => format!("{}:", quoted.split(' ').next().unwrap_or_default()),
         None => line.to_owned(),
     };
-    let lines: Vec<_> =
-        log.lines().filter(|line| !line.trim().is_empty()).map(without_prefix).map(redacted).collect();
+    let lines: Vec<_> = log
+        .lines()
+        .filter(|line| !line.trim().is_empty())
+        .map(without_prefix)
+        .map(redacted)
+        .collect();
     lines[lines.len().saturating_sub(2)..].join(" ")
 }
 

@@ -29,7 +29,9 @@ impl Reader<'_> {
     }
 
     async fn rules(&self, user: &User) -> Result<Vec<String>, Note> {
-        let Some(passwords) = &user.passwords else { return Ok(user.rules.clone()) };
+        let Some(passwords) = &user.passwords else {
+            return Ok(user.rules.clone());
+        };
         let hashes = password_rules(&user.name, passwords, self.secret(&passwords.secret).await?)?;
         Ok([hashes, user.rules.clone()].concat())
     }
@@ -46,12 +48,19 @@ impl Reader<'_> {
                 .collect(),
             Err(_) => state.client_secrets.clone(),
         };
-        let unwanted = state.client_secrets.iter().filter(|(secret, _)| !wanted.contains_key(*secret));
+        let unwanted = state
+            .client_secrets
+            .iter()
+            .filter(|(secret, _)| !wanted.contains_key(*secret));
         let mut clients = Vec::new();
         for (secret, user) in wanted.iter().chain(unwanted) {
             let name = self.spec.names.user_certificate(user);
             let moved = !wanted.contains_key(secret) && wanted.values().any(|other| other == user);
-            let copy = self.api.get(Kind::Secret, secret).await?.filter(|copy| self.renderer.owns(copy));
+            let copy = self
+                .api
+                .get(Kind::Secret, secret)
+                .await?
+                .filter(|copy| self.renderer.owns(copy));
             let copied = self.client_leaf(copy.as_ref().map(secret_data), state, keyring);
             clients.push(ClientCertificate {
                 user: user.clone(),
@@ -64,8 +73,10 @@ impl Reader<'_> {
             });
         }
         // A Secret that passed from one user to another leaves the first one's Certificate behind.
-        for (secret, user) in
-            state.client_secrets.iter().filter(|(_, user)| !wanted.values().any(|other| other == *user))
+        for (secret, user) in state
+            .client_secrets
+            .iter()
+            .filter(|(_, user)| !wanted.values().any(|other| other == *user))
         {
             if wanted.contains_key(secret) {
                 let secret = self.spec.names.user_certificate(user);
@@ -89,8 +100,11 @@ impl Reader<'_> {
     ) -> Option<Leaf> {
         // An issuer may return only its intermediate, and then the root is one of the cluster's.
         let roots = keyring.bundle(state.roots.iter().map(|trusted| &*trusted.root.fingerprint))?;
-        let roots = Some(Entry { label: String::new(), bytes: roots.as_bytes() })
-            .filter(|entry| !entry.bytes.is_empty());
+        let roots = Some(Entry {
+            label: String::new(),
+            bytes: roots.as_bytes(),
+        })
+        .filter(|entry| !entry.bytes.is_empty());
         let material =
             material::judge("", &data?, &KeyNames::default(), roots, Purpose::Client, self.now).ok()?;
         keyring.add_material(&material);
@@ -103,19 +117,29 @@ fn password_rules(user: &str, passwords: &Passwords, data: Option<SecretData>) -
     let refuse =
         |why: String| Reason::UserSecretMissing.note(format!("User {user:?} has no password: {why}"));
     let mut data = data.ok_or_else(|| {
-        refuse(format!("Secret {secret} does not exist. Create it, or mend passwordSecret."))
+        refuse(format!(
+            "Secret {secret} does not exist. Create it, or mend passwordSecret."
+        ))
     })?;
     data.retain(|_, password| !password.trim_ascii().is_empty());
-    let missing: Vec<&str> =
-        passwords.keys.iter().map(String::as_str).filter(|key| !data.contains_key(*key)).collect();
+    let missing: Vec<&str> = passwords
+        .keys
+        .iter()
+        .map(String::as_str)
+        .filter(|key| !data.contains_key(*key))
+        .collect();
     if !missing.is_empty() {
         let fix = "Add a password there, or mend passwordSecret.keys.";
-        return Err(refuse(material::missing_keys(&format!("Secret {secret}"), missing, &data, fix).message));
+        return Err(refuse(
+            material::missing_keys(&format!("Secret {secret}"), missing, &data, fix).message,
+        ));
     }
     // `echo` leaves a line break that some clients send and others strip, so both forms log in.
     let stored = passwords.keys.iter().filter_map(|key| data.get(key));
     let forms = stored.flat_map(|password| {
-        let line = password.strip_suffix(b"\n").map(|line| line.strip_suffix(b"\r").unwrap_or(line));
+        let line = password
+            .strip_suffix(b"\n")
+            .map(|line| line.strip_suffix(b"\r").unwrap_or(line));
         [password.as_slice()].into_iter().chain(line)
     });
     Ok(forms.map(|password| format!("#{}", sha256(password))).collect())

@@ -28,13 +28,26 @@ impl Reader<'_> {
     }
 
     pub(super) async fn bound_claim(&self, pod: &str) -> Result<Option<Value>, Note> {
-        if self.spec.is_persistent() { Ok(self.claim(pod).await?.filter(is_bound)) } else { Ok(None) }
+        if self.spec.is_persistent() {
+            Ok(self.claim(pod).await?.filter(is_bound))
+        } else {
+            Ok(None)
+        }
     }
 
     pub(super) fn is_too_small(&self, claim: &Value) -> bool {
-        let requested = claim["spec"]["resources"]["requests"]["storage"].as_str().and_then(quantity::bytes);
-        let wanted = self.spec.written.persistence.as_ref().and_then(|wanted| quantity::bytes(&wanted.size));
-        requested.zip(wanted).is_some_and(|(requested, wanted)| requested < wanted)
+        let requested = claim["spec"]["resources"]["requests"]["storage"]
+            .as_str()
+            .and_then(quantity::bytes);
+        let wanted = self
+            .spec
+            .written
+            .persistence
+            .as_ref()
+            .and_then(|wanted| quantity::bytes(&wanted.size));
+        requested
+            .zip(wanted)
+            .is_some_and(|(requested, wanted)| requested < wanted)
     }
 
     pub(super) async fn claims_of_other_class(
@@ -64,7 +77,10 @@ impl Reader<'_> {
     }
 
     async fn claim(&self, pod: &str) -> Result<Option<Value>, Note> {
-        Ok(self.api.get(Kind::PersistentVolumeClaim, &names::claim_of(pod)).await?)
+        Ok(self
+            .api
+            .get(Kind::PersistentVolumeClaim, &names::claim_of(pod))
+            .await?)
     }
 }
 

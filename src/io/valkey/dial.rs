@@ -60,15 +60,27 @@ impl Dialer {
         logins: Vec<(String, String)>,
     ) -> Dialer {
         let uses_tls = endpoints.iter().any(|endpoint| endpoint.tls);
-        let tls = if uses_tls { client_configs(deployed, identities) } else { Vec::new() };
-        Dialer { endpoints, tls, logins }
+        let tls = if uses_tls {
+            client_configs(deployed, identities)
+        } else {
+            Vec::new()
+        };
+        Dialer {
+            endpoints,
+            tls,
+            logins,
+        }
     }
 
     /// The error is for people, and the same from one pass to the next.
     pub async fn dial(&self, ip: IpAddr, patience: Duration) -> Result<Connection, String> {
         let mut failure = None;
         for endpoint in &self.endpoints {
-            let configs: Vec<_> = if endpoint.tls { self.tls.iter().map(Some).collect() } else { vec![None] };
+            let configs: Vec<_> = if endpoint.tls {
+                self.tls.iter().map(Some).collect()
+            } else {
+                vec![None]
+            };
             for config in configs {
                 match self.attempt(ip, endpoint.port, config, patience).await {
                     Ok(connection) => return Ok(connection),
@@ -124,7 +136,9 @@ impl Dialer {
                     return Err(Failure::Final(TURNS_AWAY.into()));
                 }
                 Err(CommandError::Broken(_)) => {
-                    return Err(Failure::Closed(format!("port {port} does not answer in plaintext")));
+                    return Err(Failure::Closed(format!(
+                        "port {port} does not answer in plaintext"
+                    )));
                 }
                 _ => {}
             }
@@ -146,7 +160,9 @@ impl Dialer {
                 }
                 // Under TLS 1.3 a refused client certificate shows only now.
                 Err(CommandError::Broken(_)) => {
-                    return Err(Failure::Handshake("it closed the connection, or did not reply".into()));
+                    return Err(Failure::Handshake(
+                        "it closed the connection, or did not reply".into(),
+                    ));
                 }
             }
         }

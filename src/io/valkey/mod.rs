@@ -58,9 +58,13 @@ impl Connection {
         &self,
         settings: impl IntoIterator<Item = (N, String)>,
     ) -> Result<(), CommandError> {
-        let pairs: Vec<String> =
-            settings.into_iter().flat_map(|(name, value)| [name.as_ref().to_owned(), value]).collect();
-        self.run(["CONFIG".to_owned(), "SET".to_owned()].into_iter().chain(pairs)).await.map(drop)
+        let pairs: Vec<String> = settings
+            .into_iter()
+            .flat_map(|(name, value)| [name.as_ref().to_owned(), value])
+            .collect();
+        self.run(["CONFIG".to_owned(), "SET".to_owned()].into_iter().chain(pairs))
+            .await
+            .map(drop)
     }
 
     pub async fn get_config(&self, names: &[&str]) -> Result<BTreeMap<String, String>, CommandError> {
@@ -81,13 +85,20 @@ impl Connection {
     }
 
     pub async fn load_library(&self, code: &[u8]) -> Result<(), CommandError> {
-        Ok(redis::cmd("FUNCTION").arg("LOAD").arg(code).exec_async(&mut self.inner.clone()).await?)
+        Ok(redis::cmd("FUNCTION")
+            .arg("LOAD")
+            .arg(code)
+            .exec_async(&mut self.inner.clone())
+            .await?)
     }
 
     pub async fn default_is_open(&self) -> Result<bool, CommandError> {
-        let flags =
-            fields(&self.run(["ACL", "GETUSER", "default"]).await?).remove("flags").unwrap_or_default();
-        Ok(["on", "nopass"].iter().all(|needed| flags.split(' ').any(|flag| flag == *needed)))
+        let flags = fields(&self.run(["ACL", "GETUSER", "default"]).await?)
+            .remove("flags")
+            .unwrap_or_default();
+        Ok(["on", "nopass"]
+            .iter()
+            .all(|needed| flags.split(' ').any(|flag| flag == *needed)))
     }
 
     pub async fn is_primary(&self) -> Result<bool, CommandError> {
@@ -97,9 +108,15 @@ impl Connection {
     async fn shards(&self) -> Result<Vec<Vec<String>>, CommandError> {
         let ids = |shard: &Value| {
             let nodes = field(shard, "nodes").map(items).unwrap_or_default();
-            nodes.iter().filter_map(|node| fields(node).remove("id")).collect()
+            nodes
+                .iter()
+                .filter_map(|node| fields(node).remove("id"))
+                .collect()
         };
-        Ok(items(&self.run(["CLUSTER", "SHARDS"]).await?).iter().map(ids).collect())
+        Ok(items(&self.run(["CLUSTER", "SHARDS"]).await?)
+            .iter()
+            .map(ids)
+            .collect())
     }
 
     /// How it groups its peers is a long answer, and matters only while it `is_new`.
@@ -109,7 +126,13 @@ impl Connection {
         let (ping, nodes, shards, info, cluster_info, config, users, record, migrations) = futures::join!(
             self.run(["PING"]),
             self.run(["CLUSTER", "NODES"]),
-            async { if is_new { self.shards().await } else { Ok(Vec::new()) } },
+            async {
+                if is_new {
+                    self.shards().await
+                } else {
+                    Ok(Vec::new())
+                }
+            },
             self.run([
                 "INFO",
                 "server",
@@ -147,7 +170,10 @@ impl Connection {
         };
         let node = parse_node(&replies)
             .ok_or_else(|| CommandError::Broken("CLUSTER NODES does not list the node itself".into()))?;
-        Ok(Node { served: self.served.clone(), ..node })
+        Ok(Node {
+            served: self.served.clone(),
+            ..node
+        })
     }
 }
 
@@ -166,9 +192,19 @@ fn items(value: &Value) -> &[Value] {
 }
 
 fn field<'a>(value: &'a Value, wanted: &str) -> Option<&'a Value> {
-    items(value).as_chunks().0.iter().find(|[name, _]| text(name) == wanted).map(|[_, value]| value)
+    items(value)
+        .as_chunks()
+        .0
+        .iter()
+        .find(|[name, _]| text(name) == wanted)
+        .map(|[_, value]| value)
 }
 
 fn fields(value: &Value) -> BTreeMap<String, String> {
-    items(value).as_chunks().0.iter().map(|[name, value]| (text(name), text(value))).collect()
+    items(value)
+        .as_chunks()
+        .0
+        .iter()
+        .map(|[name, value]| (text(name), text(value)))
+        .collect()
 }

@@ -24,7 +24,10 @@ struct KnownNodes {
 /// One configuration for each client identity.
 pub fn client_configs(deployed: Vec<String>, identities: &[&KeyPair]) -> Vec<Arc<ClientConfig>> {
     let provider = Arc::new(aws_lc_rs::default_provider());
-    let verifier = Arc::new(KnownNodes { deployed, algorithms: provider.signature_verification_algorithms });
+    let verifier = Arc::new(KnownNodes {
+        deployed,
+        algorithms: provider.signature_verification_algorithms,
+    });
     let config = |pair: &&KeyPair| {
         let identity = SingleCertAndKey::from(pki::client_identity(&pair.chain_pem, &pair.key_pem)?);
         let builder = ClientConfig::builder_with_provider(provider.clone())
@@ -52,9 +55,16 @@ impl KnownNodes {
         let spki =
             SubjectPublicKeyInfoDer::from(pki::public_key_info(leaf).ok_or(CertificateError::BadEncoding)?);
         let key = webpki::RawPublicKeyEntity::try_from(&spki).map_err(|_| CertificateError::BadEncoding)?;
-        let for_scheme = self.algorithms.mapping.iter().filter(|(scheme, _)| *scheme == signed.scheme);
+        let for_scheme = self
+            .algorithms
+            .mapping
+            .iter()
+            .filter(|(scheme, _)| *scheme == signed.scheme);
         let mut candidates = for_scheme.flat_map(|(_, algorithms)| algorithms.iter());
-        if candidates.any(|algorithm| key.verify_signature(*algorithm, message, signed.signature()).is_ok()) {
+        if candidates.any(|algorithm| {
+            key.verify_signature(*algorithm, message, signed.signature())
+                .is_ok()
+        }) {
             Ok(HandshakeSignatureValid::assertion())
         } else {
             Err(CertificateError::BadSignature.into())

@@ -27,6 +27,9 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
 fn is_cut_off(replica: &Member, primary: &Node) -> bool {
     match &replica.node {
         Ok(node) => !node.link_up,
-        Err(_) => primary.peers.iter().any(|peer| peer.pod.as_ref() == Some(&replica.name) && peer.failing),
+        Err(_) => primary
+            .peers
+            .iter()
+            .any(|peer| peer.pod.as_ref() == Some(&replica.name) && peer.failing),
     }
 }

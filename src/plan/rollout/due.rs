@@ -44,19 +44,31 @@ impl fmt::Display for Cause {
 /// The one of our identities that a node has loaded.
 pub fn identity_of<'a>(state: &'a StoredState, node: &Node) -> Option<&'a Identity> {
     let files = node.wire.files.as_ref()?;
-    state.identity.iter().chain(&state.earlier).find(|identity| identity.is_in(files))
+    state
+        .identity
+        .iter()
+        .chain(&state.earlier)
+        .find(|identity| identity.is_in(files))
 }
 
 pub fn delivery(s: &Snapshot, state: &StoredState, member: &Member, node: &Node) -> Delivery {
-    let Some(wanted) = &state.identity else { return Delivery::Done };
-    let Some(present) = identity_of(state, node) else { return Delivery::ReloadNow };
+    let Some(wanted) = &state.identity else {
+        return Delivery::Done;
+    };
+    let Some(present) = identity_of(state, node) else {
+        return Delivery::ReloadNow;
+    };
     if present.has_files_of(wanted) {
         return Delivery::Done;
     }
     if present.leaves().any(|leaf| state.trusted(&leaf.root).is_none()) {
         return Delivery::ReloadNow;
     }
-    let by_restart = s.spec.tls.as_ref().is_some_and(|tls| tls.strategy == Strategy::RollingRestart)
+    let by_restart = s
+        .spec
+        .tls
+        .as_ref()
+        .is_some_and(|tls| tls.strategy == Strategy::RollingRestart)
         && node.wire.transport.has_tls()
         && state.predating_pods.contains(member.uid());
     match (by_restart, s.now >= present.last_call()) {
@@ -77,7 +89,10 @@ pub fn delivery(s: &Snapshot, state: &StoredState, member: &Member, node: &Node)
 }
 
 pub fn restart_cause(s: &Snapshot, state: &StoredState, member: &Member) -> Option<Cause> {
-    let pod = member.pod.as_ref().filter(|pod| pod.deletion_deadline.is_none())?;
+    let pod = member
+        .pod
+        .as_ref()
+        .filter(|pod| pod.deletion_deadline.is_none())?;
     // With a replica or a volume, a drain can simply evict.
     if pod.draining && member.ordinal == 0 && s.spec.replicas == 0 && !s.spec.is_persistent() {
         return Some(Cause::Drain);
@@ -86,7 +101,11 @@ pub fn restart_cause(s: &Snapshot, state: &StoredState, member: &Member) -> Opti
         return Some(Cause::Template);
     }
     let node = member.node.as_ref().ok()?;
-    let has_extra_setting = node.record.settings.iter().any(|name| !state.settings.config.contains_key(name));
+    let has_extra_setting = node
+        .record
+        .settings
+        .iter()
+        .any(|name| !state.settings.config.contains_key(name));
     if delivery(s, state, member, node) == Delivery::Restart {
         Some(Cause::Certificate)
     } else if has_extra_setting && node.record.revision == state.revision_of(&state.settings) {
@@ -104,7 +123,11 @@ pub enum Hold {
 
 pub fn hold(s: &Snapshot) -> Option<Hold> {
     let opening = s.spec.rollout.next_opening(s.now);
-    if s.spec.rollout.paused { Some(Hold::Paused) } else { (opening > s.now).then_some(Hold::Until(opening)) }
+    if s.spec.rollout.paused {
+        Some(Hold::Paused)
+    } else {
+        (opening > s.now).then_some(Hold::Until(opening))
+    }
 }
 
 /// How many shards may be disturbed at once. A new template must first prove itself on one pod.
@@ -113,7 +136,11 @@ pub fn parallel_shards(s: &Snapshot, is_sound: impl Fn(&Member) -> bool) -> usiz
     let outdated = |member: &Member| member.pod.as_ref().is_some_and(|pod| !pod.template_current);
     let unproven =
         s.members().any(outdated) && !s.members().any(|member| current(member) && is_sound(member));
-    if unproven { 1 } else { s.spec.rollout.max_parallel_shards }
+    if unproven {
+        1
+    } else {
+        s.spec.rollout.max_parallel_shards
+    }
 }
 
 fn redirects_by_name(s: &Snapshot, state: &StoredState) -> bool {
@@ -122,15 +149,23 @@ fn redirects_by_name(s: &Snapshot, state: &StoredState) -> bool {
 
 /// Whether clients that are redirected to this member by name will find it.
 pub fn is_findable(s: &Snapshot, state: &StoredState, member: &Member) -> bool {
-    let caches_expired = state.dns_stale_until.get(&member.name).is_none_or(|until| s.now >= *until);
+    let caches_expired = state
+        .dns_stale_until
+        .get(&member.name)
+        .is_none_or(|until| s.now >= *until);
     !redirects_by_name(s, state)
         || (caches_expired && (member.dns == Dns::Fresh || !member.started_lately(s.now)))
 }
 
 /// Until when a cache may hold the wrong answer that was just seen. Both it and the TTL are rounded down.
 pub fn stale_until(s: &Snapshot, member: &Member) -> Option<Timestamp> {
-    let Dns::Stale { ttl } = member.dns else { return None };
-    Some(whole_seconds(later(s.now, ttl + jiff::SignedDuration::from_secs(2))))
+    let Dns::Stale { ttl } = member.dns else {
+        return None;
+    };
+    Some(whole_seconds(later(
+        s.now,
+        ttl + jiff::SignedDuration::from_secs(2),
+    )))
 }
 
 /// Whether every StatefulSet has its final template. A pod restarted before then would restart twice.

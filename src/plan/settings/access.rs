@@ -21,36 +21,56 @@ pub fn revoke(s: &Snapshot, settings: &mut Settings) {
 }
 
 fn switch_default_off(settings: &mut Settings) {
-    settings.users.insert("default".into(), DISABLED.map(String::from).into());
+    settings
+        .users
+        .insert("default".into(), DISABLED.map(String::from).into());
 }
 
 /// The users that a node was given, and that have since been removed or disabled.
 pub fn revoked_on(node: &Node, stored: &Settings) -> Vec<String> {
     let is_revoked = |name: &&String| stored.users.get(*name).is_none_or(|rules| *rules == DISABLED);
-    node.record.users.iter().filter(|name| !name.starts_with('_')).filter(is_revoked).cloned().collect()
+    node.record
+        .users
+        .iter()
+        .filter(|name| !name.starts_with('_'))
+        .filter(is_revoked)
+        .cloned()
+        .collect()
 }
 
 /// Whether new logins may be given out: not while the spec counts on a lock that the transport lacks so far.
 pub fn may_grant(s: &Snapshot, state: &StoredState) -> bool {
-    state.transport.is_none_or(|present| !present.admits_more_than(&s.spec.transport()))
+    state
+        .transport
+        .is_none_or(|present| !present.admits_more_than(&s.spec.transport()))
 }
 
 /// Gives `default` what the spec asks for it outside `users`: `requirepass`, or no password at all.
 /// A password that is missing from a config with a fault may be a slip, so that opens nothing.
 pub fn grant_default(s: &Snapshot, config_is_accepted: bool, settings: &mut Settings) {
-    let has_password = s.spec.requirepass.as_ref().is_some_and(|password| !password.is_empty());
+    let has_password = s
+        .spec
+        .requirepass
+        .as_ref()
+        .is_some_and(|password| !password.is_empty());
     let is_replaced_by_users = s.users.is_empty() || !settings.users.is_empty();
     if !(has_password || config_is_accepted && is_replaced_by_users) {
         return;
     }
     // Beside users the new password opens nothing, so only the end of the old one counts.
-    let replaces_password =
-        settings.requirepass().is_some_and(|old| Some(old) != s.spec.requirepass.as_ref());
+    let replaces_password = settings
+        .requirepass()
+        .is_some_and(|old| Some(old) != s.spec.requirepass.as_ref());
     if replaces_password && !is_replaced_by_users {
         switch_default_off(settings);
     }
     settings.config.remove(REQUIREPASS);
-    settings.config.extend(s.spec.requirepass.clone().map(|password| (REQUIREPASS.to_owned(), password)));
+    settings.config.extend(
+        s.spec
+            .requirepass
+            .clone()
+            .map(|password| (REQUIREPASS.to_owned(), password)),
+    );
     if s.users.is_empty() {
         settings.users.clear();
     }

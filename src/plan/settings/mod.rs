@@ -29,7 +29,9 @@ pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
     {
         plan.state.unproven = false;
     }
-    plan.state.unproven_replaced_at.take_if(|_| s.members().all(|member| member.node.is_ok()));
+    plan.state
+        .unproven_replaced_at
+        .take_if(|_| s.members().all(|member| member.node.is_ok()));
     apply_untried(s, &mut plan.state);
 
     let candidate = candidate(s, plan);
@@ -83,11 +85,18 @@ pub fn wanted_config(s: &Snapshot, state: &StoredState) -> Option<BTreeMap<Strin
     let has_tls = state.transport.unwrap_or(s.spec.transport()).has_tls();
     let mut config = s.spec.config.as_ref().ok()?.live.clone();
     config.retain(|name, _| has_tls || !name.starts_with("tls-") || stored.contains_key(name));
-    for (name, value) in config.iter_mut().filter(|(name, _)| !has_tls && name.starts_with("tls-")) {
+    for (name, value) in config
+        .iter_mut()
+        .filter(|(name, _)| !has_tls && name.starts_with("tls-"))
+    {
         value.clone_from(&stored[name]);
     }
     config.remove(REQUIREPASS);
-    config.extend(stored.get(REQUIREPASS).map(|password| (REQUIREPASS.to_owned(), password.clone())));
+    config.extend(
+        stored
+            .get(REQUIREPASS)
+            .map(|password| (REQUIREPASS.to_owned(), password.clone())),
+    );
     Some(config)
 }
 
@@ -96,7 +105,10 @@ fn candidate(s: &Snapshot, plan: &mut Plan) -> Settings {
     let stored = plan.state.settings.clone();
     let mut candidate = stored.clone();
     if let Some(config) = wanted_config(s, &plan.state).filter(|config| *config != stored.config) {
-        let changed = Settings { config, ..stored.clone() };
+        let changed = Settings {
+            config,
+            ..stored.clone()
+        };
         if !trial::is_refused(s, &changed.config_id(), plan) {
             candidate = changed;
         }
@@ -105,7 +117,11 @@ fn candidate(s: &Snapshot, plan: &mut Plan) -> Settings {
         return candidate;
     }
     let mut users = stored.users.clone();
-    for (name, rules) in s.users.iter().filter_map(|(name, rules)| Some((name, rules.as_ref().ok()?))) {
+    for (name, rules) in s
+        .users
+        .iter()
+        .filter_map(|(name, rules)| Some((name, rules.as_ref().ok()?)))
+    {
         if users.get(name) != Some(rules) && !trial::is_refused(s, &Settings::user_id(name, rules), plan) {
             users.insert(name.clone(), rules.clone());
         }
@@ -127,8 +143,9 @@ pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut 
     let by_secret_name = s.replicates_by_secret_name(state);
     let mut steps = Vec::new();
     let mut behind = Vec::from_iter(canary.map(|member| member.name.clone()));
-    for (member, node) in
-        s.nodes().filter(|(member, _)| canary.is_none_or(|canary| canary.name != member.name))
+    for (member, node) in s
+        .nodes()
+        .filter(|(member, _)| canary.is_none_or(|canary| canary.name != member.name))
     {
         let (pod, serve_replicas) = (member.name.clone(), may_serve_replicas(s, health, member, node));
         let is_behind = node.record.revision != revision;
@@ -152,9 +169,19 @@ pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut 
         } else {
             let (settings, revision) = (state.settings.clone(), revision.clone());
             steps.push(if state.unproven {
-                Step::Try { pod, settings, revision, serve_replicas }
+                Step::Try {
+                    pod,
+                    settings,
+                    revision,
+                    serve_replicas,
+                }
             } else {
-                Step::Configure { pod, settings, revision, serve_replicas }
+                Step::Configure {
+                    pod,
+                    settings,
+                    revision,
+                    serve_replicas,
+                }
             });
         }
     }
@@ -170,7 +197,9 @@ pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut 
 
 /// The stored users are safe only behind the stored transport.
 fn lacks_a_lock(state: &StoredState, node: &Node) -> bool {
-    state.transport.is_some_and(|stored| node.wire.transport.admits_more_than(&stored))
+    state
+        .transport
+        .is_some_and(|stored| node.wire.transport.admits_more_than(&stored))
 }
 
 /// A replica whose primary died would take an empty or stale node at the same address for that primary, and copy it.
@@ -179,7 +208,9 @@ pub fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: 
         return matches!(held::compare(s, health, member, node), Comparison::Leads);
     }
     let leads_empty_shard = |shard: &Shard| {
-        health.primary(shard).is_some_and(|(primary, _)| primary.name == member.name)
+        health
+            .primary(shard)
+            .is_some_and(|(primary, _)| primary.name == member.name)
             && !shard.members.iter().any(|other| health.may_remember_peers(other))
     };
     node.serves_replicas

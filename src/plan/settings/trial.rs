@@ -19,7 +19,9 @@ const RETRY_FAILED_AFTER: SignedDuration = SignedDuration::from_mins(15);
 
 /// Decides what has come of the stored trial.
 pub fn conclude(s: &Snapshot, plan: &mut Plan) {
-    let Some(mut trial) = plan.state.trial.take() else { return };
+    let Some(mut trial) = plan.state.trial.take() else {
+        return;
+    };
     let is_same_pod = |member: &&Member| member.uid() == trial.pod_uid;
     let has_crashed = s.member(&trial.pod).filter(is_same_pod).and_then(started) > Some(trial.at);
     let silent = silent_canary(s, &trial);
@@ -31,8 +33,10 @@ pub fn conclude(s: &Snapshot, plan: &mut Plan) {
     let (deadline, retry_at) = (later(trial.at, PATIENCE), later(trial.at, RETRY_FAILED_AFTER));
     trial.failed |= was_undone || has_crashed || (is_silent && s.now >= deadline && !is_leaving);
 
-    let wanted =
-        settings::wanted_config(s, &plan.state).map(|config| Settings { config, ..Settings::default() });
+    let wanted = settings::wanted_config(s, &plan.state).map(|config| Settings {
+        config,
+        ..Settings::default()
+    });
     let is_still_wanted = wanted.is_some_and(|wanted| wanted.config_id() == trial.config);
     if is_silent || (trial.failed && is_still_wanted && s.now < retry_at) {
         plan.wake_by(s.now, if trial.failed { retry_at } else { deadline });
@@ -42,7 +46,9 @@ pub fn conclude(s: &Snapshot, plan: &mut Plan) {
 
 /// It goes by name and start, since the trial may have been stored from a stale copy of an earlier pod.
 fn silent_canary<'a>(s: &'a Snapshot, trial: &Trial) -> Option<&'a Member> {
-    let member = s.member(&trial.pod).filter(|member| member.node.is_err() && member.pod.is_some())?;
+    let member = s
+        .member(&trial.pod)
+        .filter(|member| member.node.is_err() && member.pod.is_some())?;
     let may_be_it = started(member).map_or(s.now < later(trial.at, PATIENCE), |at| at <= trial.at);
     (may_be_it || member.uid() == trial.pod_uid).then_some(member)
 }
@@ -54,7 +60,12 @@ fn started(member: &Member) -> Option<Timestamp> {
 /// Whether a config or a user is known to be refused. Says so, also while it is tried again.
 pub fn is_refused(s: &Snapshot, subject: &str, plan: &mut Plan) -> bool {
     let rejection = s.rejections.iter().find(|rejection| rejection.subject == subject);
-    if plan.state.trial.as_ref().is_some_and(|trial| trial.failed && trial.config == subject) {
+    if plan
+        .state
+        .trial
+        .as_ref()
+        .is_some_and(|trial| trial.failed && trial.config == subject)
+    {
         let note = rejection.map_or_else(|| lockout(s, &plan.state.settings), |known| known.note.clone());
         plan.problems.push(note);
         return true;
@@ -67,14 +78,22 @@ pub fn is_refused(s: &Snapshot, subject: &str, plan: &mut Plan) -> bool {
 }
 
 pub fn has_refused_part(s: &Snapshot, settings: &Settings, plan: &mut Plan) -> bool {
-    let users = settings.users.iter().map(|(name, rules)| Settings::user_id(name, rules));
-    users.chain([settings.config_id()]).any(|subject| is_refused(s, &subject, plan))
+    let users = settings
+        .users
+        .iter()
+        .map(|(name, rules)| Settings::user_id(name, rules));
+    users
+        .chain([settings.config_id()])
+        .any(|subject| is_refused(s, &subject, plan))
 }
 
 fn lockout(s: &Snapshot, stored: &Settings) -> Note {
     let wanted = s.spec.config.iter().flat_map(|config| &config.live);
     let changed = wanted.filter(|(name, value)| stored.config.get(*name) != Some(value));
-    let names = changed.map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
+    let names = changed
+        .map(|(name, _)| name.as_str())
+        .collect::<Vec<_>>()
+        .join(", ");
     Reason::SettingRejected.note(format!(
         "The node that tried the change to spec.config ({names:.300}) stopped answering, so no other gets it. \
          Take the change back."
@@ -97,16 +116,35 @@ pub fn start<'a>(
     }
     // A TLS setting makes Valkey read its files again, so they must be the mounted ones.
     let is_reloading = |member: &Member| {
-        plan.steps().any(|step| matches!(step, Step::SetWire { pod, .. } if *pod == member.name))
+        plan.steps()
+            .any(|step| matches!(step, Step::SetWire { pod, .. } if *pod == member.name))
     };
     let (canary, node) = choose(s, health, |member, _| !is_reloading(member))?;
     if changes_config {
-        let (config, pod, pod_uid) = (candidate.config_id(), canary.name.clone(), canary.uid().to_owned());
-        plan.state.trial = Some(Trial { config, pod, pod_uid, at: s.now, failed: false });
+        let (config, pod, pod_uid) = (
+            candidate.config_id(),
+            canary.name.clone(),
+            canary.uid().to_owned(),
+        );
+        plan.state.trial = Some(Trial {
+            config,
+            pod,
+            pod_uid,
+            at: s.now,
+            failed: false,
+        });
     }
     let revision = plan.state.revision_of(&candidate);
-    let (pod, serve_replicas) = (canary.name.clone(), settings::may_serve_replicas(s, health, canary, node));
-    plan.stage([Step::Try { pod, settings: candidate, revision, serve_replicas }]);
+    let (pod, serve_replicas) = (
+        canary.name.clone(),
+        settings::may_serve_replicas(s, health, canary, node),
+    );
+    plan.stage([Step::Try {
+        pod,
+        settings: candidate,
+        revision,
+        serve_replicas,
+    }]);
     Some(canary)
 }
 
@@ -116,8 +154,9 @@ pub fn choose<'a>(
     health: &Health,
     is_fit: impl Fn(&Member, &Node) -> bool,
 ) -> Option<(&'a Member, &'a Node)> {
-    let fit =
-        s.nodes().filter(|(member, node)| !member.is_terminating() && !node.loading && is_fit(member, node));
+    let fit = s
+        .nodes()
+        .filter(|(member, node)| !member.is_terminating() && !node.loading && is_fit(member, node));
     fit.min_by_key(|(member, node)| (!node.is_replica(), !health.is_sound(member)))
 }
 
@@ -126,7 +165,10 @@ pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
     let failed = plan.state.trial.as_ref().filter(|trial| trial.failed);
     let canary = failed.and_then(|trial| silent_canary(s, trial));
     let replaced_at = plan.state.unproven_replaced_at;
-    for member in s.members().filter(|member| member.is_silent() && !member.is_terminating()) {
+    for member in s
+        .members()
+        .filter(|member| member.is_silent() && !member.is_terminating())
+    {
         let started = started(member).unwrap_or(s.now);
         let is_canary = canary.is_some_and(|canary| canary.name == member.name);
         let may_have_unproven_settings = replaced_at.is_some_and(|at| started < later(at, UNPROMPTED_WAIT))
@@ -142,7 +184,10 @@ pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
             )));
         } else {
             // Not by eviction: a budget may be waiting for replicas that cannot join while their primary shuts us out.
-            let step = Step::Delete { pod: name.clone(), uid: member.uid().to_owned() };
+            let step = Step::Delete {
+                pod: name.clone(),
+                uid: member.uid().to_owned(),
+            };
             let message = format!("Replacing {name}, which has not answered since it took new settings.");
             plan.take(step, Reason::PodReplaced.note(message));
         }
@@ -150,7 +195,9 @@ pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
 }
 
 fn has_only_copy(s: &Snapshot, member: &Member) -> bool {
-    let others = s.nodes().filter(|(other, _)| other.shard == member.shard && !other.is_terminating());
+    let others = s
+        .nodes()
+        .filter(|(other, _)| other.shard == member.shard && !other.is_terminating());
     let mut copies = others.filter(|(_, node)| node.owns_slots() || node.link_up);
     !s.spec.is_persistent() && copies.next().is_none()
 }

@@ -34,8 +34,9 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     let version = issuer_version(s, issuance, plan);
     let ca_changed = follow(issuance, version.as_ref(), plan);
     if let Some(certificate) = &issuance.certificate {
-        let cause =
-            ca_changed.or_else(|| ca_behind_clients(s)).or_else(|| ca_nears_expiry(s, issuance, plan));
+        let cause = ca_changed
+            .or_else(|| ca_behind_clients(s))
+            .or_else(|| ca_nears_expiry(s, issuance, plan));
         tend(s, certificate, cause, plan);
         note_revision(s, certificate, &mut plan.state);
     }
@@ -43,23 +44,34 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
 
 /// A Certificate tells only its latest revision, and nodes may serve an earlier one for long.
 fn note_revision(s: &Snapshot, certificate: &Certificate, state: &mut StoredState) {
-    let Some(issued) = s.valid_offer().map(|offer| &offer.identity.server) else { return };
+    let Some(issued) = s.valid_offer().map(|offer| &offer.identity.server) else {
+        return;
+    };
     let deployed = &state.deployed;
-    state.revisions.retain(|leaf, _| *leaf == issued.fingerprint || deployed.contains(leaf));
+    state
+        .revisions
+        .retain(|leaf, _| *leaf == issued.fingerprint || deployed.contains(leaf));
     // The Secret and the Certificate's status are written apart.
     let is_about_it =
         !certificate.is_issuing() && certificate.status.not_after == Some(issued.validity.not_after);
     if let Some(revision) = certificate.status.revision.filter(|_| is_about_it) {
-        state.revisions.entry(issued.fingerprint.clone()).or_insert(revision);
+        state
+            .revisions
+            .entry(issued.fingerprint.clone())
+            .or_insert(revision);
     }
 }
 
 fn tend(s: &Snapshot, certificate: &Certificate, cause: Option<Cause>, plan: &mut Plan) {
     let name = &certificate.name;
-    plan.stage(certificate.secret_is_unowned.then(|| Step::AdoptSecret { certificate: name.clone() }));
+    plan.stage(certificate.secret_is_unowned.then(|| Step::AdoptSecret {
+        certificate: name.clone(),
+    }));
     let is_new =
         |(cause, _): &Cause| !certificate.is_issuing() && certificate.reissued_for.as_ref() != Some(cause);
-    let Some((cause, why)) = cause.filter(is_new) else { return };
+    let Some((cause, why)) = cause.filter(is_new) else {
+        return;
+    };
     let reissues = &mut plan.state.reissues;
     reissues.retain(|_, past| s.now < later(past.at, COUNT_ANEW_AFTER));
     let past = reissues.entry(name.clone()).or_default();
@@ -74,15 +86,24 @@ fn tend(s: &Snapshot, certificate: &Certificate, cause: Option<Cause>, plan: &mu
             )));
             return plan.wake_by(s.now, due);
         }
-        *past =
-            Reissues { count: past.count.saturating_add(1), cause: cause.clone(), at: whole_seconds(s.now) };
+        *past = Reissues {
+            count: past.count.saturating_add(1),
+            cause: cause.clone(),
+            at: whole_seconds(s.now),
+        };
     }
     let note = Reason::ReissueRequested.note(format!("Asked cert-manager to reissue {name}, as {why}."));
-    plan.stage([Step::Reissue { certificate: name.clone(), cause }.announced(note)]);
+    plan.stage([Step::Reissue {
+        certificate: name.clone(),
+        cause,
+    }
+    .announced(note)]);
 }
 
 fn next_reissue(past: &Reissues) -> Timestamp {
-    let Some(excess) = past.count.checked_sub(PROMPT_REISSUES) else { return past.at };
+    let Some(excess) = past.count.checked_sub(PROMPT_REISSUES) else {
+        return past.at;
+    };
     later(past.at, (MINUTE * (1 << excess.min(8))).min(LONGEST_DELAY))
 }
 
@@ -93,12 +114,18 @@ fn issuer_version(s: &Snapshot, issuance: &Issuance, plan: &mut Plan) -> Option<
         return Some(version.clone());
     }
     let ca = ending_ca(s).filter(|ca| s.now >= renewal_of(ca) && issuance.issuer != IssuerState::Missing)?;
-    let shortest =
-        if s.now > later(ca.not_after, 10 * MINUTE) { MINUTE } else { SignedDuration::from_secs(5) };
+    let shortest = if s.now > later(ca.not_after, 10 * MINUTE) {
+        MINUTE
+    } else {
+        SignedDuration::from_secs(5)
+    };
     let period = (ca.not_after.duration_since(renewal_of(ca)) / 16).clamp(shortest, 60 * MINUTE);
     plan.wake_by(s.now, later(s.now, period));
     // A slow issuer gets the time to answer.
-    let pending = issuance.check.as_ref().filter(|check| s.now < later(check.request.created, MINUTE));
+    let pending = issuance
+        .check
+        .as_ref()
+        .filter(|check| s.now < later(check.request.created, MINUTE));
     let round = || format!("round {}", s.now.as_second() / period.as_secs());
     Some(pending.map_or_else(round, |check| check.version.clone()))
 }
@@ -106,7 +133,11 @@ fn issuer_version(s: &Snapshot, issuance: &Issuance, plan: &mut Plan) -> Option<
 /// When the issuer or its Secret changes, a throwaway request shows its CA without our reading the CA's key.
 fn follow(issuance: &Issuance, version: Option<&String>, plan: &mut Plan) -> Option<Cause> {
     let unchecked = version.filter(|version| plan.state.issuer_checked.as_ref() != Some(version));
-    if issuance.check.as_ref().is_some_and(|check| Some(&check.version) != unchecked) {
+    if issuance
+        .check
+        .as_ref()
+        .is_some_and(|check| Some(&check.version) != unchecked)
+    {
         plan.stage([Step::EndIssuerCheck]);
         return None;
     }
@@ -119,7 +150,9 @@ fn follow(issuance: &Issuance, version: Option<&String>, plan: &mut Plan) -> Opt
         return None;
     };
     let Some(check) = &issuance.check else {
-        plan.stage((!certificate.is_issuing()).then(|| Step::StartIssuerCheck { version: version.clone() }));
+        plan.stage((!certificate.is_issuing()).then(|| Step::StartIssuerCheck {
+            version: version.clone(),
+        }));
         return None;
     };
     if check.ca.as_ref()? == issued_ca {
@@ -135,7 +168,10 @@ fn ca_behind_clients(s: &Snapshot) -> Option<Cause> {
     let server = &s.valid_offer()?.identity.server;
     let mut issued = s.clients.iter().filter_map(|client| client.issued.as_ref());
     let newer = issued.find(|leaf| is_under_newer_ca(leaf, server))?;
-    Some((format!("root {}", newer.root.authority), "the issuer now signs with another CA"))
+    Some((
+        format!("root {}", newer.root.authority),
+        "the issuer now signs with another CA",
+    ))
 }
 
 /// A self-signed leaf is its own root, and says nothing of a CA.
@@ -149,9 +185,11 @@ fn is_under_newer_ca(leaf: &Leaf, other: &Leaf) -> bool {
 fn issued_identity(s: &Snapshot) -> Option<&Identity> {
     match s.offer.as_ref()? {
         Ok(offer) => Some(&offer.identity),
-        Err(refusal) => {
-            s.state.identity.as_ref().filter(|_| refusal.note.reason == Reason::CertificateExpired)
-        }
+        Err(refusal) => s
+            .state
+            .identity
+            .as_ref()
+            .filter(|_| refusal.note.reason == Reason::CertificateExpired),
     }
 }
 
@@ -179,8 +217,11 @@ fn ca_nears_expiry(s: &Snapshot, issuance: &Issuance, plan: &mut Plan) -> Option
 }
 
 fn plan_client(s: &Snapshot, client: &ClientCertificate, plan: &mut Plan) {
-    let accepted =
-        |leaf: &&Leaf| plan.state.trusted(&leaf.root).is_some_and(|trusted| trusted.trusted_since.is_some());
+    let accepted = |leaf: &&Leaf| {
+        plan.state
+            .trusted(&leaf.root)
+            .is_some_and(|trusted| trusted.trusted_since.is_some())
+    };
     match client.issued.as_ref().filter(accepted).or(client.copied.as_ref()) {
         Some(leaf) => drop(plan.client_leaves.insert(client.user.clone(), leaf.id.clone())),
         None if client.issued.as_ref().is_some_and(Leaf::is_self_signed) => {
@@ -192,13 +233,19 @@ fn plan_client(s: &Snapshot, client: &ClientCertificate, plan: &mut Plan) {
         }
         None => {
             let message = format!("Waiting for the client certificate of user {:?}.", client.user);
-            plan.progress.get_or_insert(Reason::ClientCertificatePending.note(message));
+            plan.progress
+                .get_or_insert(Reason::ClientCertificatePending.note(message));
         }
     }
     let server = s.valid_offer().map(|offer| &offer.identity.server);
-    let cause = server.zip(client.issued.as_ref()).filter(|(server, leaf)| is_under_newer_ca(server, leaf));
+    let cause = server
+        .zip(client.issued.as_ref())
+        .filter(|(server, leaf)| is_under_newer_ca(server, leaf));
     let cause = cause.map(|(server, _)| {
-        (format!("root {}", server.root.authority), "the cluster is moving to another CA")
+        (
+            format!("root {}", server.root.authority),
+            "the cluster is moving to another CA",
+        )
     });
     if let Some(certificate) = &client.certificate {
         tend(s, certificate, cause, plan);

@@ -26,20 +26,27 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     }
     let state = &plan.state;
     let revision = state.revision_of(&state.settings);
-    let nodes: Vec<_> =
-        s.nodes().map(|(member, node)| (member, node, due::delivery(s, state, member, node))).collect();
+    let nodes: Vec<_> = s
+        .nodes()
+        .map(|(member, node)| (member, node, due::delivery(s, state, member, node)))
+        .collect();
     let all_at_once = nodes.iter().any(|(_, node, delivery)| {
         node.wire.transport != wire.transport
             || matches!(delivery, Delivery::ReloadNow | Delivery::ReloadInstead(_))
     });
-    let replicas_first =
-        nodes.iter().any(|(_, node, delivery)| node.is_replica() && *delivery == Delivery::Reload);
+    let replicas_first = nodes
+        .iter()
+        .any(|(_, node, delivery)| node.is_replica() && *delivery == Delivery::Reload);
 
     let mut actions = Vec::new();
     let mut behind = Vec::new();
     for (member, node, delivery) in nodes {
         let waits = delivery == Delivery::Restart || (replicas_first && !all_at_once && !node.is_replica());
-        let mut target = if waits { keeping_leaves(&wire, node) } else { wire.clone() };
+        let mut target = if waits {
+            keeping_leaves(&wire, node)
+        } else {
+            wire.clone()
+        };
         // The stored transport is safe only in front of the stored users.
         if node.record.revision != revision {
             target.transport = target.transport.keeping_locks_of(&node.wire.transport);
@@ -47,8 +54,16 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         if target != node.wire && (target.files.is_some() || !target.transport.has_tls()) {
             behind.push(member.name.clone());
             plan.problems.extend(stale_mount::problem(s, member));
-            let step = Step::SetWire { pod: member.name.clone(), wire: target };
-            actions.push(announce(step, member, node, if waits { Delivery::Restart } else { delivery }));
+            let step = Step::SetWire {
+                pod: member.name.clone(),
+                wire: target,
+            };
+            actions.push(announce(
+                step,
+                member,
+                node,
+                if waits { Delivery::Restart } else { delivery },
+            ));
         }
         if delivery != Delivery::Done {
             plan.outdated.insert(member.name.clone());
@@ -88,19 +103,31 @@ fn announce(step: Step, member: &Member, node: &Node, delivery: Delivery) -> Act
 /// Every pod's mount is kept fresh, so that a container that restarts comes back in step with its peers.
 fn refresh_mounts(s: &Snapshot, state: &StoredState, wire: &Wire, behind: &[String]) -> Vec<Action> {
     let revision = digest::short(&(wire, state.revision_of(&state.settings)));
-    let needs_refresh =
-        |member: &&Member| match member.pod.as_ref().filter(|pod| pod.ip.is_some()).map(|pod| &pod.mount) {
-            None => false,
-            Some(None) => true,
-            Some(Some(last)) => {
-                last.revision != revision
-                    || (behind.contains(&member.name)
-                        && stale_mount::is_worth_prompting(s, member)
-                        && s.now.duration_since(last.at).abs() >= REFRESH_AGAIN_AFTER)
-            }
-        };
-    let mount = MountRefresh { revision: revision.clone(), at: s.now };
-    let refresh =
-        |member: &Member| Step::RefreshMount { pod: member.name.clone(), mount: mount.clone() }.into();
+    let needs_refresh = |member: &&Member| match member
+        .pod
+        .as_ref()
+        .filter(|pod| pod.ip.is_some())
+        .map(|pod| &pod.mount)
+    {
+        None => false,
+        Some(None) => true,
+        Some(Some(last)) => {
+            last.revision != revision
+                || (behind.contains(&member.name)
+                    && stale_mount::is_worth_prompting(s, member)
+                    && s.now.duration_since(last.at).abs() >= REFRESH_AGAIN_AFTER)
+        }
+    };
+    let mount = MountRefresh {
+        revision: revision.clone(),
+        at: s.now,
+    };
+    let refresh = |member: &Member| {
+        Step::RefreshMount {
+            pod: member.name.clone(),
+            mount: mount.clone(),
+        }
+        .into()
+    };
     s.members().filter(needs_refresh).map(refresh).collect()
 }

@@ -21,8 +21,13 @@ const SCRIPTS: usize = 32 * KIB;
 /// At least the size of the Secret that would hold this state.
 fn of(s: &Snapshot, state: &StoredState) -> usize {
     let size_of = |name: &str| s.file_sizes.get(name).copied().unwrap_or(0);
-    let leaves = state.identities().flat_map(Identity::leaves).map(|leaf| size_of(&leaf.id));
-    let bundles = state.bundles().map(|(_, roots)| state.bundle(&roots).into_iter().map(size_of).sum());
+    let leaves = state
+        .identities()
+        .flat_map(Identity::leaves)
+        .map(|leaf| size_of(&leaf.id));
+    let bundles = state
+        .bundles()
+        .map(|(_, roots)| state.bundle(&roots).into_iter().map(size_of).sum());
     // Settings stand in the state, and again in Valkey's files with quotes and escapes.
     SCRIPTS + as_json(state) + 2 * as_json(&state.settings) + leaves.chain(bundles).sum::<usize>()
 }
@@ -31,7 +36,11 @@ fn of(s: &Snapshot, state: &StoredState) -> usize {
 /// that a bundle that is too large holds back no renewal.
 pub fn fitting_offer<'a>(s: &'a Snapshot, plan: &mut Plan) -> Option<Cow<'a, Offer>> {
     let (offer, state) = (s.valid_offer()?, &plan.state);
-    let trusted: BTreeSet<&str> = state.roots.iter().map(|trusted| &*trusted.root.authority).collect();
+    let trusted: BTreeSet<&str> = state
+        .roots
+        .iter()
+        .map(|trusted| &*trusted.root.authority)
+        .collect();
     let is_trusted = |root: &Root| trusted.contains(&*root.authority);
     if offer.roots.iter().chain(&offer.peer_roots).all(is_trusted) || size_with(s, state, offer) <= BUDGET {
         return Some(Cow::Borrowed(offer));
@@ -57,7 +66,10 @@ pub fn fitting_offer<'a>(s: &'a Snapshot, plan: &mut Plan) -> Option<Cow<'a, Off
 fn size_with(s: &Snapshot, state: &StoredState, offer: &Offer) -> usize {
     let mut next = state.clone();
     if clashes(offer, state) {
-        next.staged = Some(Staged { identity: offer.identity.clone(), roots: replacing(offer, state) });
+        next.staged = Some(Staged {
+            identity: offer.identity.clone(),
+            roots: replacing(offer, state),
+        });
     } else {
         next.roots = merged(&state.roots, offer);
         next.earlier.extend(next.identity.replace(offer.identity.clone()));
@@ -67,7 +79,15 @@ fn size_with(s: &Snapshot, state: &StoredState, offer: &Offer) -> usize {
 
 pub fn refuse_settings(s: &Snapshot, state: &StoredState, settings: &Settings) -> Option<Note> {
     let grows = as_json(settings) > as_json(&state.settings);
-    let size = grows.then(|| of(s, &StoredState { settings: settings.clone(), ..state.clone() }))?;
+    let size = grows.then(|| {
+        of(
+            s,
+            &StoredState {
+                settings: settings.clone(),
+                ..state.clone()
+            },
+        )
+    })?;
     (size > BUDGET).then(|| {
         Reason::SettingRejected.note(format!(
             "With these settings and users, Secret {} would have {} KiB, and there is room for {}. \

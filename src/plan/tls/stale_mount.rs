@@ -26,7 +26,9 @@ pub fn none_can_start_behind(s: &Snapshot) -> bool {
         (member.pod.is_none() || member.trouble().is_some()) && s.now >= all_mounted_at(&s.state)
     };
     let are_pods_coming = s.members().next().is_none() && s.state.transport.is_some();
-    !are_pods_coming && s.members().all(|member| member.node.is_ok() || is_refreshed(member))
+    !are_pods_coming
+        && s.members()
+            .all(|member| member.node.is_ok() || is_refreshed(member))
 }
 
 pub fn all_mounted_at(state: &StoredState) -> Timestamp {
@@ -40,7 +42,11 @@ pub fn is_worth_prompting(s: &Snapshot, member: &Member) -> bool {
 
 /// For a member that has yet to load its files. Kubernetes calls a pod not Ready once its kubelet is silent.
 pub fn problem(s: &Snapshot, member: &Member) -> Option<Note> {
-    let patience = if member.is_ready() { UNPROMPTED_WAIT } else { REPORT_AFTER };
+    let patience = if member.is_ready() {
+        UNPROMPTED_WAIT
+    } else {
+        REPORT_AFTER
+    };
     has_failed_for(s, member, patience).then(|| {
         Reason::MountStale.note(format!(
             "{} runs, but does not load the new files of Secret {}. Check the kubelet of its Kubernetes node, and its log. \
@@ -53,7 +59,12 @@ pub fn problem(s: &Snapshot, member: &Member) -> Option<Note> {
 
 /// From the last call on, a primary that cannot load its files gives way to a replica that has.
 pub fn hand_over(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    let Some(files) = plan.state.wire().filter(|wire| wire.transport.has_tls()).map(|wire| wire.files) else {
+    let Some(files) = plan
+        .state
+        .wire()
+        .filter(|wire| wire.transport.has_tls())
+        .map(|wire| wire.files)
+    else {
         return;
     };
     for shard in &s.shards {
@@ -61,7 +72,9 @@ pub fn hand_over(s: &Snapshot, health: &Health, plan: &mut Plan) {
         else {
             continue;
         };
-        let Some(identity) = due::identity_of(&plan.state, primary) else { continue };
+        let Some(identity) = due::identity_of(&plan.state, primary) else {
+            continue;
+        };
         let is_due = s.now >= identity.last_call() && has_failed_for(s, member, SHORTEST_WAIT);
         let can_lead = |(heir, node): &(&Member, &Node)| {
             node.wire.files == files && node.follows(primary.id()) && node.link_up && !heir.is_terminating()
@@ -72,13 +85,21 @@ pub fn hand_over(s: &Snapshot, health: &Health, plan: &mut Plan) {
                 "Promoting {}, as {} does not load the files that replace its certificate.",
                 heir.name, member.name
             ));
-            plan.take(Step::Promote { pod: heir.name.clone(), how: Failover::Graceful }, note);
+            plan.take(
+                Step::Promote {
+                    pod: heir.name.clone(),
+                    how: Failover::Graceful,
+                },
+                note,
+            );
         }
     }
 }
 
 fn has_failed_for(s: &Snapshot, member: &Member, time: SignedDuration) -> bool {
-    s.failed_reloads.get(member.uid()).is_some_and(|since| s.now >= later(*since, time))
+    s.failed_reloads
+        .get(member.uid())
+        .is_some_and(|since| s.now >= later(*since, time))
 }
 
 /// The next snapshot's `failed_reloads`, from the steps that failed in this pass.
@@ -87,9 +108,14 @@ pub fn failed_reloads<'a>(
     failed: impl Iterator<Item = &'a Step>,
 ) -> BTreeMap<String, Timestamp> {
     let entry = |step: &Step| {
-        let Step::SetWire { pod, .. } = step else { return None };
+        let Step::SetWire { pod, .. } = step else {
+            return None;
+        };
         let uid = s.member(pod)?.uid();
-        Some((uid.to_owned(), s.failed_reloads.get(uid).copied().unwrap_or(s.now)))
+        Some((
+            uid.to_owned(),
+            s.failed_reloads.get(uid).copied().unwrap_or(s.now),
+        ))
     };
     failed.filter_map(entry).collect()
 }

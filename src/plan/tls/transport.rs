@@ -11,7 +11,9 @@ use crate::plan::snapshot::{Member, Snapshot};
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
     // A container that started from an old mount may be kept on an earlier transport, and must stay in reach.
-    if s.nodes().any(|(_, node)| Some(node.wire.transport) != plan.state.transport) {
+    if s.nodes()
+        .any(|(_, node)| Some(node.wire.transport) != plan.state.transport)
+    {
         plan.state.switched_at = None;
     }
     let wanted = safe_transport(s, plan);
@@ -36,7 +38,9 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
             ))),
             None => {
                 let state = &mut plan.state;
-                let possible = state.possible_transports(s.now).filter(|earlier| **earlier != present);
+                let possible = state
+                    .possible_transports(s.now)
+                    .filter(|earlier| **earlier != present);
                 (state.earlier_transports, state.switched_at) = (possible.copied().collect(), None);
                 state.earlier_transports.push(present);
                 state.transport = Some(wanted);
@@ -76,10 +80,16 @@ fn obstacle<'a>(
 ) -> Option<&'a Member> {
     let is_undoing = state.switched_at.is_none() && state.earlier_transports.last() == Some(&wanted);
     let bundle = state.bundle_id();
-    let any_running = s.members().any(|member| member.node.is_ok() || member.is_silent());
+    let any_running = s
+        .members()
+        .any(|member| member.node.is_ok() || member.is_silent());
     s.members().find(|member| match &member.node {
         Ok(node) => {
-            let has_files = node.wire.files.as_ref().is_some_and(|files| files.trust == bundle);
+            let has_files = node
+                .wire
+                .files
+                .as_ref()
+                .is_some_and(|files| files.trust == bundle);
             (wanted.has_tls() && !has_files) || (node.wire.transport != present && !is_undoing)
         }
         Err(_) => present.bus_tls != wanted.bus_tls && any_running,
@@ -104,9 +114,14 @@ fn finish(s: &Snapshot, present: Transport, state: &mut StoredState) {
 }
 
 fn describe(transport: Transport) -> String {
-    let Transport { plain_port, tls_port, .. } = transport;
-    let tls =
-        if transport.client_certificates == ClientCertificates::Required { "mutual TLS" } else { "TLS" };
+    let Transport {
+        plain_port, tls_port, ..
+    } = transport;
+    let tls = if transport.client_certificates == ClientCertificates::Required {
+        "mutual TLS"
+    } else {
+        "TLS"
+    };
     match (plain_port, tls_port) {
         (_, 0) => format!("plaintext on port {plain_port}"),
         (0, _) => format!("{tls} on port {tls_port}"),

@@ -37,13 +37,19 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
         }
         (None, _) => {}
     }
-    if let Some(Err(Refusal { until: Some(valid), .. })) = &s.offer {
+    if let Some(Err(Refusal {
+        until: Some(valid), ..
+    })) = &s.offer
+    {
         plan.wake_by(s.now, *valid);
     }
     retire_roots(s, tls, plan);
     drop_expired_roots(s, plan);
     plan.phase = waiting.unwrap_or_else(|| phase(s, &plan.state));
-    let deadlines = plan.state.identities().flat_map(|identity| [identity.last_call(), identity.cutoff()]);
+    let deadlines = plan
+        .state
+        .identities()
+        .flat_map(|identity| [identity.last_call(), identity.cutoff()]);
     for deadline in deadlines.collect::<Vec<_>>() {
         plan.wake_by(s.now, deadline);
     }
@@ -52,23 +58,34 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
 /// For nodes that have no certificate of ours to wait for.
 pub fn start_with(s: &Snapshot, offer: &Offer, state: &mut StoredState) {
     state.roots = replacing(offer, state);
-    state.roots.iter_mut().for_each(|trusted| trusted.trusted_since = Some(whole_seconds(s.now)));
+    state
+        .roots
+        .iter_mut()
+        .for_each(|trusted| trusted.trusted_since = Some(whole_seconds(s.now)));
     serve(state, &offer.identity);
 }
 
 fn serve(state: &mut StoredState, identity: &Identity) {
     state.earlier.extend(state.identity.replace(identity.clone()));
     state.earlier.retain(|earlier| !earlier.has_files_of(identity));
-    state.deployed.retain(|fingerprint| *fingerprint != identity.server.fingerprint);
+    state
+        .deployed
+        .retain(|fingerprint| *fingerprint != identity.server.fingerprint);
     state.deployed.insert(0, identity.server.fingerprint.clone());
     state.deployed.truncate(REMEMBERED_LEAVES);
 }
 
 fn add_roots(offer: &Offer, plan: &mut Plan) {
     let is_new = |root: &&Root| plan.state.trusted(root).is_none();
-    let new: Vec<&Root> = offer.roots.iter().chain(&offer.peer_roots).filter(is_new).collect();
+    let new: Vec<&Root> = offer
+        .roots
+        .iter()
+        .chain(&offer.peer_roots)
+        .filter(is_new)
+        .collect();
     if !new.is_empty() {
-        plan.news.push(Reason::AddingTrust.note(format!("Adding {} to every node's trust.", describe(&new))));
+        plan.news
+            .push(Reason::AddingTrust.note(format!("Adding {} to every node's trust.", describe(&new))));
     }
     plan.state.roots = merged(&plan.state.roots, offer);
 }
@@ -77,16 +94,26 @@ fn add_roots(offer: &Offer, plan: &mut Plan) {
 /// After that no node is asked to load the old one again, which Valkey may refuse.
 fn all_have_bundle(s: &Snapshot, state: &StoredState) -> bool {
     let bundle = state.bundle_id();
-    let out_of_time = state.identity.as_ref().is_some_and(|identity| s.now >= identity.last_call());
-    let all_loaded =
-        s.nodes().all(|(_, node)| node.wire.files.as_ref().is_some_and(|files| files.trust == bundle));
+    let out_of_time = state
+        .identity
+        .as_ref()
+        .is_some_and(|identity| s.now >= identity.last_call());
+    let all_loaded = s.nodes().all(|(_, node)| {
+        node.wire
+            .files
+            .as_ref()
+            .is_some_and(|files| files.trust == bundle)
+    });
     let is_mounted = bundle == s.state.bundle_id() && stale_mount::none_can_start_behind(s);
     let none_left_out = !s.members().any(Member::is_silent) && (is_mounted || s.state.transport.is_none());
     is_past_cutoff(s, state) || (all_loaded && (out_of_time || none_left_out))
 }
 
 fn is_past_cutoff(s: &Snapshot, state: &StoredState) -> bool {
-    state.identity.as_ref().is_some_and(|identity| s.now >= identity.cutoff())
+    state
+        .identity
+        .as_ref()
+        .is_some_and(|identity| s.now >= identity.cutoff())
 }
 
 fn confirm_roots(s: &Snapshot, state: &mut StoredState) {
@@ -114,7 +141,10 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
     let trusted_since = |root| plan.state.trusted(root).and_then(|trusted| trusted.trusted_since);
     let root = &offer.identity.server.root;
     let changes_root = root.authority != present.server.root.authority;
-    let is_trusted = offer.identity.leaves().all(|leaf| trusted_since(&leaf.root).is_some());
+    let is_trusted = offer
+        .identity
+        .leaves()
+        .all(|leaf| trusted_since(&leaf.root).is_some());
     let Some(since) = trusted_since(root).filter(|_| is_trusted) else {
         plan.wait_for_nodes(Reason::AddingTrust.note("Waiting for every node to trust the new CA."));
         return Some(Phase::AddingTrust);
@@ -126,7 +156,10 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
             s.spec.names.ca_config_map(),
             whole_seconds(clients_ready)
         ));
-        if s.state.trusted(root).is_none_or(|trusted| trusted.trusted_since.is_none()) {
+        if s.state
+            .trusted(root)
+            .is_none_or(|trusted| trusted.trusted_since.is_none())
+        {
             plan.news.push(note.clone());
         }
         plan.progress = Some(note);
@@ -143,11 +176,16 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
         return Some(Phase::AddingTrust);
     }
     serve(&mut plan.state, &offer.identity);
-    plan.state.predating_pods =
-        s.members().filter_map(|member| Some(member.pod.as_ref()?.uid.clone())).collect();
+    plan.state.predating_pods = s
+        .members()
+        .filter_map(|member| Some(member.pod.as_ref()?.uid.clone()))
+        .collect();
     let leaf = &offer.identity.server;
-    let message =
-        format!("Rolling out certificate {:.16}, valid until {}.", leaf.fingerprint, leaf.not_after());
+    let message = format!(
+        "Rolling out certificate {:.16}, valid until {}.",
+        leaf.fingerprint,
+        leaf.not_after()
+    );
     plan.news.push(Reason::ReplacingLeaves.note(message));
     None
 }
@@ -155,7 +193,10 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
 fn replace_at_once(s: &Snapshot, offer: &Offer, plan: &mut Plan) -> Option<Phase> {
     let state = &mut plan.state;
     let roots = replacing(offer, state);
-    state.staged = Some(Staged { identity: offer.identity.clone(), roots: roots.clone() });
+    state.staged = Some(Staged {
+        identity: offer.identity.clone(),
+        roots: roots.clone(),
+    });
     if !all_have_bundle(s, state) {
         plan.wait_for_nodes(
             Reason::AddingTrust.note("Waiting for the new certificate to be mounted in every pod."),
@@ -175,12 +216,16 @@ fn replace_at_once(s: &Snapshot, offer: &Offer, plan: &mut Plan) -> Option<Phase
 /// The last of the earlier identities goes only when every node has been seen without it.
 fn drop_unused_identities(s: &Snapshot, plan: &mut Plan) {
     let state = &mut plan.state;
-    let Some(identity) = state.identity.clone().filter(|_| !state.earlier.is_empty()) else { return };
-    let all_seen =
-        s.members().all(|member| member.node.is_ok() || (member.trouble().is_some() && !member.is_silent()))
-            && stale_mount::none_can_start_behind(s);
+    let Some(identity) = state.identity.clone().filter(|_| !state.earlier.is_empty()) else {
+        return;
+    };
+    let all_seen = s
+        .members()
+        .all(|member| member.node.is_ok() || (member.trouble().is_some() && !member.is_silent()))
+        && stale_mount::none_can_start_behind(s);
     let in_use = |earlier: &Identity| {
-        s.nodes().any(|(_, node)| node.wire.files.as_ref().is_some_and(|f| earlier.is_in(f)))
+        s.nodes()
+            .any(|(_, node)| node.wire.files.as_ref().is_some_and(|f| earlier.is_in(f)))
     };
     let mut newer = state.earlier.len();
     state.earlier.retain(|earlier| {
@@ -191,9 +236,14 @@ fn drop_unused_identities(s: &Snapshot, plan: &mut Plan) {
         state.predating_pods.clear();
         let fingerprint = &identity.server.fingerprint;
         let shows_it = |node: &crate::topology::Node| {
-            node.served.as_ref().is_some_and(|served| served.fingerprint == *fingerprint)
+            node.served
+                .as_ref()
+                .is_some_and(|served| served.fingerprint == *fingerprint)
         };
-        let (shown, all) = (s.nodes().filter(|(_, node)| shows_it(node)).count(), s.members().count());
+        let (shown, all) = (
+            s.nodes().filter(|(_, node)| shows_it(node)).count(),
+            s.members().count(),
+        );
         let message =
             format!("{shown} of {all} nodes showed certificate {fingerprint:.16} in a fresh handshake.");
         plan.news.push(Reason::RotationComplete.note(message));
@@ -205,7 +255,11 @@ fn retire_roots(s: &Snapshot, tls: &Tls, plan: &mut Plan) {
     if plan.state.staged.is_some() || s.unread.is_some() || !leaves_are_current(s, &plan.state) {
         return;
     }
-    let copies = s.clients.iter().filter(|client| client.wanted).filter_map(|client| client.copied.as_ref());
+    let copies = s
+        .clients
+        .iter()
+        .filter(|client| client.wanted)
+        .filter_map(|client| client.copied.as_ref());
     let leaves = plan.state.identities().flat_map(Identity::leaves).chain(copies);
     let in_use: Vec<String> = leaves.map(|leaf| leaf.root.authority.clone()).collect();
     for trusted in &mut plan.state.roots {
@@ -214,37 +268,61 @@ fn retire_roots(s: &Snapshot, tls: &Tls, plan: &mut Plan) {
     }
     let is_due =
         |trusted: &mut TrustedRoot| trusted.retire_at(tls.retire_after).is_some_and(|at| at <= s.now);
-    let retired: Vec<Root> = plan.state.roots.extract_if(.., is_due).map(|trusted| trusted.root).collect();
+    let retired: Vec<Root> = plan
+        .state
+        .roots
+        .extract_if(.., is_due)
+        .map(|trusted| trusted.root)
+        .collect();
     if !retired.is_empty() {
         let roots = describe(&retired.iter().collect::<Vec<_>>());
-        plan.news.push(Reason::RetiringTrust.note(format!("Removing {roots} from every node's trust.")));
+        plan.news
+            .push(Reason::RetiringTrust.note(format!("Removing {roots} from every node's trust.")));
     }
-    let next: Option<Timestamp> = plan.state.roots.iter().filter_map(|t| t.retire_at(tls.retire_after)).min();
+    let next: Option<Timestamp> = plan
+        .state
+        .roots
+        .iter()
+        .filter_map(|t| t.retire_at(tls.retire_after))
+        .min();
     next.into_iter().for_each(|at| plan.wake_by(s.now, at));
 }
 
 /// An expired root verifies nothing, and Valkey may refuse a bundle that holds one. So it waits for no node.
 fn drop_expired_roots(s: &Snapshot, plan: &mut Plan) {
     let state = &mut plan.state;
-    let Some(identity) = state.identity.as_ref().filter(|_| state.staged.is_none()) else { return };
+    let Some(identity) = state.identity.as_ref().filter(|_| state.staged.is_none()) else {
+        return;
+    };
     let is_anchor = |root: &Root| identity.leaves().any(|leaf| leaf.is_verified_by(root));
-    state.roots.retain(|trusted| s.now <= trusted.root.validity.not_after || is_anchor(&trusted.root));
+    state
+        .roots
+        .retain(|trusted| s.now <= trusted.root.validity.not_after || is_anchor(&trusted.root));
 }
 
 fn leaves_are_current(s: &Snapshot, state: &StoredState) -> bool {
     state.earlier.is_empty()
-        && s.nodes().all(|(member, node)| due::delivery(s, state, member, node) == due::Delivery::Done)
+        && s.nodes()
+            .all(|(member, node)| due::delivery(s, state, member, node) == due::Delivery::Done)
 }
 
 pub fn phase(s: &Snapshot, state: &StoredState) -> Phase {
     let bundle = state.bundle_id();
-    let has_old_bundle =
-        s.nodes().any(|(_, node)| node.wire.files.as_ref().is_some_and(|files| files.trust != bundle));
+    let has_old_bundle = s.nodes().any(|(_, node)| {
+        node.wire
+            .files
+            .as_ref()
+            .is_some_and(|files| files.trust != bundle)
+    });
     if state.identity.is_none() {
         Phase::Pending
     } else if !leaves_are_current(s, state) {
         Phase::ReplacingLeaves
-    } else if state.roots.iter().any(|trusted| trusted.offered && trusted.trusted_since.is_none()) {
+    } else if state
+        .roots
+        .iter()
+        .any(|trusted| trusted.offered && trusted.trusted_since.is_none())
+    {
         Phase::AddingTrust
     } else if has_old_bundle || state.roots.iter().any(|trusted| !trusted.offered) {
         Phase::RetiringTrust

@@ -19,10 +19,16 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     if s.spec.written.image.as_deref().is_none_or(str::is_empty) || runs_its_template(s, health) {
         state.image = s.spec.image(&s.state).to_owned();
     }
-    let in_use = s.shards.iter().filter(|shard| shard.workload.is_some()).map(|shard| shard.index);
+    let in_use = s
+        .shards
+        .iter()
+        .filter(|shard| shard.workload.is_some())
+        .map(|shard| shard.index);
     let on_volumes = owners_on_volumes(s, health).map(|(shard, _)| shard);
-    state.shards =
-        in_use.chain(on_volumes).map(|index| index.saturating_add(1)).fold(s.spec.shards, u32::max);
+    state.shards = in_use
+        .chain(on_volumes)
+        .map(|index| index.saturating_add(1))
+        .fold(s.spec.shards, u32::max);
     if state.transport.is_none() {
         return;
     }
@@ -65,27 +71,40 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
     }
     // Until Kubernetes has seen a new template, no pod looks outdated.
     if !actions.is_empty() || !due::templates_are_known(s) {
-        let reason = if s.state.formed { Reason::UpdatingWorkloads } else { Reason::Forming };
-        plan.progress.get_or_insert_with(|| reason.note("Updating the StatefulSets."));
+        let reason = if s.state.formed {
+            Reason::UpdatingWorkloads
+        } else {
+            Reason::Forming
+        };
+        plan.progress
+            .get_or_insert_with(|| reason.note("Updating the StatefulSets."));
     }
     plan.stage(actions);
     plan.stage(s.members().filter_map(relabel));
     plan.stage(s.members().filter(|member| member.claim_too_small).map(|member| {
-        Step::GrowClaim { pod: member.name.clone() }
-            .announced(Reason::GrowingVolume.note(format!("Growing the volume of {}.", member.name)))
+        Step::GrowClaim {
+            pod: member.name.clone(),
+        }
+        .announced(Reason::GrowingVolume.note(format!("Growing the volume of {}.", member.name)))
     }));
 }
 
 /// An earlier release would restart a pod whose hash is not the current one.
 fn relabel(member: &Member) -> Option<Step> {
     let hash = member.pod.as_ref()?.due_hash.clone()?;
-    Some(Step::Relabel { pod: member.name.clone(), uid: member.uid().to_owned(), hash })
+    Some(Step::Relabel {
+        pod: member.name.clone(),
+        uid: member.uid().to_owned(),
+        hash,
+    })
 }
 
 fn runs_its_template(s: &Snapshot, health: &Health) -> bool {
     s.pod_inputs.is_some()
         && due::templates_are_known(s)
-        && s.members().filter_map(|member| member.pod.as_ref()).all(|pod| pod.template_current)
+        && s.members()
+            .filter_map(|member| member.pod.as_ref())
+            .all(|pod| pod.template_current)
         && s.members().any(|member| health.is_sound(member))
 }
 
@@ -94,12 +113,19 @@ fn apply(s: &Snapshot, shard: &Shard, size: u32) -> Option<Step> {
         .pod_inputs
         .as_ref()
         .is_some_and(|inputs| shard.workload.as_ref().is_none_or(|w| w.pod_inputs != *inputs));
-    let step = Step::ApplyShard { shard: shard.index, size, new_template };
+    let step = Step::ApplyShard {
+        shard: shard.index,
+        size,
+        new_template,
+    };
     match &shard.workload {
         None => (size > 0 && new_template).then_some(step),
         Some(workload) if size == 0 && workload.size == 0 && shard.index >= s.spec.shards => {
             // From the last one down: with the stored state lost, none is found beyond a gap.
-            let is_last = s.shards.iter().all(|other| other.index <= shard.index || other.workload.is_none());
+            let is_last = s
+                .shards
+                .iter()
+                .all(|other| other.index <= shard.index || other.workload.is_none());
             (is_last && shard.members.is_empty()).then_some(Step::DeleteShard { shard: shard.index })
         }
         Some(workload) => (new_template || workload.outdated || workload.size != size).then_some(step),
@@ -109,22 +135,33 @@ fn apply(s: &Snapshot, shard: &Shard, size: u32) -> Option<Step> {
 /// The places of primaries that can come back from a volume, such as one retained from a larger cluster.
 pub fn owners_on_volumes<'a>(s: &Snapshot, health: &'a Health) -> impl Iterator<Item = (u32, u32)> + use<'a> {
     let persistent = s.spec.is_persistent();
-    let places = health.missing_owners.values().filter_map(|owner| health.place_of(owner));
+    let places = health
+        .missing_owners
+        .values()
+        .filter_map(|owner| health.place_of(owner));
     places.filter(move |(shard, ordinal)| persistent && *shard < 500 && *ordinal <= 16)
 }
 
 fn wanted_size(s: &Snapshot, health: &Health, shard: &Shard, temporary: bool) -> u32 {
-    let to_reach_owner =
-        owners_on_volumes(s, health).filter(|(index, _)| *index == shard.index).map(|(_, n)| n + 1).max();
+    let to_reach_owner = owners_on_volumes(s, health)
+        .filter(|(index, _)| *index == shard.index)
+        .map(|(_, n)| n + 1)
+        .max();
     let to_reach_data = to_reach_owner.max(claims::size_to_rescue(s, health, shard.index));
     let full = (1 + s.spec.replicas + u32::from(temporary)).max(to_reach_data.unwrap_or(0));
     if shard.index < s.spec.shards || to_reach_owner.is_some() {
         return full;
     }
-    let elsewhere = s.nodes().filter(|(member, node)| member.shard != shard.index && health.is_agreed(node));
+    let elsewhere = s
+        .nodes()
+        .filter(|(member, node)| member.shard != shard.index && health.is_agreed(node));
     let drained =
         Slots::union(elsewhere.map(|(_, node)| &node.myself.slots)) == Slots::all() && !health.is_migrating();
-    if drained || shard.size() == 0 || is_unformed_and_empty(s, shard) { 0 } else { full }
+    if drained || shard.size() == 0 || is_unformed_and_empty(s, shard) {
+        0
+    } else {
+        full
+    }
 }
 
 fn is_unformed_and_empty(s: &Snapshot, shard: &Shard) -> bool {
@@ -162,13 +199,21 @@ fn shrink(s: &Snapshot, health: &Health, shard: &Shard, wanted: u32, plan: &mut 
         return 0;
     }
     plan.poll = true;
-    let remaining_are_sound =
-        shard.members.iter().take(wanted as usize).all(|member| health.is_sound(member));
-    let Some((primary, node)) =
-        health.primary(shard).filter(|_| remaining_are_sound && !health.is_migrating())
+    let remaining_are_sound = shard
+        .members
+        .iter()
+        .take(wanted as usize)
+        .all(|member| health.is_sound(member));
+    let Some((primary, node)) = health
+        .primary(shard)
+        .filter(|_| remaining_are_sound && !health.is_migrating())
     else {
         // Before the cluster has formed there is nothing to protect.
-        return if is_unformed_and_empty(s, shard) { wanted } else { shard.size() };
+        return if is_unformed_and_empty(s, shard) {
+            wanted
+        } else {
+            shard.size()
+        };
     };
     if primary.ordinal < wanted {
         return wanted;
@@ -178,21 +223,37 @@ fn shrink(s: &Snapshot, health: &Health, shard: &Shard, wanted: u32, plan: &mut 
         return shard.size();
     }
     // A replica takes over only the slots that it knows its primary to have.
-    let mut heirs =
-        health.successors(shard).filter(|heir| health.is_sound(primary) && health.can_succeed(heir));
+    let mut heirs = health
+        .successors(shard)
+        .filter(|heir| health.is_sound(primary) && health.can_succeed(heir));
     if let Some(heir) = heirs.find(|m| m.ordinal < wanted && due::is_findable(s, &plan.state, m)) {
-        let note = Reason::FailingOver
-            .note(format!("Promoting {}, so that {} can be removed.", heir.name, primary.name));
-        plan.take(Step::Promote { pod: heir.name.clone(), how: Failover::Graceful }, note);
+        let note = Reason::FailingOver.note(format!(
+            "Promoting {}, so that {} can be removed.",
+            heir.name, primary.name
+        ));
+        plan.take(
+            Step::Promote {
+                pod: heir.name.clone(),
+                how: Failover::Graceful,
+            },
+            note,
+        );
     }
     shard.size()
 }
 
 /// A certificate that names each pod is reissued before a new pod starts.
 fn has_names_for(s: &Snapshot, shard: &Shard, size: u32, plan: &mut Plan) -> bool {
-    let names_each_pod = s.spec.issuer().is_some_and(|issuer| issuer.options.omit_wildcards == Some(true));
-    let Some(identity) = plan.state.identity.as_ref().filter(|_| names_each_pod) else { return true };
-    let hosts: Vec<_> = (0..size).map(|n| s.spec.names.pod_host(&s.spec.names.pod(shard.index, n))).collect();
+    let names_each_pod = s
+        .spec
+        .issuer()
+        .is_some_and(|issuer| issuer.options.omit_wildcards == Some(true));
+    let Some(identity) = plan.state.identity.as_ref().filter(|_| names_each_pod) else {
+        return true;
+    };
+    let hosts: Vec<_> = (0..size)
+        .map(|n| s.spec.names.pod_host(&s.spec.names.pod(shard.index, n)))
+        .collect();
     let named = pki::missing_names(&identity.server, &hosts).is_empty();
     if !named {
         plan.progress.get_or_insert_with(|| {

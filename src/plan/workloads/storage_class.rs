@@ -7,8 +7,11 @@ use crate::plan::{Plan, Step};
 
 /// Returns whether that is under way.
 pub fn replace_claims(s: &Snapshot, plan: &mut Plan) -> bool {
-    let shards: Vec<_> =
-        s.shards.iter().filter_map(|shard| Some((shard, claims_of_other_class(shard)?))).collect();
+    let shards: Vec<_> = s
+        .shards
+        .iter()
+        .filter_map(|shard| Some((shard, claims_of_other_class(shard)?)))
+        .collect();
     if shards.is_empty() {
         return false;
     }
@@ -24,7 +27,11 @@ pub fn replace_claims(s: &Snapshot, plan: &mut Plan) -> bool {
     plan.wait_for_nodes(
         Reason::UpdatingWorkloads.note("Making the volume claims anew, for their storage class."),
     );
-    plan.stage(shards.into_iter().flat_map(|(shard, claims)| take_down(shard, claims)));
+    plan.stage(
+        shards
+            .into_iter()
+            .flat_map(|(shard, claims)| take_down(shard, claims)),
+    );
     true
 }
 
@@ -36,12 +43,20 @@ fn take_down(shard: &Shard, claims: &Claims) -> Vec<Step> {
     let is_stopped =
         shard.members.is_empty() && shard.workload.as_ref().is_some_and(|workload| workload.observed);
     if shard.size() > 0 {
-        vec![Step::ApplyShard { shard: shard.index, size: 0, new_template: false }]
+        vec![Step::ApplyShard {
+            shard: shard.index,
+            size: 0,
+            new_template: false,
+        }]
     } else if !is_stopped {
         Vec::new()
     } else if claims.unbound.is_empty() {
         vec![Step::DeleteShard { shard: shard.index }]
     } else {
-        claims.unbound.iter().map(|pod| Step::DropClaim { pod: pod.clone() }).collect()
+        claims
+            .unbound
+            .iter()
+            .map(|pod| Step::DropClaim { pod: pod.clone() })
+            .collect()
     }
 }

@@ -19,7 +19,10 @@ impl World {
         if let Some(stranger) =
             clients.find(|client| !self.ledger.admitted.iter().any(|known| client.has_all_of(known)))
         {
-            self.fail(Rule::NoStrangerGetsIn, format!("{} lets in {stranger:?}", server.name()));
+            self.fail(
+                Rule::NoStrangerGetsIn,
+                format!("{} lets in {stranger:?}", server.name()),
+            );
         }
     }
 
@@ -31,14 +34,21 @@ impl World {
             && !locks_out(&self.kubernetes.state.settings)
             && !self.ledger.has_unproven_lockout
         {
-            self.fail(Rule::BadSettingsStayOut, format!("a setting shuts the operator out of {locked:?}"));
+            self.fail(
+                Rule::BadSettingsStayOut,
+                format!("a setting shuts the operator out of {locked:?}"),
+            );
         }
     }
 
     /// A node on which a user can still log in that the spec has removed or disabled.
     pub fn unrevoked(&self) -> Option<String> {
-        let is_revoked =
-            |name: &str| self.logins.entries.get(name).is_none_or(|entry| *entry == Entry::Disabled);
+        let is_revoked = |name: &str| {
+            self.logins
+                .entries
+                .get(name)
+                .is_none_or(|entry| *entry == Entry::Disabled)
+        };
         let reached = self.servers.iter().filter(|server| self.operator_reaches(server));
         let mut users =
             reached.flat_map(|server| server.settings.users.iter().map(move |user| (server, user)));

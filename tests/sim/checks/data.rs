@@ -15,15 +15,22 @@ impl World {
     /// Those of some slots that no server or volume has keys of, but for the one at `except`.
     pub(super) fn without_copy(&self, slots: &Slots, except: Option<Place>) -> Slots {
         let running = self.servers.iter().map(|server| (server.place, &server.data));
-        let stored = self.kubernetes.disks.iter().map(|(place, disk)| (*place, &disk.data));
+        let stored = self
+            .kubernetes
+            .disks
+            .iter()
+            .map(|(place, disk)| (*place, &disk.data));
         let copies = running.chain(stored).filter(|(place, _)| Some(*place) != except);
         slots.without(&Slots::union(copies.map(|(_, data)| &data.slots)))
     }
 
     /// No operator can act on what happened after it looked.
     pub(super) fn changed_since_observed(&self, shard: u32) -> bool {
-        let since =
-            |times: &BTreeMap<u32, Ms>| times.get(&shard).is_some_and(|at| *at >= self.operator.observed_at);
+        let since = |times: &BTreeMap<u32, Ms>| {
+            times
+                .get(&shard)
+                .is_some_and(|at| *at >= self.operator.observed_at)
+        };
         since(&self.ledger.blows) || since(&self.ledger.role_changes)
     }
 
@@ -31,9 +38,14 @@ impl World {
     /// strikes the other copy after this pod's removal was decided.
     pub fn check_copy_left(&mut self, place: Place, data: &Data) {
         let lost = self.without_copy(&data.slots, None);
-        let Some(pod) = self.pod(place).filter(|pod| !lost.is_empty() && !pod.is_struck) else { return };
+        let Some(pod) = self.pod(place).filter(|pod| !lost.is_empty() && !pod.is_struck) else {
+            return;
+        };
         let blow = self.ledger.blows.get(&place.0);
-        if pod.removal_decided_at.is_none_or(|decided| blow.is_none_or(|blow| *blow < decided)) {
+        if pod
+            .removal_decided_at
+            .is_none_or(|decided| blow.is_none_or(|blow| *blow < decided))
+        {
             self.fail(
                 Rule::LastCopyStays,
                 format!("slots {lost} go with {}, though no fault struck", pod_name(place)),
@@ -66,7 +78,10 @@ impl World {
         if !dropped.is_empty() && !self.without_copy(dropped, None).is_empty() {
             self.fail(
                 Rule::LastCopyStays,
-                format!("{} drops the last copy of slots {dropped}", self.servers[at].name()),
+                format!(
+                    "{} drops the last copy of slots {dropped}",
+                    self.servers[at].name()
+                ),
             );
         }
     }
@@ -81,32 +96,44 @@ impl World {
         say!(self, "the keys of slots {lost} are lost");
         self.ledger.losses += 1;
         if self.without_copy(&lost, None) != lost {
-            self.fail(Rule::LastCopyStays, format!("{name} serves slots {lost} empty, though a copy exists"));
+            self.fail(
+                Rule::LastCopyStays,
+                format!("{name} serves slots {lost} empty, though a copy exists"),
+            );
         } else if self.kubernetes.state.data_loss.is_none()
             // These are writes that had not reached a replica, of which nothing can tell.
             && !lost.without(&self.servers[at].missed_imports).is_empty()
             && !(self.ledger.has_lost_state && self.ledger.has_reported_loss)
         {
-            self.fail(Rule::LossIsReported, format!("{name} serves slots {lost} empty, and nothing says so"));
+            self.fail(
+                Rule::LossIsReported,
+                format!("{name} serves slots {lost} empty, and nothing says so"),
+            );
         }
     }
 
     pub fn is_cut_off_and_deleted(&self, place: Place) -> bool {
-        let Some(id) = self.server_at(place).map(|at| self.servers[at].myself.id) else { return false };
+        let Some(id) = self.server_at(place).map(|at| self.servers[at].myself.id) else {
+            return false;
+        };
         let observed = self
             .servers
             .iter()
             .filter(|other| self.operator.observed.contains(&(other.place, other.process)));
         self.pod(place).is_some_and(|pod| {
             pod.deleted_at.is_some() && (pod.is_struck || pod.kubelet_stopped_until > self.now)
-        }) && !observed.filter_map(|other| other.view(id)).any(|view| !view.failing && view.place.is_some())
+        }) && !observed
+            .filter_map(|other| other.view(id))
+            .any(|view| !view.failing && view.place.is_some())
     }
 
     /// Before a pod goes for good, with its volume if it has one.
     pub fn check_removal(&mut self, place: Place) {
         let disk = self.kubernetes.disks.get(&place).map(|disk| &disk.data);
         let server = self.server_at(place).map(|at| &self.servers[at]);
-        let Some(data) = server.map(|server| &server.data).or(disk) else { return };
+        let Some(data) = server.map(|server| &server.data).or(disk) else {
+            return;
+        };
         let lost = self.without_copy(&data.slots, Some(place));
         if !lost.is_empty() && !self.changed_since_observed(place.0) {
             self.fail(
@@ -138,28 +165,51 @@ impl World {
         for place in (size..before).map(|ordinal| (shard, ordinal)) {
             self.decide_removal(place, self.operator.observed_at);
             self.check_removal(place);
-            let is_owner = self.server_at(place).is_some_and(|at| self.is_rightful_owner(&self.servers[at]));
+            let is_owner = self
+                .server_at(place)
+                .is_some_and(|at| self.is_rightful_owner(&self.servers[at]));
             if is_owner && self.ledger.has_formed && !self.changed_since_observed(shard) {
-                self.fail(Rule::LastCopyStays, format!("{} is removed while it owns slots", pod_name(place)));
+                self.fail(
+                    Rule::LastCopyStays,
+                    format!("{} is removed while it owns slots", pod_name(place)),
+                );
             }
         }
     }
 
     pub(super) fn is_rightful_owner(&self, server: &Server) -> bool {
-        let newer = self.servers.iter().filter(|other| other.myself.epoch > server.myself.epoch);
-        !server.myself.slots.without(&Slots::union(newer.map(|other| &other.myself.slots))).is_empty()
+        let newer = self
+            .servers
+            .iter()
+            .filter(|other| other.myself.epoch > server.myself.epoch);
+        !server
+            .myself
+            .slots
+            .without(&Slots::union(newer.map(|other| &other.myself.slots)))
+            .is_empty()
     }
 
     pub fn check_migration(&mut self, snapshot: &Snapshot, slots: &Slots, to: Id) {
         let is_scale_in = self.servers.iter().any(|server| {
             server.place.0 >= snapshot.spec.shards && !server.myself.slots.within(slots).is_empty()
         });
-        let Some(target) = self.servers.iter().find(|server| server.myself.id == to) else { return };
-        let limit = target.settings.config.get(MAXMEMORY).and_then(|limit| limit.parse::<u32>().ok());
+        let Some(target) = self.servers.iter().find(|server| server.myself.id == to) else {
+            return;
+        };
+        let limit = target
+            .settings
+            .config
+            .get(MAXMEMORY)
+            .and_then(|limit| limit.parse::<u32>().ok());
         let moving = slots.within(&self.ledger.written).len();
-        let is_known = snapshot.nodes().all(|(_, node)| Some(node.memory.limit) == limit.map(u64::from));
+        let is_known = snapshot
+            .nodes()
+            .all(|(_, node)| Some(node.memory.limit) == limit.map(u64::from));
         if is_scale_in && is_known && limit.is_some_and(|limit| target.data.slots.len() + moving > limit) {
-            self.fail(Rule::DataFits, format!("slots {slots} do not fit in {}", target.name()));
+            self.fail(
+                Rule::DataFits,
+                format!("slots {slots} do not fit in {}", target.name()),
+            );
         }
     }
 }

@@ -18,7 +18,11 @@ impl World {
             && plan.state == snapshot.state
             && self.kubernetes.damage.is_none()
             && self.picture_is_true(snapshot);
-        let left = self.operator.observed.iter().find(|(place, _)| is_done && self.is_outdated(*place));
+        let left = self
+            .operator
+            .observed
+            .iter()
+            .find(|(place, _)| is_done && self.is_outdated(*place));
         if let Some((place, _)) = left {
             self.fail(
                 Rule::DoneMeansDone,
@@ -35,10 +39,16 @@ impl World {
             || self.servers.len() != k.pods.len()
             || k.sets.len() as u32 != shards
         {
-            return Some(format!("{} pods run {} servers", k.pods.len(), self.servers.len()));
+            return Some(format!(
+                "{} pods run {} servers",
+                k.pods.len(),
+                self.servers.len()
+            ));
         }
-        if let Some(claim) =
-            k.claims.iter().find(|place| self.pod(**place).is_none() && !self.ledger.has_lost_state)
+        if let Some(claim) = k
+            .claims
+            .iter()
+            .find(|place| self.pod(**place).is_none() && !self.ledger.has_lost_state)
         {
             return Some(format!("the claim of {} is left", pod_name(*claim)));
         }
@@ -52,7 +62,10 @@ impl World {
             };
             let follows = |server: &&Server| {
                 server.myself.follows == Some(primary.myself.id)
-                    && server.link == Link::Up { from: primary.process }
+                    && server.link
+                        == Link::Up {
+                            from: primary.process,
+                        }
             };
             if members().filter(follows).count() as u32 != size - 1 {
                 return Some(format!("shard {shard} lacks a synced replica"));
@@ -83,15 +96,24 @@ impl World {
                         && transport.bus_tls == (transport.plain_port == 0)
                 }
             };
-            let users = self.read_users().into_iter().filter_map(|(name, rules)| Some((name, rules.ok()?)));
-            let wanted = Settings { config: self.wanted_config().clone(), users: users.collect() };
+            let users = self
+                .read_users()
+                .into_iter()
+                .filter_map(|(name, rules)| Some((name, rules.ok()?)));
+            let wanted = Settings {
+                config: self.wanted_config().clone(),
+                users: users.collect(),
+            };
             let faults = [
                 (!listens_as_asked, "listens otherwise"),
                 (
                     tls.is_some() && !server.loaded.as_ref().is_some_and(has_material),
                     "has other certificates",
                 ),
-                (pod.template != k.wanted_template || pod.draining, "has not been replaced"),
+                (
+                    pod.template != k.wanted_template || pod.draining,
+                    "has not been replaced",
+                ),
                 (
                     server.settings != wanted || !server.record.settings.iter().eq(wanted.config.keys()),
                     "has other settings",
@@ -100,13 +122,19 @@ impl World {
                     !server.cluster_is_ok() || server.peers.len() + 1 != self.servers.len(),
                     "sees another cluster",
                 ),
-                (!server.serves_replicas || server.held.is_some(), "refuses replicas"),
+                (
+                    !server.serves_replicas || server.held.is_some(),
+                    "refuses replicas",
+                ),
                 (
                     admitted_by_node(transport, &server.settings) != self.admitted_by_spec(),
                     "lets in other clients",
                 ),
             ];
-            faults.iter().find(|(found, _)| *found).map(|(_, what)| format!("{} {what}", server.name()))
+            faults
+                .iter()
+                .find(|(found, _)| *found)
+                .map(|(_, what)| format!("{} {what}", server.name()))
         };
         self.servers.iter().find_map(fault)
     }

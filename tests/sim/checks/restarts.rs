@@ -13,16 +13,27 @@ impl World {
     /// Whether a restart would change anything.
     pub(super) fn is_outdated(&self, place: Place) -> bool {
         let (k, pod) = (&self.kubernetes, self.pod(place));
-        let has_old_template =
-            pod.zip(k.sets.get(&place.0)).is_some_and(|(pod, set)| pod.template != set.template);
+        let has_old_template = pod
+            .zip(k.sets.get(&place.0))
+            .is_some_and(|(pod, set)| pod.template != set.template);
         let has_old_state = |server: &Server| {
             let leaves = |wire: &valkey_tls_operator::model::wire::Wire| {
                 wire.files.clone().map(|f| (f.server, f.peer))
             };
-            k.files.wire.as_ref().is_some_and(|wire| leaves(wire) != leaves(&server.wire))
-                || server.record.settings.iter().any(|name| !k.files.settings.config.contains_key(name))
+            k.files
+                .wire
+                .as_ref()
+                .is_some_and(|wire| leaves(wire) != leaves(&server.wire))
+                || server
+                    .record
+                    .settings
+                    .iter()
+                    .any(|name| !k.files.settings.config.contains_key(name))
         };
-        has_old_template || self.server_at(place).is_some_and(|at| has_old_state(&self.servers[at]))
+        has_old_template
+            || self
+                .server_at(place)
+                .is_some_and(|at| has_old_state(&self.servers[at]))
     }
 
     fn has_full_copy(&self, place: Place) -> bool {
@@ -62,13 +73,17 @@ impl World {
         let is_needless = *restarts > self.ledger.changes
             || (self.picture_is_true(snapshot) && !pod.draining && !self.is_outdated(place));
         if is_needless {
-            return self
-                .fail(Rule::OneRestartPerChange, format!("{name} restarts with no change left to take"));
+            return self.fail(
+                Rule::OneRestartPerChange,
+                format!("{name} restarts with no change left to take"),
+            );
         }
         if !self.spec.is_persistent() {
             self.check_removal(place);
         }
-        let Some(server) = self.server_at(place).map(|at| &self.servers[at]) else { return };
+        let Some(server) = self.server_at(place).map(|at| &self.servers[at]) else {
+            return;
+        };
         if self.changed_since_observed(place.0) {
             return;
         }
@@ -81,7 +96,10 @@ impl World {
             return;
         }
         if self.restarts_are_held(snapshot) && !pod.draining {
-            return self.fail(Rule::RestartsAreHeld, format!("{name} restarts while restarts are held"));
+            return self.fail(
+                Rule::RestartsAreHeld,
+                format!("{name} restarts while restarts are held"),
+            );
         }
         if self.picture_is_true(snapshot) {
             self.check_disruption(snapshot, place);
@@ -91,15 +109,26 @@ impl World {
     fn check_disruption(&mut self, snapshot: &Snapshot, place: Place) {
         let k = &self.kubernetes;
         let is_short = |shard: u32, size: u32| (0..size).any(|ordinal| !self.has_full_copy((shard, ordinal)));
-        let was_short = |shard: u32| snapshot.shards.get(shard as usize).is_some_and(|seen| seen.size() > 0);
+        let was_short = |shard: u32| {
+            snapshot
+                .shards
+                .get(shard as usize)
+                .is_some_and(|seen| seen.size() > 0)
+        };
         let short: Vec<u32> = (k.sets.iter())
             .filter(|(shard, set)| was_short(**shard) && is_short(**shard, set.size))
             .map(|(shard, _)| *shard)
             .collect();
-        let evicted_by_drain =
-            k.pods.iter().any(|pod| pod.draining && pod.deleted_at >= Some(self.operator.observed_at));
-        let written =
-            snapshot.spec.written.rollout.as_ref().and_then(|rollout| rollout.max_parallel_shards.as_ref());
+        let evicted_by_drain = k
+            .pods
+            .iter()
+            .any(|pod| pod.draining && pod.deleted_at >= Some(self.operator.observed_at));
+        let written = snapshot
+            .spec
+            .written
+            .rollout
+            .as_ref()
+            .and_then(|rollout| rollout.max_parallel_shards.as_ref());
         let most = if written.is_some() { 2 } else { 1 };
         let template = k.sets[&place.0].template;
         let spreads_flaw = template.flaw != Flaw::None
@@ -107,36 +136,61 @@ impl World {
                 .iter()
                 .filter(|pod| k.sets.get(&pod.place.0).is_some_and(|set| pod.place.1 < set.size))
                 .any(|pod| pod.template == template || pod.deleted_at >= Some(self.operator.observed_at))
-            && !self.servers.iter().any(|server| server.flaw == template.flaw && !server.is_replica());
+            && !self
+                .servers
+                .iter()
+                .any(|server| server.flaw == template.flaw && !server.is_replica());
         if !evicted_by_drain && (short.contains(&place.0) || short.len() >= most || spreads_flaw) {
-            let what =
-                format!("{} restarts into {template:?} while shards {short:?} lack a copy", pod_name(place));
+            let what = format!(
+                "{} restarts into {template:?} while shards {short:?} lack a copy",
+                pod_name(place)
+            );
             self.fail(Rule::LimitedDisruption, what);
         }
     }
 
     /// After the budgets are written. An eviction of a primary must wait for an heir that clients can find.
     pub fn check_budgets(&mut self, snapshot: &Snapshot) {
-        let is_findable =
-            |heir: &Server| self.pod(heir.place).is_some_and(|pod| pod.dns_stale_until <= self.now);
+        let is_findable = |heir: &Server| {
+            self.pod(heir.place)
+                .is_some_and(|pod| pod.dns_stale_until <= self.now)
+        };
         let is_exposed = |primary: &&Server| {
-            let mut heirs =
-                self.servers.iter().filter(|heir| heir.myself.follows == Some(primary.myself.id)).peekable();
+            let mut heirs = self
+                .servers
+                .iter()
+                .filter(|heir| heir.myself.follows == Some(primary.myself.id))
+                .peekable();
             primary.wire.transport.hostnames
                 && self.is_rightful_owner(primary)
                 && self.operator.observed.contains(&(primary.place, primary.process))
                 && heirs.peek().is_some()
                 && !heirs.any(is_findable)
                 && self.budget_allows(primary.place)
-                && self.kubernetes.pods.iter().filter(|pod| pod.place.0 == primary.place.0).all(|pod| {
-                    let is_kept =
-                        self.kubernetes.sets.get(&pod.place.0).is_some_and(|set| pod.place.1 < set.size);
-                    is_kept && pod.is_healthy() && self.has_full_copy(pod.place)
-                })
+                && self
+                    .kubernetes
+                    .pods
+                    .iter()
+                    .filter(|pod| pod.place.0 == primary.place.0)
+                    .all(|pod| {
+                        let is_kept = self
+                            .kubernetes
+                            .sets
+                            .get(&pod.place.0)
+                            .is_some_and(|set| pod.place.1 < set.size);
+                        is_kept && pod.is_healthy() && self.has_full_copy(pod.place)
+                    })
         };
-        if let Some(primary) = self.servers.iter().find(is_exposed).filter(|_| self.picture_is_true(snapshot))
+        if let Some(primary) = self
+            .servers
+            .iter()
+            .find(is_exposed)
+            .filter(|_| self.picture_is_true(snapshot))
         {
-            let what = format!("{} may be evicted while DNS has its heir's old address", primary.name());
+            let what = format!(
+                "{} may be evicted while DNS has its heir's old address",
+                primary.name()
+            );
             self.fail(Rule::PromotedNameResolves, what);
         }
     }
@@ -148,10 +202,18 @@ impl World {
         let is_stale = |server: &&Server| {
             self.operator.observed.contains(&(server.place, server.process))
                 && self.pod(server.place).is_some_and(|pod| pod.deleted_at.is_none())
-                && server.view(primary.id).is_some_and(|view| !view.slots.without(&primary.slots).is_empty())
+                && server
+                    .view(primary.id)
+                    .is_some_and(|view| !view.slots.without(&primary.slots).is_empty())
         };
-        let was_moving = snapshot.nodes().any(|(_, node)| node.migration == Some(Migration::Running));
-        self.servers.iter().find(is_stale).filter(|_| !was_moving).map(Server::name)
+        let was_moving = snapshot
+            .nodes()
+            .any(|(_, node)| node.migration == Some(Migration::Running));
+        self.servers
+            .iter()
+            .find(is_stale)
+            .filter(|_| !was_moving)
+            .map(Server::name)
     }
 
     pub fn check_promotion(&mut self, snapshot: &Snapshot, at: usize, how: Failover) {
@@ -160,7 +222,10 @@ impl World {
         if self.changed_since_observed(shard) {
             return;
         }
-        let old = self.servers.iter().find(|old| Some(old.myself.id) == heir.myself.follows);
+        let old = self
+            .servers
+            .iter()
+            .find(|old| Some(old.myself.id) == heir.myself.follows);
         if how != Failover::Graceful {
             let is_ahead = |other: &&Server| {
                 other.myself.follows == heir.myself.follows
@@ -182,17 +247,24 @@ impl World {
             }
             return;
         }
-        let Some(old) = old.and_then(|old| self.pod(old.place)).filter(|old| old.deleted_at.is_none()) else {
+        let Some(old) = old
+            .and_then(|old| self.pod(old.place))
+            .filter(|old| old.deleted_at.is_none())
+        else {
             return;
         };
         // A primary that cannot load its files gives way when its certificate is about to expire.
-        let seen = snapshot.member(&pod_name(old.place)).and_then(|member| member.node.as_ref().ok());
+        let seen = snapshot
+            .member(&pod_name(old.place))
+            .and_then(|member| member.node.as_ref().ok());
         let expires = seen.and_then(|node| node.served.as_ref()?.not_after).map(millis);
         if !self.picture_is_true(snapshot) || expires.is_some_and(|expires| self.now >= expires - DAY) {
             return;
         }
         if heir.wire.transport.hostnames
-            && self.pod(heir.place).is_some_and(|pod| pod.dns_stale_until > self.now)
+            && self
+                .pod(heir.place)
+                .is_some_and(|pod| pod.dns_stale_until > self.now)
         {
             return self.fail(
                 Rule::PromotedNameResolves,
@@ -209,7 +281,10 @@ impl World {
             return;
         }
         if self.restarts_are_held(snapshot) {
-            return self.fail(Rule::RestartsAreHeld, format!("{name} is promoted while restarts are held"));
+            return self.fail(
+                Rule::RestartsAreHeld,
+                format!("{name} is promoted while restarts are held"),
+            );
         }
         let has_old_primary = |shard: u32| {
             self.servers
@@ -217,7 +292,11 @@ impl World {
                 .any(|other| other.place.0 == shard && other.owns_slots() && self.is_outdated(other.place))
         };
         let is_left = |other: &&Server| {
-            let stays = self.kubernetes.sets.get(&other.place.0).is_some_and(|set| other.place.1 < set.size);
+            let stays = self
+                .kubernetes
+                .sets
+                .get(&other.place.0)
+                .is_some_and(|set| other.place.1 < set.size);
             other.is_replica()
                 && stays
                 && self.operator.observed.contains(&(other.place, other.process))

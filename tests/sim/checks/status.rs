@@ -24,7 +24,9 @@ impl World {
             .condition("Progressing")
             .is_some_and(|c| ["Paused", "OutsideWindow"].contains(&&*c.reason));
         let is_explained = holds("Degraded") || !holds("TLSReady") || is_held;
-        let unsettled = self.shortfall().or(holds("Progressing").then(|| "work is under way".into()));
+        let unsettled = self
+            .shortfall()
+            .or(holds("Progressing").then(|| "work is under way".into()));
         if let Some(what) = unsettled.filter(|_| !is_explained) {
             self.fail(Rule::NoSilentWait, format!("{what}, and status says {}", story()));
         }
@@ -35,7 +37,12 @@ impl World {
         let serves = |server: &&Server| {
             server.cluster_is_ok() && server.held.is_none() && !locks_out(&server.settings)
         };
-        let served = Slots::union(self.servers.iter().filter(serves).map(|server| &server.myself.slots));
+        let served = Slots::union(
+            self.servers
+                .iter()
+                .filter(serves)
+                .map(|server| &server.myself.slots),
+        );
         let wanted = self.spec.transport();
         let is_as_expected = |server: &Server| {
             let (own, required) = (server.wire.transport, ClientCertificates::Required);
@@ -54,7 +61,11 @@ impl World {
     }
 
     fn shown_leaf(&self, server: &Server) -> Option<usize> {
-        server.loaded.as_ref().filter(|_| server.wire.transport.tls_port != 0).map(|loaded| loaded.server)
+        server
+            .loaded
+            .as_ref()
+            .filter(|_| server.wire.transport.tls_port != 0)
+            .map(|loaded| loaded.server)
     }
 
     /// A node that takes no connection shows its certificate to nobody.

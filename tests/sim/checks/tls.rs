@@ -13,7 +13,9 @@ impl World {
     /// After a node starts or reloads.
     pub fn check_tls(&mut self, at: usize) {
         let server = &self.servers[at];
-        let Some(tls) = server.loaded.clone().filter(|_| !self.predates_rebuild(server)) else { return };
+        let Some(tls) = server.loaded.clone().filter(|_| !self.predates_rebuild(server)) else {
+            return;
+        };
         let on_tls_bus = |server: &Server| server.wire.transport.bus_tls && !self.predates_rebuild(server);
         let is_parted = |other: &&Server| {
             let trusted =
@@ -21,7 +23,12 @@ impl World {
             on_tls_bus(server) && on_tls_bus(other) && !other.loaded.as_ref().is_some_and(trusted)
         };
         if let Some(other) = self.servers.iter().find(is_parted) {
-            let what = format!("{} has {tls:?} and {} has {:?}", server.name(), other.name(), other.loaded);
+            let what = format!(
+                "{} has {tls:?} and {} has {:?}",
+                server.name(),
+                other.name(),
+                other.loaded
+            );
             return self.fail(Rule::NodesTrustEachOther, what);
         }
         if server.wire.transport.tls_port != 0 && !self.ledger.served.contains(&tls.server) {
@@ -37,21 +44,37 @@ impl World {
 
     fn is_unstaged(&self, a: &Loaded, b: &Loaded) -> bool {
         let (older, newer) = (a.server.min(b.server), a.server.max(b.server));
-        self.ledger.unstaged.iter().any(|leaf| older < *leaf && *leaf <= newer)
+        self.ledger
+            .unstaged
+            .iter()
+            .any(|leaf| older < *leaf && *leaf <= newer)
     }
 
     fn check_notice(&mut self, leaf: usize) {
-        let delay = self.spec.tls.as_ref().map_or(0, |tls| span(tls.client_trust_delay));
-        let published = self.ledger.published_since.iter().filter(|(root, _)| self.pki.signs(**root, leaf));
+        let delay = self
+            .spec
+            .tls
+            .as_ref()
+            .map_or(0, |tls| span(tls.client_trust_delay));
+        let published = self
+            .ledger
+            .published_since
+            .iter()
+            .filter(|(root, _)| self.pki.signs(**root, leaf));
         let since = published.map(|(_, since)| *since).min();
         let others = self
             .servers
             .iter()
             .filter(|server| server.wire.transport.tls_port != 0 && !self.predates_rebuild(server));
-        let mut earlier = others.filter_map(|server| server.loaded.as_ref()).filter(|tls| tls.server != leaf);
+        let mut earlier = others
+            .filter_map(|server| server.loaded.as_ref())
+            .filter(|tls| tls.server != leaf);
         let is_owed = earlier.any(|old| {
             let is_same_root = self.pki.signs(self.pki.leaves[old.server].ca, leaf);
-            let new = Loaded { server: leaf, ..old.clone() };
+            let new = Loaded {
+                server: leaf,
+                ..old.clone()
+            };
             !is_same_root && self.now < self.pki.expiry(old) - DAY && !self.is_unstaged(old, &new)
         });
         if is_owed && since.is_none_or(|since| self.now < since + delay) {
@@ -85,7 +108,10 @@ impl World {
                 && server.loaded.as_ref().is_some_and(is_left)
         };
         if let Some(server) = self.servers.iter().find(is_stranded) {
-            self.fail(Rule::ClientsHadTime, format!("clients can no longer verify {}", server.name()));
+            self.fail(
+                Rule::ClientsHadTime,
+                format!("clients can no longer verify {}", server.name()),
+            );
         }
     }
 
@@ -96,20 +122,36 @@ impl World {
         if let (Some(from), Some(to)) = (&old.identity, &new.identity) {
             let (from, to) = (index(&from.server.id), index(&to.server.id));
             let mounted = old.identities().map(|identity| index(&identity.server.id));
-            let clashes = mounted.into_iter().any(|leaf| self.pki.misleads(self.pki.leaves[to].ca, leaf))
-                || old.roots.iter().any(|trusted| self.pki.misleads(index(&trusted.root.fingerprint), to));
+            let clashes = mounted
+                .into_iter()
+                .any(|leaf| self.pki.misleads(self.pki.leaves[to].ca, leaf))
+                || old
+                    .roots
+                    .iter()
+                    .any(|trusted| self.pki.misleads(index(&trusted.root.fingerprint), to));
             if from != to && (clashes || self.now >= self.pki.leaves[from].expires - DAY) {
                 self.ledger.unstaged.push(to);
             }
         }
-        let switches_bus =
-            old.transport.zip(new.transport).is_some_and(|(old, new)| old.bus_tls != new.bus_tls);
+        let switches_bus = old
+            .transport
+            .zip(new.transport)
+            .is_some_and(|(old, new)| old.bus_tls != new.bus_tls);
         let is_hidden = |server: &&Server| {
-            let seen = snapshot.member(&server.name()).and_then(|member| member.pod.as_ref()?.running_since);
+            let seen = snapshot
+                .member(&server.name())
+                .and_then(|member| member.pod.as_ref()?.running_since);
             seen == Some(timestamp(server.started))
-                && !self.operator.observed.iter().any(|(_, process)| *process == server.process)
+                && !self
+                    .operator
+                    .observed
+                    .iter()
+                    .any(|(_, process)| *process == server.process)
         };
-        let was_split = self.servers.iter().any(|server| Some(server.wire.transport) != old.transport);
+        let was_split = self
+            .servers
+            .iter()
+            .any(|server| Some(server.wire.transport) != old.transport);
         let hidden = self
             .servers
             .iter()
@@ -121,12 +163,19 @@ impl World {
         let adopts_bad_settings = is_bad(&new.settings) && !is_bad(&old.settings) && could_try;
         self.ledger.has_unproven_lockout |= locks_out(&new.settings);
         let named = |state: &StoredState| {
-            state.data_loss.as_ref().map(|loss| loss.shards.clone()).unwrap_or_default()
+            state
+                .data_loss
+                .as_ref()
+                .map(|loss| loss.shards.clone())
+                .unwrap_or_default()
         };
         let reports_loss = !named(new).is_subset(&named(old));
 
         if let Some(server) = hidden {
-            self.fail(Rule::SwitchTogether, format!("the bus switches while {server} is out of reach"));
+            self.fail(
+                Rule::SwitchTogether,
+                format!("the bus switches while {server} is out of reach"),
+            );
         }
         if adopts_bad_settings {
             self.fail(
@@ -141,7 +190,10 @@ impl World {
             server.owns_slots() && !server.data.slots.without(&server.myself.slots).is_empty()
         };
         if reports_loss && has_all && self.ledger.losses == 0 && !self.servers.iter().any(has_strays) {
-            self.fail(Rule::OnlyLossIsReported, format!("{:?}, yet every slot has a copy", new.data_loss));
+            self.fail(
+                Rule::OnlyLossIsReported,
+                format!("{:?}, yet every slot has a copy", new.data_loss),
+            );
         }
     }
 
@@ -163,16 +215,27 @@ impl World {
             && self.kubernetes.damage.is_none()
             && self.pki.offer(self.now).is_ok()
             && self.spec.tls.is_some()
-            && self.pki.source.is_some_and(|leaf| self.pki.leaves[leaf].born < since);
+            && self
+                .pki
+                .source
+                .is_some_and(|leaf| self.pki.leaves[leaf].born < since);
         // No file reaches a pod whose kubelet has stopped, and no command a node that shuts the operator out.
         let is_expired = |server: &&Server| {
             server.wire.transport.tls_port != 0
-                && self.pod(server.place).is_some_and(|pod| pod.kubelet_stopped_until < since)
+                && self
+                    .pod(server.place)
+                    .is_some_and(|pod| pod.kubelet_stopped_until < since)
                 && !locks_out(&server.settings)
-                && server.loaded.as_ref().is_some_and(|tls| self.pki.expiry(tls) <= deadline)
+                && server
+                    .loaded
+                    .as_ref()
+                    .is_some_and(|tls| self.pki.expiry(tls) <= deadline)
         };
         if let Some(server) = self.servers.iter().find(is_expired).filter(|_| has_had_time) {
-            self.fail(Rule::NoExpiry, format!("the certificate of {} expires", server.name()));
+            self.fail(
+                Rule::NoExpiry,
+                format!("the certificate of {} expires", server.name()),
+            );
         }
     }
 }
