@@ -1,0 +1,41 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+)
+
+// questions are the headings of docs/performance.md, each with the rows that answer it.
+var questions = []struct {
+	heading string
+	rows    []string
+}{
+	{"How long does a rotation take?", []string{"reload", "ca", "restart"}},
+	{"What do clients notice?", []string{"pause", "errors", "errors-all"}},
+	{"What does a DNS cache change?", []string{"dns"}},
+	{"How soon is a new cluster ready?", []string{"ready"}},
+	{"What does a large rotation take?", []string{"fleet", "shards", "data"}},
+	{"What does the operator cost at rest?", []string{"rest", "memory"}},
+	{"What do many clusters cost?", []string{"scale"}},
+}
+
+// Fill replaces the table under each question of the page with one of these results, and leaves the text alone.
+func (r Results) Fill(page string) (string, error) {
+	unplaced := maps.Clone(r)
+	for _, q := range questions {
+		table := regexp.MustCompile(`(?m)^## ` + regexp.QuoteMeta(q.heading) + `\n\n((?:\|.*\n)+)`).FindStringSubmatchIndex(page)
+		if table == nil {
+			return "", fmt.Errorf("the page has no heading %q with a table right under it", q.heading)
+		}
+		page = page[:table[2]] + Table(r.Lines(q.rows)) + page[table[3]:]
+		for _, name := range q.rows {
+			delete(unplaced, name)
+		}
+	}
+	if len(unplaced) > 0 {
+		return "", fmt.Errorf("the rows %v answer no question", slices.Sorted(maps.Keys(unplaced)))
+	}
+	return page, nil
+}
