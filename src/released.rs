@@ -17,3 +17,14 @@ pub mod serving {
 pub mod from_spec {
     pub use crate::api::REFUSED_SETTINGS;
 }
+
+pub mod from_plan {
+    pub use crate::topology::cluster::Failover;
+}
+
+pub mod from_topology {
+    pub use crate::model::node::{Memory, NodeId, Record, Served};
+    pub use crate::topology::cluster::{
+        Description as Node, Migration, Peer, Peers, Replies, SLOT_COUNT, Slots, parse_node,
+    };
+}

@@ -10,6 +10,9 @@ use super::{
     Tls, User, ValkeyClusterStatus,
 };
 
+pub(crate) const MOST_SHARDS: u32 = 500;
+pub(crate) const MOST_REPLICAS: u32 = 16;
+
 /// A sharded Valkey cluster, and the life of its TLS certificates.
 #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[kube(
@@ -52,10 +55,10 @@ use super::{
 #[serde(rename_all = "camelCase")]
 pub struct ValkeyClusterSpec {
     /// How many shards share the key space.
-    #[schemars(range(min = 1, max = 500))]
+    #[schemars(range(min = 1, max = MOST_SHARDS))]
     pub shards: i32,
     /// Replicas of each shard, besides its primary. Default 0.
-    #[schemars(range(min = 0, max = 16))]
+    #[schemars(range(min = 0, max = MOST_REPLICAS))]
     pub replicas: Option<i32>,
     /// A Valkey image, 9.0 or later. Unset, a cluster keeps the operator's default from the day it was made.
     pub image: Option<String>,

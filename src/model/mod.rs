@@ -1,9 +1,11 @@
 //! Plain data that every stage of a pass shares.
 
+pub mod command;
 pub mod digest;
 pub mod keyring;
 pub mod kind;
 pub mod names;
+pub mod node;
 pub(crate) mod quantity;
 pub mod reason;
 pub mod state;

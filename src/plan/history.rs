@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 
-use crate::topology::{NodeId, Syncs};
+use crate::model::node::{NodeId, Syncs};
 
 #[derive(Clone, Debug, Default)]
 pub struct History {

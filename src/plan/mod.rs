@@ -1,38 +1,40 @@
 //! Decides what to do next. Everything here is a pure function of a [`Snapshot`].
 //!
-//! `trust`, `transport`, `reload` and `roll` know nothing of hash slots: they see groups of nodes with
-//! one primary each, through `safety`.
+//! This is the core, which every topology shares. It sees shards with one primary each, through a [`Roster`].
 
-mod held;
 pub mod history;
-mod membership;
-mod migrate;
 mod rebuild;
-mod recover;
+pub mod repairs;
 mod rollout;
-mod safety;
+mod roster;
 mod settings;
 pub mod snapshot;
 mod step;
 mod tls;
+mod topology;
 mod workloads;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fmt::Display;
 
 use jiff::Timestamp;
 
-pub use safety::Health;
-pub use step::{Action, Failover, Step};
-pub use tls::stale_mount::failed_reloads;
-
-use self::rollout::{budget, roll};
+pub(crate) use self::rollout::heir;
+use self::rollout::{broken, budget, dns, roll};
+pub use self::roster::{Group, Place, Roster, Standing};
 use self::settings::{access, trial};
+use self::snapshot::{Knowledge, Snapshot};
+pub use self::step::{Action, Effect, Step};
+pub use self::tls::stale_mount::failed_reloads;
 use self::tls::{issuer, reload, stale_mount, transport, trust};
+pub use self::topology::{Assessment, Topology};
+pub(crate) use self::workloads::claims::size_to_rescue;
 use self::workloads::{claims, storage_class};
 use crate::api::Phase;
-use crate::model::reason::Note;
+use crate::model::reason::{Note, Reason};
 use crate::model::state::{FORMAT, StoredState};
-use crate::plan::snapshot::{Knowledge, Snapshot};
+#[doc(hidden)]
+pub use crate::released::from_plan::*;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -74,10 +76,11 @@ pub fn plan(s: &Snapshot) -> Plan {
         stores_state: true,
         ..Plan::default()
     };
-    let health = Health::of(s);
+    let assessment = s.assess();
+    let (topology, roster) = (&*assessment, assessment.roster());
     if s.knowledge() == Knowledge::Lost {
-        rebuild::plan(s, &health, &mut plan);
-        repair(s, &health, &mut plan);
+        rebuild::plan(s, roster, &mut plan);
+        repair(s, topology, &mut plan);
         return plan;
     }
 
@@ -87,22 +90,22 @@ pub fn plan(s: &Snapshot) -> Plan {
     transport::plan(s, &mut plan);
     reload::plan(s, &mut plan);
     issuer::plan(s, &mut plan);
-    let canary = candidate.and_then(|candidate| trial::start(s, &health, candidate, &mut plan));
-    settings::apply(s, &health, canary, &mut plan);
+    let canary = candidate.and_then(|candidate| trial::start(s, roster, candidate, &mut plan));
+    settings::apply(s, roster, canary, &mut plan);
 
     // Repairs, which nothing holds back.
-    repair(s, &health, &mut plan);
-    stale_mount::hand_over(s, &health, &mut plan);
+    repair(s, topology, &mut plan);
+    stale_mount::hand_over(s, topology, &mut plan);
     trial::replace_locked_out(s, &mut plan);
-    roll::replace_broken(s, &health, &mut plan);
+    broken::replace(s, roster, &mut plan);
 
     // One disruption at a time, and only from a picture that no step above is about to change.
-    claims::plan(s, &health, &mut plan);
+    claims::plan(s, roster, &mut plan);
     if !storage_class::replace_claims(s, &mut plan) {
-        workloads::plan(s, &health, &mut plan);
+        workloads::plan(s, topology, &mut plan);
     }
-    migrate::plan(s, &health, &mut plan);
-    roll::plan(s, &health, &mut plan);
+    topology.reshape(&mut plan);
+    roll::plan(s, topology, &mut plan);
     plan
 }
 
@@ -114,27 +117,27 @@ pub fn plan_without_storing(s: &Snapshot, refusal: Note) -> Plan {
         poll: true,
         ..Plan::default()
     };
-    let health = Health::of(s);
+    let assessment = s.assess();
+    let (topology, roster) = (&*assessment, assessment.roster());
     if s.knowledge() == Knowledge::Known {
         access::revoke(s, &mut plan.state.settings);
         reload::plan(s, &mut plan);
         // Nodes must not get a password of ours that is written down nowhere.
         if s.state.passwords.first() == Some(&s.credentials.password) {
-            settings::apply(s, &health, None, &mut plan);
+            settings::apply(s, roster, None, &mut plan);
         }
     }
     plan.phase = trust::phase(s, &plan.state);
-    repair(s, &health, &mut plan);
+    repair(s, topology, &mut plan);
     plan
 }
 
 /// Keeps every shard served. It needs no users, settings or files.
-fn repair(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    roll::note_stale_dns(s, plan);
-    budget::plan(s, health, plan);
-    held::plan(s, health, plan);
-    recover::plan(s, health, plan);
-    membership::plan(s, health, plan);
+fn repair(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
+    dns::note_stale_answers(s, &mut plan.state);
+    budget::plan(s, topology.roster(), plan);
+    repairs::forget_loss(s, &mut plan.state);
+    topology.repair(plan);
 }
 
 impl Plan {
@@ -142,7 +145,8 @@ impl Plan {
         self.stages.iter().flatten().map(|action| &action.step)
     }
 
-    fn stage(&mut self, actions: impl IntoIterator<Item = impl Into<Action>>) {
+    /// Adds steps that are taken all at once, after those before them.
+    pub fn stage(&mut self, actions: impl IntoIterator<Item = impl Into<Action>>) {
         let stage: Vec<Action> = actions.into_iter().map(Into::into).collect();
         if !stage.is_empty() {
             self.stages.push(stage);
@@ -150,24 +154,30 @@ impl Plan {
     }
 
     /// Takes a step that the user should hear of.
-    fn take(&mut self, step: Step, note: Note) {
+    pub fn take(&mut self, step: Step, note: Note) {
         self.wait_for_nodes(note.clone());
         self.stage([step.announced(note)]);
     }
 
-    fn wait_for_nodes(&mut self, note: Note) {
+    /// Says what is under way, unless something more pressing has been said.
+    pub fn progress_unless_told(&mut self, reason: Reason, message: impl Display) {
+        self.progress
+            .get_or_insert_with(|| reason.note(message.to_string()));
+    }
+
+    pub fn wait_for_nodes(&mut self, note: Note) {
         self.progress = Some(note);
         self.poll = true;
     }
 
-    fn wake_by(&mut self, now: Timestamp, time: Timestamp) {
+    pub fn wake_by(&mut self, now: Timestamp, time: Timestamp) {
         if time > now {
             self.wake_at = Some(self.wake_at.map_or(time, |earlier| earlier.min(time)));
         }
     }
 
     /// Whether no step so far changes a role, a link or a pod.
-    fn is_quiet(&self) -> bool {
+    pub fn is_quiet(&self) -> bool {
         !self.steps().any(Step::changes_the_picture)
     }
 }

@@ -3,18 +3,17 @@
 
 use super::settings::{access, trial};
 use super::tls::trust;
-use super::{Health, Plan, Step, settings};
+use super::{Plan, Roster, Step, settings};
 use crate::model::reason::Reason;
 use crate::model::state::{Settings, StoredState};
 use crate::model::wire::Transport;
 use crate::plan::snapshot::{Member, Snapshot};
-use crate::topology::Slots;
 
-pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    plan.state.formed |= s.remains.had_formed || health.claimed_slots() == Slots::all();
+pub fn plan(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
+    plan.state.formed |= s.remains.had_formed || roster.is_formed;
     plan.poll = true;
     let secret = s.spec.names.serving_secret();
-    match rebuilt(s, health, plan) {
+    match rebuilt(s, roster, plan) {
         Ok(state) => {
             let note = Reason::StateRebuilt.note(format!(
                 "Made Secret {secret} again, from the spec and the nodes."
@@ -35,7 +34,7 @@ pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
 }
 
 /// The error is a sentence that says what is missing.
-fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<StoredState, String> {
+fn rebuilt(s: &Snapshot, roster: &Roster, plan: &mut Plan) -> Result<StoredState, String> {
     let mut state = plan.state.clone();
     let had_tls = s.remains.had_tls || s.nodes().any(|(_, node)| node.wire.transport.has_tls());
     if had_tls && s.spec.tls.is_none() && !s.spec.tls_is_stated {
@@ -57,7 +56,7 @@ fn rebuilt(s: &Snapshot, health: &Health, plan: &mut Plan) -> Result<StoredState
     settings::remember_password(s, &mut state);
     if state.transport.is_none() {
         state.transport = Some(transport_of_nodes(s));
-        state.settings = proven_settings(s, health, &state, plan)?;
+        state.settings = proven_settings(s, roster, &state, plan)?;
         state.unproven = s.nodes().next().is_none();
         state.earlier_transports = s.remains.transports(s.spec.transport());
         state.image.clone_from(&s.remains.image);
@@ -98,7 +97,7 @@ fn transport_of_nodes(s: &Snapshot) -> Transport {
 /// The spec's settings, once a node runs with them. The spec may have changed since they were stored.
 fn proven_settings(
     s: &Snapshot,
-    health: &Health,
+    roster: &Roster,
     state: &StoredState,
     plan: &mut Plan,
 ) -> Result<Settings, String> {
@@ -118,7 +117,7 @@ fn proven_settings(
         ));
     }
     let transport = s.spec.transport();
-    let canary = trial::choose(s, health, |_, node| {
+    let canary = trial::choose(s, roster, |_, node| {
         !node.wire.transport.admits_more_than(&transport)
     });
     let (member, node) = canary.ok_or(

@@ -3,13 +3,11 @@
 //! A step for a node goes down the connection on which this pass checked that node's identity, so it
 //! cannot reach another process that has since taken the address.
 
-use std::net::IpAddr;
-
+use super::snapshot::{Member, MountRefresh};
+use crate::model::command::Command;
 use crate::model::reason::Note;
 use crate::model::state::Settings;
 use crate::model::wire::Wire;
-use crate::plan::snapshot::{Member, MountRefresh, Snapshot};
-use crate::topology::{Node, NodeId, Slots};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
@@ -75,43 +73,23 @@ pub enum Step {
         revision: String,
         serve_replicas: bool,
     },
-    Meet {
+
+    /// Commands of the topology's, in order. They stop at the first that fails.
+    Send {
         pod: String,
-        ip: IpAddr,
+        commands: Vec<Command>,
+        effect: Effect,
     },
-    Replicate {
-        pod: String,
-        primary: NodeId,
+    /// Gives `to` a login for `from` and the function libraries that it lacks, then sends `from` the command.
+    MoveKeys {
+        from: String,
+        to: String,
+        command: Command,
     },
-    Forget {
-        pod: String,
-        node: NodeId,
-    },
-    /// `miscredited` are those of the slots that the node still takes for another's.
-    /// `epoch` is for a node that knows no other yet. Any other raises its own.
-    AssignSlots {
-        pod: String,
-        slots: Slots,
-        miscredited: Slots,
-        epoch: Option<u64>,
-    },
-    PingEagerly {
-        pod: String,
-        on: bool,
-    },
-    BumpEpoch {
-        pod: String,
-    },
-    /// The receiver first gets the function libraries that it lacks.
-    MigrateSlots {
-        pod: String,
-        slots: Slots,
-        to: NodeId,
-    },
-    /// Makes a replica its shard's primary.
+    /// Sends a replica the command that makes it the primary, and waits until it is.
     Promote {
         pod: String,
-        how: Failover,
+        command: Command,
     },
 
     /// As `cmctl renew` does. `cause` is recorded on the Certificate, so that it is asked for once.
@@ -129,14 +107,13 @@ pub enum Step {
     EndIssuerCheck,
 }
 
+/// What the core must know of a topology's commands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failover {
-    /// The primary pauses writes until the replica has them all.
-    Graceful,
-    /// The primary is gone, and the other primaries vote.
-    Force,
-    /// Too few primaries are left to vote.
-    Takeover,
+pub enum Effect {
+    /// No role or link changes.
+    Harmless,
+    ChangesLinks,
+    MakesPrimary,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -153,23 +130,6 @@ impl From<Step> for Action {
 }
 
 impl Step {
-    /// The claim needs the newest epoch, or a peer that has missed a migration would take the slots away again.
-    pub(super) fn assign(s: &Snapshot, member: &Member, node: &Node, slots: Slots) -> Step {
-        let views = s
-            .nodes()
-            .flat_map(|(_, any)| any.peers.iter().chain([&any.myself]));
-        let newest = views.map(|view| view.epoch).max().unwrap_or(0);
-        let epoch = (node.peers.is_empty() && node.myself.epoch == 0)
-            .then(|| newest.saturating_add(u64::from(member.shard) + 1));
-        let miscredited = slots.within(&node.assigned_slots());
-        Step::AssignSlots {
-            pod: member.name.clone(),
-            slots,
-            miscredited,
-            epoch,
-        }
-    }
-
     pub(super) fn evict(member: &Member) -> Step {
         Step::Evict {
             pod: member.name.clone(),
@@ -177,13 +137,14 @@ impl Step {
         }
     }
 
-    pub(super) fn announced(self, note: Note) -> Action {
+    pub fn announced(self, note: Note) -> Action {
         Action {
             step: self,
             event: Some(note),
         }
     }
 
+    /// Whether the snapshot no longer shows the roles, links and pods once this is done.
     pub(super) fn changes_the_picture(&self) -> bool {
         use Step::*;
         !matches!(
@@ -192,7 +153,10 @@ impl Step {
                 | DropClaim { .. }
                 | RefreshMount { .. }
                 | Relabel { .. }
-                | PingEagerly { .. }
+                | Send {
+                    effect: Effect::Harmless,
+                    ..
+                }
                 | Reissue { .. }
                 | AdoptSecret { .. }
                 | StartIssuerCheck { .. }

@@ -181,7 +181,8 @@ impl Renderer<'_> {
         let mut labels = self.spec.metadata.labels.clone();
         labels.retain(|key, _| key != names::MANAGED_BY_LABEL);
         labels.extend(
-            node.role()
+            node.role
+                .name()
                 .map(|role| (names::ROLE_LABEL.to_owned(), role.to_owned())),
         );
         let mut annotations = self.spec.metadata.annotations.clone();

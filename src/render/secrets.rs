@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use super::{Desired, Renderer, valkey_conf};
 use crate::model::keyring::Keyring;
 use crate::model::names::{CA_KEY, HELD_USER, InternalUser, OPERATOR, SERVING_MOUNT};
+use crate::model::node::MEMORY_PERCENT;
 use crate::model::state::{Identity, StoredState};
 use crate::model::wire::{Transport, certificate_file, key_file};
 
@@ -65,7 +66,7 @@ impl Renderer<'_> {
                 ("@STARTER_USER@", InternalUser::Starter.name()),
                 ("@HELD_USER@", HELD_USER.to_owned()),
                 ("@LIMITS_MEMORY@", state.limits_memory.to_string()),
-                ("@MEMORY_PERCENT@", valkey_conf::MEMORY_PERCENT.to_string()),
+                ("@MEMORY_PERCENT@", MEMORY_PERCENT.to_string()),
             ];
             let filled = |script: &str| {
                 blanks.iter().fold(script.to_owned(), |script, (blank, value)| {

@@ -11,9 +11,6 @@ use crate::model::wire::Wire;
 pub const SOCKET: &str = "/run/valkey/valkey.sock";
 pub const AOF_FOLDER: &str = "appendonlydir";
 
-/// The share of a memory limit that data may fill. A sync needs the rest, for copied pages and buffers.
-pub const MEMORY_PERCENT: u64 = 60;
-
 // Running nodes get a change to these rules only if `RULES_VERSION` in `model/state.rs` changes too.
 const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser +acl|users \
     +cluster|info +cluster|nodes +cluster|shards +cluster|meet +cluster|replicate +cluster|forget +cluster|failover \

@@ -8,7 +8,7 @@ use crate::model::names::ACKNOWLEDGE_DATA_LOSS;
 use crate::model::reason::{Note, Reason};
 use crate::model::wire::{ClientCertificates, Transport};
 use crate::plan::snapshot::{Knowledge, Member, Snapshot};
-use crate::plan::{Health, Plan};
+use crate::plan::{Plan, Roster};
 
 /// Whether the cluster has ever been Ready.
 pub fn has_served(status: &ValkeyClusterStatus) -> bool {
@@ -36,7 +36,7 @@ fn is_startup(reason: &str) -> bool {
 pub fn ready(
     s: &Snapshot,
     plan: &Plan,
-    health: &Health,
+    roster: &Roster,
     served: Option<&ServedStatus>,
     was_ready: bool,
 ) -> Verdict {
@@ -48,9 +48,9 @@ pub fn ready(
         )
     };
     let wanted = mode(&s.spec.transport());
-    let serves = plan.state.formed && health.serves_all_slots();
+    let serves = plan.state.formed && roster.is_available;
     // The first Ready waits for the replicas too, unless one of them cannot come.
-    let is_complete = |member: &Member| health.is_sound(member) || faults::why_down(s, member).is_some();
+    let is_complete = |member: &Member| roster.is_sound(member) || faults::why_down(s, member).is_some();
     let has_expired = served
         .and_then(|served| served.not_after)
         .is_some_and(|end| end <= s.now);
@@ -63,7 +63,7 @@ pub fn ready(
         s.settings().err().unwrap_or(waiting)
     } else if !(was_ready || serves && s.members().all(is_complete)) {
         Reason::Forming.note("The cluster is being formed.")
-    } else if let Some(full) = faults::full_primaries(s, health).next() {
+    } else if let Some(full) = faults::full_primaries(s, roster).next() {
         faults::clients_refused(full)
     } else if !serves {
         Reason::SlotsUnserved.note("Some slots are not served; Progressing and Degraded say why.")
@@ -116,14 +116,14 @@ pub fn under_way(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Option<Note> {
 pub fn hidden_primary<'a>(s: &'a Snapshot, plan: &Plan) -> Option<(&'a str, Timestamp)> {
     let named = s
         .nodes()
-        .filter(|(_, node)| node.owns_slots() && node.wire.transport.hostnames);
+        .filter(|(_, node)| node.is_primary() && node.wire.transport.hostnames);
     let mut stale =
         named.filter_map(|(member, _)| Some((&*member.name, *plan.state.dns_stale_until.get(&member.name)?)));
     stale.find(|(_, until)| s.now < *until)
 }
 
 /// All that needs a person, the gravest first.
-pub fn faults(s: &Snapshot, plan: &Plan, outcome: &Outcome, health: &Health) -> Vec<Note> {
+pub fn faults(s: &Snapshot, plan: &Plan, outcome: &Outcome, roster: &Roster) -> Vec<Note> {
     let loss = plan.state.data_loss.as_ref().map(|loss| {
         let shards = loss.shards.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
         Reason::DataLost.note(format!(
@@ -147,6 +147,6 @@ pub fn faults(s: &Snapshot, plan: &Plan, outcome: &Outcome, health: &Health) -> 
     );
     notes.extend(s.unread.iter().chain(problems).chain(&outcome.failures).cloned());
     notes.extend(issuance::client_faults(s));
-    notes.extend(faults::of_members(s, health));
+    notes.extend(faults::of_members(s, roster));
     notes
 }

@@ -7,7 +7,7 @@ use crate::model::reason::{Note, Reason};
 use crate::model::time::later;
 use crate::plan::history::Roles;
 use crate::plan::snapshot::{Shard, Snapshot};
-use crate::plan::{Plan, Step};
+use crate::plan::{Effect, Plan, Step};
 
 /// A failover that we ordered has happened or failed by then.
 const ORDER_LASTS: SignedDuration = SignedDuration::from_mins(1);
@@ -53,17 +53,22 @@ pub fn follow(s: &Snapshot, plan: &Plan, before: &ValkeyClusterStatus) -> (Roles
 
 fn made_primary(s: &Snapshot, step: &Step) -> Option<String> {
     match step {
-        Step::Promote { pod, .. } | Step::AssignSlots { pod, .. } => Some(pod.clone()),
-        Step::MigrateSlots { to, .. } => s
-            .nodes()
-            .find(|(_, node)| node.id() == to && !node.owns_slots())
-            .map(|(member, _)| member.name.clone()),
+        Step::Promote { pod, .. }
+        | Step::Send {
+            pod,
+            effect: Effect::MakesPrimary,
+            ..
+        } => Some(pod.clone()),
+        Step::MoveKeys { to, .. } => {
+            let (_, receiver) = s.member(to)?.answered()?;
+            (!receiver.is_primary()).then(|| to.clone())
+        }
         _ => None,
     }
 }
 
 fn only_primary(shard: &Shard) -> Option<&String> {
-    let mut owners = shard.nodes().filter(|(_, node)| node.owns_slots());
+    let mut owners = shard.nodes().filter(|(_, node)| node.is_primary());
     owners
         .next()
         .filter(|_| owners.next().is_none())

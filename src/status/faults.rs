@@ -3,24 +3,24 @@
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::names::claim_of;
+use crate::model::node::Node;
 use crate::model::reason::{Note, Reason};
-use crate::plan::Health;
+use crate::plan::Roster;
 use crate::plan::snapshot::{Hindrance, Member, SETTLING, Snapshot, TURNS_AWAY};
-use crate::topology::Node;
 
 const LONG_UNREADY: SignedDuration = SignedDuration::from_mins(5);
 const MOST_NAMED: usize = 3;
 
 /// Primaries that fail their clients come first.
-pub fn of_members(s: &Snapshot, health: &Health) -> Vec<Note> {
-    let full = full_primaries(s, health).map(clients_refused);
+pub fn of_members(s: &Snapshot, roster: &Roster) -> Vec<Note> {
+    let full = full_primaries(s, roster).map(clients_refused);
     let refusing = s
         .nodes()
         .filter_map(|(member, node)| writes_refused(member, node));
-    let is_named = |member: &Member| full_primaries(s, health).any(|full| full.name == member.name);
+    let is_named = |member: &Member| full_primaries(s, roster).any(|full| full.name == member.name);
     let down = s
         .members()
-        .filter(|member| !health.is_sound(member) && !is_named(member))
+        .filter(|member| !roster.is_sound(member) && !is_named(member))
         .filter_map(|member| why_down(s, member));
     let mut notes: Vec<Note> = full
         .chain(refusing)
@@ -35,11 +35,11 @@ pub fn of_members(s: &Snapshot, health: &Health) -> Vec<Note> {
 }
 
 /// The primaries that turn new connections away.
-pub fn full_primaries<'a>(s: &'a Snapshot, health: &Health) -> impl Iterator<Item = &'a Member> {
+pub fn full_primaries<'a>(s: &'a Snapshot, roster: &Roster) -> impl Iterator<Item = &'a Member> {
     s.members().filter(|member| {
         let running_since = member.pod.as_ref().and_then(|pod| pod.running_since);
         member.node.as_ref().is_err_and(|why| why == TURNS_AWAY)
-            && health.may_lead_unseen(member)
+            && roster.standing(member).may_lead_unseen
             && !member.is_terminating()
             && is_older_than(s, running_since, SETTLING)
     })
@@ -55,7 +55,7 @@ pub fn clients_refused(member: &Member) -> Note {
 fn writes_refused(member: &Member, node: &Node) -> Option<Note> {
     let name = &member.name;
     let message = match &node.disk_error {
-        _ if !node.owns_slots() => return None,
+        _ if !node.is_primary() => return None,
         Some(error) => format!(
             "Primary {name} refuses writes: \"{:.300}\". Free or grow its volume; its log says why it cannot save.",
             error.split(". ").next().unwrap_or_default()
@@ -128,8 +128,8 @@ fn hindered(s: &Snapshot, member: &Member, hindrance: &Hindrance) -> Note {
 }
 
 /// When a member that is down now would have been so for too long.
-pub fn next_deadline(s: &Snapshot, health: &Health) -> Option<Timestamp> {
-    let is_unexplained = |member: &Member| !health.is_sound(member) && why_down(s, member).is_none();
+pub fn next_deadline(s: &Snapshot, roster: &Roster) -> Option<Timestamp> {
+    let is_unexplained = |member: &Member| !roster.is_sound(member) && why_down(s, member).is_none();
     s.members()
         .any(is_unexplained)
         .then(|| crate::model::time::later(s.now, SETTLING))

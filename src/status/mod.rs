@@ -17,7 +17,7 @@ use crate::model::reason::{Note, Reason};
 use crate::model::time::whole_seconds;
 use crate::plan::history::History;
 use crate::plan::snapshot::{self, Member, Snapshot};
-use crate::plan::{Health, Plan};
+use crate::plan::{Plan, Roster};
 
 const LONGEST_MESSAGE: usize = 4000;
 
@@ -79,7 +79,8 @@ struct Verdicts {
 }
 
 pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> Report {
-    let health = Health::of(s);
+    let assessment = s.assess();
+    let roster = assessment.roster();
     let served = tls::served(s, &plan.state);
     let under_way = conditions::under_way(s, plan, outcome);
     let (roles, failovers) = failovers::follow(s, plan, before.status);
@@ -90,7 +91,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         overruns: syncs::count(s),
     };
     let warnings = warnings::all(s, plan);
-    let mut faults = conditions::faults(s, plan, outcome, &health);
+    let mut faults = conditions::faults(s, plan, outcome, roster);
     faults.extend(syncs::fault(s, &history.overruns));
     if let Some((wait, under_way)) = history
         .wait
@@ -101,7 +102,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         faults.extend(waits::stalled(s, wait, under_way));
     }
     let verdicts = Verdicts {
-        ready: conditions::ready(s, plan, &health, served.as_ref(), has_served(before.status)),
+        ready: conditions::ready(s, plan, roster, served.as_ref(), has_served(before.status)),
         tls_ready: tls::ready(s, plan, outcome, served.as_ref()),
         progressing: match under_way {
             Some(note) => Verdict::new(true, note),
@@ -119,7 +120,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
             s,
             plan,
             outcome,
-            &health,
+            roster,
             &verdicts,
             has_served(before.status),
         )),
@@ -134,7 +135,12 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
             .min()
             .map(|version| version.to_string()),
         observed_generation: before.generation,
-        ready_shards: Some(s.shards.iter().filter(|shard| health.is_serving(shard)).count() as i32),
+        ready_shards: Some(
+            s.shards
+                .iter()
+                .filter(|shard| roster.group(shard.index).is_available)
+                .count() as i32,
+        ),
         updated: Some(format!("{}/{}", updated.count(), s.members().count())),
         observed_restart_request: s.spec.restart_request.clone(),
         conditions: verdicts
@@ -165,7 +171,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
     Report {
         status,
         events: with_news([failovers, outcome.events.clone()].concat(), &verdicts, before),
-        wake_at: next_deadline(s, plan, &health, &history),
+        wake_at: next_deadline(s, plan, roster, &history),
         certificate: certificate.map(|certificate| (certificate.name.clone(), certificate.uid.clone())),
         out_of_date: Some(s.members().filter(|member| !is_done(plan, member)).count()),
         history,
@@ -218,7 +224,7 @@ fn state(
     s: &Snapshot,
     plan: &Plan,
     outcome: &Outcome,
-    health: &Health,
+    roster: &Roster,
     verdicts: &Verdicts,
     was_ready: bool,
 ) -> State {
@@ -232,7 +238,7 @@ fn state(
     match (ready.holds, was_ready) {
         (false, false) if !degraded.holds => State::Initializing,
         (false, false) if !cannot_start || plan.state.formed => State::Degraded,
-        (false, _) if !health.serves_all_slots() => State::Failed,
+        (false, _) if !roster.is_available => State::Failed,
         _ if degraded.holds || !tls_ready.holds => State::Degraded,
         _ if progressing.holds || !ready.holds => State::Reconciling,
         _ => State::Ready,
@@ -273,10 +279,10 @@ fn with_news(mut events: Vec<Note>, verdicts: &Verdicts, before: Before) -> Vec<
     events
 }
 
-fn next_deadline(s: &Snapshot, plan: &Plan, health: &Health, history: &History) -> Option<Timestamp> {
+fn next_deadline(s: &Snapshot, plan: &Plan, roster: &Roster, history: &History) -> Option<Timestamp> {
     let deadlines = [
         issuance::next_deadline(s),
-        faults::next_deadline(s, health),
+        faults::next_deadline(s, roster),
         history.wait.as_ref().map(waits::deadline),
         conditions::hidden_primary(s, plan).map(|(_, until)| until),
     ];
@@ -377,7 +383,10 @@ fn node_status(member: &Member) -> NodeStatus {
     NodeStatus {
         pod: member.name.clone(),
         shard: member.shard as i32,
-        role: node.and_then(|node| node.role()).unwrap_or("unknown").to_owned(),
+        role: node
+            .and_then(|node| node.role.name())
+            .unwrap_or("unknown")
+            .to_owned(),
         version: node.map(|node| node.version.to_string()),
         fingerprint: served.map(|served| served.fingerprint.clone()),
         not_after: served.and_then(|served| served.not_after),

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use jiff::SignedDuration;
 
+use crate::model::node::NodeId;
 use crate::model::reason::{Note, Reason};
 use crate::model::time::later;
 use crate::plan::history::Overruns;
 use crate::plan::snapshot::Snapshot;
-use crate::topology::NodeId;
 
 /// Ordinary clients are counted too, so it takes this many overruns and as many full syncs.
 const LEAST_ROUNDS: u64 = 2;
@@ -29,7 +29,7 @@ pub fn count(s: &Snapshot) -> BTreeMap<NodeId, Overruns> {
                 latest,
                 rose_at: s.now,
             };
-            let overruns = match s.history.overruns.get(primary.id()) {
+            let overruns = match s.history.overruns.get(&primary.id) {
                 Some(past) if latest.overruns > past.latest.overruns => Overruns {
                     baseline: past.baseline,
                     ..afresh
@@ -41,7 +41,7 @@ pub fn count(s: &Snapshot) -> BTreeMap<NodeId, Overruns> {
                 }
                 _ => afresh,
             };
-            counts.insert(primary.id().clone(), overruns);
+            counts.insert(primary.id.clone(), overruns);
         }
     }
     counts
@@ -57,7 +57,7 @@ pub fn fault(s: &Snapshot, counts: &BTreeMap<NodeId, Overruns>) -> Option<Note> 
     };
     let (primary, _) = s
         .nodes()
-        .find(|(_, node)| counts.get(node.id()).is_some_and(is_outrun))?;
+        .find(|(_, node)| counts.get(&node.id).is_some_and(is_outrun))?;
     Some(Reason::SyncOutrun.note(format!(
         "Primary {} cuts its replica off before the sync ends, and it starts again, since writes outrun the buffer. \
          Raise the replica class of config.client-output-buffer-limit, such as to \"replica 1gb 512mb 120\".",

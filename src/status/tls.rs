@@ -4,6 +4,7 @@ use jiff::SignedDuration;
 
 use super::{Outcome, Verdict, issuance};
 use crate::api::{ServedStatus, TlsMode, TlsStatus, TrustStatus};
+use crate::model::node::Served;
 use crate::model::reason::{Note, Reason};
 use crate::model::state::{StoredState, TrustedRoot};
 use crate::model::time::later;
@@ -11,7 +12,6 @@ use crate::model::wire::ClientCertificates;
 use crate::pki::{self, Leaf};
 use crate::plan::Plan;
 use crate::plan::snapshot::Snapshot;
-use crate::topology::Served;
 
 const MOST_ROOTS_SHOWN: usize = 20;
 const LONGEST_WARNING: SignedDuration = SignedDuration::from_hours(30 * 24);

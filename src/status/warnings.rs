@@ -1,10 +1,10 @@
 //! What is worth knowing, though the cluster does what its spec asks.
 
 use crate::model::names::Naming;
+use crate::model::node::MEMORY_PERCENT;
 use crate::model::reason::{Note, Reason};
 use crate::plan::Plan;
 use crate::plan::snapshot::{Snapshot, naming};
-use crate::render::valkey_conf::MEMORY_PERCENT;
 
 const MOST_USERS_NAMED: usize = 3;
 

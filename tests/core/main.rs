@@ -3,16 +3,21 @@
 mod compatibility;
 mod docs;
 mod fields;
-mod purity;
+mod layout;
+mod plan;
 mod render;
+mod scene;
 mod spec;
 mod status;
 mod valkey_conf;
+
+use std::sync::Arc;
 
 use serde_json::json;
 use valkey_tls_operator::api::ValkeyCluster;
 use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::spec::{Defaults, Spec};
+use valkey_tls_operator::topology::cluster::Cluster;
 
 fn cluster(spec: &str) -> ValkeyCluster {
     let spec: serde_json::Value = serde_yaml::from_str(spec).unwrap();
@@ -52,6 +57,7 @@ fn snapshot(spec: Spec) -> Snapshot {
         unread: None,
         claims_left: Default::default(),
         shards: Vec::new(),
+        topology: Arc::new(Cluster::default()),
         sees_drains: true,
     }
 }

@@ -7,6 +7,7 @@ use valkey_tls_operator::plan::Plan;
 use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::status::{Before, Outcome, Report, report};
 
+use crate::scene::Scene;
 use crate::{checked, snapshot};
 
 fn reported(s: &Snapshot, plan: &Plan) -> Report {
@@ -87,4 +88,48 @@ fn volumes_that_keep_nothing_get_a_warning() {
     assert_eq!(with("{appendonly: false}"), ["VolumesKeepNothing"]);
     assert_eq!(with("{appendonly: 'no', save: ''}"), ["VolumesKeepNothing"]);
     assert!(with("{appendonly: 'no', save: '60 1'}").is_empty() && with("{}").is_empty());
+}
+
+/// The reasons of Ready and Degraded, once this has befallen a cluster that was Ready.
+fn reasons_after(mishap: impl FnOnce(&mut Scene)) -> [String; 2] {
+    let mut scene = Scene::settled("{shards: 1, replicas: 1}");
+    let before = scene.status(&ValkeyClusterStatus::default());
+    mishap(&mut scene);
+    let status = scene.status(&before);
+    ["Ready", "Degraded"].map(|kind| status.condition(kind).unwrap().reason.clone())
+}
+
+#[test]
+fn ready_means_that_a_client_gets_in() {
+    assert_eq!(reasons_after(|_| {}), ["Serving", "Healthy"]);
+    assert_eq!(
+        reasons_after(|scene| scene.roster.is_available = false)[0],
+        "SlotsUnserved"
+    );
+    let empty_the_service = |scene: &mut Scene| {
+        scene.pod(0, 0).is_in_service = false;
+        scene.pod(0, 1).is_in_service = false;
+    };
+    assert_eq!(reasons_after(empty_the_service)[0], "NoEndpoints");
+}
+
+#[test]
+fn a_silent_replica_is_a_fault_but_keeps_no_client_out() {
+    let silence = |scene: &mut Scene| {
+        scene.member(0, 1).node = Err("no answer".into());
+        scene.standing(0, 1).is_sound = false;
+    };
+    assert_eq!(reasons_after(silence), ["Serving", "NodeUnavailable"]);
+}
+
+#[test]
+fn a_full_node_is_a_fault_only_if_it_is_a_primary() {
+    assert_eq!(
+        reasons_after(|scene| scene.node(0, 0).memory.is_full = true)[1],
+        "WritesRefused"
+    );
+    assert_eq!(
+        reasons_after(|scene| scene.node(0, 1).memory.is_full = true)[1],
+        "Healthy"
+    );
 }

@@ -2,8 +2,8 @@
 //!
 //! Real links are checked only at their handshake. Here every message needs one, which is the worst case.
 
-use valkey_tls_operator::plan::Failover;
-use valkey_tls_operator::topology::Slots;
+use valkey_tls_operator::topology::cluster::Failover;
+use valkey_tls_operator::topology::cluster::Slots;
 
 use crate::kubernetes::PodEvent;
 use crate::valkey::{Id, Link, Outcome, View};

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use valkey_tls_operator::api::cert_manager::IssuerRef;
 use valkey_tls_operator::api::{Rollout, Strategy, Tls, Window};
-use valkey_tls_operator::plan::Failover;
+use valkey_tls_operator::topology::cluster::Failover;
 
 use crate::certificates::CaChange;
 use crate::dice::Dice;

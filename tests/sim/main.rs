@@ -10,8 +10,11 @@ mod kubernetes;
 mod logins;
 mod observe;
 mod operator;
+mod orders;
+mod pair;
 mod planning_time;
 mod replication;
+mod rules;
 mod runner;
 mod valkey;
 mod world;
@@ -40,8 +43,8 @@ fn schedules_that_once_found_a_fault_pass() {
     for seed in [
         1232, 2265, 2971, 3767, 3775, 4570, 5602, 8298, 11218, 14635, 16316, 21528, 26102, 29528, 30764,
         40327, 72523, 74232, 77331, 140485, 142364, 43568, 61486, 92267, 176217, 179403, 184721, 234620,
-        247007, 252175, 253402, 277768, 288679, 336014, 357538, 518572, 556070, 592271, 602121, 706571,
-        790993, 949781,
+        247007, 252175, 253402, 277768, 288679, 336014, 357538, 434065, 518572, 556070, 592271, 602121,
+        706571, 790993, 949781,
     ] {
         assert_eq!(runner::run(seed, false).violation, None, "SIM_SEED={seed}");
     }

@@ -3,19 +3,24 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::sync::Arc;
 
 use jiff::SignedDuration;
+use valkey_tls_operator::model::node::{Memory, Node, Role, Served, Syncs};
 use valkey_tls_operator::model::state::{Identity, StoredState, TrustedRoot};
+use valkey_tls_operator::model::version::Version;
 use valkey_tls_operator::model::wire::Transport;
+use valkey_tls_operator::plan::Topology;
 use valkey_tls_operator::plan::snapshot::{
     self, Credentials, Dns, Member, Remains, Shard, Snapshot, TURNS_AWAY, Workload,
 };
-use valkey_tls_operator::topology::{Memory, Migration, Node, Peer, Served, Syncs, Version};
+use valkey_tls_operator::topology::cluster::{self, Cluster, Migration, Peer};
 
 use crate::certificates::index;
 use crate::kubernetes::{Damage, Ip, Pod, StatefulSet, Template};
+use crate::pair::Pair;
 use crate::valkey::{Id, Link, Server, View, locks_out};
-use crate::world::{Ms, Place, World, place, pod_name, timestamp};
+use crate::world::{Mode, Ms, Place, World, place, pod_name, timestamp};
 
 /// Each slot's keys take one byte.
 pub const MAXMEMORY: &str = "maxmemory";
@@ -146,6 +151,16 @@ impl World {
         let count = (self.spec.shards.max(state.shards)..)
             .find(|shard| !sets.contains_key(shard))
             .unwrap();
+        let shards: Vec<Shard> = (0..count).map(shard).collect();
+        let cluster = self.views_of(&shards);
+        self.operator.saw_migration = cluster
+            .views
+            .values()
+            .any(|view| view.migration == Some(Migration::Running));
+        let topology: Arc<dyn Topology> = match self.mode {
+            Mode::Cluster => Arc::new(cluster),
+            Mode::Pair => Arc::new(Pair),
+        };
         Snapshot {
             now: timestamp(now),
             spec: self.spec.clone(),
@@ -168,7 +183,8 @@ impl World {
             failed_reloads: self.operator.failed_reloads.clone(),
             history: self.operator.history.clone(),
             unread: None,
-            shards: (0..count).map(shard).collect(),
+            shards,
+            topology,
             sees_drains: true,
         }
     }
@@ -251,7 +267,17 @@ impl World {
             }
     }
 
-    fn node(&self, server: &Server) -> Node {
+    pub fn views_of(&self, shards: &[Shard]) -> Cluster {
+        let answered = shards.iter().flat_map(Shard::nodes).map(|(member, _)| {
+            let at = self.server_at((member.shard, member.ordinal)).unwrap();
+            (member.name.clone(), self.view(&self.servers[at]))
+        });
+        Cluster {
+            views: answered.collect(),
+        }
+    }
+
+    fn view(&self, server: &Server) -> cluster::View {
         let peer = |view: &View| Peer {
             id: node_id(view.id),
             ip: view.ip.map(address),
@@ -276,13 +302,7 @@ impl World {
                 .is_some_and(|export| export.to == server.process)
         };
         let is_migrating = server.export.is_some() || self.servers.iter().any(imports);
-        let keys = u64::from(server.data.slots.len());
-        let limit = server
-            .settings
-            .config
-            .get(MAXMEMORY)
-            .map_or(0, |limit| limit.parse().unwrap());
-        Node {
+        cluster::View {
             myself: peer(&server.myself),
             peers: server
                 .peers
@@ -291,6 +311,29 @@ impl World {
                 .chain(server.meeting.iter().map(handshake))
                 .collect(),
             cluster_ok: server.cluster_is_ok(),
+            migration: if is_migrating {
+                Some(Migration::Running)
+            } else {
+                server.failed_export.clone()
+            },
+            pings_eagerly: false,
+        }
+    }
+
+    fn node(&self, server: &Server) -> Node {
+        let keys = u64::from(server.data.slots.len());
+        let limit = server
+            .settings
+            .config
+            .get(MAXMEMORY)
+            .map_or(0, |limit| limit.parse().unwrap());
+        Node {
+            id: node_id(server.myself.id),
+            role: match server.myself.follows {
+                Some(primary) => Role::Replica { of: node_id(primary) },
+                None if server.owns_slots() => Role::Primary,
+                None => Role::Unplaced,
+            },
             link_up: server.link_is_up(),
             has_synced: server.has_synced,
             link_down_for: (server.has_synced && matches!(server.link, Link::Down | Link::Syncing { .. }))
@@ -316,11 +359,6 @@ impl World {
             version: Version(9, 1, 1),
             internal_users: Vec::new(),
             replicates_by_secret_name: false,
-            migration: if is_migrating {
-                Some(Migration::Running)
-            } else {
-                server.failed_export.clone()
-            },
             served: server
                 .loaded
                 .as_ref()
@@ -333,7 +371,6 @@ impl World {
             wire: server.wire.clone(),
             record: server.record.clone(),
             serves_replicas: server.serves_replicas,
-            pings_eagerly: false,
         }
     }
 }

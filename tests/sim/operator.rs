@@ -1,7 +1,6 @@
 //! The operator around the real planner: when a pass runs, and what its steps do to the model.
 
 use std::collections::BTreeMap;
-use std::net::IpAddr;
 
 use jiff::Timestamp;
 use valkey_tls_operator::api::{Condition, ValkeyClusterStatus};
@@ -17,8 +16,9 @@ use crate::checks::Rule;
 use crate::faults::Fault;
 use crate::kubernetes::{PodEvent, StatefulSet};
 use crate::observe::{StaleCaches, uid};
-use crate::valkey::{Id, Outcome, locks_out};
-use crate::world::{Event, MINUTE, Ms, Place, SECOND, World, millis, place, say};
+use crate::orders::Order;
+use crate::valkey::{Outcome, locks_out};
+use crate::world::{Event, Ms, Place, SECOND, World, millis, place, say};
 
 /// How often an operator with nothing to do looks at the nodes.
 const RESYNC: Ms = 30 * SECOND;
@@ -44,13 +44,11 @@ pub struct Operator {
     pub observed_at: Ms,
     /// The processes that it saw then.
     pub observed: Vec<(Place, u32)>,
+    /// Whether one of them was moving slots.
+    pub saw_migration: bool,
     woken_at: Option<Ms>,
     /// How long it waits to poll while nothing changes. It grows only to keep the simulation short.
     patience: Ms,
-}
-
-fn id(name: &str) -> Id {
-    name[1..].parse().unwrap()
 }
 
 impl World {
@@ -310,7 +308,7 @@ impl World {
     }
 
     /// The server at the other end of the connection that this pass opened.
-    fn connected(&self, pod: &str) -> Result<usize, &'static str> {
+    pub fn connected(&self, pod: &str) -> Result<usize, &'static str> {
         let place = place(pod);
         let (_, process) = self
             .operator
@@ -411,45 +409,13 @@ impl World {
                 self.try_settings(snapshot, at, settings, *serve_replicas)?;
                 self.complete_record(at, settings, revision);
             }
-            Step::Meet {
-                pod,
-                ip: IpAddr::V4(ip),
-            } => self.meet(self.connected(pod)?, ip.octets()[3])?,
-            Step::Replicate { pod, primary } => self.replicate(self.connected(pod)?, id(primary))?,
-            Step::Forget { pod, node } => self.forget(self.connected(pod)?, id(node), self.now + MINUTE)?,
-            Step::AssignSlots {
-                pod,
-                slots,
-                miscredited,
-                epoch,
-            } => {
-                if !miscredited.is_empty() {
-                    self.discredit_slots(self.connected(pod)?, miscredited)?;
-                }
-                self.assign_slots(self.connected(pod)?, slots, *epoch)?
-            }
-            Step::BumpEpoch { pod } => {
-                let at = self.connected(pod)?;
-                self.servers[at].myself.epoch = self.next_epoch(at);
-                self.announce(at);
-            }
-            Step::MigrateSlots { pod, slots, to } => {
-                self.check_migration(snapshot, slots, id(to));
-                self.migrate_slots(self.connected(pod)?, slots, id(to))?;
-            }
-            Step::Promote { pod, how } => {
-                let at = self.connected(pod)?;
-                self.check_promotion(snapshot, at, *how);
-                self.fail_over(at, *how)?;
+            Step::Send { .. } | Step::MoveKeys { .. } | Step::Promote { .. } => {
+                self.obey(snapshot, Order::of(step).unwrap())?
             }
             Step::Reissue { cause, .. } => self.reissue(cause),
             Step::StartIssuerCheck { version } => self.set_issuer_check(Some(version)),
             Step::EndIssuerCheck => self.set_issuer_check(None),
-            Step::Meet { .. }
-            | Step::PingEagerly { .. }
-            | Step::GrowClaim { .. }
-            | Step::Relabel { .. }
-            | Step::AdoptSecret { .. } => {
+            Step::GrowClaim { .. } | Step::Relabel { .. } | Step::AdoptSecret { .. } => {
                 panic!("nothing in the model calls for {step:?}")
             }
         }
@@ -558,6 +524,8 @@ fn describe(step: &Step) -> String {
                 settings.config, settings.users
             )
         }
-        step => format!("{step:?}").replace('"', ""),
+        step => Order::of(step)
+            .map_or(format!("{step:?}"), |order| format!("{order:?}"))
+            .replace('"', ""),
     }
 }

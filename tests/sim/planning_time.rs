@@ -1,11 +1,12 @@
 //! A benchmark: how long one plan takes as a cluster grows. `make bench` runs it.
 
 use std::net::{IpAddr, Ipv4Addr};
+use std::sync::Arc;
 use std::time::Instant;
 
-use valkey_tls_operator::plan::snapshot::{Shard, Snapshot};
+use valkey_tls_operator::plan::snapshot::{Member, Shard, Snapshot};
 use valkey_tls_operator::plan::{Step, plan};
-use valkey_tls_operator::topology::{Peer, SLOT_COUNT, Slots};
+use valkey_tls_operator::topology::cluster::{Cluster, Peer, SLOT_COUNT, Slots, View};
 
 use crate::dice::Dice;
 use crate::runner::Setup;
@@ -25,57 +26,64 @@ fn due_to_restart(shards: u32) -> Snapshot {
     let mut s = world.observe();
     (s.state.shards, s.state.balanced_for) = (shards, shards);
 
-    let (model, mut free) = (s.shards[0].clone(), Slots::all());
+    let model = s.shards[0].clone();
+    let model_view = world.views_of(&s.shards).views.into_values().next().unwrap();
     s.shards = (0..shards)
         .map(|index| Shard {
             index,
             ..model.clone()
         })
         .collect();
-    for member in s
-        .shards
-        .iter_mut()
-        .flat_map(|shard| shard.members.iter_mut().map(|m| (shard.index, m)))
-    {
-        let (shard, member) = member;
-        let id = |ordinal: u32| {
-            format!(
-                "{:040x}",
-                (u128::from(2 * shard + ordinal) + 1) * (u128::MAX / 1009)
-            )
-        };
-        let ip = Some(IpAddr::V4(Ipv4Addr::from_bits(2 * shard + member.ordinal)));
-        (member.shard, member.name) = (shard, pod_name((shard, member.ordinal)));
-        let (pod, node) = (member.pod.as_mut().unwrap(), member.node.as_mut().unwrap());
-        (pod.uid, pod.ip, pod.template_current) = (id(member.ordinal), ip, false);
-        let share = SLOT_COUNT / shards + u32::from(shard < SLOT_COUNT % shards);
-        let slots = if node.is_replica() {
+    let (mut claims, mut free) = (Vec::new(), Slots::all());
+    for shard in &mut s.shards {
+        let share = free.take(SLOT_COUNT / shards + u32::from(shard.index < SLOT_COUNT % shards));
+        free = free.without(&share);
+        for member in &mut shard.members {
+            claims.push(move_to_shard(member, shard.index, &share));
+        }
+    }
+    let view = |myself: &Peer| View {
+        myself: myself.clone(),
+        peers: claims
+            .iter()
+            .filter(|peer| peer.id != myself.id)
+            .cloned()
+            .collect(),
+        ..model_view.clone()
+    };
+    let views = claims
+        .iter()
+        .map(|claim| (claim.pod.clone().unwrap(), view(claim)))
+        .collect();
+    s.topology = Arc::new(Cluster { views });
+    s
+}
+
+/// Gives a copied member a name, an id and an address of its own, and an old template.
+fn move_to_shard(member: &mut Member, shard: u32, share: &Slots) -> Peer {
+    let id = |ordinal: u32| {
+        format!(
+            "{:040x}",
+            (u128::from(2 * shard + ordinal) + 1) * (u128::MAX / 1009)
+        )
+    };
+    (member.shard, member.name) = (shard, pod_name((shard, member.ordinal)));
+    let (pod, node) = (member.pod.as_mut().unwrap(), member.node.as_mut().unwrap());
+    let claim = Peer {
+        id: id(member.ordinal),
+        ip: Some(IpAddr::V4(Ipv4Addr::from_bits(2 * shard + member.ordinal))),
+        pod: Some(member.name.clone()),
+        follows: node.is_replica().then(|| id(1 - member.ordinal)),
+        slots: if node.is_replica() {
             Slots::default()
         } else {
-            free.take(share)
-        };
-        free = free.without(&slots);
-        let follows = node.is_replica().then(|| id(1 - member.ordinal));
-        let (id, pod) = (id(member.ordinal), Some(member.name.clone()));
-        node.myself = Peer {
-            id,
-            ip,
-            pod,
-            follows,
-            slots,
-            ..node.myself.clone()
-        };
-    }
-    let all: Vec<Peer> = s.nodes().map(|(_, node)| node.myself.clone()).collect();
-    for member in s.shards.iter_mut().flat_map(|shard| &mut shard.members) {
-        let node = member.node.as_mut().unwrap();
-        node.peers = all
-            .iter()
-            .filter(|peer| peer.id != node.myself.id)
-            .cloned()
-            .collect();
-    }
-    s
+            share.clone()
+        },
+        ..Peer::default()
+    };
+    (pod.uid, pod.ip, pod.template_current) = (claim.id.clone(), claim.ip, false);
+    (node.id, node.role) = (claim.id.clone(), claim.role());
+    claim
 }
 
 #[test]

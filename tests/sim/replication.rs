@@ -1,6 +1,6 @@
 //! How keys move: clients' writes, replication and slot migration.
 
-use valkey_tls_operator::topology::{Migration, Slots};
+use valkey_tls_operator::topology::cluster::{Migration, Slots};
 
 use crate::kubernetes::Flaw;
 use crate::valkey::Link;

@@ -1,8 +1,9 @@
 //! One Valkey process: how it starts and stops, and the commands that it takes.
 
+use valkey_tls_operator::model::node::Record;
 use valkey_tls_operator::model::state::Settings;
 use valkey_tls_operator::model::wire::Wire;
-use valkey_tls_operator::topology::{Migration, Record, Slots};
+use valkey_tls_operator::topology::cluster::{Migration, Slots};
 
 use crate::certificates::Loaded;
 use crate::kubernetes::{Flaw, Ip};
@@ -521,6 +522,15 @@ impl World {
         server.follow(primary, self.now);
         self.announce(at);
         Ok(())
+    }
+
+    /// `REPLICAOF`, for two servers alone. Neither has to have met the other.
+    pub fn pair_up(&mut self, at: usize, ip: Ip) -> Outcome {
+        let primary = self.server_with_ip(ip).ok_or("nobody has that address")?;
+        for (own, other) in [(at, primary), (primary, at)] {
+            self.servers[own].peers = vec![self.servers[other].myself.clone()];
+        }
+        self.replicate(at, self.servers[primary].myself.id)
     }
 
     pub fn forget(&mut self, at: usize, id: Id, until: Ms) -> Outcome {

@@ -67,7 +67,15 @@ pub enum Event {
     Fault(Fault),
 }
 
+/// The topology through which the operator sees the servers.
+#[derive(Clone, Copy)]
+pub enum Mode {
+    Cluster,
+    Pair,
+}
+
 pub struct World {
+    pub mode: Mode,
     pub now: Ms,
     pub dice: Dice,
     pub weather: Weather,
@@ -91,6 +99,7 @@ pub struct World {
 impl World {
     pub fn new(resource: ValkeyCluster, dice: Dice, keep_transcript: bool) -> World {
         World {
+            mode: Mode::Cluster,
             now: 0,
             dice,
             weather: Weather::default(),

@@ -213,19 +213,9 @@ impl<'a> Actor<'a> {
                 )
                 .await
             }
-            Step::Meet { pod, ip } => self.node(pod)?.meet(*ip).await,
-            Step::Replicate { pod, primary } => self.node(pod)?.cluster(["REPLICATE", primary]).await,
-            Step::Forget { pod, node } => self.node(pod)?.cluster(["FORGET", node]).await,
-            Step::AssignSlots {
-                pod,
-                slots,
-                miscredited,
-                epoch,
-            } => self.node(pod)?.assign(slots, miscredited, *epoch).await,
-            Step::PingEagerly { pod, on } => self.node(pod)?.ping_eagerly(*on).await,
-            Step::BumpEpoch { pod } => self.node(pod)?.cluster(["BUMPEPOCH"]).await,
-            Step::MigrateSlots { pod, slots, to } => self.migrate(pod, slots, to).await,
-            Step::Promote { pod, how } => self.node(pod)?.promote(*how).await,
+            Step::Send { pod, commands, .. } => self.node(pod)?.send_all(commands).await,
+            Step::MoveKeys { from, to, command } => self.move_keys(from, to, command).await,
+            Step::Promote { pod, command } => self.node(pod)?.promote(command).await,
 
             Step::Reissue { certificate, cause } => self.reissue(certificate, cause).await,
             Step::AdoptSecret { certificate } => self.adopt_secret(certificate).await,

@@ -1,19 +1,18 @@
 //! Sends commands to Valkey nodes.
 
-use std::net::IpAddr;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
 use super::{Actor, Failure};
 use crate::io::valkey::{CommandError, Connection};
-use crate::model::names::{BUS_PORT, PING_INTERVAL, SCRATCH_PORT};
+use crate::model::command::Command;
+use crate::model::names::SCRATCH_PORT;
+use crate::model::node::Node;
 use crate::model::reason::Reason;
 use crate::model::wire::Wire;
-use crate::plan::Failover;
 use crate::plan::snapshot::{Member, naming};
 use crate::render::valkey_conf::{self, Sender};
-use crate::topology::{Node, Slots};
 
 /// kubelet refreshes a mount within about a second of being prompted.
 const MOUNT_WAIT: Duration = Duration::from_millis(1500);
@@ -47,12 +46,8 @@ impl Actor<'_> {
         target().ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))
     }
 
-    pub(super) async fn migrate(&self, pod: &str, slots: &Slots, to: &str) -> Result<(), Failure> {
-        let receiver = self.seen.snapshot.nodes().find(|(_, node)| node.id() == to);
-        let (donor, receiver) = (
-            self.node(pod)?,
-            self.node(receiver.map_or(to, |(member, _)| &member.name))?,
-        );
+    pub(super) async fn move_keys(&self, from: &str, to: &str, command: &Command) -> Result<(), Failure> {
+        let (donor, receiver) = (self.node(from)?, self.node(to)?);
         let (shard, keyring) = (donor.member.shard, &self.seen.keyring);
         let sender = if shard == receiver.member.shard {
             Sender::SameShard
@@ -72,7 +67,7 @@ impl Actor<'_> {
                 .map_err(|error| receiver.not_yet(error))?;
         }
         receiver.copy_libraries_from(&donor).await?;
-        donor.migrate(slots, to).await
+        donor.start_move(command).await
     }
 }
 
@@ -81,59 +76,20 @@ impl Target<'_> {
         Failure::NotYet(format!("{}: {error}", self.pod))
     }
 
-    /// Gossip is always a little behind, so a refusal is no fault: Progressing names a node that stays stuck.
-    pub async fn cluster<'w>(&self, words: impl IntoIterator<Item = &'w str>) -> Result<(), Failure> {
-        let words: Vec<&str> = ["CLUSTER"].into_iter().chain(words).collect();
+    /// Nodes know of each other a little late, so a refusal is no fault: Progressing names one that stays stuck.
+    pub async fn send_all(&self, commands: &[Command]) -> Result<(), Failure> {
+        for command in commands {
+            self.send(command).await?;
+        }
+        Ok(())
+    }
+
+    async fn send(&self, command: &Command) -> Result<(), Failure> {
         self.connection
-            .run(words)
+            .send(command)
             .await
             .map(drop)
             .map_err(|error| self.not_yet(error))
-    }
-
-    pub async fn meet(&self, ip: IpAddr) -> Result<(), Failure> {
-        let transport = self.node.wire.transport;
-        let port = if transport.bus_tls {
-            transport.tls_port
-        } else {
-            transport.plain_port
-        };
-        self.cluster(["MEET", &ip.to_string(), &port.to_string(), &BUS_PORT.to_string()])
-            .await
-    }
-
-    pub async fn ping_eagerly(&self, on: bool) -> Result<(), Failure> {
-        let milliseconds = if on { "100" } else { "0" };
-        self.connection
-            .set_config([(PING_INTERVAL, milliseconds.to_owned())])
-            .await
-            .map_err(|error| self.not_yet(error))
-    }
-
-    pub async fn assign(
-        &self,
-        slots: &Slots,
-        miscredited: &Slots,
-        epoch: Option<u64>,
-    ) -> Result<(), Failure> {
-        if !miscredited.is_empty() {
-            self.for_ranges("DELSLOTSRANGE", miscredited).await?;
-        }
-        match epoch {
-            Some(epoch) => self.cluster(["SET-CONFIG-EPOCH", &epoch.to_string()]).await?,
-            None => self.cluster(["BUMPEPOCH"]).await?,
-        }
-        self.for_ranges("ADDSLOTSRANGE", slots).await
-    }
-
-    async fn for_ranges(&self, command: &str, slots: &Slots) -> Result<(), Failure> {
-        self.cluster(
-            [command]
-                .into_iter()
-                .chain(ends(slots).iter().map(String::as_str))
-                .collect::<Vec<_>>(),
-        )
-        .await
     }
 
     /// A migration carries keys alone. A library that both have is left as it is.
@@ -164,13 +120,8 @@ impl Target<'_> {
         Ok(())
     }
 
-    async fn migrate(&self, slots: &Slots, to: &str) -> Result<(), Failure> {
-        let words = [
-            vec!["CLUSTER".into(), "MIGRATESLOTS".into(), "SLOTSRANGE".into()],
-            ends(slots),
-            vec!["NODE".into(), to.into()],
-        ];
-        match self.connection.run(words.concat()).await {
+    async fn start_move(&self, command: &Command) -> Result<(), Failure> {
+        match self.connection.send(command).await {
             Err(CommandError::Refused(why)) => Err(Failure::Fault(
                 Reason::MigrationFailed.note(format!("{} refuses to move slots: {why}", self.pod)),
             )),
@@ -178,14 +129,9 @@ impl Target<'_> {
         }
     }
 
-    /// `CLUSTER FAILOVER` answers before it is done.
-    pub async fn promote(&self, how: Failover) -> Result<(), Failure> {
-        let option = match how {
-            Failover::Graceful => None,
-            Failover::Force => Some("FORCE"),
-            Failover::Takeover => Some("TAKEOVER"),
-        };
-        self.cluster(["FAILOVER"].into_iter().chain(option)).await?;
+    /// The command answers before it is done, so this is one of the few places where a pass sleeps.
+    pub async fn promote(&self, command: &Command) -> Result<(), Failure> {
+        self.send(command).await?;
         let deadline = Instant::now() + FAILOVER_WAIT;
         while !self
             .connection
@@ -234,12 +180,4 @@ impl Target<'_> {
         }
         Ok(())
     }
-}
-
-fn ends(slots: &Slots) -> Vec<String> {
-    slots
-        .ranges()
-        .iter()
-        .flat_map(|(first, last)| [first.to_string(), last.to_string()])
-        .collect()
 }

@@ -30,6 +30,7 @@ use crate::plan::history::History;
 use crate::plan::snapshot::{Rejection, Remains, Snapshot};
 use crate::render::{self, Renderer};
 use crate::spec::{Defaults, Spec};
+use crate::topology::cluster::Cluster;
 
 /// A snapshot, and what acting on it takes.
 pub struct Observation {
@@ -110,6 +111,7 @@ pub async fn observe(
         shards: reader.shards(&state).await?,
         claims_left: reader.claims_left(&state).await?,
         pod_inputs: render::pod_inputs(&spec, spec.image(&state)),
+        topology: Arc::new(Cluster::default()),
         sees_drains: reader.sees_drains(),
         rejections: recollection.rejections.clone(),
         failed_reloads: recollection.failed_reloads.clone(),

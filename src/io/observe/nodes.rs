@@ -1,6 +1,7 @@
 //! Asks every node about itself, all at once.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -9,55 +10,61 @@ use crate::io::dns::Resolver;
 use crate::io::valkey::{CONNECT_TIMEOUT, Connection, Dialer, Endpoint};
 use crate::model::keyring::Keyring;
 use crate::model::names::{InternalUser, Naming};
+use crate::model::node::Node;
 use crate::plan::snapshot::{Dns, Member, Snapshot};
-use crate::topology::Node;
+use crate::topology::cluster::{self, Cluster, Description};
 
 /// The address of a pod that is stopping or starting often leads nowhere, and a rollout should not wait on it.
 const CONNECT_TIMEOUT_IN_TRANSIT: Duration = Duration::from_millis(300);
 
-/// Fills in each member's node, and returns the connections.
+/// What came of asking one member.
+struct Visit {
+    connection: Connection,
+    description: Description,
+    dns: Dns,
+}
+
+/// Fills in each member's node and the topology, and returns the connections.
 pub async fn ask_all(
     snapshot: &mut Snapshot,
     dialer: &Dialer,
     resolver: &Resolver,
 ) -> BTreeMap<String, Connection> {
-    let answers = join_all(
+    let visits = join_all(
         snapshot
             .members()
             .map(|member| ask(snapshot, member, dialer, resolver)),
     )
     .await;
     let mut connections = BTreeMap::new();
-    for (member, answer) in snapshot
-        .shards
-        .iter_mut()
-        .flat_map(|shard| &mut shard.members)
-        .zip(answers)
-    {
-        member.node = answer.map(|(connection, node, dns)| {
-            connections.insert(member.name.clone(), connection);
-            member.dns = dns;
-            node
-        });
+    let mut topology = Cluster::default();
+    let members = snapshot.shards.iter_mut().flat_map(|shard| &mut shard.members);
+    for (member, visit) in members.zip(visits) {
+        match visit {
+            Ok(Visit {
+                connection,
+                description,
+                dns,
+            }) => {
+                connections.insert(member.name.clone(), connection);
+                topology.views.insert(member.name.clone(), description.view);
+                member.node = Ok(description.node);
+                member.dns = dns;
+            }
+            Err(why) => member.node = Err(why),
+        }
     }
+    snapshot.topology = Arc::new(topology);
     connections
 }
 
-async fn ask(
-    s: &Snapshot,
-    member: &Member,
-    dialer: &Dialer,
-    resolver: &Resolver,
-) -> Result<(Connection, Node, Dns), String> {
-    let (pod, ip) = member
-        .pod
-        .as_ref()
-        .and_then(|pod| Some((pod, pod.ip?)))
-        .ok_or("it is not running")?;
-    if pod.running_since.is_none() && member.is_terminating() {
+async fn ask(s: &Snapshot, member: &Member, dialer: &Dialer, resolver: &Resolver) -> Result<Visit, String> {
+    let ip = member.ip().ok_or("it is not running")?;
+    let is_running = member.running_since().is_some();
+    if !is_running && member.is_terminating() {
         return Err("it has stopped".into());
     }
-    let in_transit = pod.running_since.is_none() || member.is_terminating();
+    let in_transit = !is_running || member.is_terminating();
     let connection = dialer
         .dial(
             ip,
@@ -69,25 +76,34 @@ async fn ask(
         )
         .await?;
     let is_new = member.started_lately(s.now) || !member.is_ready();
-    let node = connection
-        .describe(is_new)
+    let answers = connection
+        .ask(cluster::questions(is_new))
         .await
         .map_err(|error| error.to_string())?;
+    let mut description = cluster::describe(&answers, member.shard)?;
     // The password has shown that it is of this cluster, but an address may have passed to a sibling.
-    if node.myself.pod.as_ref() != Some(&member.name) {
+    if !description.view.myself.is_in_pod(&member.name) {
         return Err("another node has its address".into());
     }
-    // Asking any earlier would itself put the old address into a cache.
-    let is_named_to_clients = (node.link_up || node.owns_slots())
-        && member.is_ready()
-        && member.started_lately(s.now)
-        && node.wire.transport.hostnames;
-    let dns = if is_named_to_clients {
+    description.node.served = connection.served();
+    let dns = if is_newly_named_to_clients(s, member, &description.node) {
         resolver.check(&s.spec.names.pod_host(&member.name), ip).await
     } else {
         Dns::Unknown
     };
-    Ok((connection, node, dns))
+    Ok(Visit {
+        connection,
+        description,
+        dns,
+    })
+}
+
+/// Asking DNS any earlier would itself put the old address into a cache.
+fn is_newly_named_to_clients(s: &Snapshot, member: &Member, node: &Node) -> bool {
+    (node.link_up || node.is_primary())
+        && member.is_ready()
+        && member.started_lately(s.now)
+        && node.wire.transport.hostnames
 }
 
 pub fn dialer(s: &Snapshot, keyring: &Keyring) -> Dialer {

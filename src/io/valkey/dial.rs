@@ -17,9 +17,9 @@ use tokio_rustls::TlsConnector;
 use super::verify::{NOT_DEPLOYED, client_configs};
 use super::{CommandError, Connection};
 use crate::model::keyring::KeyPair;
+use crate::model::node::Served;
 use crate::pki;
 use crate::plan::snapshot::TURNS_AWAY;
-use crate::topology::Served;
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);

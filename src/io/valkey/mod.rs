@@ -5,14 +5,15 @@ mod verify;
 
 use std::collections::BTreeMap;
 
+use futures::future::join_all;
 use redis::aio::MultiplexedConnection;
 use redis::{RedisError, Value};
 
 pub use dial::{CONNECT_TIMEOUT, Dialer, Endpoint};
 
-use crate::model::names::{PING_INTERVAL, RECORD_USER};
-use crate::model::wire::Wire;
-use crate::topology::{Node, Replies, Served, parse_node};
+use crate::model::command::Command;
+use crate::model::node::Served;
+use crate::topology::values::{Answers, field, fields, items, text};
 
 /// One connection to one process. It never reconnects, so whoever answered first is who answers later.
 #[derive(Clone)]
@@ -105,106 +106,27 @@ impl Connection {
         Ok(text(&self.run(["INFO", "replication"]).await?).contains("role:master"))
     }
 
-    async fn shards(&self) -> Result<Vec<Vec<String>>, CommandError> {
-        let ids = |shard: &Value| {
-            let nodes = field(shard, "nodes").map(items).unwrap_or_default();
-            nodes
-                .iter()
-                .filter_map(|node| fields(node).remove("id"))
-                .collect()
-        };
-        Ok(items(&self.run(["CLUSTER", "SHARDS"]).await?)
-            .iter()
-            .map(ids)
-            .collect())
+    pub async fn send(&self, command: &Command) -> Result<Value, CommandError> {
+        self.run(command.words()).await
     }
 
-    /// How it groups its peers is a long answer, and matters only while it `is_new`.
-    pub async fn describe(&self, is_new: bool) -> Result<Node, CommandError> {
-        let wire_settings = Wire::default().to_settings().into_iter().map(|(name, _)| name);
-        let settings: Vec<&str> = wire_settings.chain([PING_INTERVAL, "primaryuser"]).collect();
-        let (ping, nodes, shards, info, cluster_info, config, users, record, migrations) = futures::join!(
-            self.run(["PING"]),
-            self.run(["CLUSTER", "NODES"]),
-            async {
-                if is_new {
-                    self.shards().await
-                } else {
-                    Ok(Vec::new())
-                }
-            },
-            self.run([
-                "INFO",
-                "server",
-                "replication",
-                "memory",
-                "keyspace",
-                "persistence",
-                "stats",
-                "errorstats"
-            ]),
-            self.run(["CLUSTER", "INFO"]),
-            self.get_config(&settings),
-            self.run(["ACL", "USERS"]),
-            self.run(["ACL", "GETUSER", RECORD_USER]),
-            self.run(["CLUSTER", "GETSLOTMIGRATIONS"]),
-        );
-        let migrations = match migrations {
-            Err(CommandError::Refused(why)) if why.contains("unknown subcommand") => {
-                return Err(CommandError::Refused(
-                    "it is older than Valkey 9.0; set a newer spec.image".into(),
-                ));
-            }
-            Err(CommandError::Refused(why)) if why.starts_with("LOADING") => Value::Nil,
-            other => other?,
-        };
-        let replies = Replies {
-            cluster_nodes: text(&nodes?),
-            shards: shards?,
-            info: text(&info?) + &text(&cluster_info?),
-            ping_error: ping.err().map(|error| error.to_string()),
-            config: config?,
-            users: items(&users?).iter().map(text).collect(),
-            record: fields(&record?),
-            migrations: items(&migrations).iter().map(fields).collect(),
-        };
-        let node = parse_node(&replies)
-            .ok_or_else(|| CommandError::Broken("CLUSTER NODES does not list the node itself".into()))?;
-        Ok(Node {
-            served: self.served.clone(),
-            ..node
-        })
+    /// Sends them all at once. A refusal is an answer like any other.
+    pub async fn ask(&self, questions: Vec<Command>) -> Result<Answers, CommandError> {
+        let results = join_all(questions.iter().map(|question| self.send(question))).await;
+        let mut answers = Answers::new();
+        for (question, result) in questions.into_iter().zip(results) {
+            let answer = match result {
+                Ok(value) => Ok(value),
+                Err(CommandError::Refused(why)) => Err(why),
+                Err(broken) => return Err(broken),
+            };
+            answers.insert(question, answer);
+        }
+        Ok(answers)
     }
-}
 
-fn text(value: &Value) -> String {
-    match value {
-        Value::BulkString(bytes) => String::from_utf8_lossy(bytes).into_owned(),
-        Value::SimpleString(text) => text.clone(),
-        Value::Int(number) => number.to_string(),
-        Value::Array(items) => items.iter().map(text).collect::<Vec<_>>().join(" "),
-        _ => String::new(),
+    /// The leaf that the node showed in this connection's handshake.
+    pub fn served(&self) -> Option<Served> {
+        self.served.clone()
     }
-}
-
-fn items(value: &Value) -> &[Value] {
-    value.as_sequence().unwrap_or_default()
-}
-
-fn field<'a>(value: &'a Value, wanted: &str) -> Option<&'a Value> {
-    items(value)
-        .as_chunks()
-        .0
-        .iter()
-        .find(|[name, _]| text(name) == wanted)
-        .map(|[_, value]| value)
-}
-
-fn fields(value: &Value) -> BTreeMap<String, String> {
-    items(value)
-        .as_chunks()
-        .0
-        .iter()
-        .map(|[name, value]| (text(name), text(value)))
-        .collect()
 }

@@ -1,14 +1,14 @@
-//! Whether a member needs work. Whether it is safe to touch is another question, for `safety`.
+//! Whether a member needs work. Whether it is safe to touch is another question, for the roster.
 
 use std::fmt;
 
 use jiff::Timestamp;
 
 use crate::api::Strategy;
+use crate::model::node::Node;
 use crate::model::state::{Identity, StoredState};
-use crate::model::time::{later, whole_seconds};
-use crate::plan::snapshot::{Dns, Member, Snapshot};
-use crate::topology::Node;
+use crate::plan::Roster;
+use crate::plan::snapshot::{Member, Snapshot};
 
 /// How the current certificate is to reach a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -131,11 +131,13 @@ pub fn hold(s: &Snapshot) -> Option<Hold> {
 }
 
 /// How many shards may be disturbed at once. A new template must first prove itself on one pod.
-pub fn parallel_shards(s: &Snapshot, is_sound: impl Fn(&Member) -> bool) -> usize {
+pub fn parallel_shards(s: &Snapshot, roster: &Roster) -> usize {
     let current = |member: &Member| member.pod.as_ref().is_some_and(|pod| pod.template_current);
     let outdated = |member: &Member| member.pod.as_ref().is_some_and(|pod| !pod.template_current);
-    let unproven =
-        s.members().any(outdated) && !s.members().any(|member| current(member) && is_sound(member));
+    let unproven = s.members().any(outdated)
+        && !s
+            .members()
+            .any(|member| current(member) && roster.is_sound(member));
     if unproven {
         1
     } else {
@@ -143,33 +145,10 @@ pub fn parallel_shards(s: &Snapshot, is_sound: impl Fn(&Member) -> bool) -> usiz
     }
 }
 
-fn redirects_by_name(s: &Snapshot, state: &StoredState) -> bool {
-    state.transport.unwrap_or_else(|| s.spec.transport()).hostnames
-}
-
-/// Whether clients that are redirected to this member by name will find it.
-pub fn is_findable(s: &Snapshot, state: &StoredState, member: &Member) -> bool {
-    let caches_expired = state
-        .dns_stale_until
-        .get(&member.name)
-        .is_none_or(|until| s.now >= *until);
-    !redirects_by_name(s, state)
-        || (caches_expired && (member.dns == Dns::Fresh || !member.started_lately(s.now)))
-}
-
-/// Until when a cache may hold the wrong answer that was just seen. Both it and the TTL are rounded down.
-pub fn stale_until(s: &Snapshot, member: &Member) -> Option<Timestamp> {
-    let Dns::Stale { ttl } = member.dns else {
-        return None;
-    };
-    Some(whole_seconds(later(
-        s.now,
-        ttl + jiff::SignedDuration::from_secs(2),
-    )))
-}
-
 /// Whether every StatefulSet has its final template. A pod restarted before then would restart twice.
 pub fn templates_are_known(s: &Snapshot) -> bool {
-    let mut workloads = s.shards.iter().filter_map(|shard| shard.workload.as_ref());
-    workloads.all(|w| w.observed && s.pod_inputs.as_ref().is_none_or(|inputs| w.pod_inputs == *inputs))
+    s.shards.iter().all(|shard| match &shard.workload {
+        Some(workload) => workload.observed && !s.needs_new_template(shard),
+        None => true,
+    })
 }

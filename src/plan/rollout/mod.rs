@@ -1,5 +1,8 @@
 //! Which pods restart, in which order, and who leads meanwhile.
 
+pub mod broken;
 pub mod budget;
+pub mod dns;
 pub mod due;
+pub mod heir;
 pub mod roll;

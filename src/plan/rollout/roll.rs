@@ -1,193 +1,174 @@
 //! The ordered restart: every shard's replicas first; then each primary hands over and restarts as a replica.
 
-use jiff::SignedDuration;
+use std::collections::BTreeMap;
 
+use super::dns::Directory;
 use super::due::{self, Cause, Hold};
+use super::heir::{self, Urgency};
 use crate::model::reason::{Note, Reason};
-use crate::model::time::later;
-use crate::plan::snapshot::{DNS_PATIENCE, Knowledge, Member, Shard, Snapshot};
-use crate::plan::{Failover, Health, Plan, Step};
+use crate::model::state::StoredState;
+use crate::plan::snapshot::{Member, Shard, Snapshot};
+use crate::plan::{Assessment, Plan, Roster, Step};
 
-/// How long a replica on an old template may take to sync before the template is blamed.
-const SYNC_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
-
-/// Cluster DNS has several caches, and a fresh answer from one says nothing of the one that gave a stale answer.
-pub fn note_stale_dns(s: &Snapshot, plan: &mut Plan) {
-    let stale = &mut plan.state.dns_stale_until;
-    stale.retain(|pod, _| s.member(pod).is_some());
-    // What DNS had answered was lost with the state.
-    if s.knowledge() == Knowledge::Lost {
-        for member in s.members().filter(|member| member.started_lately(s.now)) {
-            let started = member
-                .pod
-                .as_ref()
-                .and_then(|pod| pod.running_since)
-                .unwrap_or(s.now);
-            stale
-                .entry(member.name.clone())
-                .or_insert(later(started, DNS_PATIENCE));
-        }
-    }
-    for (member, until) in s
-        .members()
-        .filter_map(|member| Some((member, due::stale_until(s, member)?)))
-    {
-        let known = stale.entry(member.name.clone()).or_insert(until);
-        if until > later(*known, SignedDuration::from_secs(1)) {
-            *known = until;
-        }
-    }
-}
-
-/// A pod that does not come up on a template since mended or reverted is no use to its shard, so nothing delays it.
-pub fn replace_broken(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    if !due::templates_are_known(s) {
+pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
+    let roll = Roll::of(s, topology, &plan.state);
+    let outdated = roll.outdated_members();
+    let Some(first) = outdated.first() else {
         return;
-    }
-    for shard in &s.shards {
-        let primary = health
-            .primary(shard)
-            .filter(|(primary, _)| health.is_sound(primary));
-        let outdated = |member: &&Member| due::restart_cause(s, &plan.state, member) == Some(Cause::Template);
-        for member in shard.staying().filter(outdated).collect::<Vec<_>>() {
-            let cannot_start = member.trouble().is_some() && member.node.is_err() && !member.is_silent();
-            let unready_since = member.pod.as_ref().and_then(|pod| pod.unready_since);
-            let cannot_sync = primary
-                .zip(unready_since)
-                .is_some_and(|((primary, node), since)| {
-                    let is_spare = node.owns_slots() || member.node.as_ref().is_ok_and(|own| own.keys == 0);
-                    primary.name != member.name && is_spare && s.now >= later(since, SYNC_PATIENCE)
-                });
-            if cannot_start || cannot_sync {
-                let note = Reason::Restarting.note(format!(
-                    "Replacing {}, which never came up on its old template.",
-                    member.name
-                ));
-                plan.take(Step::evict(member), note);
-            }
-        }
-    }
-}
-
-pub fn plan(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    let state = plan.state.clone();
-    let cause = |member: &Member| due::restart_cause(s, &state, member);
-    let shards: Vec<&Shard> = s.shards.iter().filter(|shard| shard.size() > 0).collect();
-    let all_due = || {
-        shards
-            .iter()
-            .flat_map(|shard| shard.staying())
-            .filter(|member| cause(member).is_some())
     };
-    plan.outdated.extend(all_due().map(|member| member.name.clone()));
-    let Some(first) = all_due().next() else { return };
-    plan.progress
-        .get_or_insert_with(|| Reason::Restarting.note(format!("{} is due to restart.", first.name)));
+    plan.outdated
+        .extend(outdated.iter().map(|member| member.name.clone()));
+    plan.progress_unless_told(
+        Reason::Restarting,
+        format_args!("{} is due to restart.", first.name),
+    );
 
-    let hold = due::hold(s);
-    let is_due = |member: &Member| cause(member).is_some_and(|cause| hold.is_none() || cause == Cause::Drain);
-    if let (Some(hold), false) = (&hold, all_due().any(is_due)) {
-        return report_hold(s, hold, all_due().count(), plan);
+    if let Some(hold) = &roll.hold
+        && !outdated.iter().any(|member| roll.is_due(member))
+    {
+        return report_hold(s, hold, outdated.len(), plan);
     }
     plan.poll = true;
-    if !plan.is_quiet() || health.is_migrating() || !due::templates_are_known(s) {
-        return;
-    }
-
-    // A shard that only waits for a restarted replica uses up a place. Any other fault holds back all restarts.
-    let (whole, disturbed): (Vec<&Shard>, Vec<&Shard>) =
-        shards.iter().partition(|shard| health.is_whole(shard));
-    let is_recovering = |shard: &Shard| {
-        health
-            .primary(shard)
-            .is_some_and(|(primary, _)| health.is_sound(primary))
-            && shard.members.iter().all(|member| {
-                health.is_sound(member) || (cause(member).is_none() && member.trouble().is_none())
-            })
-    };
-    let room = due::parallel_shards(s, |member| health.is_sound(member)).saturating_sub(disturbed.len());
-    if let Some(shard) = disturbed.iter().find(|shard| room == 0 || !is_recovering(shard)) {
-        plan.progress = Some(awaiting(health, shard));
-        return;
-    }
-
-    let due_replica = |shard: &'_ Shard| health.successors(shard).find(|member| is_due(member)).cloned();
-    let restarts: Vec<_> = whole
-        .iter()
-        .filter_map(|shard| due_replica(shard))
-        .take(room)
-        .collect();
-    let has_due_primary = |shard: &&&Shard| health.primary(shard).is_some_and(|(primary, _)| is_due(primary));
-    let replicas_are_done = whole
-        .iter()
-        .filter(has_due_primary)
-        .all(|shard| due_replica(shard).is_none());
-    if let Some(shard) = disturbed.iter().find(has_due_primary) {
-        plan.progress = Some(awaiting(health, shard));
-    } else if replicas_are_done && restarts.len() < room {
-        // A pod that is joining holds up every failover, so all that there is room for go before the restarts.
-        hand_over(s, health, whole.iter().filter(has_due_primary).copied(), plan);
-    }
-    if plan.is_quiet() {
-        for member in &restarts {
-            let why = cause(member).map(|cause| cause.to_string()).unwrap_or_default();
-            plan.take(
-                Step::evict(member),
-                Reason::Restarting.note(format!("Restarting replica {}: {why}.", member.name)),
-            );
-        }
+    if plan.is_quiet() && !roll.roster.is_moving_keys && due::templates_are_known(s) {
+        roll.advance(plan);
     }
 }
 
-fn hand_over<'a>(
-    s: &Snapshot,
-    health: &Health<'a>,
-    shards: impl Iterator<Item = &'a Shard>,
-    plan: &mut Plan,
-) {
-    for shard in shards {
-        let Some((primary, _)) = health.primary(shard) else {
-            continue;
-        };
-        if let Some(heir) = health
-            .successors(shard)
-            .find(|member| due::is_findable(s, &plan.state, member))
+struct Roll<'a> {
+    s: &'a Snapshot,
+    topology: &'a dyn Assessment,
+    roster: &'a Roster,
+    /// By pod, why it has to restart.
+    causes: BTreeMap<&'a str, Cause>,
+    hold: Option<Hold>,
+}
+
+impl<'a> Roll<'a> {
+    fn of(s: &'a Snapshot, topology: &'a dyn Assessment, state: &StoredState) -> Roll<'a> {
+        let causes = s
+            .members()
+            .filter_map(|member| Some((member.name.as_str(), due::restart_cause(s, state, member)?)))
+            .collect();
+        Roll {
+            s,
+            topology,
+            roster: topology.roster(),
+            causes,
+            hold: due::hold(s),
+        }
+    }
+
+    fn cause(&self, member: &Member) -> Option<Cause> {
+        self.causes.get(member.name.as_str()).copied()
+    }
+
+    fn outdated_members(&self) -> Vec<&'a Member> {
+        let staying = self.s.shards.iter().flat_map(Shard::staying);
+        staying.filter(|member| self.cause(member).is_some()).collect()
+    }
+
+    /// Whether it is to restart now. A drain waits for no pause or window.
+    fn is_due(&self, member: &Member) -> bool {
+        self.cause(member)
+            .is_some_and(|cause| self.hold.is_none() || cause == Cause::Drain)
+    }
+
+    fn due_replica(&self, shard: &'a Shard) -> Option<&'a Member> {
+        let mut replicas = self.roster.sound_replicas(shard).map(|(member, _)| member);
+        replicas.find(|member| self.is_due(member))
+    }
+
+    fn has_due_primary(&self, shard: &Shard) -> bool {
+        let primary = self.roster.primary(shard);
+        primary.is_some_and(|(member, _)| self.is_due(member))
+    }
+
+    /// Whether the shard only waits for replicas that have restarted.
+    fn is_recovering(&self, shard: &Shard) -> bool {
+        let is_coming_back = |member: &Member| self.cause(member).is_none() && member.trouble().is_none();
+        let mut unsound = shard
+            .members
+            .iter()
+            .filter(|member| !self.roster.is_sound(member));
+        self.roster.sound_primary(shard).is_some() && unsound.all(is_coming_back)
+    }
+
+    /// Takes the next handover or, with none to take, the next restarts.
+    fn advance(&self, plan: &mut Plan) {
+        let shards = self.s.shards.iter().filter(|shard| shard.size() > 0);
+        let (whole, disturbed): (Vec<&Shard>, Vec<&Shard>) =
+            shards.partition(|shard| self.roster.is_whole(shard));
+
+        // A shard that is recovering uses up a place. Any other fault holds back all restarts.
+        let room = due::parallel_shards(self.s, self.roster).saturating_sub(disturbed.len());
+        if let Some(shard) = disturbed
+            .iter()
+            .find(|shard| room == 0 || !self.is_recovering(shard))
         {
-            if !health.can_succeed(heir) {
-                let message = format!("Waiting for every node to know the shard of {}.", heir.name);
-                plan.progress = Some(Reason::AwaitingShard.note(message));
+            plan.progress = Some(self.awaiting(shard));
+            return;
+        }
+
+        let due_replicas = whole.iter().filter_map(|shard| self.due_replica(shard));
+        let restarts: Vec<&Member> = due_replicas.take(room).collect();
+        let mut to_hand_over = whole;
+        to_hand_over.retain(|shard| self.has_due_primary(shard));
+        let replicas_are_done = to_hand_over.iter().all(|shard| self.due_replica(shard).is_none());
+
+        if let Some(shard) = disturbed.iter().find(|shard| self.has_due_primary(shard)) {
+            plan.progress = Some(self.awaiting(shard));
+        } else if replicas_are_done && restarts.len() < room {
+            // A pod that is joining holds up every switch, so those go before the next restarts.
+            self.hand_over_one(&to_hand_over, plan);
+        }
+        if plan.is_quiet() {
+            for member in restarts {
+                self.restart(member, plan);
+            }
+        }
+    }
+
+    fn restart(&self, replica: &Member, plan: &mut Plan) {
+        if let Some(cause) = self.cause(replica) {
+            let message = format!("Restarting replica {}: {cause}.", replica.name);
+            plan.take(Step::evict(replica), Reason::Restarting.note(message));
+        }
+    }
+
+    /// In the first of these shards that has an heir. For those before it, progress says what is missing.
+    fn hand_over_one(&self, shards: &[&Shard], plan: &mut Plan) {
+        for shard in shards {
+            let Some((primary, _)) = self.roster.primary(shard) else {
+                continue;
+            };
+            let urgency = Urgency::Planned(Directory::of(self.s, &plan.state));
+            let Some(heir) = heir::choose(self.roster.sound_replicas(shard), urgency) else {
+                if let Some((replica, _)) = self.roster.sound_replicas(shard).next() {
+                    let message = format!("Waiting until DNS gives the new address of {}.", replica.name);
+                    plan.progress = Some(Reason::AwaitingDNS.note(message));
+                }
+                continue;
+            };
+            if let Some(obstacle) = &self.roster.standing(heir).may_not_lead {
+                plan.progress = Some(obstacle.clone());
                 continue;
             }
-            let note = Reason::FailingOver.note(format!(
-                "Promoting {}, so that {} can restart.",
-                heir.name, primary.name
-            ));
-            return plan.take(
-                Step::Promote {
-                    pod: heir.name.clone(),
-                    how: Failover::Graceful,
-                },
-                note,
-            );
-        }
-        if let Some(heir) = health.successors(shard).next() {
-            plan.progress = Some(Reason::AwaitingDNS.note(format!(
-                "Waiting until DNS gives the new address of {}.",
-                heir.name
-            )));
+            let message = format!("Promoting {}, so that {} can restart.", heir.name, primary.name);
+            return plan.take(self.topology.switch_over(heir), Reason::FailingOver.note(message));
         }
     }
-}
 
-fn awaiting(health: &Health, shard: &Shard) -> Note {
-    let unsound = shard.members.iter().filter(|member| !health.is_sound(member));
-    let pods = unsound
-        .map(|member| member.name.as_str())
-        .collect::<Vec<_>>()
-        .join(", ");
-    Reason::AwaitingShard.note(format!(
-        "Waiting for {pods} to be up and in sync before the next restart."
-    ))
+    fn awaiting(&self, shard: &Shard) -> Note {
+        let unsound = shard
+            .members
+            .iter()
+            .filter(|member| !self.roster.is_sound(member));
+        let pods: Vec<&str> = unsound.map(|member| member.name.as_str()).collect();
+        Reason::AwaitingShard.note(format!(
+            "Waiting for {} to be up and in sync before the next restart.",
+            pods.join(", ")
+        ))
+    }
 }
 
 fn report_hold(s: &Snapshot, hold: &Hold, pods: usize, plan: &mut Plan) {

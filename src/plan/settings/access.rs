@@ -1,9 +1,9 @@
 //! Who may log in. While one spec replaces another, nobody gets in whom both keep out: a lock goes only
 //! once its successor is on every node, and a revocation waits for nothing.
 
+use crate::model::node::Node;
 use crate::model::state::{DISABLED, REQUIREPASS, Settings, StoredState};
 use crate::plan::snapshot::Snapshot;
-use crate::topology::Node;
 
 /// Removes and disables users as the spec asks. Valkey cannot refuse that, so it needs no trial.
 pub fn revoke(s: &Snapshot, settings: &mut Settings) {

@@ -6,13 +6,12 @@ pub mod trial;
 
 use std::collections::BTreeMap;
 
+use crate::model::node::Node;
 use crate::model::reason::Reason;
 use crate::model::state::{REQUIREPASS, Settings, StoredState};
-use crate::plan::held::{self, Comparison};
-use crate::plan::snapshot::{Knowledge, Member, Rejection, Shard, Snapshot};
+use crate::plan::snapshot::{Knowledge, Member, Rejection, Snapshot};
 use crate::plan::tls::size;
-use crate::plan::{Health, Plan, Step};
-use crate::topology::Node;
+use crate::plan::{Plan, Roster, Step};
 
 const REMEMBERED_PASSWORDS: usize = 3;
 
@@ -137,7 +136,7 @@ fn candidate(s: &Snapshot, plan: &mut Plan) -> Settings {
 }
 
 /// Gives every node the stored settings, but for the `canary`, which is trying others.
-pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut Plan) {
+pub fn apply(s: &Snapshot, roster: &Roster, canary: Option<&Member>, plan: &mut Plan) {
     let state = &plan.state;
     let revision = state.revision_of(&state.settings);
     let by_secret_name = s.replicates_by_secret_name(state);
@@ -147,7 +146,7 @@ pub fn apply(s: &Snapshot, health: &Health, canary: Option<&Member>, plan: &mut 
         .nodes()
         .filter(|(member, _)| canary.is_none_or(|canary| canary.name != member.name))
     {
-        let (pod, serve_replicas) = (member.name.clone(), may_serve_replicas(s, health, member, node));
+        let (pod, serve_replicas) = (member.name.clone(), roster.standing(member).may_serve_replicas);
         let is_behind = node.record.revision != revision;
         let is_released = serve_replicas && node.held_with_data_of.is_some();
         if is_behind {
@@ -200,21 +199,4 @@ fn lacks_a_lock(state: &StoredState, node: &Node) -> bool {
     state
         .transport
         .is_some_and(|stored| node.wire.transport.admits_more_than(&stored))
-}
-
-/// A replica whose primary died would take an empty or stale node at the same address for that primary, and copy it.
-pub fn may_serve_replicas(s: &Snapshot, health: &Health, member: &Member, node: &Node) -> bool {
-    if node.is_held() {
-        return matches!(held::compare(s, health, member, node), Comparison::Leads);
-    }
-    let leads_empty_shard = |shard: &Shard| {
-        health
-            .primary(shard)
-            .is_some_and(|(primary, _)| primary.name == member.name)
-            && !shard.members.iter().any(|other| health.may_remember_peers(other))
-    };
-    node.serves_replicas
-        || node.owns_slots()
-        || node.is_replica()
-        || s.shards.get(member.shard as usize).is_some_and(leads_empty_shard)
 }

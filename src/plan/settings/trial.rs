@@ -1,15 +1,15 @@
 //! Tries new settings on one node, the canary. The trial is stored first, so that a canary that stops
 //! answering counts against the settings, and no second node is given them.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
+use crate::model::node::Node;
 use crate::model::reason::{Note, Reason};
 use crate::model::state::{Settings, Trial};
 use crate::model::time::later;
 use crate::plan::snapshot::{Member, Snapshot};
 use crate::plan::tls::stale_mount::UNPROMPTED_WAIT;
-use crate::plan::{Health, Plan, Step, settings};
-use crate::topology::Node;
+use crate::plan::{Plan, Roster, Step, settings};
 
 /// How long a canary may be silent before that is blamed on the settings.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(15);
@@ -23,7 +23,11 @@ pub fn conclude(s: &Snapshot, plan: &mut Plan) {
         return;
     };
     let is_same_pod = |member: &&Member| member.uid() == trial.pod_uid;
-    let has_crashed = s.member(&trial.pod).filter(is_same_pod).and_then(started) > Some(trial.at);
+    let has_crashed = s
+        .member(&trial.pod)
+        .filter(is_same_pod)
+        .and_then(Member::running_since)
+        > Some(trial.at);
     let silent = silent_canary(s, &trial);
     let is_silent = silent.is_some();
     let is_leaving = silent.is_some_and(Member::is_terminating);
@@ -49,12 +53,10 @@ fn silent_canary<'a>(s: &'a Snapshot, trial: &Trial) -> Option<&'a Member> {
     let member = s
         .member(&trial.pod)
         .filter(|member| member.node.is_err() && member.pod.is_some())?;
-    let may_be_it = started(member).map_or(s.now < later(trial.at, PATIENCE), |at| at <= trial.at);
+    let may_be_it = member
+        .running_since()
+        .map_or(s.now < later(trial.at, PATIENCE), |at| at <= trial.at);
     (may_be_it || member.uid() == trial.pod_uid).then_some(member)
-}
-
-fn started(member: &Member) -> Option<Timestamp> {
-    member.pod.as_ref()?.running_since
 }
 
 /// Whether a config or a user is known to be refused. Says so, also while it is tried again.
@@ -103,7 +105,7 @@ fn lockout(s: &Snapshot, stored: &Settings) -> Note {
 /// Returns the canary, if a trial can start.
 pub fn start<'a>(
     s: &'a Snapshot,
-    health: &Health,
+    roster: &Roster,
     candidate: Settings,
     plan: &mut Plan,
 ) -> Option<&'a Member> {
@@ -119,7 +121,7 @@ pub fn start<'a>(
         plan.steps()
             .any(|step| matches!(step, Step::SetWire { pod, .. } if *pod == member.name))
     };
-    let (canary, node) = choose(s, health, |member, _| !is_reloading(member))?;
+    let (canary, _) = choose(s, roster, |member, _| !is_reloading(member))?;
     if changes_config {
         let (config, pod, pod_uid) = (
             candidate.config_id(),
@@ -135,10 +137,7 @@ pub fn start<'a>(
         });
     }
     let revision = plan.state.revision_of(&candidate);
-    let (pod, serve_replicas) = (
-        canary.name.clone(),
-        settings::may_serve_replicas(s, health, canary, node),
-    );
+    let (pod, serve_replicas) = (canary.name.clone(), roster.standing(canary).may_serve_replicas);
     plan.stage([Step::Try {
         pod,
         settings: candidate,
@@ -151,13 +150,13 @@ pub fn start<'a>(
 /// The node whose loss would cost least.
 pub fn choose<'a>(
     s: &'a Snapshot,
-    health: &Health,
+    roster: &Roster,
     is_fit: impl Fn(&Member, &Node) -> bool,
 ) -> Option<(&'a Member, &'a Node)> {
     let fit = s
         .nodes()
         .filter(|(member, node)| !member.is_terminating() && !node.loading && is_fit(member, node));
-    fit.min_by_key(|(member, node)| (!node.is_replica(), !health.is_sound(member)))
+    fit.min_by_key(|(member, node)| (!node.is_replica(), !roster.is_sound(member)))
 }
 
 /// A new pod starts from the stored settings, so replacing one undoes what shut us out of it.
@@ -169,7 +168,7 @@ pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
         .members()
         .filter(|member| member.is_silent() && !member.is_terminating())
     {
-        let started = started(member).unwrap_or(s.now);
+        let started = member.running_since().unwrap_or(s.now);
         let is_canary = canary.is_some_and(|canary| canary.name == member.name);
         let may_have_unproven_settings = replaced_at.is_some_and(|at| started < later(at, UNPROMPTED_WAIT))
             && s.now >= later(started, PATIENCE);
@@ -198,6 +197,6 @@ fn has_only_copy(s: &Snapshot, member: &Member) -> bool {
     let others = s
         .nodes()
         .filter(|(other, _)| other.shard == member.shard && !other.is_terminating());
-    let mut copies = others.filter(|(_, node)| node.owns_slots() || node.link_up);
+    let mut copies = others.filter(|(_, node)| node.is_primary() || node.link_up);
     !s.spec.is_persistent() && copies.next().is_none()
 }

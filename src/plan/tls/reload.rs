@@ -4,13 +4,13 @@ use jiff::SignedDuration;
 
 use super::stale_mount;
 use crate::model::digest;
+use crate::model::node::Node;
 use crate::model::reason::Reason;
 use crate::model::state::StoredState;
 use crate::model::wire::Wire;
 use crate::plan::rollout::due::{self, Delivery};
 use crate::plan::snapshot::{Member, MountRefresh, Snapshot};
 use crate::plan::{Action, Plan, Step};
-use crate::topology::Node;
 
 /// kubelet may refresh a mount just before its own copy of the Secret changes, and then needs asking again.
 const REFRESH_AGAIN_AFTER: SignedDuration = SignedDuration::from_millis(1500);

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
 
+use crate::model::node::Node;
 use crate::model::reason::{Note, Reason};
 use crate::model::state::StoredState;
 use crate::model::time::later;
 use crate::plan::rollout::due;
+use crate::plan::rollout::heir::{self, Urgency};
 use crate::plan::snapshot::{Member, Snapshot};
-use crate::plan::{Failover, Health, Plan, Step};
-use crate::topology::Node;
+use crate::plan::{Assessment, Plan, Step};
 
 /// A working kubelet takes about a second.
 const SHORTEST_WAIT: SignedDuration = SignedDuration::from_secs(3);
@@ -58,42 +59,35 @@ pub fn problem(s: &Snapshot, member: &Member) -> Option<Note> {
 }
 
 /// From the last call on, a primary that cannot load its files gives way to a replica that has.
-pub fn hand_over(s: &Snapshot, health: &Health, plan: &mut Plan) {
-    let Some(files) = plan
-        .state
-        .wire()
-        .filter(|wire| wire.transport.has_tls())
-        .map(|wire| wire.files)
-    else {
+pub fn hand_over(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
+    let Some(wanted) = plan.state.wire().filter(|wire| wire.transport.has_tls()) else {
         return;
     };
+    let roster = topology.roster();
     for shard in &s.shards {
-        let Some((member, primary)) = health.primary(shard).filter(|(_, node)| node.wire.files != files)
-        else {
+        let Some((leader, primary)) = roster.primary(shard) else {
             continue;
         };
-        let Some(identity) = due::identity_of(&plan.state, primary) else {
+        let is_due = primary.wire.files != wanted.files && is_out_of_time(s, &plan.state, leader, primary);
+        if !is_due || leader.is_terminating() || !roster.group(shard.index).may_switch_at_once {
             continue;
-        };
-        let is_due = s.now >= identity.last_call() && has_failed_for(s, member, SHORTEST_WAIT);
-        let can_lead = |(heir, node): &(&Member, &Node)| {
-            node.wire.files == files && node.follows(primary.id()) && node.link_up && !heir.is_terminating()
-        };
-        let is_safe = is_due && !member.is_terminating() && health.is_not_overrated(primary);
-        if let Some((heir, _)) = shard.nodes().find(can_lead).filter(|_| is_safe) {
+        }
+        let reloaded = shard
+            .replicas_in_sync_with(primary)
+            .filter(|(_, node)| node.wire.files == wanted.files);
+        if let Some(heir) = heir::choose(reloaded, Urgency::Expiring) {
             let note = Reason::FailingOver.note(format!(
                 "Promoting {}, as {} does not load the files that replace its certificate.",
-                heir.name, member.name
+                heir.name, leader.name
             ));
-            plan.take(
-                Step::Promote {
-                    pod: heir.name.clone(),
-                    how: Failover::Graceful,
-                },
-                note,
-            );
+            plan.take(topology.switch_over(heir), note);
         }
     }
+}
+
+fn is_out_of_time(s: &Snapshot, state: &StoredState, member: &Member, node: &Node) -> bool {
+    due::identity_of(state, node).is_some_and(|identity| s.now >= identity.last_call())
+        && has_failed_for(s, member, SHORTEST_WAIT)
 }
 
 fn has_failed_for(s: &Snapshot, member: &Member, time: SignedDuration) -> bool {

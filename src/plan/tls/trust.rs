@@ -235,7 +235,7 @@ fn drop_unused_identities(s: &Snapshot, plan: &mut Plan) {
     if state.earlier.is_empty() {
         state.predating_pods.clear();
         let fingerprint = &identity.server.fingerprint;
-        let shows_it = |node: &crate::topology::Node| {
+        let shows_it = |node: &crate::model::node::Node| {
             node.served
                 .as_ref()
                 .is_some_and(|served| served.fingerprint == *fingerprint)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use valkey_tls_operator::plan::snapshot::Snapshot;
-use valkey_tls_operator::topology::Slots;
+use valkey_tls_operator::topology::cluster::Slots;
 
 use super::Rule;
 use crate::kubernetes::Pod;

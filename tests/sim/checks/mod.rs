@@ -9,7 +9,7 @@ mod tls;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use valkey_tls_operator::topology::Slots;
+use valkey_tls_operator::topology::cluster::Slots;
 
 use crate::kubernetes::Template;
 use crate::logins::Client;

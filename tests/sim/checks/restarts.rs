@@ -1,8 +1,7 @@
 //! Restarts and failovers come in order, one for each change, and only when allowed.
 
-use valkey_tls_operator::plan::Failover;
 use valkey_tls_operator::plan::snapshot::Snapshot;
-use valkey_tls_operator::topology::Migration;
+use valkey_tls_operator::topology::cluster::Failover;
 
 use super::Rule;
 use crate::kubernetes::{Flaw, Pod};
@@ -197,7 +196,7 @@ impl World {
 
     /// A node that still credits this primary with slots that have moved. After a failover it would credit the
     /// heir with them, under a newer epoch, and could make their owner drop their keys.
-    fn stale_witness(&self, snapshot: &Snapshot, place: Place) -> Option<String> {
+    fn stale_witness(&self, place: Place) -> Option<String> {
         let primary = &self.servers[self.server_at(place)?].myself;
         let is_stale = |server: &&Server| {
             self.operator.observed.contains(&(server.place, server.process))
@@ -206,13 +205,10 @@ impl World {
                     .view(primary.id)
                     .is_some_and(|view| !view.slots.without(&primary.slots).is_empty())
         };
-        let was_moving = snapshot
-            .nodes()
-            .any(|(_, node)| node.migration == Some(Migration::Running));
         self.servers
             .iter()
             .find(is_stale)
-            .filter(|_| !was_moving)
+            .filter(|_| !self.operator.saw_migration)
             .map(Server::name)
     }
 
@@ -271,7 +267,7 @@ impl World {
                 format!("{name} is promoted while DNS has its old address"),
             );
         }
-        if let Some(witness) = self.stale_witness(snapshot, old.place) {
+        if let Some(witness) = self.stale_witness(old.place) {
             return self.fail(
                 Rule::NoStaleWitness,
                 format!("{name} is promoted before {witness} has heard of a move"),

@@ -2,7 +2,7 @@
 
 use valkey_tls_operator::model::state::StoredState;
 use valkey_tls_operator::plan::snapshot::Snapshot;
-use valkey_tls_operator::topology::Slots;
+use valkey_tls_operator::topology::cluster::Slots;
 
 use super::Rule;
 use crate::certificates::{Loaded, index};

@@ -1,0 +1,159 @@
+//! How many pods each shard is to have. No pod goes while it is a primary.
+
+use std::collections::BTreeSet;
+
+use super::claims;
+use crate::model::reason::Reason;
+use crate::model::state::StoredState;
+use crate::pki;
+use crate::plan::rollout::dns::Directory;
+use crate::plan::rollout::due::{self, Cause};
+use crate::plan::rollout::heir::{self, Urgency};
+use crate::plan::snapshot::{Member, Shard, Snapshot};
+use crate::plan::{Assessment, Plan, Roster};
+
+pub struct Sizes<'a> {
+    s: &'a Snapshot,
+    topology: &'a dyn Assessment,
+    roster: &'a Roster,
+    with_temporary_replica: BTreeSet<u32>,
+}
+
+impl<'a> Sizes<'a> {
+    pub fn of(s: &'a Snapshot, topology: &'a dyn Assessment, state: &StoredState) -> Sizes<'a> {
+        let roster = topology.roster();
+        Sizes {
+            s,
+            topology,
+            roster,
+            with_temporary_replica: temporary_replicas(s, roster, state),
+        }
+    }
+
+    pub fn has_temporary_replica(&self, shard: &Shard) -> bool {
+        self.with_temporary_replica.contains(&shard.index)
+    }
+
+    /// The size that is safe now, on the way to the one that is wanted.
+    pub fn next(&self, shard: &Shard, plan: &mut Plan) -> u32 {
+        let wanted = self.wanted(shard);
+        let may_resize = if wanted > shard.size() {
+            claims::are_gone(self.s, self.roster, shard, wanted, &plan.state)
+                && self.has_names_for(shard, wanted, plan)
+        } else if wanted < shard.size() {
+            plan.is_quiet() && self.prepare_to_shrink(shard, wanted, plan)
+        } else {
+            true
+        };
+        if may_resize {
+            return wanted;
+        }
+        plan.progress_unless_told(
+            Reason::Scaling,
+            format_args!("Resizing shard {} to {wanted} pods.", shard.index),
+        );
+        shard.size()
+    }
+
+    fn wanted(&self, shard: &Shard) -> u32 {
+        let to_reach_primary = claims::primaries_on_volumes(self.s, self.roster)
+            .filter(|place| place.shard == shard.index)
+            .map(|place| place.ordinal + 1)
+            .max();
+        let to_reach_data = to_reach_primary.max(claims::size_to_rescue(self.s, self.roster, shard.index));
+        let asked_for = 1 + self.s.spec.replicas + u32::from(self.has_temporary_replica(shard));
+        let is_surplus = shard.index >= self.s.spec.shards && to_reach_primary.is_none();
+        if is_surplus && self.has_nothing_to_keep(shard) {
+            0
+        } else {
+            asked_for.max(to_reach_data.unwrap_or(0))
+        }
+    }
+
+    fn has_nothing_to_keep(&self, shard: &Shard) -> bool {
+        self.roster.group(shard.index).is_drained || shard.size() == 0 || self.has_never_served(shard)
+    }
+
+    fn has_never_served(&self, shard: &Shard) -> bool {
+        !self.s.state.formed
+            && !self.s.spec.is_persistent()
+            && !shard.members.iter().any(Member::is_silent)
+            && shard.nodes().all(|(_, node)| !node.is_primary())
+    }
+
+    /// Returns whether the shard can shrink now. If a pod that must go is the primary, it hands over first.
+    fn prepare_to_shrink(&self, shard: &Shard, wanted: u32, plan: &mut Plan) -> bool {
+        if wanted == 0 {
+            return true;
+        }
+        plan.poll = true;
+        let mut remaining = shard.members.iter().take(wanted as usize);
+        let is_steady = remaining.all(|member| self.roster.is_sound(member)) && !self.roster.is_moving_keys;
+        let Some((leader, primary)) = self.roster.primary(shard).filter(|_| is_steady) else {
+            return self.has_never_served(shard);
+        };
+        if leader.ordinal < wanted {
+            return true;
+        }
+        // A node that is still unplaced has nothing to hand over, so a new shard must get its keys first.
+        if primary.is_primary() && self.roster.is_sound(leader) {
+            self.hand_over(shard, leader, wanted, plan);
+        }
+        false
+    }
+
+    fn hand_over(&self, shard: &Shard, leader: &Member, size: u32, plan: &mut Plan) {
+        let staying = self.roster.sound_replicas(shard).filter(|(member, _)| {
+            member.ordinal < size && self.roster.standing(member).may_not_lead.is_none()
+        });
+        let urgency = Urgency::Planned(Directory::of(self.s, &plan.state));
+        if let Some(heir) = heir::choose(staying, urgency) {
+            let message = format!("Promoting {}, so that {} can be removed.", heir.name, leader.name);
+            plan.take(self.topology.switch_over(heir), Reason::FailingOver.note(message));
+        }
+    }
+
+    /// A certificate that names each pod is reissued before a new pod starts.
+    fn has_names_for(&self, shard: &Shard, size: u32, plan: &mut Plan) -> bool {
+        let (names, issuer) = (&self.s.spec.names, self.s.spec.issuer());
+        let names_each_pod = issuer.is_some_and(|issuer| issuer.options.omit_wildcards == Some(true));
+        let Some(identity) = plan.state.identity.as_ref().filter(|_| names_each_pod) else {
+            return true;
+        };
+        let hosts: Vec<String> = (0..size)
+            .map(|ordinal| names.pod_host(&names.pod(shard.index, ordinal)))
+            .collect();
+        let names_all = pki::missing_names(&identity.server, &hosts).is_empty();
+        if !names_all {
+            plan.progress_unless_told(
+                Reason::AwaitingCertificate,
+                "Waiting for a certificate that names the new pods.",
+            );
+        }
+        names_all
+    }
+}
+
+/// The shards that have no replica and must restart, as many as may be disturbed at once.
+fn temporary_replicas(s: &Snapshot, roster: &Roster, state: &StoredState) -> BTreeSet<u32> {
+    if s.spec.replicas > 0 {
+        return BTreeSet::new();
+    }
+    let enlarged = s.shards.iter().filter(|shard| shard.size() > 1).count();
+    let mut room = due::parallel_shards(s, roster).saturating_sub(enlarged);
+    let is_held = due::hold(s).is_some() || !due::templates_are_known(s);
+    let mut shards = BTreeSet::new();
+    for shard in &s.shards {
+        let first = shard.members.first().filter(|member| member.node.is_ok());
+        let Some(cause) = first.and_then(|member| due::restart_cause(s, state, member)) else {
+            continue;
+        };
+        if shard.size() > 1 {
+            shards.insert(shard.index);
+        } else if room > 0 && (cause == Cause::Drain || !is_held) && roster.is_whole(shard) {
+            shards.insert(shard.index);
+            room -= 1;
+        }
+    }
+    shards
+}
