@@ -66,6 +66,9 @@ const SIZES: &[&str] = &[
     "stream-node-max-bytes",
 ];
 
+/// A larger size is left as written, for Valkey to refuse.
+const SIZE_LIMIT: f64 = 1e18;
+
 const COMMANDS_IN_USE: &[&str] = &[
     "acl", "auth", "cluster", "config", "info", "ping", "psync", "replconf",
 ];
@@ -133,7 +136,8 @@ fn as_valkey_spells_it(name: &str, value: String) -> String {
 
 /// The bytes in a Kubernetes quantity such as 256Mi or 1.5Gi.
 fn from_quantity(word: &str) -> Option<String> {
-    let bytes = quantity::bytes(word).filter(|bytes| word.ends_with('i') && (0.0..1e18).contains(bytes))?;
+    let bytes =
+        quantity::bytes(word).filter(|bytes| word.ends_with('i') && (0.0..SIZE_LIMIT).contains(bytes))?;
     Some((bytes as u64).to_string())
 }
 

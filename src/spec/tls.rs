@@ -7,6 +7,11 @@ use crate::api::{self, CertificateUser, ClientAuthMode, cert_manager};
 use crate::model::names::CLIENT_PORT;
 use crate::spec::material::KeyNames;
 
+const DEFAULT_CLIENT_TRUST_DELAY: &str = "5m";
+/// 90 days, the default life of a cert-manager certificate, which a client may hold from the old root.
+const DEFAULT_RETIRE_AFTER_WITH_CLIENT_CERTIFICATES: &str = "2160h";
+const DEFAULT_RETIRE_AFTER: &str = "0s";
+
 #[derive(Clone, Debug)]
 pub struct Tls {
     pub source: Source,
@@ -96,25 +101,28 @@ fn for_cert_manager(mut options: api::CertificateOptions) -> api::CertificateOpt
     options
 }
 
+fn non_empty(text: &Option<String>) -> Option<String> {
+    text.clone().filter(|text| !text.is_empty())
+}
+
 impl Tls {
     pub(super) fn check(tls: &api::Tls, spec: &api::ValkeyClusterSpec) -> Option<Tls> {
         if tls.enabled != Some(true) {
             return None;
         }
-        let set = |text: &Option<String>| text.clone().filter(|text| !text.is_empty());
         let source = match &tls.issuer_ref {
             Some(issuer) => Source::Issuer(Box::new(Issuer {
                 name: issuer.name.clone(),
-                kind: set(&issuer.kind).unwrap_or_else(|| "Issuer".into()),
-                group: set(&issuer.group).unwrap_or_else(|| cert_manager::GROUP.into()),
+                kind: non_empty(&issuer.kind).unwrap_or_else(|| "Issuer".into()),
+                group: non_empty(&issuer.group).unwrap_or_else(|| cert_manager::GROUP.into()),
                 options: for_cert_manager(tls.certificate.clone().unwrap_or_default()),
             })),
             None => Source::Secret {
                 name: tls.existing_secret.clone().unwrap_or_default(),
                 keys: KeyNames {
-                    cert: set(&tls.cert),
-                    key: set(&tls.key),
-                    ca: set(&tls.ca),
+                    cert: non_empty(&tls.cert),
+                    key: non_empty(&tls.key),
+                    ca: non_empty(&tls.ca),
                 },
             },
         };
@@ -127,15 +135,19 @@ impl Tls {
             || client_auth.is_some_and(|auth| auth.certificate_user == Some(CertificateUser::CommonName));
         let asks_for_certificate = require_client_certificate || certificate_users || client_auth.is_some();
         let rotation = tls.rotation.clone().unwrap_or_default();
-        let retire_after = if asks_for_certificate { "2160h" } else { "0s" };
+        let retire_after = if asks_for_certificate {
+            DEFAULT_RETIRE_AFTER_WITH_CLIENT_CERTIFICATES
+        } else {
+            DEFAULT_RETIRE_AFTER
+        };
         Some(Tls {
             source,
             ca_bundle: tls.ca_bundle.clone(),
-            peer_secret: set(&tls.peer_secret),
+            peer_secret: non_empty(&tls.peer_secret),
             server_name: spec
                 .networking
                 .as_ref()
-                .and_then(|n| set(&n.tls.as_ref()?.server_name)),
+                .and_then(|n| non_empty(&n.tls.as_ref()?.server_name)),
             port: tls
                 .port
                 .and_then(|port| port.try_into().ok())
@@ -145,7 +157,12 @@ impl Tls {
             asks_for_certificate,
             certificate_users,
             strategy: rotation.strategy.unwrap_or_default(),
-            client_trust_delay: duration(rotation.client_trust_delay.as_deref().unwrap_or("5m")),
+            client_trust_delay: duration(
+                rotation
+                    .client_trust_delay
+                    .as_deref()
+                    .unwrap_or(DEFAULT_CLIENT_TRUST_DELAY),
+            ),
             retire_after: duration(rotation.retire_after.as_deref().unwrap_or(retire_after)),
             written: tls.clone(),
         })
