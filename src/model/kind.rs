@@ -1,9 +1,50 @@
 //! The kinds of Kubernetes object that the operator reads or writes.
 
-use crate::api::cert_manager;
+use std::sync::LazyLock;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, PersistentVolumeClaim, Pod, Secret, Service};
+use k8s_openapi::api::events::v1::Event;
+use k8s_openapi::api::networking::v1::NetworkPolicy;
+use k8s_openapi::api::policy::v1::PodDisruptionBudget;
+use kube::core::{ApiResource, DynamicObject, Resource};
+use serde::de::DeserializeOwned;
+
+use crate::api::ValkeyCluster;
+use crate::api::cert_manager::{Certificate, CertificateRequest, ClusterIssuer, Issuer};
+
+/// The Rust type of a [`Kind`].
+pub(crate) trait Typed: DeserializeOwned {
+    const KIND: Kind;
+}
+
+/// Makes a [`Kind`] of each type, under the type's name.
+macro_rules! kinds {
+    ($($kind:ident,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        pub enum Kind {
+            $($kind,)*
+        }
+
+        impl Kind {
+            pub(crate) fn api_resource(self) -> &'static ApiResource {
+                match self {
+                    $(Kind::$kind => {
+                        static RESOURCE: LazyLock<ApiResource> =
+                            LazyLock::new(|| ApiResource::erase::<$kind>(&()));
+                        &RESOURCE
+                    })*
+                }
+            }
+        }
+
+        $(impl Typed for $kind {
+            const KIND: Kind = Kind::$kind;
+        })*
+    };
+}
+
+kinds! {
     Secret,
     ConfigMap,
     Service,
@@ -25,40 +66,74 @@ pub enum Kind {
 impl Kind {
     /// Group, version and plural.
     pub fn resource(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Kind::Secret => ("", "v1", "secrets"),
-            Kind::ConfigMap => ("", "v1", "configmaps"),
-            Kind::Service => ("", "v1", "services"),
-            Kind::Pod => ("", "v1", "pods"),
-            Kind::PersistentVolumeClaim => ("", "v1", "persistentvolumeclaims"),
-            Kind::Node => ("", "v1", "nodes"),
-            Kind::Namespace => ("", "v1", "namespaces"),
-            Kind::StatefulSet => ("apps", "v1", "statefulsets"),
-            Kind::PodDisruptionBudget => ("policy", "v1", "poddisruptionbudgets"),
-            Kind::NetworkPolicy => ("networking.k8s.io", "v1", "networkpolicies"),
-            Kind::Event => ("events.k8s.io", "v1", "events"),
-            Kind::Certificate => (cert_manager::GROUP, "v1", "certificates"),
-            Kind::CertificateRequest => (cert_manager::GROUP, "v1", "certificaterequests"),
-            Kind::Issuer => (cert_manager::GROUP, "v1", "issuers"),
-            Kind::ClusterIssuer => (cert_manager::GROUP, "v1", "clusterissuers"),
-            Kind::ValkeyCluster => ("valkey.io", "v1alpha1", "valkeyclusters"),
-        }
+        let resource = self.api_resource();
+        (&resource.group, &resource.version, &resource.plural)
     }
 
     pub fn api_version(self) -> String {
-        match self.resource() {
-            ("", version, _) => version.into(),
-            (group, version, _) => format!("{group}/{version}"),
-        }
+        self.api_resource().api_version.clone()
     }
 
     pub fn is_namespaced(self) -> bool {
         !matches!(self, Kind::Node | Kind::Namespace | Kind::ClusterIssuer)
+    }
+
+    /// Where the API server has the objects of this kind. The namespace is empty for a kind that has none.
+    pub(crate) fn url_path(self, namespace: &str) -> String {
+        DynamicObject::url_path(self.api_resource(), (!namespace.is_empty()).then_some(namespace))
     }
 }
 
 impl std::fmt::Display for Kind {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         std::fmt::Debug::fmt(self, f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn kinds_are_as_released() {
+        for (kind, group, version, plural) in [
+            (Kind::Secret, "", "v1", "secrets"),
+            (Kind::ConfigMap, "", "v1", "configmaps"),
+            (Kind::Service, "", "v1", "services"),
+            (Kind::Pod, "", "v1", "pods"),
+            (Kind::PersistentVolumeClaim, "", "v1", "persistentvolumeclaims"),
+            (Kind::Node, "", "v1", "nodes"),
+            (Kind::Namespace, "", "v1", "namespaces"),
+            (Kind::StatefulSet, "apps", "v1", "statefulsets"),
+            (Kind::PodDisruptionBudget, "policy", "v1", "poddisruptionbudgets"),
+            (Kind::NetworkPolicy, "networking.k8s.io", "v1", "networkpolicies"),
+            (Kind::Event, "events.k8s.io", "v1", "events"),
+            (Kind::Certificate, "cert-manager.io", "v1", "certificates"),
+            (
+                Kind::CertificateRequest,
+                "cert-manager.io",
+                "v1",
+                "certificaterequests",
+            ),
+            (Kind::Issuer, "cert-manager.io", "v1", "issuers"),
+            (Kind::ClusterIssuer, "cert-manager.io", "v1", "clusterissuers"),
+            (Kind::ValkeyCluster, "valkey.io", "v1alpha1", "valkeyclusters"),
+        ] {
+            assert_eq!(kind.resource(), (group, version, plural));
+            assert_eq!(
+                kind.api_version(),
+                format!("{group}/{version}").trim_start_matches('/')
+            );
+            assert_eq!(kind.to_string(), kind.api_resource().kind);
+        }
+    }
+
+    #[test]
+    fn a_path_has_a_namespace_only_if_one_is_given() {
+        assert_eq!(Kind::Pod.url_path("ns"), "/api/v1/namespaces/ns/pods");
+        assert_eq!(
+            Kind::ClusterIssuer.url_path(""),
+            "/apis/cert-manager.io/v1/clusterissuers"
+        );
     }
 }

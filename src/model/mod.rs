@@ -4,6 +4,7 @@ pub mod digest;
 pub mod keyring;
 pub mod kind;
 pub mod names;
+pub(crate) mod owner;
 pub(crate) mod quantity;
 pub mod reason;
 pub mod state;

@@ -13,6 +13,8 @@ pub mod valkey_conf;
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use kube::core::ObjectMeta;
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 pub use certificates::requested_names;
@@ -91,19 +93,26 @@ impl Renderer<'_> {
     }
 
     /// Whether an existing object is one that we made. One whose owner was stripped, as by a restore, still is.
-    pub fn owns(&self, object: &Value) -> bool {
-        match object["metadata"]["ownerReferences"]
-            .as_array()
-            .filter(|owners| !owners.is_empty())
-        {
-            Some(owners) => owners.iter().any(|owner| owner["uid"] == self.uid),
-            None => self.is_labelled(object),
+    pub(crate) fn is_owner_of(&self, object: &ObjectMeta) -> bool {
+        match object.owner_references.as_deref().unwrap_or_default() {
+            [] => self.has_our_labels(object),
+            owners => owners.iter().any(|owner| owner.uid == self.uid),
         }
     }
 
+    pub(crate) fn has_our_labels(&self, object: &ObjectMeta) -> bool {
+        let label = |key: &str| object.labels.as_ref()?.get(key).map(String::as_str);
+        label(MANAGED_BY_LABEL) == Some(OPERATOR) && label(CLUSTER_LABEL) == Some(&self.spec.names.cluster)
+    }
+
+    /// `is_owner_of`, for an object as JSON.
+    pub fn owns(&self, object: &Value) -> bool {
+        ObjectMeta::deserialize(&object["metadata"]).is_ok_and(|metadata| self.is_owner_of(&metadata))
+    }
+
+    /// `has_our_labels`, for an object as JSON.
     pub fn is_labelled(&self, object: &Value) -> bool {
-        let labels = &object["metadata"]["labels"];
-        labels[MANAGED_BY_LABEL] == OPERATOR && labels[CLUSTER_LABEL] == *self.spec.names.cluster
+        ObjectMeta::deserialize(&object["metadata"]).is_ok_and(|metadata| self.has_our_labels(&metadata))
     }
 
     fn selector(&self, shard: Option<u32>) -> BTreeMap<String, String> {
@@ -144,12 +153,12 @@ impl Renderer<'_> {
         stamped(kind, name, body)
     }
 
-    fn secret(&self, name: String, kind: &str, data: BTreeMap<String, String>) -> Desired {
+    fn secret(&self, name: String, secret_type: &str, data: BTreeMap<String, String>) -> Desired {
         let data: BTreeMap<_, _> = data
             .into_iter()
             .map(|(key, text)| (key, BASE64_STANDARD.encode(text)))
             .collect();
-        self.object(Kind::Secret, name, json!({"type": kind, "data": data}))
+        self.object(Kind::Secret, name, json!({"type": secret_type, "data": data}))
     }
 }
 

@@ -3,6 +3,7 @@
 use std::error::Error;
 use std::io::{IsTerminal, Write};
 use std::net::SocketAddr;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -21,6 +22,8 @@ use crate::runtime::http;
 use crate::runtime::leader::Elector;
 use crate::runtime::metrics::Metrics;
 use crate::spec::Defaults;
+
+const LEASE_SECONDS: RangeInclusive<u64> = 2..=3600;
 
 /// Runs Valkey clusters and rotates their TLS certificates.
 #[derive(Parser)]
@@ -93,7 +96,7 @@ fn lease_duration(text: &str) -> Result<Duration, String> {
         .ok()
         .and_then(|duration| Duration::try_from(duration).ok());
     duration
-        .filter(|duration| (2..=3600).contains(&duration.as_secs()))
+        .filter(|duration| LEASE_SECONDS.contains(&duration.as_secs()))
         .ok_or_else(|| "give a duration from 2s to 1h, such as 15s".into())
 }
 

@@ -16,18 +16,41 @@ use kube::runtime::watcher;
 use tracing::{Instrument, info_span, warn};
 
 use crate::api::ValkeyCluster;
-use crate::io::kube::{ClusterKey, Store, lock, watch_all};
+use crate::io::kube::{Store, lock, watch_all};
+use crate::model::kind::Typed;
+use crate::model::owner::{Owner, OwnerKey};
 use crate::runtime::memory::Memory;
 use crate::runtime::metrics::Metrics;
 use crate::runtime::pass::{self, Options, pass, pass_over_unparsed};
 
 /// A pass mostly waits on the network, and one whose nodes are unreachable waits for seconds.
 const CONCURRENT_PASSES: u16 = 128;
+/// How often a resource that is being deleted is looked at, so that its memory goes when it does.
+const WHILE_DELETING: Duration = Duration::from_secs(30);
 
 struct Context {
     shared: pass::Context,
     store: Arc<Store>,
-    memories: Mutex<BTreeMap<ClusterKey, Memory>>,
+    memories: Mutex<BTreeMap<OwnerKey, Memory>>,
+}
+
+impl Context {
+    /// A resource that was deleted and made again at once must not inherit its namesake's rotation.
+    fn take_memory(&self, owner: &Owner) -> Memory {
+        let remembered = lock(&self.memories).remove(&owner.key());
+        remembered
+            .filter(|memory| memory.is_of(owner))
+            .unwrap_or_else(|| {
+                self.shared.metrics.forget(&owner.key());
+                Memory::new(owner.clone())
+            })
+    }
+
+    fn forget(&self, deleted: &OwnerKey) {
+        lock(&self.memories).remove(deleted);
+        self.store.forget(deleted);
+        self.shared.metrics.forget(deleted);
+    }
 }
 
 type Resource = DeserializeGuard<ValkeyCluster>;
@@ -35,25 +58,12 @@ type Resource = DeserializeGuard<ValkeyCluster>;
 async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Action, Infallible> {
     let metadata = resource.meta();
     if metadata.deletion_timestamp.is_some() {
-        return Ok(Action::requeue(Duration::from_secs(30)));
+        return Ok(Action::requeue(WHILE_DELETING));
     }
-    let text = |field: &Option<String>| field.clone().unwrap_or_default();
-    let key = ClusterKey {
-        namespace: text(&metadata.namespace),
-        name: text(&metadata.name),
-    };
-    let uid = text(&metadata.uid);
-    let remembered = lock(&context.memories)
-        .remove(&key)
-        .filter(|memory| memory.uid == uid);
-    let mut memory = remembered.unwrap_or_else(|| {
-        // A cluster that was deleted and made again at once must not inherit its namesake's rotation.
-        context.shared.metrics.forget(&key);
-        Memory::new(uid)
-    });
-
-    let (api, started) = (context.store.for_pass(key.clone()), Instant::now());
-    let span = info_span!("pass", namespace = key.namespace, cluster = key.name);
+    let owner = Owner::new(ValkeyCluster::KIND, metadata);
+    let mut memory = context.take_memory(&owner);
+    let (api, started) = (context.store.for_pass(owner.clone()), Instant::now());
+    let span = info_span!("pass", namespace = owner.namespace, cluster = owner.name);
     let next = match &resource.0 {
         Ok(cluster) => {
             pass(&context.shared, &api, cluster, &mut memory)
@@ -68,17 +78,17 @@ async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Act
     };
     context.shared.metrics.record_pass(started.elapsed());
     match next.failure() {
-        Some(reason) => context.shared.metrics.record_failure(&key, reason),
+        Some(reason) => context.shared.metrics.record_failure(&owner, reason),
         None => api.finish(),
     }
     let delay = memory.delay_before(next, Timestamp::now());
-    lock(&context.memories).insert(key, memory);
+    lock(&context.memories).insert(owner.key(), memory);
     Ok(Action::requeue(delay))
 }
 
 /// Never returns.
 pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) {
-    let (wake, mut woken) = mpsc::unbounded::<ClusterKey>();
+    let (wake, mut woken) = mpsc::unbounded::<OwnerKey>();
     let store = Store::new(client.clone(), wake);
     watch_all(&store, &options.namespaces).await;
     let context = Arc::new(Context {
@@ -123,15 +133,11 @@ pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) 
     let mut results = stream::select_all(controllers);
     while let Some(result) = results.next().await {
         match result {
-            Err(controller::Error::ObjectNotFound(gone)) => {
-                let key = ClusterKey {
-                    namespace: gone.namespace.clone().unwrap_or_default(),
-                    name: gone.name.clone(),
-                };
-                lock(&context.memories).remove(&key);
-                context.store.forget(&key);
-                context.shared.metrics.forget(&key);
-            }
+            Err(controller::Error::ObjectNotFound(gone)) => context.forget(&OwnerKey {
+                kind: ValkeyCluster::KIND,
+                namespace: gone.namespace.clone().unwrap_or_default(),
+                name: gone.name.clone(),
+            }),
             Err(controller::Error::QueueError(error)) => {
                 warn!(%error, "cannot watch ValkeyClusters; check that the CRD is installed and that the operator may list them");
             }

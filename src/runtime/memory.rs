@@ -1,21 +1,23 @@
-//! What the controller keeps between passes over one cluster. No decision about the cluster depends on it.
+//! What the controller keeps between passes for one owner. No decision about its nodes depends on it.
 
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::api::{ValkeyCluster, ValkeyClusterStatus};
+use crate::api::ValkeyClusterStatus;
 use crate::io::observe::Recollection;
 use crate::io::retry::Delay;
+use crate::model::owner::Owner;
 use crate::model::reason::Reason;
 use crate::plan::Plan;
 use crate::status::Outcome;
 
 /// How often a settled cluster's nodes are asked what they serve.
 const AT_REST: Duration = Duration::from_secs(30);
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(15);
 
 pub struct Memory {
-    pub uid: String,
+    owner: Owner,
     pub recollection: Recollection,
     /// Our last status, and the versions of the resource from before it, which the watch may still deliver.
     written: Option<ValkeyClusterStatus>,
@@ -69,34 +71,36 @@ impl Next {
 }
 
 impl Memory {
-    pub fn new(uid: String) -> Memory {
+    pub fn new(owner: Owner) -> Memory {
         Memory {
-            uid,
+            owner,
             recollection: Recollection::default(),
             written: None,
             superseded: Vec::new(),
             latest_version: None,
             polling_for: String::new(),
             polls: Delay::for_polling(),
-            errors: Delay::for_errors(Duration::from_secs(15)),
+            errors: Delay::for_errors(LONGEST_RETRY_DELAY),
         }
     }
 
-    pub fn status_of(&mut self, cluster: &ValkeyCluster) -> ValkeyClusterStatus {
-        if !cluster
-            .metadata
-            .resource_version
-            .as_ref()
-            .is_some_and(|version| self.superseded.contains(version))
-        {
+    /// False for a namesake with another UID.
+    pub fn is_of(&self, owner: &Owner) -> bool {
+        self.owner == *owner
+    }
+
+    /// The status that the watch `delivered` with this version of the resource, unless we have written a later one.
+    pub fn latest_status(
+        &mut self,
+        version: Option<&String>,
+        delivered: Option<&ValkeyClusterStatus>,
+    ) -> ValkeyClusterStatus {
+        if !version.is_some_and(|version| self.superseded.contains(version)) {
             self.superseded.clear();
-            (self.written, self.latest_version) = (None, cluster.metadata.resource_version.clone());
+            self.written = None;
+            self.latest_version = version.cloned();
         }
-        self.written
-            .as_ref()
-            .or(cluster.status.as_ref())
-            .cloned()
-            .unwrap_or_default()
+        self.written.as_ref().or(delivered).cloned().unwrap_or_default()
     }
 
     pub fn wrote(&mut self, status: ValkeyClusterStatus, version: Option<String>) {

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use kube::core::ObjectMeta;
 use tracing::debug;
 
-use crate::api::ValkeyCluster;
+use crate::api::{ValkeyCluster, ValkeyClusterStatus};
 use crate::io::act::{Failure, act, store};
 use crate::io::dns::Resolver;
 use crate::io::kube::Api;
@@ -20,6 +20,8 @@ use crate::runtime::metrics::Metrics;
 use crate::runtime::publish::publish;
 use crate::spec::Defaults;
 use crate::status::{self, Before, Report};
+
+const LONGEST_PATH: usize = 200;
 
 pub struct Options {
     /// Empty for all.
@@ -40,7 +42,7 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
     let Options {
         defaults, resolver, ..
     } = &context.options;
-    let previous = memory.status_of(cluster);
+    let previous = previous_status(cluster, memory);
     let seen = match observe(
         api,
         cluster,
@@ -55,7 +57,7 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
         Err(failure) => return fail(context, api, cluster, &failure, memory).await,
     };
     let mut plan = plan(&seen.snapshot);
-    match store(api, &memory.uid, &seen, &plan, &mut memory.recollection).await {
+    match store(api, &api.owner().uid, &seen, &plan, &mut memory.recollection).await {
         Ok(()) => {}
         Err(Failure::NotYet(why)) => {
             debug!(why, "planning again");
@@ -68,11 +70,11 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
             if seen.snapshot.knowledge() == Knowledge::New {
                 return fail(context, api, cluster, &refusal, memory).await;
             }
-            context.metrics.record_failure(api.cluster(), refusal.reason);
+            context.metrics.record_failure(api.owner(), refusal.reason);
             plan = plan_without_storing(&seen.snapshot, refusal);
         }
     }
-    let outcome = act(api, &memory.uid, &seen, &plan, &mut memory.recollection).await;
+    let outcome = act(api, &api.owner().uid, &seen, &plan, &mut memory.recollection).await;
     let before = Before {
         status: &previous,
         generation: cluster.metadata.generation,
@@ -83,11 +85,18 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
     let next = Next::after(&plan, &outcome, report.wake_at);
     // A step can fail in a pass that goes on polling, as in every rotation.
     if let (Some(failure), None) = (outcome.failures.first(), next.failure()) {
-        context.metrics.record_failure(api.cluster(), failure.reason);
+        context.metrics.record_failure(api.owner(), failure.reason);
     }
     tell(context, api, cluster, report, memory)
         .await
         .map_or_else(Next::Failed, |()| next)
+}
+
+fn previous_status(cluster: &ValkeyCluster, memory: &mut Memory) -> ValkeyClusterStatus {
+    memory.latest_status(
+        cluster.metadata.resource_version.as_ref(),
+        cluster.status.as_ref(),
+    )
 }
 
 /// Ends a pass that could do nothing, and says why.
@@ -98,7 +107,7 @@ async fn fail(
     why: &Note,
     memory: &mut Memory,
 ) -> Next {
-    let previous = memory.status_of(cluster);
+    let previous = previous_status(cluster, memory);
     let before = Before {
         status: &previous,
         generation: cluster.metadata.generation,
@@ -115,9 +124,9 @@ async fn tell(
     report: Report,
     memory: &mut Memory,
 ) -> Result<(), Reason> {
-    context.metrics.record(api.cluster(), &report);
-    let previous = memory.status_of(cluster);
-    publish(api, cluster, &context.options.identity, &previous, report, memory).await
+    context.metrics.record(api.owner(), &report);
+    let previous = previous_status(cluster, memory);
+    publish(api, &context.options.identity, &previous, report, memory).await
 }
 
 /// For a resource that the watch could not parse. Its status may be the cause, and that is ours to write anew.
@@ -132,8 +141,8 @@ pub async fn pass_over_unparsed(
         spec: Default::default(),
         status: None,
     };
-    let stored = match api.get_uncached(Kind::ValkeyCluster, &api.cluster().name).await {
-        Ok(Some(stored)) => stored,
+    let stored = match api.get_uncached(Kind::ValkeyCluster, &api.owner().name).await {
+        Ok(Some(stored)) => stored.json,
         Ok(None) => return Next::Rest { until: None },
         Err(error) => return Next::Failed(error.note().reason),
     };
@@ -143,7 +152,7 @@ pub async fn pass_over_unparsed(
         Err(error) => {
             // Only the path, since the error quotes the value, which may be a password.
             let why = Reason::InvalidSpec.note(format!(
-                "spec.{:.200} has a value that the operator cannot read, so nothing is renewed or repaired. \
+                "spec.{:.LONGEST_PATH$} has a value that the operator cannot read, so nothing is renewed or repaired. \
                  Mend it, or install the CRD of this release.",
                 error.path().to_string()
             ));

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde_json::json;
 use tracing::{info, warn};
 
-use crate::api::{ValkeyCluster, ValkeyClusterStatus};
+use crate::api::ValkeyClusterStatus;
 use crate::io::kube::Api;
 use crate::model::kind::Kind;
 use crate::model::names::OPERATOR;
@@ -17,58 +17,38 @@ const LONGEST_NOTE: usize = 1024;
 /// Writes the status only if it changed.
 pub async fn publish(
     api: &Api<'_>,
-    cluster: &ValkeyCluster,
     instance: &str,
     previous: &ValkeyClusterStatus,
     report: Report,
     memory: &mut Memory,
 ) -> Result<(), Reason> {
+    let owner = api.owner();
     // Events first, so that whoever sees a condition finds its event.
     for note in &report.events {
         log(note);
-        let name = &api.cluster().name;
-        let uid = cluster.metadata.uid.as_deref().unwrap_or_default();
-        announce(
-            api,
-            Subject {
-                kind: Kind::ValkeyCluster,
+        let subject = Subject {
+            kind: owner.kind,
+            name: &owner.name,
+            uid: &owner.uid,
+        };
+        announce(api, subject, instance, note).await;
+        if let Some((name, uid)) = &report.certificate
+            && starts_or_ends_rotation(note.reason)
+        {
+            let subject = Subject {
+                kind: Kind::Certificate,
                 name,
                 uid,
-            },
-            instance,
-            note,
-        )
-        .await;
-        if let Some((name, uid)) = report
-            .certificate
-            .as_ref()
-            .filter(|_| bounds_a_rollout(note.reason))
-        {
-            announce(
-                api,
-                Subject {
-                    kind: Kind::Certificate,
-                    name,
-                    uid,
-                },
-                instance,
-                note,
-            )
-            .await;
+            };
+            announce(api, subject, instance, note).await;
         }
     }
     if report.status == *previous {
         return Ok(());
     }
-    let patch = json!({"metadata": {"uid": memory.uid}, "status": report.status});
-    match api
-        .merge_status(Kind::ValkeyCluster, &api.cluster().name, &patch)
-        .await
-    {
-        Ok(written) => memory.wrote(
-            report.status,
-            written["metadata"]["resourceVersion"].as_str().map(str::to_owned),
-        ),
+    let patch = json!({"metadata": {"uid": owner.uid}, "status": report.status});
+    match api.merge_status(owner.kind, &owner.name, &patch).await {
+        Ok(written) => memory.wrote(report.status, written.resource_version),
         Err(error) if error.is_race() => {}
         Err(error) => {
             warn!(%error, "could not write the status");
@@ -85,7 +65,7 @@ struct Subject<'a> {
     uid: &'a str,
 }
 
-fn bounds_a_rollout(reason: Reason) -> bool {
+fn starts_or_ends_rotation(reason: Reason) -> bool {
     matches!(
         reason,
         Reason::ReplacingLeaves | Reason::RootsReplacedAtOnce | Reason::RotationComplete
@@ -118,7 +98,7 @@ async fn announce(api: &Api<'_>, subject: Subject<'_>, instance: &str, Note { re
         "regarding": {
             "apiVersion": subject.kind.api_version(),
             "kind": subject.kind.to_string(),
-            "namespace": api.cluster().namespace,
+            "namespace": api.owner().namespace,
             "name": subject.name,
             "uid": subject.uid,
         },

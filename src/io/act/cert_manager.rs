@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Actor, Failure};
+use crate::io::kube::RawObject;
 use crate::model::kind::Kind;
 use crate::model::names::REISSUED_FOR;
 use crate::model::reason::Reason;
@@ -34,15 +35,15 @@ pub fn renewal_patch(certificate: &Value, now: Timestamp) -> Value {
 }
 
 impl Actor<'_> {
-    async fn certificate(&self, name: &str) -> Result<Value, Failure> {
+    async fn certificate(&self, name: &str) -> Result<RawObject, Failure> {
         self.api
-            .get(Kind::Certificate, name)
+            .get_raw(Kind::Certificate, name)
             .await?
             .ok_or_else(|| Failure::NotYet(format!("Certificate {name} has gone")))
     }
 
     pub(super) async fn reissue(&self, name: &str, cause: &str) -> Result<(), Failure> {
-        let patch = renewal_patch(&self.certificate(name).await?, Timestamp::now());
+        let patch = renewal_patch(&self.certificate(name).await?.json, Timestamp::now());
         self.api.merge_status(Kind::Certificate, name, &patch).await?;
         Ok(self
             .api
@@ -56,7 +57,7 @@ impl Actor<'_> {
 
     /// Owned by the Certificate and not by the cluster, it cannot go first and be issued again.
     pub(super) async fn adopt_secret(&self, name: &str) -> Result<(), Failure> {
-        let uid = &self.certificate(name).await?["metadata"]["uid"];
+        let uid = self.certificate(name).await?.metadata.uid;
         let owner = json!({"apiVersion": Kind::Certificate.api_version(), "kind": "Certificate", "name": name, "uid": uid});
         Ok(self
             .api

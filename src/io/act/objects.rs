@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{Actor, Failure};
+use crate::io::kube::{ApiError, RawObject, code};
 use crate::io::observe::{Recollection, name_conflict};
 use crate::model::kind::Kind;
 use crate::model::names::{self, MOUNT_REFRESHED, TEMPLATE_HASH_LABEL};
@@ -16,16 +17,16 @@ impl Actor<'_> {
         let Some(mut body) = secret.body else {
             return Ok(());
         };
-        let existing = self.api.get(Kind::Secret, &secret.name).await?;
+        let existing = self.api.get_raw(Kind::Secret, &secret.name).await?;
         if self.seen.snapshot.credentials.stored {
             // Only its metadata may be out of date. The data is the user's to change.
             let Some(existing) =
-                existing.filter(|existing| !is_applied(&body["metadata"], &existing["metadata"]))
+                existing.filter(|existing| !is_applied(&body["metadata"], &existing.json["metadata"]))
             else {
                 return Ok(());
             };
-            body["data"] = existing["data"].clone();
-            body["metadata"]["resourceVersion"] = existing["metadata"]["resourceVersion"].clone();
+            body["data"] = existing.json["data"].clone();
+            body["metadata"]["resourceVersion"] = existing.metadata.resource_version.into();
         }
         self.ensure(&Desired {
             body: Some(body),
@@ -49,10 +50,10 @@ impl Actor<'_> {
             );
             return Err(Failure::Fault(Reason::SecretMissing.note(message)));
         };
-        let existing = self.api.get(kind, &name).await?;
+        let existing = self.api.get_raw(kind, &name).await?;
         let version = existing
             .as_ref()
-            .and_then(|secret| secret["metadata"]["resourceVersion"].as_str());
+            .and_then(|secret| secret.metadata.resource_version.as_deref());
         if version != self.seen.serving_version.as_deref() {
             return Err(Failure::NotYet(
                 "the serving Secret changed during the pass".into(),
@@ -61,7 +62,7 @@ impl Actor<'_> {
         let rendered = body.to_string();
         if !existing
             .as_ref()
-            .is_some_and(|existing| is_applied(&body, existing))
+            .is_some_and(|existing| is_applied(&body, &existing.json))
         {
             if let Some(version) = version {
                 body["metadata"]["resourceVersion"] = version.into();
@@ -82,46 +83,52 @@ impl Actor<'_> {
         let Some(body) = body else {
             return self.remove(*kind, name).await;
         };
-        let existing = match self.api.get(*kind, name).await? {
-            None if *kind == Kind::Pod || !self.api.is_installed(*kind) => return Ok(false),
+        if *kind == Kind::Pod {
+            return self.ensure_pod_metadata(name, body).await.map(|()| false);
+        }
+        let existing = match self.api.get_raw(*kind, name).await? {
+            None if !self.api.is_installed(*kind) => return Ok(false),
             None => self.api.get_uncached(*kind, name).await?,
             existing => existing,
         };
         match &existing {
-            Some(pod) if *kind == Kind::Pod && pod["metadata"]["uid"] != body["metadata"]["uid"] => {
-                return Ok(false);
-            }
-            Some(object) if *kind != Kind::Pod && !self.renderer.owns(object) => {
+            Some(object) if !self.renderer.is_owner_of(&object.metadata) => {
                 return Err(Failure::Fault(name_conflict(*kind, name)));
             }
-            Some(object) if is_applied(body, object) => return Ok(false),
+            Some(object) if is_applied(body, &object.json) => return Ok(false),
             None if *kind == Kind::Certificate => self.check_secret_is_free(name).await?,
             _ => {}
         }
         match self.api.apply(*kind, name, body).await {
-            Ok(()) => Ok(existing.is_none_or(|before| !is_applied(&body["spec"], &before["spec"]))),
-            // Applying to a pod that has just gone is taken for a creation, which is rightly refused.
-            Err(error)
-                if *kind == Kind::Pod
-                    && self
-                        .api
-                        .get_uncached(*kind, name)
-                        .await?
-                        .is_none_or(|pod| pod["metadata"]["uid"] != body["metadata"]["uid"]) =>
-            {
-                Err(Failure::NotYet(error.to_string()))
-            }
-            Err(error) if *kind == Kind::Certificate && matches!(error.code, 400 | 406 | 422) => Err(
+            Ok(()) => Ok(existing.is_none_or(|before| !is_applied(&body["spec"], &before.json["spec"]))),
+            Err(error) if *kind == Kind::Certificate && is_invalid_certificate(&error) => Err(
                 Failure::Fault(Reason::IssuanceFailed.note(format!("{error}. Mend spec.tls.certificate."))),
             ),
             Err(error) => Err(error.into()),
         }
     }
 
+    /// A pod is its StatefulSet's to create, so only the one with the body's UID is written.
+    async fn ensure_pod_metadata(&self, name: &str, body: &Value) -> Result<(), Failure> {
+        let is_meant = |pod: &RawObject| pod.metadata.uid.as_deref() == body["metadata"]["uid"].as_str();
+        let pod = self.api.get_raw(Kind::Pod, name).await?.filter(is_meant);
+        if pod.is_none_or(|pod| is_applied(body, &pod.json)) {
+            return Ok(());
+        }
+        let Err(error) = self.api.apply(Kind::Pod, name, body).await else {
+            return Ok(());
+        };
+        match self.api.get_uncached(Kind::Pod, name).await?.filter(is_meant) {
+            Some(_) => Err(error.into()),
+            // Applying to a pod that has just gone is taken for a creation, which is rightly refused.
+            None => Err(Failure::NotYet(error.to_string())),
+        }
+    }
+
     /// cert-manager would overwrite a Secret of the Certificate's name, whoever made it.
     async fn check_secret_is_free(&self, name: &str) -> Result<(), Failure> {
-        match self.api.get(Kind::Secret, name).await? {
-            Some(secret) if !self.renderer.is_labelled(&secret) => {
+        match self.api.get_raw(Kind::Secret, name).await? {
+            Some(secret) if !self.renderer.has_our_labels(&secret.metadata) => {
                 Err(Failure::Fault(name_conflict(Kind::Secret, name)))
             }
             _ => Ok(()),
@@ -143,40 +150,35 @@ impl Actor<'_> {
     }
 
     pub(super) async fn delete(&self, kind: Kind, name: &str) -> Result<(), Failure> {
-        let is_ours = |object: &Value| {
-            self.renderer.owns(object)
-                || (kind == Kind::PersistentVolumeClaim && self.renderer.is_labelled(object))
+        let Some(RawObject { metadata, .. }) = self.api.get_raw(kind, name).await? else {
+            return Ok(());
         };
-        let object = self
-            .api
-            .get(kind, name)
-            .await?
-            .filter(|object| is_ours(object) && object["metadata"]["deletionTimestamp"].is_null());
-        match object
-            .as_ref()
-            .and_then(|object| object["metadata"]["uid"].as_str())
-        {
-            Some(uid) => Ok(self.api.delete(kind, name, uid, None).await?),
-            None => Ok(()),
+        // A claim's owner, if it has one, is its StatefulSet.
+        let is_ours = self.renderer.is_owner_of(&metadata)
+            || (kind == Kind::PersistentVolumeClaim && self.renderer.has_our_labels(&metadata));
+        match metadata.uid {
+            Some(uid) if is_ours && metadata.deletion_timestamp.is_none() => {
+                Ok(self.api.delete(kind, name, &uid, None).await?)
+            }
+            _ => Ok(()),
         }
     }
 
     pub(super) async fn apply_shard(&self, shard: u32, size: u32, new_template: bool) -> Result<(), Failure> {
         let name = self.renderer.spec.names.shard(shard);
         let existing = self.api.get_uncached(Kind::StatefulSet, &name).await?;
-        if existing.as_ref().is_some_and(|set| !self.renderer.owns(set)) {
+        if existing
+            .as_ref()
+            .is_some_and(|set| !self.renderer.is_owner_of(&set.metadata))
+        {
             return Err(Failure::Fault(name_conflict(Kind::StatefulSet, &name)));
         }
         let image = new_template.then(|| self.renderer.spec.image(&self.plan.state));
-        let set = self.renderer.statefulset(shard, size, image, existing.as_ref());
-        self.api
-            .apply(
-                Kind::StatefulSet,
-                &name,
-                &set.ok_or_else(|| Failure::NotYet(format!("StatefulSet {name} has gone or just changed")))?,
-            )
-            .await?;
-        Ok(())
+        let set = self
+            .renderer
+            .statefulset(shard, size, image, existing.as_ref().map(|set| &set.json))
+            .ok_or_else(|| Failure::NotYet(format!("StatefulSet {name} has gone or just changed")))?;
+        Ok(self.api.apply(Kind::StatefulSet, &name, &set).await?)
     }
 
     pub(super) async fn grow_claim(&self, pod: &str) -> Result<(), Failure> {
@@ -193,7 +195,7 @@ impl Actor<'_> {
             .merge(Kind::PersistentVolumeClaim, &names::claim_of(pod), &patch)
             .await
         {
-            Err(error) if matches!(error.code, 403 | 422) => Err(Failure::Fault(
+            Err(error) if matches!(error.code, code::FORBIDDEN | code::UNPROCESSABLE) => Err(Failure::Fault(
                 Reason::VolumeNotGrown
                     .note(format!("{error}. Set allowVolumeExpansion on its StorageClass.")),
             )),
@@ -205,7 +207,7 @@ impl Actor<'_> {
         let patch = json!({"metadata": {"uid": uid, "labels": {TEMPLATE_HASH_LABEL: hash}}});
         match self.api.merge(Kind::Pod, pod, &patch).await {
             // A UID cannot be changed, so this is how a pod that has been replaced refuses.
-            Err(error) if error.code == 422 => Err(Failure::NotYet(error.to_string())),
+            Err(error) if error.code == code::UNPROCESSABLE => Err(Failure::NotYet(error.to_string())),
             result => Ok(result?),
         }
     }
@@ -214,4 +216,12 @@ impl Actor<'_> {
         let patch = json!({"metadata": {"annotations": {MOUNT_REFRESHED: format!("{} {}", mount.revision, mount.at)}}});
         Ok(self.api.merge(Kind::Pod, pod, &patch).await?)
     }
+}
+
+/// The API server and cert-manager's webhook refuse with different codes.
+fn is_invalid_certificate(error: &ApiError) -> bool {
+    matches!(
+        error.code,
+        code::BAD_REQUEST | code::NOT_ACCEPTABLE | code::UNPROCESSABLE
+    )
 }

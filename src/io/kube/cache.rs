@@ -1,14 +1,13 @@
-//! The cached objects, and which clusters read each.
+//! The cached objects, and which owners read each.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use serde_json::Value;
-
-use super::ClusterKey;
+use super::object::RawObject;
 use super::watch::is_filtered_by_label;
 use crate::model::kind::Kind;
 use crate::model::names::{MANAGED_BY_LABEL, OPERATOR};
+use crate::model::owner::OwnerKey;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key {
@@ -42,7 +41,7 @@ struct Entry {
     known: Option<Known>,
     /// Raised at each event, so that an answer that was under way meanwhile is not kept.
     epoch: u64,
-    readers: BTreeSet<ClusterKey>,
+    readers: BTreeSet<OwnerKey>,
 }
 
 struct Known {
@@ -54,7 +53,7 @@ struct Known {
 #[derive(Default)]
 pub struct Cache {
     entries: BTreeMap<Key, Entry>,
-    read_by: BTreeMap<ClusterKey, BTreeSet<Key>>,
+    read_by: BTreeMap<OwnerKey, BTreeSet<Key>>,
     watches: BTreeMap<Scope, WatchState>,
     /// The taints of the Kubernetes nodes that are being drained.
     pub draining: BTreeMap<String, Vec<&'static str>>,
@@ -67,7 +66,7 @@ impl Cache {
             .find_map(|namespace| self.watches.get(&(kind, namespace.to_owned())).copied())
     }
 
-    pub fn look_up(&mut self, key: &Key, reader: &ClusterKey) -> Lookup {
+    pub fn look_up(&mut self, key: &Key, reader: &OwnerKey) -> Lookup {
         let watch = self.watch_of(key.kind, &key.namespace);
         let entry = self.entries.entry(key.clone()).or_default();
         if entry.readers.insert(reader.clone()) {
@@ -83,22 +82,15 @@ impl Cache {
         }
     }
 
-    pub fn fill(&mut self, key: &Key, epoch: u64, mut object: Option<&mut Value>) {
-        object.iter_mut().for_each(|object| trim(key.kind, object));
-        let metadata = object.as_ref().map(|object| &object["metadata"]);
-        let unwatched = is_filtered_by_label(key.kind)
-            && metadata.is_some_and(|m| m["labels"][MANAGED_BY_LABEL] != OPERATOR);
-        if let Some(entry) = self
-            .entries
-            .get_mut(key)
-            .filter(|entry| entry.epoch == epoch && !unwatched)
-        {
-            let version = metadata
-                .and_then(|metadata| metadata["resourceVersion"].as_str())
-                .map(str::to_owned);
+    /// Keeps the answer to a read that began in `epoch`, unless it may be stale or could become so unseen.
+    pub fn fill(&mut self, key: &Key, epoch: u64, object: Option<&RawObject>) {
+        if object.is_some_and(|object| escapes_watch(key.kind, object)) {
+            return;
+        }
+        if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.epoch == epoch) {
             entry.known = Some(Known {
-                text: object.map(|object| object.to_string().into()),
-                version,
+                text: object.map(|object| object.json.to_string().into()),
+                version: object.and_then(|object| object.metadata.resource_version.clone()),
             });
         }
     }
@@ -108,14 +100,14 @@ impl Cache {
         self.entries.get_mut(key).map_or(0, Entry::invalidate)
     }
 
-    /// Takes in a watch event, with no version for a deletion. Returns the clusters to wake.
+    /// Takes in a watch event, with no version for a deletion. Returns the owners to wake.
     pub fn changed(
         &mut self,
         kind: Kind,
         namespace: &str,
         name: &str,
         version: Option<&str>,
-    ) -> Vec<ClusterKey> {
+    ) -> Vec<OwnerKey> {
         let key = |metadata_only| Key {
             kind,
             namespace: namespace.to_owned(),
@@ -135,8 +127,8 @@ impl Cache {
         stale.flat_map(Entry::invalidate_for_readers).collect()
     }
 
-    /// Events were missed whenever the state changes. Returns the clusters to wake.
-    pub fn set_watch(&mut self, scope: &Scope, state: WatchState) -> BTreeSet<ClusterKey> {
+    /// Events were missed whenever the state changes. Returns the owners to wake.
+    pub fn set_watch(&mut self, scope: &Scope, state: WatchState) -> BTreeSet<OwnerKey> {
         if self.watches.insert(scope.clone(), state) == Some(state) || state == WatchState::Down {
             return BTreeSet::new();
         }
@@ -150,7 +142,7 @@ impl Cache {
             .collect()
     }
 
-    pub fn keep_only(&mut self, reader: &ClusterKey, keys: BTreeSet<Key>) {
+    pub fn keep_only(&mut self, reader: &OwnerKey, keys: BTreeSet<Key>) {
         for key in self.read_by.remove(reader).unwrap_or_default().difference(&keys) {
             if self
                 .entries
@@ -173,24 +165,19 @@ impl Entry {
         self.epoch
     }
 
-    fn invalidate_for_readers(&mut self) -> BTreeSet<ClusterKey> {
+    fn invalidate_for_readers(&mut self) -> BTreeSet<OwnerKey> {
         self.invalidate();
         self.readers.clone()
     }
 }
 
-/// Drops the large parts that nothing reads.
-fn trim(kind: Kind, object: &mut Value) {
-    if let Some(metadata) = object.get_mut("metadata").and_then(Value::as_object_mut) {
-        metadata.remove("managedFields");
-    }
-    if let (Kind::Pod, Some(Value::Object(spec))) = (kind, object.get_mut("spec")) {
-        spec.retain(|field, _| field == "nodeName" || field == "containers");
-        let containers = spec.get_mut("containers").and_then(Value::as_array_mut);
-        for container in containers.into_iter().flatten().filter_map(Value::as_object_mut) {
-            container.retain(|field, _| field == "name" || field == "resources");
-        }
-    }
+fn escapes_watch(kind: Kind, object: &RawObject) -> bool {
+    let manager = object
+        .metadata
+        .labels
+        .as_ref()
+        .and_then(|labels| labels.get(MANAGED_BY_LABEL));
+    is_filtered_by_label(kind) && manager.is_none_or(|manager| manager != OPERATOR)
 }
 
 #[cfg(test)]
@@ -199,7 +186,7 @@ mod tests {
 
     use super::*;
 
-    fn watched_secret() -> (Cache, Key, ClusterKey) {
+    fn watched_secret() -> (Cache, Key, OwnerKey) {
         let mut cache = Cache::default();
         cache.set_watch(&(Kind::Secret, String::new()), WatchState::Up);
         let key = Key {
@@ -211,22 +198,28 @@ mod tests {
         (
             cache,
             key,
-            ClusterKey {
+            OwnerKey {
+                kind: Kind::ValkeyCluster,
                 namespace: "ns".into(),
                 name: "c".into(),
             },
         )
     }
 
-    fn read(cache: &mut Cache, key: &Key, reader: &ClusterKey, version: &str) -> bool {
+    fn secret(version: &str) -> RawObject {
+        RawObject::new(
+            Kind::Secret,
+            "tls",
+            json!({"metadata": {"resourceVersion": version}}),
+        )
+        .unwrap()
+    }
+
+    fn read(cache: &mut Cache, key: &Key, reader: &OwnerKey, version: &str) -> bool {
         let Lookup::Miss { epoch } = cache.look_up(key, reader) else {
             return false;
         };
-        cache.fill(
-            key,
-            epoch,
-            Some(&mut json!({"metadata": {"resourceVersion": version}})),
-        );
+        cache.fill(key, epoch, Some(&secret(version)));
         true
     }
 
@@ -247,17 +240,26 @@ mod tests {
     }
 
     #[test]
+    fn two_kinds_of_one_name_are_two_readers() {
+        let (mut cache, key, cluster) = watched_secret();
+        let namesake = OwnerKey {
+            kind: Kind::StatefulSet,
+            ..cluster.clone()
+        };
+        read(&mut cache, &key, &cluster, "1");
+        read(&mut cache, &key, &namesake, "1");
+        cache.keep_only(&namesake, BTreeSet::new());
+        assert_eq!(cache.changed(Kind::Secret, "ns", "tls", Some("2")), [cluster]);
+    }
+
+    #[test]
     fn an_answer_that_an_event_overtook_is_not_kept() {
         let (mut cache, key, cluster) = watched_secret();
         let Lookup::Miss { epoch } = cache.look_up(&key, &cluster) else {
             panic!("an empty cache had a hit")
         };
         cache.changed(Kind::Secret, "ns", "tls", Some("2"));
-        cache.fill(
-            &key,
-            epoch,
-            Some(&mut json!({"metadata": {"resourceVersion": "1"}})),
-        );
+        cache.fill(&key, epoch, Some(&secret("1")));
         assert!(read(&mut cache, &key, &cluster, "2"));
     }
 }

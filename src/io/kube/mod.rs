@@ -1,10 +1,12 @@
-//! Reads and writes Kubernetes objects, through a cache that holds only what some cluster has asked for.
+//! Reads and writes Kubernetes objects, through a cache that holds only what some owner has asked for.
 //!
-//! Watches carry metadata alone. An event drops the cached object and wakes the clusters that read it, so
+//! Watches carry metadata alone. An event drops the cached object and wakes the owners that read it, so
 //! an unrelated Secret costs no memory, and an unchanged one is never read twice.
 
 mod cache;
 mod drains;
+mod error;
+mod object;
 mod watch;
 
 use std::collections::BTreeSet;
@@ -12,57 +14,30 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use futures::channel::mpsc::UnboundedSender;
+use k8s_openapi::List;
+use k8s_openapi::api::core::v1::Event;
+use kube::Resource as _;
 use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
-use kube::core::{Request, subresource::EvictParams};
+use kube::core::{ObjectMeta, Request, subresource::EvictParams};
 use serde_json::Value;
 
 use self::cache::{Cache, Key, Lookup};
 pub use self::drains::CORDON;
+pub use self::error::{ApiError, code};
+pub use self::object::RawObject;
 pub use self::watch::watch_all;
-use crate::model::kind::Kind;
+use crate::model::kind::{Kind, Typed};
 use crate::model::names::OPERATOR;
-use crate::model::reason::{Note, Reason};
+use crate::model::owner::{Owner, OwnerKey};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ClusterKey {
-    pub namespace: String,
-    pub name: String,
-}
+const MOST_EVENTS: u32 = 100;
+const NOT_JSON: &str = "the answer is not JSON";
 
 pub struct Store {
     client: kube::Client,
     cache: Mutex<Cache>,
-    wake: UnboundedSender<ClusterKey>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("Could not {verb} {kind} {name}: {message}")]
-pub struct ApiError {
-    verb: &'static str,
-    kind: Kind,
-    name: String,
-    /// 0 if the API server did not answer.
-    pub code: u16,
-    message: String,
-}
-
-impl ApiError {
-    /// Another writer was first, or the object has just gone: the next pass sees to it.
-    pub fn is_race(&self) -> bool {
-        matches!(self.code, 404 | 409)
-    }
-
-    pub fn note(&self) -> Note {
-        if self.code == 403 && self.message.contains(" cannot ") {
-            Reason::Forbidden.note(format!(
-                "{self}. Give the operator's ServiceAccount this permission."
-            ))
-        } else {
-            Reason::ApiError.note(self.to_string())
-        }
-    }
+    wake: UnboundedSender<OwnerKey>,
 }
 
 /// Locks a mutex whose data stays consistent even if a holder panicked.
@@ -71,7 +46,7 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Store {
-    pub fn new(client: kube::Client, wake: UnboundedSender<ClusterKey>) -> Arc<Store> {
+    pub fn new(client: kube::Client, wake: UnboundedSender<OwnerKey>) -> Arc<Store> {
         Arc::new(Store {
             client,
             cache: Mutex::default(),
@@ -79,30 +54,30 @@ impl Store {
         })
     }
 
-    pub fn for_pass(&self, cluster: ClusterKey) -> Api<'_> {
+    pub fn for_pass(&self, owner: Owner) -> Api<'_> {
         Api {
             store: self,
-            cluster,
+            owner,
             read: Mutex::default(),
         }
     }
 
-    pub fn forget(&self, cluster: &ClusterKey) {
-        lock(&self.cache).keep_only(cluster, BTreeSet::new());
+    pub fn forget(&self, owner: &OwnerKey) {
+        lock(&self.cache).keep_only(owner, BTreeSet::new());
     }
 }
 
-/// The API as one pass over one cluster uses it. Names are in the cluster's namespace.
+/// The API as one pass uses it. Names are in the owner's namespace.
 pub struct Api<'a> {
     store: &'a Store,
-    cluster: ClusterKey,
+    owner: Owner,
     read: Mutex<BTreeSet<Key>>,
 }
 
 impl Api<'_> {
     fn key(&self, kind: Kind, name: &str) -> Key {
         let namespace = if kind.is_namespaced() {
-            self.cluster.namespace.clone()
+            self.owner.namespace.clone()
         } else {
             String::new()
         };
@@ -114,44 +89,56 @@ impl Api<'_> {
         }
     }
 
-    pub fn cluster(&self) -> &ClusterKey {
-        &self.cluster
+    pub fn owner(&self) -> &Owner {
+        &self.owner
     }
 
     /// Stops following whatever this pass did not read. For a pass that ran to its end.
     pub fn finish(self) {
-        lock(&self.store.cache).keep_only(&self.cluster, std::mem::take(&mut lock(&self.read)));
+        lock(&self.store.cache).keep_only(&self.owner.key(), std::mem::take(&mut lock(&self.read)));
     }
 
-    pub async fn get(&self, kind: Kind, name: &str) -> Result<Option<Value>, ApiError> {
+    pub async fn get<K: Typed>(&self, name: &str) -> Result<Option<K>, ApiError> {
+        self.get_raw(K::KIND, name)
+            .await?
+            .as_ref()
+            .map(RawObject::parse)
+            .transpose()
+    }
+
+    pub async fn get_raw(&self, kind: Kind, name: &str) -> Result<Option<RawObject>, ApiError> {
         self.read_through(self.key(kind, name)).await
     }
 
     /// For before a creation: an object without our labels sends no event.
-    pub async fn get_uncached(&self, kind: Kind, name: &str) -> Result<Option<Value>, ApiError> {
+    pub async fn get_uncached(&self, kind: Kind, name: &str) -> Result<Option<RawObject>, ApiError> {
         lock(&self.store.cache).invalidate(&self.key(kind, name));
-        self.get(kind, name).await
+        self.get_raw(kind, name).await
     }
 
     /// Never transfers the data, which for a CA's Secret is its private key.
-    pub async fn get_secret_metadata(&self, namespace: &str, name: &str) -> Result<Option<Value>, ApiError> {
+    pub async fn get_secret_metadata(
+        &self,
+        namespace: &str,
+        name: &str,
+    ) -> Result<Option<ObjectMeta>, ApiError> {
         let key = Key {
             namespace: namespace.to_owned(),
             metadata_only: true,
             ..self.key(Kind::Secret, name)
         };
-        self.read_through(key).await
+        Ok(self.read_through(key).await?.map(|secret| secret.metadata))
     }
 
     /// The Warning events of one object, in the core API's form. They are not cached.
-    pub async fn warnings_about(&self, uid: &str) -> Result<Vec<Value>, ApiError> {
+    pub async fn warnings_about(&self, uid: &str) -> Result<Vec<Event>, ApiError> {
         let filter = ListParams::default()
             .fields(&format!("involvedObject.uid={uid},type=Warning"))
-            .limit(100);
-        let request =
-            Request::new(format!("/api/v1/namespaces/{}/events", self.cluster.namespace)).list(&filter);
-        let list = self.send("list", &self.key(Kind::Event, ""), request).await?;
-        Ok(list["items"].as_array().cloned().unwrap_or_default())
+            .limit(MOST_EVENTS);
+        let request = Request::new(Event::url_path(&(), Some(&self.owner.namespace))).list(&filter);
+        let answer = self.send("list", &self.key(Kind::Event, ""), request).await?;
+        let list: List<Event> = object::parse(Kind::Event, &format!("about {uid}"), &answer)?;
+        Ok(list.items)
     }
 
     /// Whether the operator watches this kind there. In namespaced mode it watches little else.
@@ -160,35 +147,47 @@ impl Api<'_> {
     }
 
     pub fn is_installed(&self, kind: Kind) -> bool {
-        lock(&self.store.cache).watch_of(kind, &self.cluster.namespace) != Some(cache::WatchState::NoSuchKind)
+        lock(&self.store.cache).watch_of(kind, &self.owner.namespace) != Some(cache::WatchState::NoSuchKind)
     }
 
     pub fn drain_taints(&self, node: &str) -> Vec<&'static str> {
         let key = self.key(Kind::Node, node);
         let mut cache = lock(&self.store.cache);
-        cache.look_up(&key, &self.cluster);
+        cache.look_up(&key, &self.owner.key());
         lock(&self.read).insert(key);
         cache.draining.get(node).cloned().unwrap_or_default()
     }
 
-    async fn read_through(&self, key: Key) -> Result<Option<Value>, ApiError> {
+    async fn read_through(&self, key: Key) -> Result<Option<RawObject>, ApiError> {
         lock(&self.read).insert(key.clone());
-        let epoch = match lock(&self.store.cache).look_up(&key, &self.cluster) {
-            Lookup::Hit(text) => return Ok(text.and_then(|text| serde_json::from_str(&text).ok())),
-            Lookup::Miss { epoch } => epoch,
-        };
-        let (request, any) = (request_for(&key), GetParams::default());
+        let lookup = lock(&self.store.cache).look_up(&key, &self.owner.key());
+        match lookup {
+            Lookup::Hit(None) => Ok(None),
+            Lookup::Hit(Some(text)) => {
+                let json = serde_json::from_str(&text).map_err(|_| {
+                    ApiError::new("get", key.kind, &key.name, code::NO_USABLE_ANSWER, NOT_JSON)
+                })?;
+                RawObject::new(key.kind, &key.name, json).map(Some)
+            }
+            Lookup::Miss { epoch } => {
+                let object = self.fetch(&key).await?;
+                lock(&self.store.cache).fill(&key, epoch, object.as_ref());
+                Ok(object)
+            }
+        }
+    }
+
+    async fn fetch(&self, key: &Key) -> Result<Option<RawObject>, ApiError> {
+        let (request, any) = (request_for(key), GetParams::default());
         let request = if key.metadata_only {
             request.get_metadata(&key.name, &any)
         } else {
             request.get(&key.name, &any)
         };
-        let mut object = match self.send("get", &key, request).await {
-            Err(error) if error.code == 404 => None,
-            answer => Some(answer?),
-        };
-        lock(&self.store.cache).fill(&key, epoch, object.as_mut());
-        Ok(object)
+        match self.send("get", key, request).await {
+            Err(error) if error.code == code::NOT_FOUND => Ok(None),
+            answer => RawObject::new(key.kind, &key.name, answer?).map(Some),
+        }
     }
 
     /// A server-side apply, whose answer is cached so that the next pass sees it.
@@ -197,8 +196,8 @@ impl Api<'_> {
         let epoch = lock(&self.store.cache).invalidate(&key);
         let request =
             request_for(&key).patch(name, &PatchParams::apply(OPERATOR).force(), &Patch::Apply(body));
-        let mut object = self.send("apply", &key, request).await?;
-        lock(&self.store.cache).fill(&key, epoch, Some(&mut object));
+        let object = RawObject::new(kind, name, self.send("apply", &key, request).await?)?;
+        lock(&self.store.cache).fill(&key, epoch, Some(&object));
         Ok(())
     }
 
@@ -207,10 +206,12 @@ impl Api<'_> {
         self.write("patch", kind, name, request).await.map(drop)
     }
 
-    pub async fn merge_status(&self, kind: Kind, name: &str, patch: &Value) -> Result<Value, ApiError> {
+    /// Returns the metadata that the object has afterwards.
+    pub async fn merge_status(&self, kind: Kind, name: &str, patch: &Value) -> Result<ObjectMeta, ApiError> {
         let request =
             |r: Request| r.patch_subresource("status", name, &PatchParams::default(), &Patch::Merge(patch));
-        self.write("patch the status of", kind, name, request).await
+        let answer = self.write("patch the status of", kind, name, request).await?;
+        Ok(RawObject::new(kind, name, answer)?.metadata)
     }
 
     pub async fn create(&self, kind: Kind, name: &str, body: &Value) -> Result<(), ApiError> {
@@ -230,7 +231,7 @@ impl Api<'_> {
     ) -> Result<(), ApiError> {
         let options = DeleteParams {
             grace_period_seconds: grace_seconds,
-            ..only(uid)
+            ..only_with_uid(uid)
         };
         self.write("delete", kind, name, |r| r.delete(name, &options))
             .await
@@ -239,7 +240,7 @@ impl Api<'_> {
 
     pub async fn evict(&self, pod: &str, uid: &str) -> Result<(), ApiError> {
         let options = EvictParams {
-            delete_options: Some(only(uid)),
+            delete_options: Some(only_with_uid(uid)),
             ..EvictParams::default()
         };
         self.write("evict", Kind::Pod, pod, |r| r.evict(pod, &options))
@@ -261,27 +262,25 @@ impl Api<'_> {
     }
 
     async fn send(&self, verb: &'static str, key: &Key, request: HttpRequest) -> Result<Value, ApiError> {
-        let fail = |code, message: &str| ApiError {
-            verb,
-            kind: key.kind,
-            name: key.name.clone(),
-            code,
-            message: format!("{message:.700}"),
-        };
-        let request = request.map_err(|error| fail(400, &error.to_string()))?;
+        let fail = |code, message: &str| ApiError::new(verb, key.kind, &key.name, code, message);
+        let request = request.map_err(|error| fail(code::BAD_REQUEST, &error.to_string()))?;
         // As text, since kube logs a body that it cannot parse, and that may be a Secret.
         match tokio::time::timeout(REQUEST_TIMEOUT, self.store.client.request_text(request)).await {
-            Ok(Ok(text)) => serde_json::from_str(&text).map_err(|_| fail(0, "the answer is not JSON")),
+            Ok(Ok(text)) => serde_json::from_str(&text).map_err(|_| fail(code::NO_USABLE_ANSWER, NOT_JSON)),
             Ok(Err(kube::Error::Api(status))) => Err(fail(status.code, &status.message)),
-            Ok(Err(error)) => Err(fail(0, &error.to_string())),
-            Err(_) => Err(fail(0, "the API server did not answer in time")),
+            Ok(Err(error)) => Err(fail(code::NO_USABLE_ANSWER, &error.to_string())),
+            Err(_) => Err(fail(
+                code::NO_USABLE_ANSWER,
+                "the API server did not answer in time",
+            )),
         }
     }
 }
 
 type HttpRequest = Result<axum::http::Request<Vec<u8>>, kube::core::request::Error>;
 
-fn only(uid: &str) -> DeleteParams {
+/// Spares a namesake that has taken the place of the object meant.
+fn only_with_uid(uid: &str) -> DeleteParams {
     DeleteParams::background().preconditions(Preconditions {
         uid: Some(uid.to_owned()),
         resource_version: None,
@@ -289,12 +288,5 @@ fn only(uid: &str) -> DeleteParams {
 }
 
 fn request_for(key: &Key) -> Request {
-    let (group, _, plural) = key.kind.resource();
-    let root = if group.is_empty() { "api" } else { "apis" };
-    let scope = if key.namespace.is_empty() {
-        String::new()
-    } else {
-        format!("namespaces/{}/", key.namespace)
-    };
-    Request::new(format!("/{root}/{}/{scope}{plural}", key.kind.api_version()))
+    Request::new(key.kind.url_path(&key.namespace))
 }

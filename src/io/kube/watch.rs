@@ -7,20 +7,24 @@ use std::time::Duration;
 use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Node;
-use kube::api::{ApiResource, DynamicObject, GroupVersionKind, ObjectMeta, PartialObjectMeta};
+use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta};
 use kube::runtime::watcher::{self, Event};
+use tokio::sync::mpsc::{self, Sender};
 use tracing::{info, warn};
 
 use super::cache::{Scope, WatchState};
-use super::{ClusterKey, Store, drains, lock};
+use super::{Store, code, drains, lock};
 use crate::io::retry::Delay;
 use crate::model::kind::Kind;
 use crate::model::names::{MANAGED_BY_LABEL, OPERATOR};
+use crate::model::owner::OwnerKey;
 
 /// Metadata can hold a whole Secret, in kubectl's last-applied annotation, so pages are small.
 const PAGE_SIZE: u32 = 25;
+const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(10);
 
-const OURS: [Kind; 8] = [
+/// Of these kinds, only objects with our label are watched.
+const FILTERED_BY_LABEL: [Kind; 8] = [
     Kind::Pod,
     Kind::StatefulSet,
     Kind::Service,
@@ -32,13 +36,13 @@ const OURS: [Kind; 8] = [
 ];
 
 pub fn is_filtered_by_label(kind: Kind) -> bool {
-    OURS.contains(&kind)
+    FILTERED_BY_LABEL.contains(&kind)
 }
 
 /// Starts the watches for these namespaces or, given none, for the whole Kubernetes cluster. Returns once
 /// each is up or has failed.
 pub async fn watch_all(store: &Arc<Store>, namespaces: &[String]) {
-    let namespaced = OURS
+    let namespaced = FILTERED_BY_LABEL
         .into_iter()
         .chain([Kind::Secret, Kind::ConfigMap, Kind::Issuer]);
     let scopes: Vec<Scope> = match namespaces {
@@ -50,7 +54,7 @@ pub async fn watch_all(store: &Arc<Store>, namespaces: &[String]) {
             .flat_map(|kind| namespaces.iter().map(move |namespace| (kind, namespace.clone())))
             .collect(),
     };
-    let (started, mut all_started) = tokio::sync::mpsc::channel::<()>(1);
+    let (started, mut all_started) = mpsc::channel::<()>(1);
     for scope in scopes {
         lock(&store.cache).set_watch(&scope, WatchState::Down);
         tokio::spawn(keep_watching(store.clone(), scope, Some(started.clone())));
@@ -60,57 +64,57 @@ pub async fn watch_all(store: &Arc<Store>, namespaces: &[String]) {
 }
 
 /// `starting` is dropped at the first result.
-async fn keep_watching(store: Arc<Store>, scope: Scope, mut starting: Option<tokio::sync::mpsc::Sender<()>>) {
-    let mut delay = Delay::for_errors(Duration::from_secs(10));
-    let mut last_failure = None;
+async fn keep_watching(store: Arc<Store>, scope: Scope, mut starting: Option<Sender<()>>) {
+    let kind = scope.0;
+    let mut delay = Delay::for_errors(LONGEST_RETRY_DELAY);
+    let mut last_status = None;
     loop {
-        let mut events = events(&store, &scope);
-        let mut draining = BTreeMap::new();
-        let failure = loop {
-            match events.next().await {
-                Some(Ok(Event::Init)) => {}
-                Some(Ok(Event::InitApply(Sighting { metadata, taints }))) => draining.extend(
-                    metadata
-                        .name
-                        .filter(|_| !taints.is_empty())
-                        .map(|name| (name, taints)),
-                ),
-                Some(Ok(Event::InitDone)) => {
-                    if scope.0 == Kind::Node {
-                        lock(&store.cache).draining = std::mem::take(&mut draining);
-                    }
-                    set_state(&store, &scope, WatchState::Up);
-                    starting.take();
-                }
-                Some(Ok(Event::Apply(object))) => changed(&store, scope.0, object, true),
-                Some(Ok(Event::Delete(object))) => changed(&store, scope.0, object, false),
-                Some(Err(error)) => break Some(error),
-                None => break None,
-            }
+        let failure = follow(&store, &scope, &mut starting).await.err();
+        let status = failure.as_ref().and_then(status_code);
+        let state = match status {
+            Some(code::NOT_FOUND) => WatchState::NoSuchKind,
+            _ => WatchState::Down,
         };
-        let code = failure.as_ref().and_then(status_code);
-        set_state(
-            &store,
-            &scope,
-            if code == Some(404) {
-                WatchState::NoSuchKind
-            } else {
-                WatchState::Down
-            },
-        );
+        set_state(&store, &scope, state);
         starting.take();
-        match (last_failure.replace(code) == Some(code), code, failure) {
-            (false, Some(404), _) => {
-                info!(kind = %scope.0, "the API server has no such kind; waiting for it")
-            }
-            (false, _, Some(error)) if code != Some(410) => {
-                warn!(kind = %scope.0, %error, "a watch failed; retrying")
-            }
-            (_, Some(410), _) => delay.reset(),
-            _ => {}
+        let is_repeated = last_status.replace(status) == Some(status);
+        match (status, failure) {
+            // The version that was watched from has expired, which is routine.
+            (Some(code::GONE), _) => delay.reset(),
+            _ if is_repeated => {}
+            (Some(code::NOT_FOUND), _) => info!(%kind, "the API server has no such kind; waiting for it"),
+            (_, Some(error)) => warn!(%kind, %error, "a watch failed; retrying"),
+            (_, None) => {}
         }
         tokio::time::sleep(delay.advance()).await;
     }
+}
+
+/// Lists, and then passes events to the cache until the watch ends.
+async fn follow(store: &Store, scope: &Scope, starting: &mut Option<Sender<()>>) -> watcher::Result<()> {
+    let kind = scope.0;
+    let mut events = events(store, scope);
+    let mut draining = BTreeMap::new();
+    while let Some(event) = events.try_next().await? {
+        match event {
+            Event::Init => {}
+            Event::InitApply(Sighting { metadata, taints }) => {
+                if let Some(name) = metadata.name.filter(|_| !taints.is_empty()) {
+                    draining.insert(name, taints);
+                }
+            }
+            Event::InitDone => {
+                if kind == Kind::Node {
+                    lock(&store.cache).draining = std::mem::take(&mut draining);
+                }
+                set_state(store, scope, WatchState::Up);
+                starting.take();
+            }
+            Event::Apply(object) => changed(store, kind, object, true),
+            Event::Delete(object) => changed(store, kind, object, false),
+        }
+    }
+    Ok(())
 }
 
 /// What is kept of a watched object.
@@ -150,12 +154,10 @@ fn map_event<K>(event: Event<K>, seen: impl Fn(K) -> Sighting) -> Event<Sighting
 }
 
 fn api(store: &Store, (kind, namespace): &Scope) -> kube::Api<PartialObjectMeta<DynamicObject>> {
-    let (group, version, plural) = kind.resource();
-    let resource =
-        ApiResource::from_gvk_with_plural(&GroupVersionKind::gvk(group, version, &kind.to_string()), plural);
+    let resource = kind.api_resource();
     match namespace.as_str() {
-        "" => kube::Api::all_with(store.client.clone(), &resource),
-        namespace => kube::Api::namespaced_with(store.client.clone(), namespace, &resource),
+        "" => kube::Api::all_with(store.client.clone(), resource),
+        namespace => kube::Api::namespaced_with(store.client.clone(), namespace, resource),
     }
 }
 
@@ -208,9 +210,9 @@ fn changed(store: &Store, kind: Kind, Sighting { metadata, taints }: Sighting, e
     }
 }
 
-fn wake(store: &Store, clusters: impl IntoIterator<Item = ClusterKey>) {
-    for cluster in clusters {
+fn wake(store: &Store, owners: impl IntoIterator<Item = OwnerKey>) {
+    for owner in owners {
         // The receiver is gone only during shutdown.
-        let _ = store.wake.unbounded_send(cluster);
+        let _ = store.wake.unbounded_send(owner);
     }
 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
+use k8s_openapi::api::core::v1::Event;
 use tracing::debug;
 
-use super::reader::{Reader, text_of, time_of};
+use super::reader::{Reader, timestamp};
 use crate::io::kube::ApiError;
 use crate::model::kind::Kind;
 use crate::model::names;
@@ -16,6 +16,7 @@ use crate::plan::snapshot::{Hindrance, Member, SETTLING, Shard};
 /// Events are not watched, so each look is a request.
 const READ_AGAIN_AFTER: SignedDuration = SignedDuration::from_secs(10);
 const MOST_PODS_READ: usize = 3;
+const LONGEST_WARNING: usize = 600;
 
 /// By name and UID, the pods that are missing or have not started.
 #[derive(Clone, Default)]
@@ -82,21 +83,23 @@ impl Reader<'_> {
 
     /// The newest comes last. A pod's scheduling is left out, since its own status says whether that still fails.
     async fn warnings_of(&self, kind: Kind, name: &str) -> Result<Vec<String>, ApiError> {
-        let object = self.api.get(kind, name).await?.unwrap_or_default();
-        let Some(uid) = object["metadata"]["uid"].as_str() else {
+        let object = self.api.get_raw(kind, name).await?;
+        let Some(uid) = object.and_then(|object| object.metadata.uid) else {
             return Ok(Vec::new());
         };
-        let mut events = self.api.warnings_about(uid).await?;
-        events.retain(|event| event["reason"] != "FailedScheduling");
-        events.sort_by_key(|event| time_of(&event["lastTimestamp"]).or(time_of(&event["eventTime"])));
-        let message = |event: &Value| {
-            Some(format!(
-                "{:.600}",
-                text_of(&event["message"])?.trim_end_matches('.')
-            ))
-        };
-        Ok(events.iter().filter_map(message).collect())
+        let mut events = self.api.warnings_about(&uid).await?;
+        events.retain(|event| event.reason.as_deref() != Some("FailedScheduling"));
+        events.sort_by_key(last_seen);
+        let messages = events.into_iter().filter_map(|event| event.message);
+        Ok(messages
+            .map(|message| format!("{:.LONGEST_WARNING$}", message.trim_end_matches('.')))
+            .collect())
     }
+}
+
+/// An event that was written through the newer API has only `eventTime`.
+fn last_seen(event: &Event) -> Option<Timestamp> {
+    timestamp(&event.last_timestamp).or(event.event_time.as_ref().map(|time| time.0))
 }
 
 /// A pod gets its address once its volumes are mounted. From then on its own status says what fails.

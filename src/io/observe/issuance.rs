@@ -1,11 +1,17 @@
 //! Reads cert-manager's objects.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::Value;
+use k8s_openapi::api::core::v1::Secret;
+use kube::ResourceExt;
+use kube::core::ObjectMeta;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
 
-use super::reader::{Reader, list_of, secret_data, text_of, time_of};
-use crate::api::Condition;
-use crate::api::cert_manager::{CertificateStatus, GROUP};
+use super::reader::{Reader, annotation, timestamp};
+use crate::api::cert_manager::{
+    CertificateRequestStatus, CertificateStatus, GROUP, IssuerSpec, IssuerStatus,
+};
+use crate::io::kube::{ApiError, RawObject};
 use crate::model::digest;
 use crate::model::kind::Kind;
 use crate::model::names::{CA_KEY, ISSUER_VERSION, REISSUED_FOR};
@@ -13,147 +19,167 @@ use crate::model::reason::Note;
 use crate::plan::snapshot::{Certificate, Issuance, IssuerCheck, IssuerState, Request};
 use crate::spec::{Defaults, Issuer};
 
+/// An Issuer or a ClusterIssuer.
+#[derive(Deserialize)]
+struct AnyIssuer {
+    spec: Option<IssuerSpec>,
+    status: Option<IssuerStatus>,
+}
+
+/// An object whose spec is not read.
+#[derive(Deserialize)]
+struct WithStatus<S> {
+    status: Option<S>,
+}
+
+struct IssuerFindings {
+    state: IssuerState,
+    /// As [`Issuance::issuer_version`].
+    version: Result<String, String>,
+}
+
+impl IssuerFindings {
+    fn without_version(state: IssuerState, why: &str) -> IssuerFindings {
+        IssuerFindings {
+            state,
+            version: Err(why.to_owned()),
+        }
+    }
+}
+
 impl Reader<'_> {
     pub(super) async fn issuance(&self, defaults: &Defaults) -> Result<Option<Issuance>, Note> {
         let Some(issuer) = self.spec.issuer() else {
             return Ok(None);
         };
         let name = self.spec.names.certificate();
-        let (issuer, issuer_version) = self.issuer(issuer, defaults).await?;
+        let issuer = self.issuer(issuer, defaults).await?;
         let certificate = self.certificate(&name).await?;
         let issued = self.secret(&name).await?;
         let check = self
-            .api
-            .get(Kind::CertificateRequest, &self.spec.names.issuer_check())
+            .owned(Kind::CertificateRequest, &self.spec.names.issuer_check())
             .await?;
         Ok(Some(Issuance {
             installed: self.api.is_installed(Kind::Certificate),
             issued_ca: issued.and_then(|data| Some(signer(data.get(CA_KEY)?, data.get("tls.crt")?))),
-            check: check
-                .filter(|check| self.renderer.owns(check))
-                .map(|check| issuer_check(&check)),
-            issuer_version: Some(issuer_version),
-            issuer,
+            check: check.as_ref().map(issuer_check).transpose()?,
+            issuer_version: Some(issuer.version),
+            issuer: issuer.state,
             certificate,
         }))
     }
 
-    async fn issuer(
-        &self,
-        issuer: &Issuer,
-        defaults: &Defaults,
-    ) -> Result<(IssuerState, Result<String, String>), Note> {
-        let unknown = |why: &str| Ok((IssuerState::NoKnownFault, Err(why.to_owned())));
+    async fn issuer(&self, issuer: &Issuer, defaults: &Defaults) -> Result<IssuerFindings, ApiError> {
+        let unread = |why| Ok(IssuerFindings::without_version(IssuerState::NoKnownFault, why));
         let (kind, secret_namespace) = match (issuer.group.as_str(), issuer.kind.as_str()) {
             (GROUP, "Issuer") => (Kind::Issuer, &self.spec.names.namespace),
             (GROUP, "ClusterIssuer") if self.api.watches(Kind::ClusterIssuer, "") => {
                 (Kind::ClusterIssuer, &defaults.cluster_resource_namespace)
             }
             (GROUP, "ClusterIssuer") => {
-                return unknown("in namespaced mode the operator cannot read a ClusterIssuer");
+                return unread("in namespaced mode the operator cannot read a ClusterIssuer");
             }
-            _ => return unknown("it is an external issuer"),
+            _ => return unread("it is an external issuer"),
         };
-        let Some(object) = self.api.get(kind, &issuer.name).await? else {
-            return Ok((IssuerState::Missing, Err("it does not exist".into())));
+        let Some(object) = self.api.get_raw(kind, &issuer.name).await? else {
+            return Ok(IssuerFindings::without_version(
+                IssuerState::Missing,
+                "it does not exist",
+            ));
         };
-        let unready = conditions(&object)
-            .into_iter()
-            .find(|condition| condition.kind == "Ready" && !condition.is_true());
-        let state = unready.map_or(IssuerState::NoKnownFault, |condition| {
-            IssuerState::NotReady(condition.message)
-        });
-        let Some(name) = object["spec"]["ca"]["secretName"].as_str() else {
-            return Ok((state, Err("it is not a CA issuer".into())));
+        let AnyIssuer { spec, status } = object.parse()?;
+        let state = issuer_state(status.unwrap_or_default());
+        let Some(name) = spec.and_then(|spec| spec.ca).map(|ca| ca.secret_name) else {
+            return Ok(IssuerFindings::without_version(state, "it is not a CA issuer"));
         };
-        let secret = self.api.get_secret_metadata(secret_namespace, name).await?;
-        let version = secret.map(|secret| {
-            digest::short(&[&secret["metadata"]["uid"], &secret["metadata"]["resourceVersion"]])
-        });
-        Ok((
-            state,
-            version.ok_or_else(|| format!("its Secret {name} is not in namespace {secret_namespace}")),
-        ))
+        let version = match self.api.get_secret_metadata(secret_namespace, &name).await? {
+            Some(secret) => Ok(issuer_version(&secret)),
+            None => Err(format!(
+                "its Secret {name} is not in namespace {secret_namespace}"
+            )),
+        };
+        Ok(IssuerFindings { state, version })
     }
 
     pub(super) async fn certificate(&self, name: &str) -> Result<Option<Certificate>, Note> {
-        let Some(object) = self
-            .api
-            .get(Kind::Certificate, name)
-            .await?
-            .filter(|object| self.renderer.owns(object))
-        else {
+        let Some(object) = self.owned(Kind::Certificate, name).await? else {
             return Ok(None);
         };
-        let status: CertificateStatus = serde_json::from_value(object["status"].clone()).unwrap_or_default();
-        let mut request = None;
-        if status.condition("Issuing").is_some() {
-            let next = format!("{name}-{}", status.revision.unwrap_or(0).saturating_add(1));
-            request = self
-                .api
-                .get(Kind::CertificateRequest, &next)
-                .await?
-                .as_ref()
-                .map(self::request);
-        }
-        let is_unowned = |secret: &Value| {
-            self.renderer.is_labelled(secret) && list_of(&secret["metadata"]["ownerReferences"]).is_empty()
-        };
-        let generation = object["metadata"]["generation"].as_i64();
+        // A status that cannot be read must not stop a cluster: a valid `notAfter` of 9999-12-31 is
+        // beyond a `Timestamp`.
+        let status: CertificateStatus = status_of(&object).unwrap_or_default();
+        let request = self.next_request(name, &status).await?;
+        let secret = self.labelled::<Secret>(name).await?;
+        let metadata = object.metadata;
         Ok(Some(Certificate {
             name: name.to_owned(),
-            uid: text_of(&object["metadata"]["uid"]).unwrap_or_default(),
             unanswered: !status
                 .condition("Ready")
-                .is_some_and(|ready| ready.is_true() && ready.observed_generation == generation),
-            reissued_for: text_of(&object["metadata"]["annotations"][REISSUED_FOR]),
-            secret_is_unowned: self
-                .api
-                .get(Kind::Secret, name)
-                .await?
-                .as_ref()
-                .is_some_and(is_unowned),
+                .is_some_and(|ready| ready.is_true() && ready.observed_generation == metadata.generation),
+            reissued_for: annotation(&metadata, REISSUED_FOR).map(str::to_owned),
+            uid: metadata.uid.unwrap_or_default(),
+            secret_is_unowned: secret.is_some_and(|secret| secret.owner_references().is_empty()),
             request,
             status,
         }))
     }
 
-    /// The Secret of one of our Certificates.
-    pub(super) async fn issued_secret(
+    async fn next_request(
         &self,
-        name: &str,
-    ) -> Result<Option<crate::spec::material::SecretData>, Note> {
-        Ok(self
-            .api
-            .get(Kind::Secret, name)
-            .await?
-            .filter(|secret| self.renderer.is_labelled(secret))
-            .as_ref()
-            .map(secret_data))
+        certificate: &str,
+        status: &CertificateStatus,
+    ) -> Result<Option<Request>, ApiError> {
+        if status.condition("Issuing").is_none() {
+            return Ok(None);
+        }
+        let name = format!("{certificate}-{}", status.revision.unwrap_or(0).saturating_add(1));
+        let Some(object) = self.api.get_raw(Kind::CertificateRequest, &name).await? else {
+            return Ok(None);
+        };
+        Ok(Some(request(&object.metadata, status_of(&object)?)))
     }
 }
 
-fn conditions(object: &Value) -> Vec<Condition> {
-    serde_json::from_value(object["status"]["conditions"].clone()).unwrap_or_default()
+fn status_of<S: DeserializeOwned + Default>(object: &RawObject) -> Result<S, ApiError> {
+    Ok(object.parse::<WithStatus<S>>()?.status.unwrap_or_default())
 }
 
-fn request(object: &Value) -> Request {
+fn issuer_state(status: IssuerStatus) -> IssuerState {
+    let mut conditions = status.conditions.into_iter().flatten();
+    match conditions.find(|condition| condition.kind == "Ready" && !condition.is_true()) {
+        Some(unready) => IssuerState::NotReady(unready.message),
+        None => IssuerState::NoKnownFault,
+    }
+}
+
+/// It is stored, so every release must compute the same.
+fn issuer_version(ca_secret: &ObjectMeta) -> String {
+    digest::short(&[&ca_secret.uid, &ca_secret.resource_version])
+}
+
+fn request(metadata: &ObjectMeta, status: CertificateRequestStatus) -> Request {
     Request {
-        name: text_of(&object["metadata"]["name"]).unwrap_or_default(),
-        created: time_of(&object["metadata"]["creationTimestamp"]).unwrap_or_default(),
-        conditions: conditions(object),
+        name: metadata.name.clone().unwrap_or_default(),
+        created: timestamp(&metadata.creation_timestamp).unwrap_or_default(),
+        conditions: status.conditions.unwrap_or_default(),
     }
 }
 
-fn issuer_check(object: &Value) -> IssuerCheck {
-    let field = |name: &str| BASE64_STANDARD.decode(object["status"][name].as_str()?).ok();
-    IssuerCheck {
-        version: text_of(&object["metadata"]["annotations"][ISSUER_VERSION]).unwrap_or_default(),
-        request: request(object),
-        ca: field("ca")
-            .zip(field("certificate"))
-            .map(|(ca, chain)| signer(&ca, &chain)),
-    }
+fn issuer_check(object: &RawObject) -> Result<IssuerCheck, ApiError> {
+    let status: CertificateRequestStatus = status_of(object)?;
+    Ok(IssuerCheck {
+        version: annotation(&object.metadata, ISSUER_VERSION)
+            .unwrap_or_default()
+            .to_owned(),
+        ca: signer_of_request(&status),
+        request: request(&object.metadata, status),
+    })
+}
+
+fn signer_of_request(status: &CertificateRequestStatus) -> Option<String> {
+    let ca = BASE64_STANDARD.decode(status.ca.as_ref()?).ok()?;
+    let chain = BASE64_STANDARD.decode(status.certificate.as_ref()?).ok()?;
+    Some(signer(&ca, &chain))
 }
 
 /// A hash of all that an issuer returned but the leaf. cert-manager writes the same bytes to a request and to a Secret.
@@ -163,4 +189,19 @@ fn signer(ca: &[u8], chain: &[u8]) -> String {
         .split_once("-----END CERTIFICATE-----")
         .map_or("", |(_, rest)| rest);
     digest::short(&(String::from_utf8_lossy(ca).trim(), intermediates.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_issuer_version_is_as_released() {
+        let secret = ObjectMeta {
+            uid: Some("u".into()),
+            resource_version: Some("7".into()),
+            ..ObjectMeta::default()
+        };
+        assert_eq!(issuer_version(&secret), digest::sha256(r#"["u","7"]"#)[..16]);
+    }
 }

@@ -1,6 +1,8 @@
 //! Reads the TLS source and judges what it holds.
 
-use super::reader::{Reader, decoded, name_conflict, secret_data};
+use k8s_openapi::api::core::v1::{ConfigMap, Secret};
+
+use super::reader::{Reader, binary_entries, name_conflict, secret_data};
 use crate::api::CaBundle;
 use crate::io::kube::ApiError;
 use crate::model::keyring::Keyring;
@@ -20,9 +22,31 @@ impl From<ApiError> for Refusal {
     }
 }
 
+/// What the TLS source holds, checked.
+struct Materials {
+    server: Material,
+    peer: Option<Material>,
+}
+
+/// The content of `spec.tls.caBundle`.
+struct Bundle {
+    /// For messages.
+    label: String,
+    bytes: Vec<u8>,
+}
+
+impl Bundle {
+    fn entry(&self) -> Entry<'_> {
+        Entry {
+            label: self.label.clone(),
+            bytes: &self.bytes,
+        }
+    }
+}
+
 impl Reader<'_> {
     pub(super) async fn offer(&self, keyring: &mut Keyring) -> Option<Result<Offer, Refusal>> {
-        let (server, peer) = match self.materials(self.spec.tls.as_ref()?).await {
+        let Materials { server, peer } = match self.materials(self.spec.tls.as_ref()?).await {
             Ok(materials) => materials,
             Err(refusal) => return Some(Err(refusal)),
         };
@@ -41,7 +65,7 @@ impl Reader<'_> {
         }))
     }
 
-    async fn materials(&self, tls: &Tls) -> Result<(Material, Option<Material>), Refusal> {
+    async fn materials(&self, tls: &Tls) -> Result<Materials, Refusal> {
         let (name, data, keys) = match &tls.source {
             Source::Secret { name, keys } => (
                 name.clone(),
@@ -58,18 +82,13 @@ impl Reader<'_> {
             Some(bundle) => Some(self.bundle(bundle).await?),
             None => None,
         };
-        let bundle = || {
-            bundle.as_ref().map(|(label, bytes)| Entry {
-                label: label.clone(),
-                bytes,
-            })
-        };
+        let bundle = bundle.as_ref();
         let purpose = if tls.peer_secret.is_some() {
             Purpose::Server
         } else {
             Purpose::ServerAndClient
         };
-        let server = material::judge(&name, &data, &keys, bundle(), purpose, self.now)
+        let server = material::judge(&name, &data, &keys, bundle.map(Bundle::entry), purpose, self.now)
             .map_err(|refusal| material::with_advice_for(self.spec.issuer(), refusal))?;
         if let Some(missing) = pki::missing_names(&server.leaf, tls.server_name.as_slice()).first() {
             let message = format!(
@@ -78,14 +97,14 @@ impl Reader<'_> {
             return Err(Reason::NamesMissing.note(message).into());
         }
         let Some(name) = &tls.peer_secret else {
-            return Ok((server, None));
+            return Ok(Materials { server, peer: None });
         };
         let data = self.required(name, "spec.tls.peerSecret").await?;
         let peer = material::judge(
             name,
             &data,
             &KeyNames::default(),
-            bundle(),
+            bundle.map(Bundle::entry),
             Purpose::Client,
             self.now,
         )?;
@@ -95,7 +114,10 @@ impl Reader<'_> {
             );
             return Err(Reason::UntrustedCertificate.note(message).into());
         }
-        Ok((server, Some(peer)))
+        Ok(Materials {
+            server,
+            peer: Some(peer),
+        })
     }
 
     async fn required(&self, name: &str, field: &str) -> Result<SecretData, Refusal> {
@@ -106,8 +128,8 @@ impl Reader<'_> {
 
     async fn issued(&self) -> Result<SecretData, Refusal> {
         let name = self.spec.names.certificate();
-        match self.api.get(Kind::Secret, &name).await? {
-            Some(secret) if self.renderer.is_labelled(&secret) => Ok(secret_data(&secret)),
+        match self.api.get::<Secret>(&name).await? {
+            Some(secret) if self.renderer.has_our_labels(&secret.metadata) => Ok(secret_data(secret)),
             Some(_) => Err(name_conflict(Kind::Secret, &name).into()),
             None => Err(Reason::Issuing
                 .note(format!("Waiting for cert-manager to issue Certificate {name}."))
@@ -115,8 +137,7 @@ impl Reader<'_> {
         }
     }
 
-    /// A label for messages, and the content.
-    async fn bundle(&self, bundle: &CaBundle) -> Result<(String, Vec<u8>), Refusal> {
+    async fn bundle(&self, bundle: &CaBundle) -> Result<Bundle, Refusal> {
         let (kind, name) = match &bundle.secret_name {
             Some(name) => (Kind::Secret, name.as_str()),
             None => (
@@ -124,23 +145,21 @@ impl Reader<'_> {
                 bundle.config_map_name.as_deref().unwrap_or_default(),
             ),
         };
-        let object = self
-            .api
-            .get(kind, name)
-            .await?
-            .ok_or_else(|| missing(kind, name, "spec.tls.caBundle"))?;
-        let mut data = if kind == Kind::Secret {
-            secret_data(&object)
-        } else {
-            config_map_data(&object)
+        let data = match kind {
+            Kind::Secret => self.secret(name).await?,
+            _ => self.api.get::<ConfigMap>(name).await?.map(config_map_data),
         };
+        let mut data = data.ok_or_else(|| missing(kind, name, "spec.tls.caBundle"))?;
         let key = bundle
             .key
             .as_deref()
             .filter(|key| !key.is_empty())
             .unwrap_or(CA_KEY);
         match data.remove(key) {
-            Some(bytes) => Ok((format!("key {key:?} of {kind} {name}"), bytes)),
+            Some(bytes) => Ok(Bundle {
+                label: format!("key {key:?} of {kind} {name}"),
+                bytes,
+            }),
             None => Err(material::missing_keys(
                 &format!("{kind} {name}"),
                 [key],
@@ -154,15 +173,11 @@ impl Reader<'_> {
     /// Their PEM goes to the keyring, where it can stand in for a bundle that the serving Secret has lost.
     /// A ConfigMap that cannot be read counts as empty: writing it then fails, and that is reported.
     pub(super) async fn published_roots(&self, keyring: &mut Keyring) -> Vec<Root> {
-        let map = self
-            .api
-            .get(Kind::ConfigMap, &self.spec.names.ca_config_map())
-            .await
-            .ok()
-            .flatten();
+        let map = self.api.get::<ConfigMap>(&self.spec.names.ca_config_map()).await;
         let pem = map
-            .as_ref()
-            .and_then(|map| map["data"][CA_KEY].as_str())
+            .ok()
+            .flatten()
+            .and_then(|map| map.data?.remove(CA_KEY))
             .unwrap_or_default();
         let roots = pki::read_roots(&Entry {
             label: String::new(),
@@ -178,13 +193,13 @@ impl Reader<'_> {
     }
 }
 
-fn config_map_data(map: &serde_json::Value) -> SecretData {
-    let text = map["data"]
-        .as_object()
+fn config_map_data(map: ConfigMap) -> SecretData {
+    let text = map
+        .data
         .into_iter()
         .flatten()
-        .filter_map(|(key, text)| Some((key.clone(), text.as_str()?.into())));
-    text.chain(decoded(&map["binaryData"])).collect()
+        .map(|(key, text)| (key, text.into_bytes()));
+    text.chain(binary_entries(map.binary_data)).collect()
 }
 
 fn missing(kind: Kind, name: &str, field: &str) -> Refusal {

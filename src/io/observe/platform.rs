@@ -1,7 +1,11 @@
 //! Finds out whether the platform chooses the pods' user, as OpenShift does.
 
-use super::reader::Reader;
-use crate::model::kind::Kind;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Namespace;
+
+use super::pods::pod_spec;
+use super::reader::{Reader, annotation};
+use crate::io::kube::code;
 use crate::model::reason::Note;
 use crate::plan::snapshot::{Shard, Snapshot};
 use crate::render::VALKEY_USER;
@@ -22,22 +26,21 @@ impl Reader<'_> {
             return Ok(false);
         }
         // Somebody has let these pods run as our user, and their volumes belong to it.
-        let first = self
-            .api
-            .get(Kind::StatefulSet, &self.spec.names.shard(0))
-            .await?
-            .unwrap_or_default();
-        if s.state.formed && first["spec"]["template"]["spec"]["securityContext"]["runAsUser"] == VALKEY_USER
-        {
+        let first = self.api.get::<StatefulSet>(&self.spec.names.shard(0)).await?;
+        if s.state.formed && first.as_ref().and_then(user_of) == Some(VALKEY_USER) {
             return Ok(false);
         }
-        match self.api.get(Kind::Namespace, &self.spec.names.namespace).await {
+        match self.api.get::<Namespace>(&self.spec.names.namespace).await {
             Ok(namespace) => {
-                Ok(namespace.is_some_and(|found| found["metadata"]["annotations"][UID_RANGE].is_string()))
+                Ok(namespace.is_some_and(|found| annotation(&found.metadata, UID_RANGE).is_some()))
             }
             // The chart of an earlier release gives no right to it.
-            Err(error) if error.code == 403 => Ok(false),
+            Err(error) if error.code == code::FORBIDDEN => Ok(false),
             Err(error) => Err(error.into()),
         }
     }
+}
+
+fn user_of(set: &StatefulSet) -> Option<i64> {
+    pod_spec(set)?.security_context.as_ref()?.run_as_user
 }

@@ -1,45 +1,30 @@
 //! Reads each shard's StatefulSet, pods and volume claims.
 
+mod describe;
+
 use futures::future::try_join_all;
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{Pod, PodSpec};
 use serde_json::Value;
 
-use super::reader::{Reader, list_of, text_of, time_of};
-use super::trouble::trouble;
-use crate::io::kube::CORDON;
+use self::describe::{TemplateHashes, describe};
+use super::reader::{Reader, annotation};
+use crate::io::kube::{CORDON, RawObject};
 use crate::model::kind::Kind;
-use crate::model::names::{MOUNT_REFRESHED, POD_INPUTS, SERVER_CONTAINER, TEMPLATE_HASH_LABEL};
-use crate::model::quantity::bytes;
+use crate::model::names::POD_INPUTS;
 use crate::model::reason::Note;
 use crate::model::state::StoredState;
-use crate::plan::snapshot::{Dns, Member, MountRefresh, Pod, Shard, Workload};
+use crate::plan::snapshot::{Dns, Member, Shard, Workload};
 use crate::render::{has_padded_exporter, is_applied, same_templates};
-
-/// The values of `controller-revision-hash` with which a pod needs no restart.
-#[derive(Default)]
-struct TemplateHashes<'a> {
-    current: Option<&'a str>,
-    same: Vec<&'a str>,
-}
-
-impl TemplateHashes<'_> {
-    fn of(set: &Value) -> TemplateHashes<'_> {
-        TemplateHashes {
-            current: set["status"]["updateRevision"].as_str(),
-            same: same_templates(set),
-        }
-    }
-}
 
 impl Reader<'_> {
     pub(super) async fn shards(&self, state: &StoredState) -> Result<Vec<Shard>, Note> {
         let mut count = self.spec.shards.max(state.shards);
         // There may be more, if the serving Secret was lost.
-        let is_ours = |set: Value| self.renderer.owns(&set);
         while self
-            .api
-            .get(Kind::StatefulSet, &self.spec.names.shard(count))
+            .owned(Kind::StatefulSet, &self.spec.names.shard(count))
             .await?
-            .is_some_and(is_ours)
+            .is_some()
         {
             count += 1;
         }
@@ -49,65 +34,66 @@ impl Reader<'_> {
     async fn shard(&self, index: u32, state: &StoredState) -> Result<Shard, Note> {
         let name = self.spec.names.shard(index);
         // In a running cluster a stranger's StatefulSet stops only the step that would write it.
-        let set = match state.transport {
-            Some(_) => self
-                .api
-                .get(Kind::StatefulSet, &name)
-                .await?
-                .filter(|set| self.renderer.owns(set)),
-            None => self.ours(Kind::StatefulSet, &name).await?,
+        let raw = match state.transport {
+            Some(_) => self.owned(Kind::StatefulSet, &name).await?,
+            None => self.owned_or_conflict(Kind::StatefulSet, &name).await?,
         };
-        let workload = match &set {
-            Some(set) => Some(self.workload(index, set).await?),
-            None => None,
-        };
-        let size = workload.as_ref().map_or(0, |workload| workload.size);
-        let hashes = set.as_ref().map(TemplateHashes::of).unwrap_or_default();
-
-        // Pods that are leaving may lie beyond the size, with a gap where one has already gone.
-        let mut members = Vec::new();
-        let mut last_needed = size;
-        while (members.len() as u32) <= last_needed.max(self.spec.replicas) {
-            let member = self.member(index, members.len() as u32, &hashes).await?;
-            if member.pod.is_some() {
-                last_needed = last_needed.max(member.ordinal + 1);
-            }
-            members.push(member);
+        let (mut workload, mut hashes) = (None, TemplateHashes::default());
+        if let Some(raw) = raw {
+            let set: StatefulSet = raw.parse()?;
+            workload = Some(self.workload(index, &set, &raw).await?);
+            hashes.current = set.status.and_then(|status| status.update_revision);
+            hashes.same = same_templates(&raw.json).into_iter().map(str::to_owned).collect();
         }
-        members.truncate(last_needed as usize);
+        let size = workload.as_ref().map_or(0, |workload| workload.size);
         Ok(Shard {
             index,
             workload,
-            members,
+            members: self.members(index, size, &hashes).await?,
         })
     }
 
-    async fn workload(&self, index: u32, set: &Value) -> Result<Workload, Note> {
-        let template = &set["spec"]["template"];
+    async fn workload(&self, index: u32, set: &StatefulSet, raw: &RawObject) -> Result<Workload, Note> {
+        let template = &raw.json["spec"]["template"];
+        let replicas = set.spec.as_ref().and_then(|spec| spec.replicas);
+        let observed_generation = set.status.as_ref().and_then(|status| status.observed_generation);
         Ok(Workload {
-            size: set["spec"]["replicas"]
-                .as_u64()
-                .and_then(|size| size.try_into().ok())
-                .unwrap_or(0),
-            pod_inputs: text_of(&set["metadata"]["annotations"][POD_INPUTS]).unwrap_or_default(),
-            outdated: !is_applied(&self.renderer.shard_shell(index), set)
+            size: replicas.and_then(|size| size.try_into().ok()).unwrap_or(0),
+            pod_inputs: annotation(&set.metadata, POD_INPUTS)
+                .unwrap_or_default()
+                .to_owned(),
+            outdated: !is_applied(&self.renderer.shard_shell(index), &raw.json)
                 || !is_applied(&self.renderer.template_metadata(index), &template["metadata"]),
-            observed: set["status"]["observedGeneration"] == set["metadata"]["generation"],
+            observed: observed_generation == set.metadata.generation,
             claims_of_other_class: self.claims_of_other_class(index, set).await?,
             has_padded_exporter: has_padded_exporter(template),
         })
     }
 
-    async fn member(&self, shard: u32, ordinal: u32, hashes: &TemplateHashes<'_>) -> Result<Member, Note> {
+    /// Pods that are leaving may lie beyond the size, with a gap where one has already gone.
+    async fn members(&self, shard: u32, size: u32, hashes: &TemplateHashes) -> Result<Vec<Member>, Note> {
+        let mut members = Vec::new();
+        let mut needed = size;
+        while (members.len() as u32) <= needed.max(self.spec.replicas) {
+            let member = self.member(shard, members.len() as u32, hashes).await?;
+            if member.pod.is_some() {
+                needed = needed.max(member.ordinal + 1);
+            }
+            members.push(member);
+        }
+        members.truncate(needed as usize);
+        Ok(members)
+    }
+
+    async fn member(&self, shard: u32, ordinal: u32, hashes: &TemplateHashes) -> Result<Member, Note> {
         let name = self.spec.names.pod(shard, ordinal);
-        let pod = self
-            .api
-            .get(Kind::Pod, &name)
-            .await?
-            .filter(|pod| self.renderer.is_labelled(pod));
+        let pod = self.labelled::<Pod>(&name).await?;
         let claim = self.bound_claim(&name).await?;
         let claim_too_small = pod.is_some() && claim.as_ref().is_some_and(|claim| self.is_too_small(claim));
-        let pod = pod.map(|pod| self.pod(&pod, hashes));
+        let pod = pod.map(|pod| {
+            let draining = self.spec.replicas == 0 && self.is_draining(&pod);
+            describe(&pod, hashes, draining, self.now)
+        });
         Ok(Member {
             name,
             shard,
@@ -121,94 +107,34 @@ impl Reader<'_> {
         })
     }
 
-    fn pod(&self, pod: &Value, hashes: &TemplateHashes) -> Pod {
-        let (metadata, status) = (&pod["metadata"], &pod["status"]);
-        let condition = |kind: &str| {
-            list_of(&status["conditions"])
-                .iter()
-                .find(|c| c["type"] == kind)
-                .unwrap_or(&Value::Null)
+    /// A pod that tolerates the taint is not evicted, and its successor could land on the same node.
+    fn is_draining(&self, pod: &Pod) -> bool {
+        let Some(node) = pod.spec.as_ref().and_then(|spec| spec.node_name.as_ref()) else {
+            return false;
         };
-        let containers = list_of(&status["containerStatuses"]);
-        let server = containers
-            .iter()
-            .find(|container| container["name"] == SERVER_CONTAINER)
-            .unwrap_or(&Value::Null);
-        let hash = metadata["labels"][TEMPLATE_HASH_LABEL]
-            .as_str()
-            .unwrap_or_default();
-        let is_the_same = hashes.same.contains(&hash);
-        let template_current = is_the_same || hashes.current.is_none_or(|current| current == hash);
-        // A broken sidecar must stop a rollout, but not the rollout that mends it.
-        let only_sidecar_fails =
-            server["ready"] == true && containers.iter().any(|container| container["ready"] == false);
-        let is_in_service = condition("Ready")["status"] == "True";
-        let ready = is_in_service || (only_sidecar_fails && !template_current);
-        let unready_since =
-            time_of(&condition("Ready")["lastTransitionTime"]).or(time_of(&metadata["creationTimestamp"]));
-        let unscheduled =
-            Some(condition("PodScheduled")).filter(|scheduled| scheduled["reason"] == "Unschedulable");
-        let unscheduled = unscheduled.map(|why| {
-            format!(
-                "cannot be scheduled: {:.500}",
-                why["message"].as_str().unwrap_or_default()
-            )
-        });
-        let mount = metadata["annotations"][MOUNT_REFRESHED]
-            .as_str()
-            .and_then(|value| value.split_once(' '));
-        Pod {
-            uid: text_of(&metadata["uid"]).unwrap_or_default(),
-            ip: status["podIP"].as_str().and_then(|ip| ip.parse().ok()),
-            running_since: time_of(&server["state"]["running"]["startedAt"]),
-            unready_since: (!ready).then(|| unready_since.unwrap_or(self.now)),
-            deletion_deadline: time_of(&metadata["deletionTimestamp"]),
-            draining: self.spec.replicas == 0 && self.is_draining(pod),
-            memory_limit: memory_limit(pod),
-            trouble: unscheduled
-                .or_else(|| containers.iter().find_map(trouble))
-                .filter(|_| metadata["deletionTimestamp"].is_null()),
-            mount: mount.and_then(|(revision, at)| {
-                Some(MountRefresh {
-                    revision: revision.to_owned(),
-                    at: at.parse().ok()?,
-                })
-            }),
-            due_hash: hashes
-                .current
-                .filter(|current| is_the_same && *current != hash)
-                .map(str::to_owned),
-            template_current,
-            is_in_service,
-        }
+        let taints = self.api.drain_taints(node);
+        taints
+            .into_iter()
+            .any(|taint| taint == CORDON || !self.tolerates(taint))
     }
 
-    /// A pod that tolerates the taint is not evicted, and its successor could land on the same node.
-    fn is_draining(&self, pod: &Value) -> bool {
-        let tolerations = self
-            .spec
-            .written
-            .scheduling
-            .iter()
-            .flat_map(|s| s.tolerations.iter().flatten());
-        let is_tolerated = |taint: &str| {
-            let mut keys = tolerations
-                .clone()
-                .map(|toleration| toleration.0.get("key").and_then(Value::as_str));
-            taint != CORDON && keys.any(|key| key.is_none_or(|key| key.is_empty() || key == taint))
-        };
-        let taints = pod["spec"]["nodeName"]
-            .as_str()
-            .map(|node| self.api.drain_taints(node));
-        taints.into_iter().flatten().any(|taint| !is_tolerated(taint))
+    /// A toleration with no key matches every taint.
+    fn tolerates(&self, taint: &str) -> bool {
+        let scheduling = self.spec.written.scheduling.iter();
+        scheduling
+            .flat_map(|scheduling| scheduling.tolerations.iter().flatten())
+            .map(|toleration| {
+                toleration
+                    .0
+                    .get("key")
+                    .and_then(Value::as_str)
+                    .unwrap_or_default()
+            })
+            .any(|key| key.is_empty() || key == taint)
     }
 }
 
-fn memory_limit(pod: &Value) -> Option<u64> {
-    let server = list_of(&pod["spec"]["containers"])
-        .iter()
-        .find(|container| container["name"] == SERVER_CONTAINER)?;
-    bytes(server["resources"]["limits"]["memory"].as_str()?)
-        .map(|bytes| bytes as u64)
-        .filter(|bytes| *bytes > 0)
+/// For reading only: it lacks the fields of a newer Kubernetes, so writing it back would restart pods.
+pub(super) fn pod_spec(set: &StatefulSet) -> Option<&PodSpec> {
+    set.spec.as_ref()?.template.spec.as_ref()
 }

@@ -1,21 +1,19 @@
 //! What every read of a resource's objects shares.
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use jiff::Timestamp;
-use serde_json::Value;
+use std::collections::BTreeMap;
 
-use crate::io::kube::{Api, ApiError};
-use crate::model::kind::Kind;
+use jiff::Timestamp;
+use k8s_openapi::ByteString;
+use k8s_openapi::api::core::v1::Secret;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use kube::core::ObjectMeta;
+
+use crate::io::kube::{Api, ApiError, RawObject};
+use crate::model::kind::{Kind, Typed};
 use crate::model::reason::{Note, Reason};
 use crate::render::Renderer;
 use crate::spec::Spec;
 use crate::spec::material::SecretData;
-
-impl From<ApiError> for Note {
-    fn from(error: ApiError) -> Note {
-        error.note()
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Reader<'a> {
@@ -28,10 +26,12 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// A new cluster starts nothing while another object has the name of one of its Services.
     pub async fn check_services_are_free(&self) -> Result<(), Note> {
-        self.ours(Kind::Service, &self.spec.names.headless_service())
-            .await?;
-        self.ours(Kind::Service, &self.spec.names.client_service())
-            .await?;
+        for name in [
+            self.spec.names.headless_service(),
+            self.spec.names.client_service(),
+        ] {
+            self.owned_or_conflict(Kind::Service, &name).await?;
+        }
         Ok(())
     }
 
@@ -39,24 +39,37 @@ impl Reader<'_> {
         self.api.watches(Kind::Node, "")
     }
 
-    pub async fn ours(&self, kind: Kind, name: &str) -> Result<Option<Value>, Note> {
-        ours(self.api, self.renderer, kind, name).await
+    /// A stranger's object counts as absent.
+    pub(super) async fn owned(&self, kind: Kind, name: &str) -> Result<Option<RawObject>, ApiError> {
+        let object = self.api.get_raw(kind, name).await?;
+        Ok(object.filter(|object| self.renderer.is_owner_of(&object.metadata)))
     }
 
-    pub async fn secret(&self, name: &str) -> Result<Option<SecretData>, ApiError> {
-        Ok(self.api.get(Kind::Secret, name).await?.as_ref().map(secret_data))
+    pub(super) async fn owned_or_conflict(&self, kind: Kind, name: &str) -> Result<Option<RawObject>, Note> {
+        owned_or_conflict(self.api, self.renderer, kind, name).await
+    }
+
+    /// For what another controller makes for us, with our labels. An object without them counts as absent.
+    pub(super) async fn labelled<K: Typed>(&self, name: &str) -> Result<Option<K>, ApiError> {
+        let object = self.api.get_raw(K::KIND, name).await?;
+        parsed(object.filter(|object| self.renderer.has_our_labels(&object.metadata)))
+    }
+
+    /// Whoever made it.
+    pub(super) async fn secret(&self, name: &str) -> Result<Option<SecretData>, ApiError> {
+        Ok(self.api.get::<Secret>(name).await?.map(secret_data))
     }
 }
 
 /// Reads an object that, if it exists, must be one that we made.
-pub async fn ours(
+pub(super) async fn owned_or_conflict(
     api: &Api<'_>,
     renderer: Renderer<'_>,
     kind: Kind,
     name: &str,
-) -> Result<Option<Value>, Note> {
-    match api.get(kind, name).await? {
-        Some(object) if !renderer.owns(&object) => Err(name_conflict(kind, name)),
+) -> Result<Option<RawObject>, Note> {
+    match api.get_raw(kind, name).await? {
+        Some(object) if !renderer.is_owner_of(&object.metadata) => Err(name_conflict(kind, name)),
         object => Ok(object),
     }
 }
@@ -67,29 +80,26 @@ pub fn name_conflict(kind: Kind, name: &str) -> Note {
     ))
 }
 
-pub fn secret_data(secret: &Value) -> SecretData {
-    decoded(&secret["data"])
+pub(super) fn parsed<K: Typed>(object: Option<RawObject>) -> Result<Option<K>, ApiError> {
+    object.as_ref().map(RawObject::parse).transpose()
 }
 
-pub fn decoded(entries: &Value) -> SecretData {
-    let entry =
-        |(key, value): (&String, &Value)| Some((key.clone(), BASE64_STANDARD.decode(value.as_str()?).ok()?));
+pub(super) fn secret_data(secret: Secret) -> SecretData {
+    binary_entries(secret.data)
+}
+
+pub(super) fn binary_entries(entries: Option<BTreeMap<String, ByteString>>) -> SecretData {
     entries
-        .as_object()
         .into_iter()
         .flatten()
-        .filter_map(entry)
+        .map(|(key, bytes)| (key, bytes.0))
         .collect()
 }
 
-pub fn text_of(value: &Value) -> Option<String> {
-    value.as_str().map(str::to_owned)
+pub(super) fn annotation<'a>(metadata: &'a ObjectMeta, key: &str) -> Option<&'a str> {
+    metadata.annotations.as_ref()?.get(key).map(String::as_str)
 }
 
-pub fn time_of(value: &Value) -> Option<Timestamp> {
-    value.as_str()?.parse().ok()
-}
-
-pub fn list_of(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
+pub(super) fn timestamp(time: &Option<Time>) -> Option<Timestamp> {
+    time.as_ref().map(|time| time.0)
 }

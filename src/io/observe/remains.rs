@@ -1,6 +1,10 @@
 //! Gathers what tells of a cluster's stored state once that is lost.
 
-use super::reader::{Reader, list_of, text_of};
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::Service;
+
+use super::pods::pod_spec;
+use super::reader::{Reader, parsed};
 use crate::api::{TlsMode, TrustStatus, ValkeyClusterStatus};
 use crate::model::kind::Kind;
 use crate::model::names::SERVER_CONTAINER;
@@ -39,15 +43,12 @@ impl Reader<'_> {
         leaves.sort();
         leaves.dedup();
         let service = self
-            .ours(Kind::Service, &self.spec.names.client_service())
-            .await?
-            .unwrap_or_default();
+            .owned_or_conflict(Kind::Service, &self.spec.names.client_service())
+            .await?;
         Ok(Remains {
             had_tls: tls.mode.is_some_and(|mode| mode != TlsMode::Plaintext),
             had_plaintext: matches!(tls.mode, Some(TlsMode::Plaintext | TlsMode::Mixed)),
-            port: service["spec"]["ports"][0]["port"]
-                .as_u64()
-                .and_then(|port| port.try_into().ok()),
+            port: parsed(service)?.and_then(first_port),
             had_formed: status::has_served(status),
             roots: tls.trust.iter().filter_map(root).collect(),
             image: self.running_image().await?.unwrap_or_default(),
@@ -58,12 +59,20 @@ impl Reader<'_> {
     /// Without it the operator's default would take its place, and might restart every pod.
     async fn running_image(&self) -> Result<Option<String>, Note> {
         let set = self
-            .ours(Kind::StatefulSet, &self.spec.names.shard(0))
-            .await?
-            .unwrap_or_default();
-        let mut containers = list_of(&set["spec"]["template"]["spec"]["containers"]).iter();
-        Ok(containers
-            .find(|container| container["name"] == SERVER_CONTAINER)
-            .and_then(|server| text_of(&server["image"])))
+            .owned_or_conflict(Kind::StatefulSet, &self.spec.names.shard(0))
+            .await?;
+        Ok(parsed(set)?.as_ref().and_then(server_image))
     }
+}
+
+fn first_port(service: Service) -> Option<u16> {
+    service.spec?.ports?.first()?.port.try_into().ok()
+}
+
+fn server_image(set: &StatefulSet) -> Option<String> {
+    let mut containers = pod_spec(set)?.containers.iter();
+    containers
+        .find(|container| container.name == SERVER_CONTAINER)?
+        .image
+        .clone()
 }

@@ -1,19 +1,25 @@
 //! Reads the two Secrets that are the operator's own.
 
 use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Secret;
 
 use super::Recollection;
-use super::reader::{ours, secret_data, text_of};
+use super::reader::{owned_or_conflict, parsed, secret_data};
 use crate::io::kube::Api;
 use crate::model::keyring::{KeyPair, Keyring};
 use crate::model::kind::Kind;
 use crate::model::reason::{Note, Reason};
 use crate::model::state::{FORMAT, Identity, StoredState};
 use crate::model::wire::{certificate_file, key_file};
-use crate::pki::{self, Entry, Input, Purpose};
+use crate::pki::{self, Entry, Input, Material, Purpose};
 use crate::plan::snapshot::Credentials;
 use crate::render::{EXPORTER_PASSWORD_KEY, PASSWORD_KEY, PASSWORDS_KEY, Renderer, STATE_KEY};
 use crate::spec::material::SecretData;
+
+const PASSWORD_BYTES: usize = 32;
+
+/// The format of a state that a later release wrote.
+struct LaterFormat(u64);
 
 pub struct Stored {
     pub state: StoredState,
@@ -28,12 +34,9 @@ pub async fn read(
     keyring: &mut Keyring,
 ) -> Result<Stored, Note> {
     let names = &renderer.spec.names;
-    let secret = ours(api, renderer, Kind::Secret, &names.serving_secret()).await?;
-    let version = secret
-        .as_ref()
-        .and_then(|secret| text_of(&secret["metadata"]["resourceVersion"]));
-    let files = secret.as_ref().map(secret_data).unwrap_or_default();
-    let mut state = open(&files, keyring).map_err(|format| {
+    let secret = own_secret(api, renderer, &names.serving_secret()).await?;
+    let version = secret.metadata.resource_version.clone();
+    let mut state = open(&secret_data(secret), keyring).map_err(|LaterFormat(format)| {
         let name = names.serving_secret();
         Reason::InvalidSpec.note(format!(
             "Secret {name} has format {format}, from a later release. Upgrade the operator again."
@@ -41,7 +44,7 @@ pub async fn read(
     })?;
     let is_whole = state.transport.is_some() && drop_missing_files(&mut state.clone(), keyring);
     if !is_whole && let Some(copy) = &recollection.state {
-        let files = secret_data(&serde_json::from_str(copy).unwrap_or_default());
+        let files = secret_data(serde_json::from_str(copy).unwrap_or_default());
         let recalled = open(&files, keyring).unwrap_or_default();
         // The copy supplies files, but a state that can be read may be newer than it.
         if state.transport.is_none() {
@@ -49,8 +52,7 @@ pub async fn read(
         }
     }
 
-    let own = ours(api, renderer, Kind::Secret, &names.operator_secret()).await?;
-    let own = own.as_ref().map(secret_data).unwrap_or_default();
+    let own = secret_data(own_secret(api, renderer, &names.operator_secret()).await?);
     let credentials = credentials(&own, &state, keyring)?;
     if keyring.exporter_password.is_empty() {
         let copy = text(&own, EXPORTER_PASSWORD_KEY).filter(|password| !password.is_empty());
@@ -63,18 +65,24 @@ pub async fn read(
     })
 }
 
+/// One that does not exist is empty, and has no version.
+async fn own_secret(api: &Api<'_>, renderer: Renderer<'_>, name: &str) -> Result<Secret, Note> {
+    let secret = owned_or_conflict(api, renderer, Kind::Secret, name).await?;
+    Ok(parsed(secret)?.unwrap_or_default())
+}
+
 fn text(data: &SecretData, key: &str) -> Option<String> {
     Some(String::from_utf8_lossy(data.get(key)?).into_owned())
 }
 
-/// A state that cannot be read whole counts as none. The error is an unknown format.
-fn open(files: &SecretData, keyring: &mut Keyring) -> Result<StoredState, u64> {
+/// A state that cannot be read whole counts as none.
+fn open(files: &SecretData, keyring: &mut Keyring) -> Result<StoredState, LaterFormat> {
     let json: serde_json::Value = files
         .get(STATE_KEY)
         .and_then(|json| serde_json::from_slice(json).ok())
         .unwrap_or_default();
     if let Some(format) = json["format"].as_u64().filter(|format| *format > FORMAT.into()) {
-        return Err(format);
+        return Err(LaterFormat(format));
     }
     // Every field has a default, and that of `users` would let anyone in.
     let has_logins = json["settings"]["users"].is_object() && json["settings"]["config"].is_object();
@@ -146,33 +154,14 @@ fn credentials(own: &SecretData, state: &StoredState, keyring: &mut Keyring) -> 
         .cloned();
     let password = stored_password.clone().or(copy).map_or_else(new_password, Ok)?;
 
-    let judge = |cert: &[u8], key: &[u8]| {
-        let entry = |bytes| Entry {
-            label: "the operator's certificate".into(),
-            bytes,
-        };
-        let material = pki::intake(
-            &Input {
-                cert: entry(cert),
-                key: entry(key),
-                cas: Vec::new(),
-                purpose: Purpose::Client,
-            },
-            now,
-        );
-        material.ok().filter(|material| material.leaf.is_self_signed())
-    };
     let stored_identity = own
         .get("tls.crt")
         .zip(own.get("tls.key"))
-        .and_then(|(cert, key)| judge(cert, key));
+        .and_then(|(cert, key)| operator_identity(cert, key, now));
     let stored = stored_password.is_some() && stored_identity.is_some();
-    let generate = || {
-        pki::operator_identity(now)
-            .ok()
-            .and_then(|(cert, key)| judge(cert.as_bytes(), key.as_bytes()))
-    };
-    let identity = stored_identity.or_else(generate).ok_or_else(no_randomness)?;
+    let identity = stored_identity
+        .or_else(|| new_operator_identity(now))
+        .ok_or_else(no_randomness)?;
 
     keyring.add_material(&identity);
     keyring.add_password(&password);
@@ -189,8 +178,29 @@ fn credentials(own: &SecretData, state: &StoredState, keyring: &mut Keyring) -> 
     Ok(credentials)
 }
 
+fn operator_identity(cert: &[u8], key: &[u8], now: Timestamp) -> Option<Material> {
+    let entry = |bytes| Entry {
+        label: "the operator's certificate".into(),
+        bytes,
+    };
+    let input = Input {
+        cert: entry(cert),
+        key: entry(key),
+        cas: Vec::new(),
+        purpose: Purpose::Client,
+    };
+    pki::intake(&input, now)
+        .ok()
+        .filter(|material| material.leaf.is_self_signed())
+}
+
+fn new_operator_identity(now: Timestamp) -> Option<Material> {
+    let (cert, key) = pki::operator_identity(now).ok()?;
+    operator_identity(cert.as_bytes(), key.as_bytes(), now)
+}
+
 fn new_password() -> Result<String, Note> {
-    let mut bytes = [0; 32];
+    let mut bytes = [0; PASSWORD_BYTES];
     aws_lc_rs::rand::fill(&mut bytes).map_err(|_| no_randomness())?;
     Ok(hex::encode(bytes))
 }

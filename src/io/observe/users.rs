@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::reader::{Reader, secret_data};
+use k8s_openapi::api::core::v1::Secret;
+
+use super::reader::{Reader, parsed, secret_data};
 use crate::model::digest::sha256;
 use crate::model::keyring::Keyring;
 use crate::model::kind::Kind;
@@ -56,19 +58,18 @@ impl Reader<'_> {
         for (secret, user) in wanted.iter().chain(unwanted) {
             let name = self.spec.names.user_certificate(user);
             let moved = !wanted.contains_key(secret) && wanted.values().any(|other| other == user);
-            let copy = self
-                .api
-                .get(Kind::Secret, secret)
-                .await?
-                .filter(|copy| self.renderer.owns(copy));
-            let copied = self.client_leaf(copy.as_ref().map(secret_data), state, keyring);
+            let copy = parsed(self.owned(Kind::Secret, secret).await?)?.map(secret_data);
+            let copy_exists = copy.is_some();
+            let copied = self.client_leaf(copy, state, keyring);
+            let certificate = self.certificate(&name).await?.filter(|_| !moved);
+            let issued = self.labelled::<Secret>(&name).await?.map(secret_data);
             clients.push(ClientCertificate {
                 user: user.clone(),
                 secret: secret.clone(),
                 wanted: wanted.contains_key(secret),
-                copy_exists: copy.is_some(),
-                certificate: self.certificate(&name).await?.filter(|_| !moved),
-                issued: self.client_leaf(self.issued_secret(&name).await?, state, keyring),
+                copy_exists,
+                certificate,
+                issued: self.client_leaf(issued, state, keyring),
                 copied,
             });
         }
