@@ -6,6 +6,7 @@ pub mod keyring;
 pub mod kind;
 pub mod names;
 pub mod node;
+pub(crate) mod owner;
 pub(crate) mod quantity;
 pub mod reason;
 pub mod state;
