@@ -28,3 +28,7 @@ pub mod from_topology {
         Description as Node, Migration, Peer, Peers, Replies, SLOT_COUNT, Slots, parse_node,
     };
 }
+
+pub mod from_render {
+    pub use crate::model::names::{EXPORTER_PASSWORD_KEY, PASSWORD_KEY, PASSWORDS_KEY, STATE_KEY};
+}

@@ -3,6 +3,7 @@
 pub mod act;
 pub mod dns;
 pub mod kube;
+mod mint;
 pub mod observe;
 pub mod retry;
 pub mod valkey;

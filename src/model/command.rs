@@ -10,6 +10,13 @@ impl Command {
         Command(Vec::new()).with_all(words)
     }
 
+    pub fn config_set(settings: impl IntoIterator<Item = (impl ToString, impl ToString)>) -> Command {
+        let start = Command::new(["CONFIG", "SET"]);
+        settings
+            .into_iter()
+            .fold(start, |command, (name, value)| command.with(name).with(value))
+    }
+
     pub fn with(self, word: impl ToString) -> Command {
         self.with_all([word])
     }

@@ -40,7 +40,14 @@ pub const EXPORTER_PORT: u16 = 9121;
 pub const SERVER_CONTAINER: &str = "server";
 pub const EXPORTER_CONTAINER: &str = "metrics-exporter";
 pub const SERVING_MOUNT: &str = "/etc/valkey";
+
 pub const CA_KEY: &str = "ca.crt";
+pub const STATE_KEY: &str = "state.json";
+/// A copy of the operator's present and former passwords, so that losing its own Secret locks nobody out.
+pub const PASSWORDS_KEY: &str = "operator-passwords.json";
+pub const EXPORTER_PASSWORD_KEY: &str = "exporter-password";
+pub const EXPORTER_USER_KEY: &str = "exporter-user";
+pub const PASSWORD_KEY: &str = "password";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Names {

@@ -3,6 +3,7 @@
 //! This is the core, which every topology shares. It sees shards with one primary each, through a [`Roster`].
 
 pub mod history;
+mod objects;
 mod rebuild;
 pub mod repairs;
 mod rollout;
@@ -14,17 +15,19 @@ mod tls;
 mod topology;
 mod workloads;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use jiff::Timestamp;
 
+pub use self::objects::{CertificatePlan, Objects, Uptake};
+pub use self::rollout::budget::Budget;
 pub(crate) use self::rollout::heir;
 use self::rollout::{broken, budget, dns, roll};
 pub use self::roster::{Group, Place, Roster, Standing};
 use self::settings::{access, trial};
 use self::snapshot::{Knowledge, Snapshot};
-pub use self::step::{Action, Effect, Step};
+pub use self::step::{Action, Effect, Setup, Step};
 pub use self::tls::stale_mount::failed_reloads;
 use self::tls::{issuer, reload, stale_mount, transport, trust};
 pub use self::topology::{Assessment, Topology};
@@ -46,10 +49,7 @@ pub struct Plan {
     pub news: Vec<Note>,
     /// One stage after another, and the actions of a stage all at once.
     pub stages: Vec<Vec<Action>>,
-    /// By user, the id of the leaf that its client Secret is to hold.
-    pub client_leaves: BTreeMap<String, String>,
-    /// The shards whose budget allows no eviction, since clients could not find a new primary.
-    pub without_heir: BTreeSet<u32>,
+    pub objects: Objects,
 
     pub phase: Phase,
     /// What is under way, or what that waits for. `None` when settled.
@@ -65,10 +65,9 @@ pub struct Plan {
 }
 
 pub fn plan(s: &Snapshot) -> Plan {
-    let hides_users = s.state.hides_users || s.spec.hides_users;
     let state = StoredState {
         format: FORMAT,
-        hides_users,
+        hides_users: s.state.hides_users || s.spec.hides_users,
         ..s.state.clone()
     };
     let mut plan = Plan {
@@ -76,36 +75,17 @@ pub fn plan(s: &Snapshot) -> Plan {
         stores_state: true,
         ..Plan::default()
     };
-    let assessment = s.assess();
-    let (topology, roster) = (&*assessment, assessment.roster());
+    let topology = &*s.assess();
     if s.knowledge() == Knowledge::Lost {
-        rebuild::plan(s, roster, &mut plan);
-        repair(s, topology, &mut plan);
-        return plan;
+        rebuild::plan(s, topology.roster(), &mut plan);
+        keep_available(s, topology, &mut plan);
+    } else {
+        update_in_place(s, topology.roster(), &mut plan);
+        keep_available(s, topology, &mut plan);
+        undo_harm(s, topology, &mut plan);
+        disrupt(s, topology, &mut plan);
     }
-
-    // What pods start with, and the same on running nodes. None of this disturbs a client.
-    let candidate = settings::adopt(s, &mut plan);
-    trust::plan(s, &mut plan);
-    transport::plan(s, &mut plan);
-    reload::plan(s, &mut plan);
-    issuer::plan(s, &mut plan);
-    let canary = candidate.and_then(|candidate| trial::start(s, roster, candidate, &mut plan));
-    settings::apply(s, roster, canary, &mut plan);
-
-    // Repairs, which nothing holds back.
-    repair(s, topology, &mut plan);
-    stale_mount::hand_over(s, topology, &mut plan);
-    trial::replace_locked_out(s, &mut plan);
-    broken::replace(s, roster, &mut plan);
-
-    // One disruption at a time, and only from a picture that no step above is about to change.
-    claims::plan(s, roster, &mut plan);
-    if !storage_class::replace_claims(s, &mut plan) {
-        workloads::plan(s, topology, &mut plan);
-    }
-    topology.reshape(&mut plan);
-    roll::plan(s, topology, &mut plan);
+    objects::plan(s, &mut plan);
     plan
 }
 
@@ -128,16 +108,45 @@ pub fn plan_without_storing(s: &Snapshot, refusal: Note) -> Plan {
         }
     }
     plan.phase = trust::phase(s, &plan.state);
-    repair(s, topology, &mut plan);
+    keep_available(s, topology, &mut plan);
+    objects::plan(s, &mut plan);
     plan
 }
 
+/// What pods start with, and the same on running nodes. None of this disturbs a client.
+fn update_in_place(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
+    let candidate = settings::adopt(s, plan);
+    trust::plan(s, plan);
+    transport::plan(s, plan);
+    reload::plan(s, plan);
+    issuer::plan(s, plan);
+    let canary = candidate.and_then(|candidate| trial::start(s, roster, candidate, plan));
+    settings::apply(s, roster, canary, plan);
+}
+
 /// Keeps every shard served. It needs no users, settings or files.
-fn repair(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
+fn keep_available(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
     dns::note_stale_answers(s, &mut plan.state);
     budget::plan(s, topology.roster(), plan);
     repairs::forget_loss(s, &mut plan.state);
     topology.repair(plan);
+}
+
+/// For nodes that a stale mount, a setting or a template has harmed. No pause or window holds this back.
+fn undo_harm(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
+    stale_mount::hand_over(s, topology, plan);
+    trial::replace_locked_out(s, plan);
+    broken::replace(s, topology.roster(), plan);
+}
+
+/// In order of rank. Each starts a disruption only while the plan is still quiet, so one pass has one kind.
+fn disrupt(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
+    claims::plan(s, topology.roster(), plan);
+    if !storage_class::replace_claims(s, plan) {
+        workloads::plan(s, topology, plan);
+    }
+    topology.reshape(plan);
+    roll::plan(s, topology, plan);
 }
 
 impl Plan {

@@ -3,7 +3,7 @@
 
 use super::settings::{access, trial};
 use super::tls::trust;
-use super::{Plan, Roster, Step, settings};
+use super::{Plan, Roster, Setup, Step, settings};
 use crate::model::reason::Reason;
 use crate::model::state::{Settings, StoredState};
 use crate::model::wire::Transport;
@@ -125,9 +125,11 @@ fn proven_settings(
     )?;
     plan.stage([Step::Try {
         pod: member.name.clone(),
-        settings: wanted,
-        revision,
-        serve_replicas: node.serves_replicas,
+        setup: Setup {
+            settings: wanted,
+            revision,
+            serve_replicas: node.serves_replicas,
+        },
     }]);
     Err("One node is trying the settings in the spec.".into())
 }

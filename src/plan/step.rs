@@ -57,9 +57,7 @@ pub enum Step {
     },
     Configure {
         pod: String,
-        settings: Settings,
-        revision: String,
-        serve_replicas: bool,
+        setup: Setup,
     },
     /// For a node that cannot have all of `Configure` yet.
     Revoke {
@@ -69,9 +67,7 @@ pub enum Step {
     /// As `Configure`, but undone unless a new connection then logs in.
     Try {
         pod: String,
-        settings: Settings,
-        revision: String,
-        serve_replicas: bool,
+        setup: Setup,
     },
 
     /// Commands of the topology's, in order. They stop at the first that fails.
@@ -105,6 +101,15 @@ pub enum Step {
         version: String,
     },
     EndIssuerCheck,
+}
+
+/// What a node is to have.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Setup {
+    pub settings: Settings,
+    /// What the node records once it has them.
+    pub revision: String,
+    pub serve_replicas: bool,
 }
 
 /// What the core must know of a topology's commands.

@@ -3,17 +3,15 @@
 use std::collections::BTreeMap;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Desired, Renderer, absent};
-use crate::api::Phase;
 use crate::api::cert_manager::{CertificateRequestSpec, CertificateSpec, SecretTemplate};
 use crate::model::keyring::KeyPair;
 use crate::model::kind::Kind;
 use crate::model::names::{CA_KEY, ISSUER_VERSION, ROLLOUT_LABEL, SERVED_REVISION_LABEL};
-use crate::model::reason::Reason;
-use crate::plan::Plan;
-use crate::plan::snapshot::{ClientCertificate, Snapshot};
+use crate::plan::CertificatePlan;
+use crate::plan::snapshot::ClientCertificate;
 use crate::spec::{Issuer, Spec};
 
 const LONGEST_COMMON_NAME: usize = 64;
@@ -70,92 +68,45 @@ fn usages(server: bool) -> Option<Vec<String>> {
     )
 }
 
-/// A Certificate says Ready once it is issued, so these tell `kubectl get certificates -L` the rest.
-fn progress_labels(served_revision: Option<i64>, rollout: &str) -> Value {
-    json!({"labels": {SERVED_REVISION_LABEL: served_revision.map(|revision| revision.to_string()), ROLLOUT_LABEL: rollout}})
-}
-
-/// The phase, or the hold that keeps it from ending.
-fn rollout_of(plan: &Plan) -> String {
-    match plan.progress.as_ref().map(|note| note.reason) {
-        Some(hold @ (Reason::Paused | Reason::OutsideWindow)) if plan.phase == Phase::ReplacingLeaves => {
-            hold.to_string()
-        }
-        _ => format!("{:?}", plan.phase),
-    }
-}
-
 impl Renderer<'_> {
-    pub(super) fn certificate(&self, s: &Snapshot, plan: &Plan) -> Desired {
-        let name = self.spec.names.certificate();
-        let Some(issuer) = self.spec.issuer() else {
-            return absent(Kind::Certificate, name);
+    pub(super) fn certificate(&self, name: &str, decision: &CertificatePlan, shards: u32) -> Option<Desired> {
+        let (spec, uptake) = match decision {
+            CertificatePlan::Removed => return Some(absent(Kind::Certificate, name.to_owned())),
+            CertificatePlan::ForNodes(uptake) => (self.for_nodes(self.spec.issuer()?, name, shards), uptake),
+            CertificatePlan::ForUser(user, uptake) => {
+                (self.for_user(self.spec.issuer()?, name, user), uptake)
+            }
         };
-        let (common_name, dns_names) = requested_names(self.spec, issuer, plan.state.shards);
+        let revision = uptake.revision.map(|revision| revision.to_string());
+        let labels = json!({SERVED_REVISION_LABEL: revision, ROLLOUT_LABEL: uptake.rollout});
+        let body = json!({"metadata": {"labels": labels}, "spec": spec});
+        Some(self.object(Kind::Certificate, name.to_owned(), body))
+    }
+
+    fn for_nodes(&self, issuer: &Issuer, name: &str, shards: u32) -> CertificateSpec {
+        let (common_name, dns_names) = requested_names(self.spec, issuer, shards);
         let mut spec = CertificateSpec {
             common_name,
             dns_names: Some(dns_names),
-            ..self.issued_by(issuer, &name)
+            ..self.issued_by(issuer, name)
         };
-        if self
+        let has_peer_certificate = self
             .spec
             .tls
             .as_ref()
-            .is_some_and(|tls| tls.peer_secret.is_some())
-        {
-            spec.usages
-                .iter_mut()
-                .for_each(|usages| usages.retain(|usage| usage != "client auth"));
+            .is_some_and(|tls| tls.peer_secret.is_some());
+        if has_peer_certificate && let Some(usages) = &mut spec.usages {
+            usages.retain(|usage| usage != "client auth");
         }
-        let served = s
-            .oldest_served(&plan.state)
-            .and_then(|leaf| plan.state.revisions.get(&leaf.fingerprint));
-        let metadata = progress_labels(served.copied(), &rollout_of(plan));
-        self.object(
-            Kind::Certificate,
-            name,
-            json!({"metadata": metadata, "spec": spec}),
-        )
+        spec
     }
 
-    pub(super) fn client_certificate(&self, client: &ClientCertificate, s: &Snapshot) -> Option<Desired> {
-        let name = self.spec.names.user_certificate(&client.user);
-        let Some(issuer) = self.spec.issuer().filter(|_| client.wanted) else {
-            // A user whose copy has only moved to another Secret keeps its Certificate.
-            let moved = s
-                .clients
-                .iter()
-                .any(|other| other.wanted && other.user == client.user);
-            return (!moved).then(|| absent(Kind::Certificate, name));
-        };
-        let spec = CertificateSpec {
-            common_name: Some(client.user.clone()),
+    fn for_user(&self, issuer: &Issuer, name: &str, user: &str) -> CertificateSpec {
+        CertificateSpec {
+            common_name: Some(user.to_owned()),
             usages: usages(false),
-            ..self.issued_by(issuer, &name)
-        };
-        let phase = match &client.copied {
-            None => Phase::Pending,
-            Some(copied)
-                if client
-                    .issued
-                    .as_ref()
-                    .is_some_and(|issued| issued.id != copied.id) =>
-            {
-                Phase::AddingTrust
-            }
-            Some(_) => Phase::Current,
-        };
-        let copied_revision = client
-            .certificate
-            .as_ref()
-            .filter(|_| phase == Phase::Current)
-            .and_then(|c| c.status.revision);
-        let metadata = progress_labels(copied_revision, &format!("{phase:?}"));
-        Some(self.object(
-            Kind::Certificate,
-            name,
-            json!({"metadata": metadata, "spec": spec}),
-        ))
+            ..self.issued_by(issuer, name)
+        }
     }
 
     fn issued_by(&self, issuer: &Issuer, name: &str) -> CertificateSpec {

@@ -1,6 +1,7 @@
 //! Builds the Kubernetes objects and Valkey configuration that a cluster should have.
 
 mod certificates;
+pub mod instructions;
 mod merge;
 mod pod;
 mod scheduling;
@@ -21,7 +22,6 @@ pub use certificates::requested_names;
 pub use merge::is_applied;
 pub use pod::pod_inputs;
 pub(crate) use pod::{VALKEY_USER, has_padded_exporter};
-pub use secrets::{EXPORTER_PASSWORD_KEY, PASSWORD_KEY, PASSWORDS_KEY, STATE_KEY};
 pub(crate) use template_metadata::same_templates;
 
 use crate::model::digest;
@@ -29,7 +29,9 @@ use crate::model::keyring::Keyring;
 use crate::model::kind::Kind;
 use crate::model::names::{self, CLUSTER_LABEL, MANAGED_BY_LABEL, OPERATOR, SHARD_LABEL};
 use crate::plan::Plan;
-use crate::plan::snapshot::{Knowledge, Shard, Snapshot};
+use crate::plan::snapshot::Snapshot;
+#[doc(hidden)]
+pub use crate::released::from_render::*;
 use crate::spec::Spec;
 
 /// An object as it should be. With no `body`, it should not exist.
@@ -49,17 +51,19 @@ pub struct Renderer<'a> {
 impl Renderer<'_> {
     /// Everything whose change needs no ordering.
     pub fn supporting_objects(&self, s: &Snapshot, plan: &Plan, keyring: &Keyring) -> Vec<Desired> {
-        let mut objects = vec![self.certificate(s, plan)];
-        let budget = |shard: &Shard| {
-            self.disruption_budget(shard, s.sees_drains, plan.without_heir.contains(&shard.index))
-        };
-        objects.extend(s.shards.iter().map(budget));
-        objects.extend(
-            s.members()
-                .filter_map(|member| self.pod_metadata(member, s.sees_drains)),
-        );
-        // What clients were told stays as it is until we know again what the nodes have.
-        if s.knowledge() != Knowledge::Lost {
+        let decided = &plan.objects;
+        let mut objects = Vec::new();
+        for (name, decision) in &decided.certificates {
+            objects.extend(self.certificate(name, decision, plan.state.shards));
+        }
+        for (shard, budget) in &decided.budgets {
+            objects.push(self.disruption_budget(*shard, *budget));
+        }
+        for member in s.members() {
+            let role = decided.roles.get(&member.name);
+            objects.extend(role.map(|role| self.pod_metadata(member, role, decided.are_pods_safe_to_evict)));
+        }
+        if decided.informs_clients {
             objects.extend(self.objects_for_clients(s, plan, keyring));
         }
         objects
@@ -83,10 +87,10 @@ impl Renderer<'_> {
         }
         for client in &s.clients {
             let pair = plan
+                .objects
                 .client_leaves
                 .get(&client.user)
                 .and_then(|id| keyring.leaves.get(id));
-            objects.extend(self.client_certificate(client, s));
             objects.extend(self.client_secret(client, pair, ca.as_deref()));
         }
         objects

@@ -3,12 +3,15 @@
 use serde_json::{Value, json};
 
 use super::merge::overlay;
-use super::secrets::EXPORTER_USER_KEY;
-use super::{Desired, EXPORTER_PASSWORD_KEY, Renderer, stamped, valkey_conf};
+use super::{Desired, Renderer, stamped, valkey_conf};
 use crate::api::Exporter;
 use crate::model::digest;
 use crate::model::kind::Kind;
-use crate::model::names::{self, EXPORTER_CONTAINER, InternalUser, SERVER_CONTAINER, SERVING_MOUNT};
+use crate::model::names::{
+    self, EXPORTER_CONTAINER, EXPORTER_PASSWORD_KEY, EXPORTER_USER_KEY, InternalUser, SERVER_CONTAINER,
+    SERVING_MOUNT,
+};
+use crate::model::node::Role;
 use crate::plan::snapshot::Member;
 use crate::spec::{Config, Spec};
 
@@ -176,28 +179,22 @@ impl Renderer<'_> {
     }
 
     /// What changes on a running pod: its role, and the user's labels and annotations.
-    pub(super) fn pod_metadata(&self, member: &Member, sees_drains: bool) -> Option<Desired> {
-        let node = member.node.as_ref().ok().filter(|_| !member.is_terminating())?;
+    pub(super) fn pod_metadata(&self, member: &Member, role: &Role, is_safe_to_evict: bool) -> Desired {
         let mut labels = self.spec.metadata.labels.clone();
         labels.retain(|key, _| key != names::MANAGED_BY_LABEL);
         labels.extend(
-            node.role
-                .name()
+            role.name()
                 .map(|role| (names::ROLE_LABEL.to_owned(), role.to_owned())),
         );
         let mut annotations = self.spec.metadata.annotations.clone();
-        if self.budget_guards_data(sees_drains) {
+        if is_safe_to_evict {
             annotations
                 .entry(SAFE_TO_EVICT.to_owned())
                 .or_insert("true".to_owned());
         }
         let metadata =
             json!({"name": member.name, "uid": member.uid(), "labels": labels, "annotations": annotations});
-        Some(stamped(
-            Kind::Pod,
-            member.name.clone(),
-            json!({"metadata": metadata}),
-        ))
+        stamped(Kind::Pod, member.name.clone(), json!({"metadata": metadata}))
     }
 }
 

@@ -4,17 +4,13 @@ use std::collections::BTreeMap;
 
 use super::{Desired, Renderer, valkey_conf};
 use crate::model::keyring::Keyring;
-use crate::model::names::{CA_KEY, HELD_USER, InternalUser, OPERATOR, SERVING_MOUNT};
+use crate::model::names::{
+    CA_KEY, EXPORTER_PASSWORD_KEY, EXPORTER_USER_KEY, HELD_USER, InternalUser, OPERATOR, PASSWORD_KEY,
+    PASSWORDS_KEY, SERVING_MOUNT, STATE_KEY,
+};
 use crate::model::node::MEMORY_PERCENT;
 use crate::model::state::{Identity, StoredState};
 use crate::model::wire::{Transport, certificate_file, key_file};
-
-pub const STATE_KEY: &str = "state.json";
-/// A copy of the operator's present and former passwords, so that losing its own Secret locks nobody out.
-pub const PASSWORDS_KEY: &str = "operator-passwords.json";
-pub const EXPORTER_PASSWORD_KEY: &str = "exporter-password";
-pub const EXPORTER_USER_KEY: &str = "exporter-user";
-pub const PASSWORD_KEY: &str = "password";
 
 impl Renderer<'_> {
     /// `None` if the keyring lacks a file that the state names.

@@ -4,11 +4,10 @@ use serde_json::{Value, json};
 
 use super::merge::overlay;
 use super::{Desired, Renderer, absent, pod_inputs};
-use crate::api::BudgetMode;
 use crate::model::digest::without_nulls;
 use crate::model::kind::Kind;
 use crate::model::names::{POD_INPUTS, SAME_TEMPLATES};
-use crate::plan::snapshot::Shard;
+use crate::plan::Budget;
 
 impl Renderer<'_> {
     /// The part of a StatefulSet that can change with no restart.
@@ -86,43 +85,19 @@ impl Renderer<'_> {
         }])
     }
 
-    fn has_budgets(&self) -> bool {
-        self.spec
-            .written
-            .pod_disruption_budget
-            .as_ref()
-            .and_then(|budget| budget.mode)
-            != Some(BudgetMode::Disabled)
-    }
-
-    /// Whether no eviction that the budget allows can take a shard's data.
-    pub(super) fn budget_guards_data(&self, sees_drains: bool) -> bool {
-        let guards_only_copy = if self.spec.is_persistent() {
-            self.spec.volumes_keep_data()
-        } else {
-            sees_drains
+    pub(super) fn disruption_budget(&self, shard: u32, budget: Budget) -> Desired {
+        let name = self.spec.names.shard(shard);
+        let (limit, pods) = match budget {
+            Budget::Absent => return absent(Kind::PodDisruptionBudget, name),
+            Budget::OneAtATime => ("maxUnavailable", 1),
+            Budget::KeepsOnePod => ("minAvailable", 1),
+            Budget::Closed => ("maxUnavailable", 0),
         };
-        self.has_budgets() && (self.spec.replicas > 0 || guards_only_copy)
-    }
-
-    pub(super) fn disruption_budget(&self, shard: &Shard, sees_drains: bool, lacks_heir: bool) -> Desired {
-        let name = self.spec.names.shard(shard.index);
-        if shard.size() == 0 || !self.has_budgets() {
-            return absent(Kind::PodDisruptionBudget, name);
-        }
-        let mut spec = json!({
-            "selector": {"matchLabels": self.selector(Some(shard.index))},
+        let spec = json!({
+            "selector": {"matchLabels": self.selector(Some(shard))},
             "unhealthyPodEvictionPolicy": "AlwaysAllow",
+            limit: pods,
         });
-        // A drain waits for an only copy, which we then move through a temporary replica.
-        let only_copy =
-            (self.spec.replicas == 0 || shard.size() == 1) && !self.spec.is_persistent() && sees_drains;
-        let (limit, pods) = match (lacks_heir, only_copy) {
-            (true, _) => ("maxUnavailable", 0),
-            (false, true) => ("minAvailable", 1),
-            (false, false) => ("maxUnavailable", 1),
-        };
-        spec[limit] = pods.into();
         self.object(Kind::PodDisruptionBudget, name, json!({"spec": spec}))
     }
 }

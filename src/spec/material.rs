@@ -11,6 +11,10 @@ use crate::spec::Issuer;
 
 pub type SecretData = BTreeMap<String, Vec<u8>>;
 
+pub(super) fn text_in(data: &SecretData, key: &str) -> Option<String> {
+    Some(String::from_utf8_lossy(data.get(key)?).into_owned())
+}
+
 /// The keys that the user named, if any.
 #[derive(Clone, Debug, Default)]
 pub struct KeyNames {

@@ -3,10 +3,12 @@
 //! A mistake in one part holds back only that part: certificates rotate even while `config` is wrong.
 
 mod config;
+pub mod credentials;
 mod ignored;
 pub mod material;
 mod metadata;
 mod rollout;
+pub mod stored;
 mod tls;
 mod users;
 

@@ -144,6 +144,7 @@ fn effect(spec: &Spec) -> String {
         shards: vec![shard],
         ..snapshot(spec.clone())
     };
+    plan.objects = valkey_tls_operator::plan::plan(&snapshot).objects;
     let renderer = Renderer { spec, uid: "u" };
     let objects = renderer.supporting_objects(&snapshot, &plan, &Keyring::default());
     let objects: Vec<_> = objects.into_iter().map(|object| object.body).collect();

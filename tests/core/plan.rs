@@ -3,6 +3,9 @@
 use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::model::state::StoredState;
 
+use valkey_tls_operator::model::node::Role;
+use valkey_tls_operator::plan::{Budget, CertificatePlan};
+
 use crate::scene::Scene;
 
 const NOTHING: [&str; 0] = [];
@@ -96,12 +99,53 @@ fn a_planned_switch_waits_for_what_the_topology_waits_for() {
     assert_eq!(scene.progress(), Some(Reason::Joining));
 }
 
+fn budgets(scene: &Scene) -> Vec<Budget> {
+    scene.plan().objects.budgets.into_values().collect()
+}
+
+#[test]
+fn a_drain_waits_for_an_only_copy_where_the_operator_can_see_it_coming() {
+    let mut scene = Scene::settled("{shards: 1}");
+    assert_eq!(budgets(&scene), [Budget::KeepsOnePod]);
+    assert!(scene.plan().objects.are_pods_safe_to_evict);
+
+    scene.s.sees_drains = false;
+    assert_eq!(budgets(&scene), [Budget::OneAtATime]);
+    assert!(!scene.plan().objects.are_pods_safe_to_evict);
+}
+
+#[test]
+fn only_a_pod_that_answers_and_stays_gets_a_role_label() {
+    let mut scene = Scene::settled("{shards: 1, replicas: 2}");
+    scene.member(0, 1).node = Err("no answer".into());
+    scene.pod(0, 2).deletion_deadline = Some(scene.s.now);
+    assert_eq!(
+        scene.plan().objects.roles,
+        [("valkey-c-0-0".into(), Role::Primary)].into()
+    );
+}
+
+#[test]
+fn a_certificate_goes_with_its_issuer_unless_its_secret_is_pinned() {
+    let certificates = |secret: &str| {
+        let scene = Scene::settled(&format!(
+            "{{shards: 1, tls: {{enabled: true, existingSecret: {secret}}}}}"
+        ));
+        Vec::from_iter(scene.plan().objects.certificates.into_values())
+    };
+    assert_eq!(certificates("other"), [CertificatePlan::Removed]);
+    assert_eq!(certificates("valkey-c-tls"), []);
+}
+
 #[test]
 fn the_budget_of_a_shard_with_no_heir_closes() {
     let mut scene = Scene::settled("{shards: 3, replicas: 1}");
     scene.standing(0, 1).is_cut_off = true;
     scene.leave_old_address_in_dns(2, 1);
-    assert_eq!(scene.plan().without_heir, [0, 2].into());
+    assert_eq!(
+        budgets(&scene),
+        [Budget::Closed, Budget::OneAtATime, Budget::Closed]
+    );
 }
 
 #[test]
@@ -140,6 +184,6 @@ fn a_lost_state_that_lacks_a_password_changes_no_node() {
         .insert("app".into(), Err(Reason::UserSecretMissing.note("")));
     assert_eq!(scene.steps(), NOTHING);
     let plan = scene.plan();
-    assert!(!plan.stores_state);
+    assert!(!plan.stores_state && !plan.objects.informs_clients);
     assert_eq!(plan.problems[0].reason, Reason::StateLost);
 }

@@ -8,7 +8,7 @@ use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::model::state::Settings;
 use valkey_tls_operator::plan::history::History;
 use valkey_tls_operator::plan::snapshot::{Dns, Knowledge, Member, Rejection, Snapshot};
-use valkey_tls_operator::plan::{Plan, Step, failed_reloads, plan, plan_without_storing};
+use valkey_tls_operator::plan::{Budget, Plan, Setup, Step, failed_reloads, plan, plan_without_storing};
 use valkey_tls_operator::status::{self, Before};
 
 use crate::certificates::index;
@@ -221,13 +221,18 @@ impl World {
             self.operator.writes += 1;
             self.check_published();
         }
-        if plan.without_heir != self.kubernetes.closed_budgets {
+        let budgets = plan.objects.budgets.iter();
+        let closed = budgets
+            .filter(|(_, budget)| **budget == Budget::Closed)
+            .map(|(shard, _)| *shard)
+            .collect();
+        if closed != self.kubernetes.closed_budgets {
             self.notify_operator();
             if self.dice.percent(self.weather.failed_steps) {
                 return;
             }
-            say!(self, "  the budgets of shards {:?} are closed", plan.without_heir);
-            self.kubernetes.closed_budgets.clone_from(&plan.without_heir);
+            say!(self, "  the budgets of shards {closed:?} are closed");
+            self.kubernetes.closed_budgets = closed;
             self.operator.writes += 1;
         }
         self.check_budgets(snapshot);
@@ -386,9 +391,12 @@ impl World {
             Step::SetWire { pod, wire } => self.set_wire(self.connected(pod)?, wire)?,
             Step::Configure {
                 pod,
-                settings,
-                revision,
-                serve_replicas,
+                setup:
+                    Setup {
+                        settings,
+                        revision,
+                        serve_replicas,
+                    },
             } => {
                 let at = self.connected(pod)?;
                 self.take_settings(at, settings, *serve_replicas)
@@ -401,9 +409,12 @@ impl World {
             }
             Step::Try {
                 pod,
-                settings,
-                revision,
-                serve_replicas,
+                setup:
+                    Setup {
+                        settings,
+                        revision,
+                        serve_replicas,
+                    },
             } => {
                 let at = self.connected(pod)?;
                 self.try_settings(snapshot, at, settings, *serve_replicas)?;
@@ -515,14 +526,25 @@ fn describe(step: &Step) -> String {
         }
         Step::Configure {
             pod,
-            settings,
-            serve_replicas,
-            ..
+            setup:
+                Setup {
+                    settings,
+                    serve_replicas,
+                    ..
+                },
         } => {
             format!(
                 "Configure {pod}: {:?} {:?}, serve_replicas={serve_replicas}",
                 settings.config, settings.users
             )
+        }
+        Step::Try { pod, setup } => {
+            let Setup {
+                settings,
+                revision,
+                serve_replicas,
+            } = setup;
+            format!("Try {{ pod: {pod}, settings: {settings:?}, revision: {revision}, serve_replicas: {serve_replicas} }}").replace('"', "")
         }
         step => Order::of(step)
             .map_or(format!("{step:?}"), |order| format!("{order:?}"))

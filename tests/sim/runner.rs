@@ -1,22 +1,19 @@
-//! Makes a schedule from a seed, and runs it.
+//! Sets a world up, and runs it until it has settled.
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use valkey_tls_operator::api::{
     Persistence, Rollout, Rotation, Strategy, Tls, ValkeyCluster, ValkeyClusterSpec,
 };
 
-use crate::certificates::LEAF_LIFE;
 use crate::checks::Rule;
 use crate::dice::Dice;
-use crate::faults::{Fault, Listening, Weather, listen, swap_source};
+use crate::faults::{Listening, listen, swap_source};
 use crate::logins::Entry;
-use crate::world::{DAY, Event, HOUR, MINUTE, Ms, SECOND, World, say};
+use crate::world::{HOUR, MINUTE, Ms, SECOND, World, say};
 
 /// Once faults stop, the cluster must be as asked within this time and this many passes.
 const SETTLES_WITHIN: Ms = HOUR;
 const MOST_PASSES: u32 = 3000;
-/// The percentage of schedules in which the user's mistakes stay for half an hour before they are mended.
-const LEFT_ALONE: u32 = 10;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
@@ -58,7 +55,7 @@ impl Default for Setup {
 }
 
 impl Setup {
-    fn random(dice: &mut Dice) -> Setup {
+    pub fn random(dice: &mut Dice) -> Setup {
         let [tls, mutual] = [false, true].map(|mutual| Listening::Tls { port: 6379, mutual });
         Setup {
             shards: dice.pick(&[1, 1, 1, 2, 2, 3, 3, 4]),
@@ -211,7 +208,7 @@ impl World {
     }
 
     /// With the user's mistakes still in the spec. Only a state that is lost may hold a revocation back.
-    fn await_revocations(&mut self) {
+    pub fn await_revocations(&mut self) {
         self.run(self.operator.down_until, false);
         for _ in 0..20 {
             if self.unrevoked().is_none() || self.kubernetes.damage.is_some() {
@@ -225,7 +222,7 @@ impl World {
     }
 
     /// Nobody mends anything, so the cluster may never settle. Status must then say so.
-    fn leave_alone(&mut self) {
+    pub fn leave_alone(&mut self) {
         self.end_bad_weather();
         let returns = self.kubernetes.pods.iter().map(|pod| pod.kubelet_stopped_until);
         let start = returns.chain([self.now, self.operator.down_until]).max().unwrap();
@@ -248,74 +245,5 @@ impl World {
             .cloned()
             .chain(state.map(|line| line.replace("valkey-c-", "")));
         lines.collect::<Vec<_>>().join("\n")
-    }
-}
-
-pub fn run(seed: u64, keep_transcript: bool) -> World {
-    let mut dice = Dice::new(seed);
-    let setup = Setup::random(&mut dice);
-    let mut world = setup.create(Dice::new(!seed), keep_transcript);
-    let weather = Weather::random(&mut dice);
-    say!(world, "{weather:?}");
-    // Most schedules spend their faults on a cluster that has formed.
-    if dice.percent(85) {
-        world.weather.clients_write = weather.clients_write;
-        world.run_for(MINUTE);
-    }
-    world.weather = weather;
-    if dice.percent(8) {
-        approach_expiry(&mut world, &mut dice);
-    }
-
-    let mut time = world.now;
-    let accidents = dice.pick(&[0, 40, 60, 80]);
-    // Faults that all hit one shard are the likeliest to find a way to its last copy.
-    let shards = dice.pick(&[1, setup.shards, setup.shards]);
-    let most = dice.pick(&[3, 6, 6, 12]);
-    for nth in 0..dice.between(1, most) {
-        let is_accident = dice.percent(if nth == 0 { accidents / 2 } else { accidents });
-        let fault = match is_accident {
-            true => Fault::random_accident(&mut dice, shards, setup.replicas.max(1)),
-            false => Fault::random_change(&mut dice),
-        };
-        if nth > 0 && dice.percent(40) {
-            world.operator.ambushes.push((dice.between(0, 15) as u32, fault));
-            continue;
-        }
-        world.at(time, Event::Fault(fault));
-        let longest_gap = dice.pick(&[SECOND, 5 * SECOND, 5 * SECOND, 20 * SECOND, MINUTE, 6 * MINUTE]);
-        time += dice.between(0, longest_gap);
-    }
-    world.run_for(time - world.now);
-    world.operator.ambushes.clear();
-    world.run_for(3 * SECOND);
-    world.await_revocations();
-    if dice.percent(LEFT_ALONE) {
-        world.leave_alone();
-    }
-    world.calm_down();
-    world.settle();
-    world
-}
-
-/// Goes to the end of the first leaf's life, with something in the way of its renewal.
-fn approach_expiry(world: &mut World, dice: &mut Dice) {
-    world.run_for(10 * MINUTE);
-    let left = dice.pick(&[DAY + 10 * SECOND, DAY / 2 + MINUTE, 20 * SECOND, -HOUR]);
-    let wait = LEAF_LIFE - left - world.now;
-    world.strike(dice.pick(&[
-        Fault::Pause(true),
-        Fault::Windows(true),
-        Fault::KillOperator(wait),
-    ]));
-    if dice.percent(50) {
-        world.at(
-            LEAF_LIFE / 2,
-            Event::Fault(Fault::ChangeCa(crate::certificates::CaChange::NewKey)),
-        );
-    }
-    world.run_for(wait);
-    if dice.percent(30) {
-        world.strike(Fault::StopKubelet((0, dice.between(0, 1) as u32), 15 * MINUTE));
     }
 }

@@ -5,46 +5,28 @@ use std::collections::BTreeMap;
 use super::nodes::Target;
 use super::{Actor, Failure};
 use crate::io::valkey::{CONNECT_TIMEOUT, CommandError};
-use crate::model::keyring::Keyring;
-use crate::model::names::{self, HELD_USER, InternalUser, Naming, RECORD_USER};
 use crate::model::reason::Reason;
-use crate::model::state::{DISABLED, REQUIREPASS, Settings};
-use crate::plan::snapshot::{Rejection, naming};
-use crate::render::valkey_conf::{self, AclUser, Sender};
-
-/// With these the start script keeps a held primary from taking writes. The values are Valkey's defaults.
-const HOLDING_SETTINGS: [(&str, &str); 2] = [("min-replicas-to-write", "0"), ("min-replicas-max-lag", "10")];
-
-/// What a node is to have.
-#[derive(Clone, Copy)]
-pub struct Setup<'a> {
-    pub settings: &'a Settings,
-    pub revision: &'a str,
-    pub serve_replicas: bool,
-}
+use crate::model::state::REQUIREPASS;
+use crate::plan::Setup;
+use crate::plan::snapshot::Rejection;
+use crate::render::instructions::Instruction;
 
 impl Actor<'_> {
-    /// The record is cleared first and completed last, so a node that is left half done gets it all again.
-    pub(super) async fn configure(&self, pod: &str, setup: Setup<'_>) -> Result<(), Failure> {
+    pub(super) async fn configure(&self, pod: &str, setup: &Setup) -> Result<(), Failure> {
         let target = self.node(pod)?;
-        self.set_all(&target, setup).await?;
-        self.finish(&target, setup).await
+        target.follow(target.instructor.give(setup)).await?;
+        target.follow(target.instructor.confirm(setup)).await
     }
 
     /// The open connection outlives a setting that refuses new ones, and is the only way to undo it.
-    pub(super) async fn try_out(&self, pod: &str, setup: Setup<'_>) -> Result<(), Failure> {
+    pub(super) async fn try_out(&self, pod: &str, setup: &Setup) -> Result<(), Failure> {
         let target = self.node(pod)?;
-        let address = target.member.pod.as_ref().and_then(|pod| pod.ip);
-        let address = address.ok_or_else(|| Failure::NotYet(format!("{pod} has no address")))?;
-        let config = &setup.settings.config;
-        let mut before = BTreeMap::new();
-        if !config.is_empty() {
-            let names: Vec<&str> = config.keys().map(String::as_str).collect();
-            let present = target.connection.get_config(&names).await;
-            before = present.map_err(|error| target.not_yet(error))?;
-            before.retain(|name, value| name != REQUIREPASS && config.get(name) != Some(value));
-        }
-        self.set_all(&target, setup).await?;
+        let address = target
+            .member
+            .ip()
+            .ok_or_else(|| Failure::NotYet(format!("{pod} has no address")))?;
+        let before = target.values_replaced_by(&setup.settings.config).await?;
+        target.follow(target.instructor.give(setup)).await?;
         if !before.is_empty()
             && let Err(why) = self.seen.dialer.dial(address, CONNECT_TIMEOUT).await
         {
@@ -58,241 +40,79 @@ impl Actor<'_> {
                 .set_config(before)
                 .await
                 .map_err(|error| target.not_yet(error))?;
-            return Err(self.rejection(&target, setup.settings.config_id(), message, true));
+            let rejection = target.rejection(setup.settings.config_id(), message);
+            return Err(Failure::Rejected(Rejection {
+                locked_out: true,
+                ..rejection
+            }));
         }
-        self.finish(&target, setup).await
+        target.follow(target.instructor.confirm(setup)).await
     }
-
-    /// Former names go last, since deleting ours closes this connection. The next pass then completes the record.
-    async fn finish(&self, target: &Target<'_>, setup: Setup<'_>) -> Result<(), Failure> {
-        let naming = naming(&self.plan.state, target.node);
-        for user in former_names(target, naming, &self.seen.keyring) {
-            target.delete_user(user).await?;
-        }
-        target.complete_record(setup).await
-    }
-
-    fn primary_user(&self, shard: u32) -> String {
-        let user = InternalUser::Replication;
-        if self.seen.snapshot.replicates_by_secret_name(&self.plan.state) {
-            format!(
-                "{}{shard}",
-                user.secret_name(&self.seen.keyring.replication_password())
-            )
-        } else {
-            names::replication_user(shard)
-        }
-    }
-
-    /// Revocations come first, so that no refusal holds them back.
-    async fn set_all(&self, target: &Target<'_>, setup: Setup<'_>) -> Result<(), Failure> {
-        let Setup {
-            settings,
-            serve_replicas,
-            ..
-        } = setup;
-        let keyring = &self.seen.keyring;
-        target
-            .record(
-                ["resetpass".into()]
-                    .into_iter()
-                    .chain(valkey_conf::recorded_users(settings)),
-            )
-            .await?;
-        target.delete_users_not_in(settings).await?;
-        for user in users_of(target, setup, naming(&self.plan.state, target.node), keyring) {
-            let (name, rules) = &user;
-            if name == "default" && rules.iter().any(|rule| rule == "nopass") {
-                target.close_connections_without_login().await?;
-            }
-            // What follows the padding in one of our names is secret.
-            let shown = if name.starts_with('_') {
-                name.split('.').next().unwrap_or_default()
-            } else {
-                name
-            };
-            let what = format!("user {shown:?} in spec.users");
-            let result = target.set_user(&user).await;
-            result.map_err(|error| self.refusal(target, Settings::user_id(name, rules), &what, error))?;
-        }
-        let mut config = valkey_conf::live_settings(settings, keyring);
-        config.insert("primaryuser".into(), self.primary_user(target.member.shard));
-        let held = target.node.held_with_data_of;
-        if held.is_some() && serve_replicas {
-            let defaults = HOLDING_SETTINGS.map(|(name, value)| (name, value.to_owned()));
-            target
-                .connection
-                .set_config(defaults)
-                .await
-                .map_err(|error| target.not_yet(error))?;
-        } else if held.is_some() {
-            config.retain(|name, _| !name.starts_with("min-replicas-") && !name.starts_with("min-slaves-"));
-        }
-        let result = target.connection.set_config(config).await;
-        result.map_err(|error| self.refusal(target, settings.config_id(), "spec.config", error))?;
-        match held.filter(|_| serve_replicas) {
-            Some(time) => {
-                target
-                    .delete_user(&format!("{HELD_USER}{}", time.as_second()))
-                    .await
-            }
-            None => Ok(()),
-        }
-    }
-
-    fn refusal(&self, target: &Target, subject: String, what: &str, error: CommandError) -> Failure {
-        match error {
-            CommandError::Refused(why) if !why.starts_with("BUSY") && !why.starts_with("LOADING") => {
-                let message = format!("Valkey refuses {what}: {why}. Nodes keep what they had.");
-                self.rejection(target, subject, message, false)
-            }
-            error => target.not_yet(error),
-        }
-    }
-
-    fn rejection(&self, target: &Target, subject: String, message: String, locked_out: bool) -> Failure {
-        Failure::Rejected(Rejection {
-            subject,
-            locked_out,
-            pod_uid: target.member.uid().to_owned(),
-            note: Reason::SettingRejected.note(message),
-            at: self.seen.snapshot.now,
-        })
-    }
-}
-
-fn users_of(target: &Target, setup: Setup, naming: Naming, keyring: &Keyring) -> Vec<AclUser> {
-    let mut users = [
-        valkey_conf::own_users(naming, keyring),
-        valkey_conf::users_of_spec(setup.settings),
-    ]
-    .concat();
-    if setup.serve_replicas {
-        users.extend(valkey_conf::senders(
-            Sender::Replica,
-            target.member.shard,
-            naming,
-            keyring,
-        ));
-    }
-    users.sort_by_key(|(_, rules)| *rules != DISABLED);
-    users
-}
-
-/// The names of internal users that the node is no longer to have, the operator's own last.
-fn former_names<'a>(target: &Target<'a>, naming: Naming, keyring: &Keyring) -> Vec<&'a String> {
-    let (shard, present) = (target.member.shard, &target.node.internal_users);
-    let wanted = [
-        valkey_conf::own_users(naming, keyring),
-        valkey_conf::senders(Sender::Replica, shard, naming, keyring),
-    ]
-    .concat();
-    let is_set_by_us = |user: &str| {
-        InternalUser::Operator.is(user)
-            || InternalUser::Exporter.is(user)
-            || names::shard_of_replication_user(user) == Some(shard)
-    };
-    let mut former: Vec<_> = present
-        .iter()
-        .filter(|user| is_set_by_us(user) && !wanted.iter().any(|(name, _)| name == *user))
-        .collect();
-    if naming == Naming::Secret {
-        // A server that an earlier release started has no other name for its probes.
-        let has_other_probe = present.iter().filter(|user| InternalUser::Probe.is(user)).count() > 1;
-        let is_spare = |user: &&String| {
-            (**user == InternalUser::Probe.name() && has_other_probe)
-                || (**user == InternalUser::Resume.name() && target.node.appends)
-        };
-        former.extend(present.iter().filter(is_spare));
-    }
-    former.sort_by_key(|user| InternalUser::Operator.is(user));
-    former
 }
 
 impl Target<'_> {
-    /// With its record cleared, the node gets everything again once it can.
     pub(super) async fn revoke(&self, users: &[String]) -> Result<(), Failure> {
-        self.record(["resetpass".to_owned()].into_iter()).await?;
-        for name in users {
-            let disabled = (name.clone(), DISABLED.map(String::from).into());
-            self.set_user(&disabled)
-                .await
-                .map_err(|error| self.not_yet(error))?;
-        }
-        Ok(())
+        self.follow(self.instructor.revoke(users)).await
     }
 
-    /// The start script's user goes too, so that the script cannot put back what it read at the start.
-    async fn delete_users_not_in(&self, settings: &Settings) -> Result<(), Failure> {
-        let is_for_replicas = |user: &str| names::shard_of_replication_user(user) == Some(self.member.shard);
-        let mut unwanted = self.node.record.users.clone();
-        unwanted
-            .retain(|user| user != "default" && !is_for_replicas(user) && !settings.users.contains_key(user));
-        unwanted.extend(
-            self.node
-                .internal_users
-                .iter()
-                .filter(|user| InternalUser::Starter.is(user))
-                .cloned(),
-        );
-        for user in &unwanted {
-            self.delete_user(user).await?;
-        }
-        Ok(())
-    }
-
-    /// For before `default` loses its password. A connection from before certificates were required stays
-    /// open, and would then be logged in.
-    async fn close_connections_without_login(&self) -> Result<(), Failure> {
-        let close = async {
-            if self.node.wire.transport.needs_certificate() && !self.connection.default_is_open().await? {
-                self.connection.run(["CLIENT", "KILL", "USER", "default"]).await?;
+    pub(super) async fn follow(&self, instructions: Vec<Instruction>) -> Result<(), Failure> {
+        for instruction in instructions {
+            match instruction {
+                Instruction::Send(command) => self.send(&command).await?,
+                Instruction::Offer {
+                    command,
+                    subject,
+                    what,
+                } => {
+                    let answer = self.connection.send(&command).await;
+                    answer.map_err(|error| self.refusal(subject, &what, error))?;
+                }
+                Instruction::WhileDefaultIsLocked(command) => {
+                    let is_open = self.connection.default_is_open().await;
+                    if !is_open.map_err(|error| self.not_yet(error))? {
+                        self.send(&command).await?;
+                    }
+                }
             }
-            Ok(())
-        };
-        close.await.map_err(|error| self.not_yet(error))
+        }
+        Ok(())
     }
 
-    async fn delete_user(&self, name: &str) -> Result<(), Failure> {
-        self.connection
-            .run(["ACL", "DELUSER", name])
-            .await
-            .map(drop)
-            .map_err(|error| self.not_yet(error))
-    }
-
-    pub(super) async fn set_user(&self, (name, rules): &AclUser) -> Result<(), CommandError> {
-        let words: Vec<&str> = ["ACL", "SETUSER", name, "reset"]
-            .into_iter()
-            .chain(rules.iter().map(String::as_str))
-            .collect();
-        self.connection.run(words).await.map(drop)
-    }
-
-    async fn complete_record(
+    /// The node's present values of the settings that `config` changes.
+    async fn values_replaced_by(
         &self,
-        Setup {
-            settings, revision, ..
-        }: Setup<'_>,
-    ) -> Result<(), Failure> {
-        self.record(
-            ["resetchannels".into()]
-                .into_iter()
-                .chain(valkey_conf::record_rules(settings, revision)),
-        )
-        .await
+        config: &BTreeMap<String, String>,
+    ) -> Result<BTreeMap<String, String>, Failure> {
+        if config.is_empty() {
+            return Ok(BTreeMap::new());
+        }
+        let names: Vec<&str> = config.keys().map(String::as_str).collect();
+        let mut present = self
+            .connection
+            .get_config(&names)
+            .await
+            .map_err(|error| self.not_yet(error))?;
+        present.retain(|name, value| name != REQUIREPASS && config.get(name) != Some(value));
+        Ok(present)
     }
 
-    pub(super) async fn record(&self, rules: impl Iterator<Item = String>) -> Result<(), Failure> {
-        let words: Vec<String> = ["ACL", "SETUSER", RECORD_USER]
-            .map(String::from)
-            .into_iter()
-            .chain(rules)
-            .collect();
-        self.connection
-            .run(words)
-            .await
-            .map(drop)
-            .map_err(|error| self.not_yet(error))
+    fn refusal(&self, subject: String, what: &str, error: CommandError) -> Failure {
+        match error {
+            CommandError::Refused(why) if !why.starts_with("BUSY") && !why.starts_with("LOADING") => {
+                let message = format!("Valkey refuses {what}: {why}. Nodes keep what they had.");
+                Failure::Rejected(self.rejection(subject, message))
+            }
+            error => self.not_yet(error),
+        }
+    }
+
+    fn rejection(&self, subject: String, message: String) -> Rejection {
+        Rejection {
+            subject,
+            locked_out: false,
+            pod_uid: self.member.uid().to_owned(),
+            note: Reason::SettingRejected.note(message),
+            at: self.observed_at,
+        }
     }
 }

@@ -9,7 +9,6 @@ use futures::future::join_all;
 use tracing::debug;
 
 pub use self::cert_manager::renewal_patch;
-use self::configure::Setup;
 use crate::io::kube::{Api, ApiError};
 use crate::io::observe::{Observation, Recollection};
 use crate::model::kind::Kind;
@@ -20,6 +19,8 @@ use crate::plan::{Action, Plan, Step, failed_reloads};
 use crate::render::Renderer;
 use crate::status::Outcome;
 
+/// The HTTP code of an eviction that the disruption budget does not allow yet.
+const BUDGET_FORBIDS: u16 = 429;
 const REMEMBERED_REJECTIONS: usize = 256;
 
 /// Why a write or a command did not go through.
@@ -34,8 +35,7 @@ pub enum Failure {
 
 impl From<ApiError> for Failure {
     fn from(error: ApiError) -> Failure {
-        // 429 is an eviction that the disruption budget does not allow yet.
-        if error.is_race() || error.code == 429 {
+        if error.is_race() || error.code == BUDGET_FORBIDS {
             Failure::NotYet(error.to_string())
         } else {
             Failure::Fault(error.note())
@@ -180,39 +180,9 @@ impl<'a> Actor<'a> {
             Step::ForceDelete { pod, uid } => Ok(self.api.delete(Kind::Pod, pod, uid, Some(0)).await?),
 
             Step::SetWire { pod, wire } => self.node(pod)?.set_wire(wire).await,
-            Step::Configure {
-                pod,
-                settings,
-                revision,
-                serve_replicas,
-            } => {
-                self.configure(
-                    pod,
-                    Setup {
-                        settings,
-                        revision,
-                        serve_replicas: *serve_replicas,
-                    },
-                )
-                .await
-            }
+            Step::Configure { pod, setup } => self.configure(pod, setup).await,
             Step::Revoke { pod, users } => self.node(pod)?.revoke(users).await,
-            Step::Try {
-                pod,
-                settings,
-                revision,
-                serve_replicas,
-            } => {
-                self.try_out(
-                    pod,
-                    Setup {
-                        settings,
-                        revision,
-                        serve_replicas: *serve_replicas,
-                    },
-                )
-                .await
-            }
+            Step::Try { pod, setup } => self.try_out(pod, setup).await,
             Step::Send { pod, commands, .. } => self.node(pod)?.send_all(commands).await,
             Step::MoveKeys { from, to, command } => self.move_keys(from, to, command).await,
             Step::Promote { pod, command } => self.node(pod)?.promote(command).await,
@@ -231,8 +201,8 @@ impl<'a> Actor<'a> {
 /// For the log. Settings may hold a password.
 fn summary(step: &Step) -> String {
     match step {
-        Step::Configure { pod, revision, .. } => format!("Configure {pod} with {revision:.16}"),
-        Step::Try { pod, revision, .. } => format!("Try {revision:.16} on {pod}"),
+        Step::Configure { pod, setup } => format!("Configure {pod} with {:.16}", setup.revision),
+        Step::Try { pod, setup } => format!("Try {:.16} on {pod}", setup.revision),
         step => format!("{step:?}"),
     }
 }

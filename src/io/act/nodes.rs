@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use jiff::Timestamp;
 use tokio::time::{Instant, sleep};
 
 use super::{Actor, Failure};
@@ -11,8 +12,8 @@ use crate::model::names::SCRATCH_PORT;
 use crate::model::node::Node;
 use crate::model::reason::Reason;
 use crate::model::wire::Wire;
-use crate::plan::snapshot::{Member, naming};
-use crate::render::valkey_conf::{self, Sender};
+use crate::plan::snapshot::Member;
+use crate::render::instructions::Instructor;
 
 /// kubelet refreshes a mount within about a second of being prompted.
 const MOUNT_WAIT: Duration = Duration::from_millis(1500);
@@ -26,46 +27,34 @@ pub struct Target<'a> {
     pub(super) member: &'a Member,
     pub(super) node: &'a Node,
     pub(super) connection: &'a Connection,
+    pub(super) instructor: Instructor<'a>,
+    pub(super) observed_at: Timestamp,
 }
 
 impl Actor<'_> {
     pub(super) fn node<'a>(&'a self, pod: &'a str) -> Result<Target<'a>, Failure> {
-        let target = || {
-            let (member, connection) = self
-                .seen
-                .snapshot
-                .member(pod)
-                .zip(self.seen.connections.get(pod))?;
-            Some(Target {
-                pod,
-                member,
-                node: member.node.as_ref().ok()?,
-                connection,
-            })
-        };
-        target().ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))
+        self.target(pod)
+            .ok_or_else(|| Failure::NotYet(format!("{pod} did not answer")))
+    }
+
+    fn target<'a>(&'a self, pod: &'a str) -> Option<Target<'a>> {
+        let s = &self.seen.snapshot;
+        let (member, node) = s.member(pod)?.answered()?;
+        Some(Target {
+            pod,
+            member,
+            node,
+            connection: self.seen.connections.get(pod)?,
+            instructor: Instructor::of(pod, s, &self.plan.state, &self.seen.keyring)?,
+            observed_at: s.now,
+        })
     }
 
     pub(super) async fn move_keys(&self, from: &str, to: &str, command: &Command) -> Result<(), Failure> {
         let (donor, receiver) = (self.node(from)?, self.node(to)?);
-        let (shard, keyring) = (donor.member.shard, &self.seen.keyring);
-        let sender = if shard == receiver.member.shard {
-            Sender::SameShard
-        } else {
-            Sender::OtherShard
-        };
-        for user in valkey_conf::senders(sender, shard, naming(&self.plan.state, receiver.node), keyring) {
-            if let Sender::OtherShard = sender {
-                // Recorded, so that it goes with the next change of users or of our password.
-                receiver
-                    .record([valkey_conf::recorded_user(&user.0)].into_iter())
-                    .await?;
-            }
-            receiver
-                .set_user(&user)
-                .await
-                .map_err(|error| receiver.not_yet(error))?;
-        }
+        receiver
+            .follow(receiver.instructor.admit_keys_from(donor.member.shard))
+            .await?;
         receiver.copy_libraries_from(&donor).await?;
         donor.start_move(command).await
     }
@@ -84,7 +73,7 @@ impl Target<'_> {
         Ok(())
     }
 
-    async fn send(&self, command: &Command) -> Result<(), Failure> {
+    pub(super) async fn send(&self, command: &Command) -> Result<(), Failure> {
         self.connection
             .send(command)
             .await

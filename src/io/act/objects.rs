@@ -73,7 +73,7 @@ impl Actor<'_> {
             }
             self.api.apply(kind, &name, &body).await?;
         }
-        recollection.state = Some(rendered.into());
+        recollection.serving_secret = Some(rendered.into());
         Ok(())
     }
 
@@ -81,7 +81,7 @@ impl Actor<'_> {
     pub(super) async fn ensure(&self, desired: &Desired) -> Result<bool, Failure> {
         let Desired { kind, name, body } = desired;
         let Some(body) = body else {
-            return self.remove(*kind, name).await;
+            return self.delete(*kind, name).await.map(|()| false);
         };
         if *kind == Kind::Pod {
             return self.ensure_pod_metadata(name, body).await.map(|()| false);
@@ -133,20 +133,6 @@ impl Actor<'_> {
             }
             _ => Ok(()),
         }
-    }
-
-    async fn remove(&self, kind: Kind, name: &str) -> Result<bool, Failure> {
-        // A user may pin the issued Secret by naming it as existingSecret, and it goes with its Certificate.
-        let pinned = self
-            .renderer
-            .spec
-            .tls
-            .as_ref()
-            .is_some_and(|tls| tls.written.existing_secret.as_deref() == Some(name));
-        if !(pinned && kind == Kind::Certificate) {
-            self.delete(kind, name).await?;
-        }
-        Ok(false)
     }
 
     pub(super) async fn delete(&self, kind: Kind, name: &str) -> Result<(), Failure> {

@@ -29,6 +29,7 @@ use crate::model::reason::Note;
 use crate::plan::history::History;
 use crate::plan::snapshot::{Rejection, Remains, Snapshot};
 use crate::render::{self, Renderer};
+use crate::spec::stored::without_missing_files;
 use crate::spec::{Defaults, Spec};
 use crate::topology::cluster::Cluster;
 
@@ -51,7 +52,7 @@ pub struct Recollection {
     pub history: History,
     pub hindrances: hindrances::Hindrances,
     /// The serving Secret as last rendered, from which a deleted one is restored.
-    pub state: Option<Arc<str>>,
+    pub serving_secret: Option<Arc<str>>,
 }
 
 pub async fn observe(
@@ -74,7 +75,7 @@ pub async fn observe(
         &mut keyring,
     )
     .await?;
-    let mut state = stored.state;
+    let state = stored.state;
     let mut spec = Spec::check(cluster, state.tls.as_ref(), defaults);
     spec.hides_users |= state.hides_users;
     let reader = Reader {
@@ -89,7 +90,7 @@ pub async fn observe(
 
     let offer = reader.offer(&mut keyring).await;
     let published = reader.published_roots(&mut keyring).await;
-    state::drop_missing_files(&mut state, &keyring);
+    let state = without_missing_files(state, &keyring);
     let from_cert_manager = async {
         Ok::<_, Note>((
             reader.issuance(defaults).await?,

@@ -55,17 +55,11 @@ impl Connection {
         Ok(command.query_async(&mut self.inner.clone()).await?)
     }
 
-    pub async fn set_config<N: AsRef<str>>(
+    pub async fn set_config(
         &self,
-        settings: impl IntoIterator<Item = (N, String)>,
+        settings: impl IntoIterator<Item = (impl ToString, String)>,
     ) -> Result<(), CommandError> {
-        let pairs: Vec<String> = settings
-            .into_iter()
-            .flat_map(|(name, value)| [name.as_ref().to_owned(), value])
-            .collect();
-        self.run(["CONFIG".to_owned(), "SET".to_owned()].into_iter().chain(pairs))
-            .await
-            .map(drop)
+        self.send(&Command::config_set(settings)).await.map(drop)
     }
 
     pub async fn get_config(&self, names: &[&str]) -> Result<BTreeMap<String, String>, CommandError> {

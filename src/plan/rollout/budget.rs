@@ -1,18 +1,50 @@
-//! Closes a shard's disruption budget while no replica could take over, or clients could not find it by its
-//! name. It closes as soon as a replica goes, since a drain would be through before we saw the next one turn Ready.
+//! Which evictions a shard's disruption budget allows.
 
 use super::dns::Directory;
+use crate::api::BudgetMode;
 use crate::plan::snapshot::{Member, Shard, Snapshot};
 use crate::plan::{Plan, Roster};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Budget {
+    /// The shard has no pod, or the spec wants no budgets.
+    Absent,
+    OneAtATime,
+    /// A drain waits for an only copy, which then moves through a temporary replica.
+    KeepsOnePod,
+    /// No replica could take over, or clients could not find it by its name. This holds as soon as a replica
+    /// goes, since a drain would be through before the operator saw the next one turn Ready.
+    Closed,
+}
+
 pub fn plan(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
-    for shard in s.shards.iter().filter(|shard| shard.size() > 1) {
-        if !has_heir(shard, roster, Directory::of(s, &plan.state)) {
-            plan.without_heir.insert(shard.index);
-            // No watch event marks the end of a cached answer.
-            plan.poll |= shard.staying().all(Member::is_ready);
-        }
+    for shard in &s.shards {
+        let lacks_heir = shard.size() > 1 && !has_heir(shard, roster, Directory::of(s, &plan.state));
+        // No watch event marks the end of a cached answer.
+        plan.poll |= lacks_heir && shard.staying().all(Member::is_ready);
+        plan.objects
+            .budgets
+            .insert(shard.index, budget(s, shard, lacks_heir));
     }
+    plan.objects.are_pods_safe_to_evict = budgets_guard_data(s);
+}
+
+fn budget(s: &Snapshot, shard: &Shard, lacks_heir: bool) -> Budget {
+    let has_only_copy = (s.spec.replicas == 0 || shard.size() == 1) && !s.spec.is_persistent();
+    if shard.size() == 0 || !wants_budgets(s) {
+        Budget::Absent
+    } else if lacks_heir {
+        Budget::Closed
+    } else if has_only_copy && s.sees_drains {
+        Budget::KeepsOnePod
+    } else {
+        Budget::OneAtATime
+    }
+}
+
+fn wants_budgets(s: &Snapshot) -> bool {
+    let written = s.spec.written.pod_disruption_budget.as_ref();
+    written.and_then(|budget| budget.mode) != Some(BudgetMode::Disabled)
 }
 
 fn has_heir(shard: &Shard, roster: &Roster, directory: Directory) -> bool {
@@ -24,4 +56,14 @@ fn has_heir(shard: &Shard, roster: &Roster, directory: Directory) -> bool {
             && !member.is_terminating()
             && directory.leads_to(member)
     })
+}
+
+/// Whether no eviction that the budgets allow can take a shard's data.
+fn budgets_guard_data(s: &Snapshot) -> bool {
+    let guards_only_copy = if s.spec.is_persistent() {
+        s.spec.volumes_keep_data()
+    } else {
+        s.sees_drains
+    };
+    wants_budgets(s) && (s.spec.replicas > 0 || guards_only_copy)
 }

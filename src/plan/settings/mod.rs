@@ -11,7 +11,7 @@ use crate::model::reason::Reason;
 use crate::model::state::{REQUIREPASS, Settings, StoredState};
 use crate::plan::snapshot::{Knowledge, Member, Rejection, Snapshot};
 use crate::plan::tls::size;
-use crate::plan::{Plan, Roster, Step};
+use crate::plan::{Plan, Roster, Setup, Step};
 
 const REMEMBERED_PASSWORDS: usize = 3;
 
@@ -170,16 +170,20 @@ pub fn apply(s: &Snapshot, roster: &Roster, canary: Option<&Member>, plan: &mut 
             steps.push(if state.unproven {
                 Step::Try {
                     pod,
-                    settings,
-                    revision,
-                    serve_replicas,
+                    setup: Setup {
+                        settings,
+                        revision,
+                        serve_replicas,
+                    },
                 }
             } else {
                 Step::Configure {
                     pod,
-                    settings,
-                    revision,
-                    serve_replicas,
+                    setup: Setup {
+                        settings,
+                        revision,
+                        serve_replicas,
+                    },
                 }
             });
         }

@@ -9,7 +9,7 @@ use crate::model::state::{Settings, Trial};
 use crate::model::time::later;
 use crate::plan::snapshot::{Member, Snapshot};
 use crate::plan::tls::stale_mount::UNPROMPTED_WAIT;
-use crate::plan::{Plan, Roster, Step, settings};
+use crate::plan::{Plan, Roster, Setup, Step, settings};
 
 /// How long a canary may be silent before that is blamed on the settings.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(15);
@@ -140,9 +140,11 @@ pub fn start<'a>(
     let (pod, serve_replicas) = (canary.name.clone(), roster.standing(canary).may_serve_replicas);
     plan.stage([Step::Try {
         pod,
-        settings: candidate,
-        revision,
-        serve_replicas,
+        setup: Setup {
+            settings: candidate,
+            revision,
+            serve_replicas,
+        },
     }]);
     Some(canary)
 }

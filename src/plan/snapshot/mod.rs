@@ -20,6 +20,7 @@ use crate::model::state::{Identity, Settings, StoredState, TrustedRoot};
 use crate::model::wire::Transport;
 use crate::pki::Root;
 use crate::spec::Spec;
+pub use crate::spec::credentials::Credentials;
 use crate::spec::material::Refusal;
 
 #[derive(Clone, Debug)]
@@ -82,15 +83,6 @@ pub struct Remains {
     /// Those on which status and the ConfigMap agree, so that editing one of them adds no trust.
     pub roots: Vec<TrustedRoot>,
     pub image: String,
-}
-
-/// The operator's own password and client certificate, by their hashes.
-#[derive(Clone, Debug, Default)]
-pub struct Credentials {
-    /// False if they were made in this pass and are not in their Secret yet.
-    pub stored: bool,
-    pub password: String,
-    pub certificate: String,
 }
 
 /// Checked material.

@@ -223,7 +223,11 @@ fn plan_client(s: &Snapshot, client: &ClientCertificate, plan: &mut Plan) {
             .is_some_and(|trusted| trusted.trusted_since.is_some())
     };
     match client.issued.as_ref().filter(accepted).or(client.copied.as_ref()) {
-        Some(leaf) => drop(plan.client_leaves.insert(client.user.clone(), leaf.id.clone())),
+        Some(leaf) => drop(
+            plan.objects
+                .client_leaves
+                .insert(client.user.clone(), leaf.id.clone()),
+        ),
         None if client.issued.as_ref().is_some_and(Leaf::is_self_signed) => {
             plan.problems.push(Reason::ClientCertificatePending.note(format!(
                 "The certificate of user {:?} signs itself, so no node trusts it. Use a CA issuer in place of a \

@@ -1,0 +1,1 @@
+//! Runs the real rendering, commands and reply parsing.
