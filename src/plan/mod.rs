@@ -22,6 +22,7 @@ use jiff::Timestamp;
 
 pub use self::objects::{CertificatePlan, Objects, Uptake};
 pub use self::rollout::budget::Budget;
+pub use self::rollout::due::{Hold, hold, restarts_for_certificate};
 pub(crate) use self::rollout::heir;
 use self::rollout::{broken, budget, dns, roll};
 pub use self::roster::{Group, Place, Roster, Standing};

@@ -7,6 +7,7 @@ pub mod credentials;
 mod ignored;
 pub mod material;
 mod metadata;
+mod passwords;
 mod rollout;
 pub mod stored;
 mod tls;
@@ -16,9 +17,10 @@ use jiff::SignedDuration;
 
 pub use config::Config;
 pub use metadata::Metadata;
+pub use passwords::Passwords;
 pub use rollout::Rollout;
 pub use tls::{Issuer, Source, Tls};
-pub use users::{Passwords, User};
+pub use users::User;
 
 use crate::api::{self, ValkeyCluster};
 use crate::model::names::{self, Names};

@@ -1,6 +1,6 @@
 //! Turns `spec.users` into ACL rules, one word each, so that no text can become a second rule.
 
-use super::{Source, Tls, invalid};
+use super::{Passwords, Source, Tls, invalid};
 use crate::api;
 use crate::model::digest;
 use crate::model::names::Names;
@@ -14,12 +14,6 @@ pub struct User {
     pub passwords: Option<Passwords>,
     /// The Secret that is to hold this user's client certificate.
     pub certificate_secret: Option<String>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub struct Passwords {
-    pub secret: String,
-    pub keys: Vec<String>,
 }
 
 /// Each user is judged alone, so that one mistake holds back no other user.

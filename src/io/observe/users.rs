@@ -5,15 +5,14 @@ use std::collections::BTreeMap;
 use k8s_openapi::api::core::v1::Secret;
 
 use super::reader::{Reader, parsed, secret_data};
-use crate::model::digest::sha256;
 use crate::model::keyring::Keyring;
 use crate::model::kind::Kind;
-use crate::model::reason::{Note, Reason};
+use crate::model::reason::Note;
 use crate::model::state::{DISABLED, StoredState};
 use crate::pki::{Entry, Leaf, Purpose};
 use crate::plan::snapshot::ClientCertificate;
+use crate::spec::User;
 use crate::spec::material::{self, KeyNames, SecretData};
-use crate::spec::{Passwords, User};
 
 impl Reader<'_> {
     pub(super) async fn users(&self) -> BTreeMap<String, Result<Vec<String>, Note>> {
@@ -34,7 +33,7 @@ impl Reader<'_> {
         let Some(passwords) = &user.passwords else {
             return Ok(user.rules.clone());
         };
-        let hashes = password_rules(&user.name, passwords, self.secret(&passwords.secret).await?)?;
+        let hashes = passwords.rules(&user.name, self.secret(&passwords.secret).await?)?;
         Ok([hashes, user.rules.clone()].concat())
     }
 
@@ -111,37 +110,4 @@ impl Reader<'_> {
         keyring.add_material(&material);
         Some(material.leaf)
     }
-}
-
-fn password_rules(user: &str, passwords: &Passwords, data: Option<SecretData>) -> Result<Vec<String>, Note> {
-    let secret = &passwords.secret;
-    let refuse =
-        |why: String| Reason::UserSecretMissing.note(format!("User {user:?} has no password: {why}"));
-    let mut data = data.ok_or_else(|| {
-        refuse(format!(
-            "Secret {secret} does not exist. Create it, or mend passwordSecret."
-        ))
-    })?;
-    data.retain(|_, password| !password.trim_ascii().is_empty());
-    let missing: Vec<&str> = passwords
-        .keys
-        .iter()
-        .map(String::as_str)
-        .filter(|key| !data.contains_key(*key))
-        .collect();
-    if !missing.is_empty() {
-        let fix = "Add a password there, or mend passwordSecret.keys.";
-        return Err(refuse(
-            material::missing_keys(&format!("Secret {secret}"), missing, &data, fix).message,
-        ));
-    }
-    // `echo` leaves a line break that some clients send and others strip, so both forms log in.
-    let stored = passwords.keys.iter().filter_map(|key| data.get(key));
-    let forms = stored.flat_map(|password| {
-        let line = password
-            .strip_suffix(b"\n")
-            .map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-        [password.as_slice()].into_iter().chain(line)
-    });
-    Ok(forms.map(|password| format!("#{}", sha256(password))).collect())
 }

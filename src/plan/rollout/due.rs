@@ -9,6 +9,7 @@ use crate::model::node::Node;
 use crate::model::state::{Identity, StoredState};
 use crate::plan::Roster;
 use crate::plan::snapshot::{Member, Snapshot};
+use crate::spec::Spec;
 
 /// How the current certificate is to reach a node.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,27 +65,42 @@ pub fn delivery(s: &Snapshot, state: &StoredState, member: &Member, node: &Node)
     if present.leaves().any(|leaf| state.trusted(&leaf.root).is_none()) {
         return Delivery::ReloadNow;
     }
-    let by_restart = s
-        .spec
-        .tls
-        .as_ref()
-        .is_some_and(|tls| tls.strategy == Strategy::RollingRestart)
+    let is_last_call = s.now >= present.last_call();
+    let asks_for_restart = has_restart_strategy(&s.spec)
         && node.wire.transport.has_tls()
         && state.predating_pods.contains(member.uid());
-    match (by_restart, s.now >= present.last_call()) {
-        (false, true) => Delivery::ReloadNow,
-        (false, false) => Delivery::Reload,
-        (true, true) => Delivery::ReloadInstead("the old one has expired or is about to"),
-        _ if s.spec.replicas == 0 => {
-            Delivery::ReloadInstead("its shard has no replica to keep the data during a restart")
-        }
-        _ if s.members().any(|member| member.is_failing(s.now)) => {
-            Delivery::ReloadInstead("a pod is failing, which holds all restarts")
-        }
-        _ if s.spec.rollout.next_opening(s.now) >= present.last_call() => {
-            Delivery::ReloadInstead("no restart window opens before the old one expires")
-        }
-        _ => Delivery::Restart,
+    if asks_for_restart {
+        obstacle_to_restart(s, present).map_or(Delivery::Restart, Delivery::ReloadInstead)
+    } else if is_last_call {
+        Delivery::ReloadNow
+    } else {
+        Delivery::Reload
+    }
+}
+
+fn has_restart_strategy(spec: &Spec) -> bool {
+    spec.tls
+        .as_ref()
+        .is_some_and(|tls| tls.strategy == Strategy::RollingRestart)
+}
+
+/// Whether a new certificate reaches nodes by restarts, while nothing is wrong and there is time.
+pub fn restarts_for_certificate(spec: &Spec) -> bool {
+    has_restart_strategy(spec) && spec.replicas > 0
+}
+
+/// Why a node that presents this identity cannot wait for its restart.
+fn obstacle_to_restart(s: &Snapshot, present: &Identity) -> Option<&'static str> {
+    if s.now >= present.last_call() {
+        Some("the old one has expired or is about to")
+    } else if !restarts_for_certificate(&s.spec) {
+        Some("its shard has no replica to keep the data during a restart")
+    } else if s.members().any(|member| member.is_failing(s.now)) {
+        Some("a pod is failing, which holds all restarts")
+    } else if s.spec.rollout.next_opening(s.now) >= present.last_call() {
+        Some("no restart window opens before the old one expires")
+    } else {
+        None
     }
 }
 
@@ -121,24 +137,24 @@ pub enum Hold {
     Until(Timestamp),
 }
 
-pub fn hold(s: &Snapshot) -> Option<Hold> {
-    let opening = s.spec.rollout.next_opening(s.now);
-    if s.spec.rollout.paused {
-        Some(Hold::Paused)
-    } else {
-        (opening > s.now).then_some(Hold::Until(opening))
+pub fn hold(spec: &Spec, now: Timestamp) -> Option<Hold> {
+    if spec.rollout.paused {
+        return Some(Hold::Paused);
     }
+    let opening = spec.rollout.next_opening(now);
+    (opening > now).then_some(Hold::Until(opening))
 }
 
 /// How many shards may be disturbed at once. A new template must first prove itself on one pod.
 pub fn parallel_shards(s: &Snapshot, roster: &Roster) -> usize {
-    let current = |member: &Member| member.pod.as_ref().is_some_and(|pod| pod.template_current);
-    let outdated = |member: &Member| member.pod.as_ref().is_some_and(|pod| !pod.template_current);
-    let unproven = s.members().any(outdated)
-        && !s
-            .members()
-            .any(|member| current(member) && roster.is_sound(member));
-    if unproven {
+    let mut has_outdated = false;
+    let mut is_proven = false;
+    for member in s.members() {
+        let Some(pod) = &member.pod else { continue };
+        has_outdated |= !pod.template_current;
+        is_proven |= pod.template_current && roster.is_sound(member);
+    }
+    if has_outdated && !is_proven {
         1
     } else {
         s.spec.rollout.max_parallel_shards

@@ -54,7 +54,7 @@ impl<'a> Roll<'a> {
             topology,
             roster: topology.roster(),
             causes,
-            hold: due::hold(s),
+            hold: due::hold(&s.spec, s.now),
         }
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use crate::model::node::Node;
 use crate::model::reason::Reason;
 use crate::model::state::{REQUIREPASS, Settings, StoredState};
-use crate::plan::snapshot::{Knowledge, Member, Rejection, Snapshot};
+use crate::plan::snapshot::{Knowledge, Member, Snapshot};
 use crate::plan::tls::size;
 use crate::plan::{Plan, Roster, Setup, Step};
 
@@ -19,18 +19,7 @@ const REMEMBERED_PASSWORDS: usize = 3;
 pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
     remember_password(s, &mut plan.state);
     trial::conclude(s, plan);
-    let stored_revision = plan.state.revision_of(&plan.state.settings);
-    // A node's record stays as it is when a person undoes a setting by hand.
-    let shuts_us_out =
-        |refusal: &Rejection| refusal.locked_out && refusal.subject == plan.state.settings.config_id();
-    if s.nodes().any(|(_, node)| node.record.revision == stored_revision)
-        && !s.rejections.iter().any(shuts_us_out)
-    {
-        plan.state.unproven = false;
-    }
-    plan.state
-        .unproven_replaced_at
-        .take_if(|_| s.members().all(|member| member.node.is_ok()));
+    note_proof(s, &mut plan.state);
     apply_untried(s, &mut plan.state);
 
     let candidate = candidate(s, plan);
@@ -60,6 +49,20 @@ pub fn adopt(s: &Snapshot, plan: &mut Plan) -> Option<Settings> {
     state.settings = candidate;
     apply_untried(s, state);
     None
+}
+
+/// Settings that were stored with no node to try them on are proven once a node runs with them.
+fn note_proof(s: &Snapshot, state: &mut StoredState) {
+    let revision = state.revision_of(&state.settings);
+    let has_run = s.nodes().any(|(_, node)| node.record.revision == revision);
+    // A node's record stays as it is when a person undoes a setting by hand.
+    let mut lockouts = s.rejections.iter().filter(|rejection| rejection.locked_out);
+    if has_run && !lockouts.any(|lockout| lockout.subject == state.settings.config_id()) {
+        state.unproven = false;
+    }
+    if s.members().all(|member| member.node.is_ok()) {
+        state.unproven_replaced_at = None;
+    }
 }
 
 pub fn remember_password(s: &Snapshot, state: &mut StoredState) {
@@ -142,60 +145,63 @@ pub fn apply(s: &Snapshot, roster: &Roster, canary: Option<&Member>, plan: &mut 
     let by_secret_name = s.replicates_by_secret_name(state);
     let mut steps = Vec::new();
     let mut behind = Vec::from_iter(canary.map(|member| member.name.clone()));
-    for (member, node) in s
-        .nodes()
-        .filter(|(member, _)| canary.is_none_or(|canary| canary.name != member.name))
-    {
-        let (pod, serve_replicas) = (member.name.clone(), roster.standing(member).may_serve_replicas);
+    for (member, node) in s.nodes() {
+        if canary.is_some_and(|canary| canary.name == member.name) {
+            continue;
+        }
+        let pod = &member.name;
+        let serve_replicas = roster.standing(member).may_serve_replicas;
         let is_behind = node.record.revision != revision;
-        let is_released = serve_replicas && node.held_with_data_of.is_some();
         if is_behind {
             behind.push(pod.clone());
         }
-        let has_other_login = node.replicates_by_secret_name != by_secret_name;
-        let is_due = is_behind
-            || is_released
-            || node.has_starter
-            || has_other_login
-            || serve_replicas != node.serves_replicas;
+        let is_due = is_behind || has_other_internal_users(node, serve_replicas, by_secret_name);
         // An AOF is replayed with the rights that `default` started with.
         if !is_due || node.loading {
             continue;
         }
         if is_behind && lacks_a_lock(state, node) {
-            let users = access::revoked_on(node, &state.settings);
-            steps.extend((!users.is_empty()).then_some(Step::Revoke { pod, users }));
+            steps.extend(revocation(pod, node, state));
         } else {
-            let (settings, revision) = (state.settings.clone(), revision.clone());
+            let setup = Setup {
+                settings: state.settings.clone(),
+                revision: revision.clone(),
+                serve_replicas,
+            };
+            let pod = pod.clone();
             steps.push(if state.unproven {
-                Step::Try {
-                    pod,
-                    setup: Setup {
-                        settings,
-                        revision,
-                        serve_replicas,
-                    },
-                }
+                Step::Try { pod, setup }
             } else {
-                Step::Configure {
-                    pod,
-                    setup: Setup {
-                        settings,
-                        revision,
-                        serve_replicas,
-                    },
-                }
+                Step::Configure { pod, setup }
             });
         }
     }
     plan.stage(steps);
     if !behind.is_empty() {
         plan.poll = true;
-        plan.progress.get_or_insert_with(|| {
-            Reason::ApplyingSettings.note("Applying settings and users to the nodes.")
-        });
+        plan.progress_unless_told(
+            Reason::ApplyingSettings,
+            "Applying settings and users to the nodes.",
+        );
         plan.outdated.extend(behind);
     }
+}
+
+/// For those that the revision does not cover: the start script's, and the ones for replication.
+fn has_other_internal_users(node: &Node, serve_replicas: bool, by_secret_name: bool) -> bool {
+    let is_to_be_released = serve_replicas && node.held_with_data_of.is_some();
+    is_to_be_released
+        || node.has_starter
+        || node.replicates_by_secret_name != by_secret_name
+        || node.serves_replicas != serve_replicas
+}
+
+fn revocation(pod: &str, node: &Node, state: &StoredState) -> Option<Step> {
+    let users = access::revoked_on(node, &state.settings);
+    (!users.is_empty()).then(|| Step::Revoke {
+        pod: pod.to_owned(),
+        users,
+    })
 }
 
 /// The stored users are safe only behind the stored transport.

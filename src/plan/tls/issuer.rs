@@ -1,43 +1,42 @@
-//! Asks cert-manager for what it would not do by itself: a new leaf when the CA has changed or nears its
-//! end. Also decides when a user's copy may take a newly issued client certificate.
+//! Asks cert-manager for what it would not do by itself: a new leaf when the CA has changed or nears its end.
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::clients;
+use super::reissue::{self, Cause};
 use crate::model::reason::Reason;
-use crate::model::state::{Identity, Reissues, StoredState};
-use crate::model::time::{later, whole_seconds};
-use crate::pki::{Leaf, Validity};
-use crate::plan::snapshot::{Certificate, ClientCertificate, Issuance, IssuerState, Snapshot};
+use crate::model::state::{Identity, StoredState};
+use crate::model::time::later;
+use crate::pki::Validity;
+use crate::plan::snapshot::{Certificate, Issuance, IssuerState, Snapshot};
 use crate::plan::{Plan, Step};
 
-const MINUTE: SignedDuration = SignedDuration::from_mins(1);
-/// So many reissues of one Certificate may follow each other at once. Each further one waits twice as long.
-const PROMPT_REISSUES: u32 = 4;
-const LONGEST_DELAY: SignedDuration = SignedDuration::from_mins(30);
-const COUNT_ANEW_AFTER: SignedDuration = SignedDuration::from_hours(2);
-
-/// Why a certificate should be reissued: a token that is the same whenever the cause is, and a phrase.
-type Cause = (String, &'static str);
+/// A CA is expected to have been renewed a quarter of its life before its end, but no earlier than this.
+const LONGEST_NOTICE: SignedDuration = SignedDuration::from_hours(30 * 24);
+/// An issuer that we cannot watch is checked this many times from then until that end, within the limits below.
+const CHECKS: i32 = 16;
+const SHORTEST_PERIOD: SignedDuration = SignedDuration::from_secs(5);
+const LONGEST_PERIOD: SignedDuration = SignedDuration::from_hours(1);
+/// Once the CA has been expired for so long, nobody seems to be at it, and the shortest period is `SLOW_PERIOD`.
+const SLOW_DOWN_AFTER: SignedDuration = SignedDuration::from_mins(10);
+const SLOW_PERIOD: SignedDuration = SignedDuration::from_mins(1);
+/// How long an issuer may take to answer a check before the next one replaces it.
+const ANSWER_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
     if s.unread.is_some() {
-        return plan.poll = true;
+        plan.poll = true;
+        return;
     }
-    plan.state.client_secrets = (s.clients.iter())
-        .filter(|client| client.wanted || client.copy_exists || client.certificate.is_some())
-        .map(|client| (client.secret.clone(), client.user.clone()))
-        .collect();
-    for client in s.clients.iter().filter(|client| client.wanted) {
-        plan_client(s, client, plan);
-    }
+    clients::plan(s, plan);
     let Some(issuance) = &s.issuance else { return };
     let version = issuer_version(s, issuance, plan);
     let ca_changed = follow(issuance, version.as_ref(), plan);
     if let Some(certificate) = &issuance.certificate {
         let cause = ca_changed
-            .or_else(|| ca_behind_clients(s))
+            .or_else(|| clients::nodes_left_behind(s))
             .or_else(|| ca_nears_expiry(s, issuance, plan));
-        tend(s, certificate, cause, plan);
+        reissue::tend(s, certificate, cause, plan);
         note_revision(s, certificate, &mut plan.state);
     }
 }
@@ -62,51 +61,6 @@ fn note_revision(s: &Snapshot, certificate: &Certificate, state: &mut StoredStat
     }
 }
 
-fn tend(s: &Snapshot, certificate: &Certificate, cause: Option<Cause>, plan: &mut Plan) {
-    let name = &certificate.name;
-    plan.stage(certificate.secret_is_unowned.then(|| Step::AdoptSecret {
-        certificate: name.clone(),
-    }));
-    let is_new =
-        |(cause, _): &Cause| !certificate.is_issuing() && certificate.reissued_for.as_ref() != Some(cause);
-    let Some((cause, why)) = cause.filter(is_new) else {
-        return;
-    };
-    let reissues = &mut plan.state.reissues;
-    reissues.retain(|_, past| s.now < later(past.at, COUNT_ANEW_AFTER));
-    let past = reissues.entry(name.clone()).or_default();
-    // The same cause again is a request that did not get through.
-    if past.cause != cause {
-        let due = next_reissue(past);
-        if s.now < due {
-            plan.problems.push(Reason::ReissueDelayed.note(format!(
-                "Certificate {name} should be reissued, as {why}. That has happened {} times in a row, so the next \
-                 waits until {due}. Check that the issuer signs with one CA.",
-                past.count
-            )));
-            return plan.wake_by(s.now, due);
-        }
-        *past = Reissues {
-            count: past.count.saturating_add(1),
-            cause: cause.clone(),
-            at: whole_seconds(s.now),
-        };
-    }
-    let note = Reason::ReissueRequested.note(format!("Asked cert-manager to reissue {name}, as {why}."));
-    plan.stage([Step::Reissue {
-        certificate: name.clone(),
-        cause,
-    }
-    .announced(note)]);
-}
-
-fn next_reissue(past: &Reissues) -> Timestamp {
-    let Some(excess) = past.count.checked_sub(PROMPT_REISSUES) else {
-        return past.at;
-    };
-    later(past.at, (MINUTE * (1 << excess.min(8))).min(LONGEST_DELAY))
-}
-
 /// Changes whenever the issuer's CA is worth a check. For an issuer that we cannot watch, that is again and
 /// again while its CA nears expiry, since somebody is about to renew it.
 fn issuer_version(s: &Snapshot, issuance: &Issuance, plan: &mut Plan) -> Option<String> {
@@ -114,20 +68,24 @@ fn issuer_version(s: &Snapshot, issuance: &Issuance, plan: &mut Plan) -> Option<
         return Some(version.clone());
     }
     let ca = ending_ca(s).filter(|ca| s.now >= renewal_of(ca) && issuance.issuer != IssuerState::Missing)?;
-    let shortest = if s.now > later(ca.not_after, 10 * MINUTE) {
-        MINUTE
-    } else {
-        SignedDuration::from_secs(5)
-    };
-    let period = (ca.not_after.duration_since(renewal_of(ca)) / 16).clamp(shortest, 60 * MINUTE);
+    let period = check_period(s.now, ca);
     plan.wake_by(s.now, later(s.now, period));
-    // A slow issuer gets the time to answer.
     let pending = issuance
         .check
         .as_ref()
-        .filter(|check| s.now < later(check.request.created, MINUTE));
+        .filter(|check| s.now < later(check.request.created, ANSWER_PATIENCE));
     let round = || format!("round {}", s.now.as_second() / period.as_secs());
     Some(pending.map_or_else(round, |check| check.version.clone()))
+}
+
+fn check_period(now: Timestamp, ca: &Validity) -> SignedDuration {
+    let is_long_expired = now > later(ca.not_after, SLOW_DOWN_AFTER);
+    let shortest = if is_long_expired {
+        SLOW_PERIOD
+    } else {
+        SHORTEST_PERIOD
+    };
+    (ca.not_after.duration_since(renewal_of(ca)) / CHECKS).clamp(shortest, LONGEST_PERIOD)
 }
 
 /// When the issuer or its Secret changes, a throwaway request shows its CA without our reading the CA's key.
@@ -160,25 +118,10 @@ fn follow(issuance: &Issuance, version: Option<&String>, plan: &mut Plan) -> Opt
         plan.stage([Step::EndIssuerCheck]);
         return None;
     }
-    Some((format!("issuer {version}"), "the issuer's CA has changed"))
-}
-
-/// A client certificate that was issued later under another root shows a change that we cannot follow otherwise.
-fn ca_behind_clients(s: &Snapshot) -> Option<Cause> {
-    let server = &s.valid_offer()?.identity.server;
-    let mut issued = s.clients.iter().filter_map(|client| client.issued.as_ref());
-    let newer = issued.find(|leaf| is_under_newer_ca(leaf, server))?;
-    Some((
-        format!("root {}", newer.root.authority),
-        "the issuer now signs with another CA",
-    ))
-}
-
-/// A self-signed leaf is its own root, and says nothing of a CA.
-fn is_under_newer_ca(leaf: &Leaf, other: &Leaf) -> bool {
-    !leaf.is_self_signed()
-        && leaf.root.authority != other.root.authority
-        && leaf.validity.not_before >= other.validity.not_before
+    Some(Cause {
+        token: format!("issuer {version}"),
+        phrase: "the issuer's CA has changed",
+    })
 }
 
 /// The leaf in the issued Secret. Once its chain has expired that is refused, and the nodes' stands in.
@@ -201,10 +144,8 @@ fn ending_ca(s: &Snapshot) -> Option<&Validity> {
 
 /// Later than the two thirds at which a CA renews itself, so that the new leaf gets the new CA.
 fn renewal_of(ca: &Validity) -> Timestamp {
-    later(
-        ca.not_after,
-        -(ca.not_after.duration_since(ca.not_before) / 4).min(SignedDuration::from_hours(24 * 30)),
-    )
+    let life = ca.not_after.duration_since(ca.not_before);
+    later(ca.not_after, -(life / 4).min(LONGEST_NOTICE))
 }
 
 fn ca_nears_expiry(s: &Snapshot, issuance: &Issuance, plan: &mut Plan) -> Option<Cause> {
@@ -213,45 +154,8 @@ fn ca_nears_expiry(s: &Snapshot, issuance: &Issuance, plan: &mut Plan) -> Option
     // Nobody may be approving our checks, so an issuer that we cannot watch is asked outright once more.
     let is_last_chance = matches!(issuance.issuer_version, Some(Err(_))) && s.now >= identity.last_call();
     let occasion = if is_last_chance { "last call" } else { "expiry" };
-    (s.now >= renewal_of(ca)).then(|| (format!("{occasion} {}", ca.not_after), "its CA nears expiry"))
-}
-
-fn plan_client(s: &Snapshot, client: &ClientCertificate, plan: &mut Plan) {
-    let accepted = |leaf: &&Leaf| {
-        plan.state
-            .trusted(&leaf.root)
-            .is_some_and(|trusted| trusted.trusted_since.is_some())
-    };
-    match client.issued.as_ref().filter(accepted).or(client.copied.as_ref()) {
-        Some(leaf) => drop(
-            plan.objects
-                .client_leaves
-                .insert(client.user.clone(), leaf.id.clone()),
-        ),
-        None if client.issued.as_ref().is_some_and(Leaf::is_self_signed) => {
-            plan.problems.push(Reason::ClientCertificatePending.note(format!(
-                "The certificate of user {:?} signs itself, so no node trusts it. Use a CA issuer in place of a \
-                 SelfSigned one, or give the user a password.",
-                client.user
-            )));
-        }
-        None => {
-            let message = format!("Waiting for the client certificate of user {:?}.", client.user);
-            plan.progress
-                .get_or_insert(Reason::ClientCertificatePending.note(message));
-        }
-    }
-    let server = s.valid_offer().map(|offer| &offer.identity.server);
-    let cause = server
-        .zip(client.issued.as_ref())
-        .filter(|(server, leaf)| is_under_newer_ca(server, leaf));
-    let cause = cause.map(|(server, _)| {
-        (
-            format!("root {}", server.root.authority),
-            "the cluster is moving to another CA",
-        )
-    });
-    if let Some(certificate) = &client.certificate {
-        tend(s, certificate, cause, plan);
-    }
+    (s.now >= renewal_of(ca)).then(|| Cause {
+        token: format!("{occasion} {}", ca.not_after),
+        phrase: "its CA nears expiry",
+    })
 }

@@ -1,7 +1,10 @@
 //! Which certificates nodes present and trust, and how they listen.
 
+mod clients;
 pub mod issuer;
+mod reissue;
 pub mod reload;
+mod retire;
 mod roots;
 pub mod size;
 pub mod stale_mount;

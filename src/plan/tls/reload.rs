@@ -5,8 +5,7 @@ use jiff::SignedDuration;
 use super::stale_mount;
 use crate::model::digest;
 use crate::model::node::Node;
-use crate::model::reason::Reason;
-use crate::model::state::StoredState;
+use crate::model::reason::{Note, Reason};
 use crate::model::wire::Wire;
 use crate::plan::rollout::due::{self, Delivery};
 use crate::plan::snapshot::{Member, MountRefresh, Snapshot};
@@ -17,117 +16,151 @@ const REFRESH_AGAIN_AFTER: SignedDuration = SignedDuration::from_millis(1500);
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
     let Some(wire) = plan.state.wire() else { return };
-    if s.state.wire().as_ref() != Some(&wire) {
+    follow_mounts(s, &wire, plan);
+    let revision = plan.state.revision_of(&plan.state.settings);
+    let mut actions = Vec::new();
+    let mut behind = Vec::new();
+    for reload in reloads(s, &wire, plan) {
+        if reload.delivery != Delivery::Done {
+            plan.outdated.insert(reload.member.name.clone());
+        }
+        if let Some(action) = reload.action(&wire, &revision) {
+            actions.push(action);
+            behind.push(reload.member.name.clone());
+            plan.problems.extend(stale_mount::problem(s, reload.member));
+        }
+    }
+    actions.extend(refresh_mounts(s, digest::short(&(&wire, revision)), &behind));
+    plan.stage(actions);
+    if !behind.is_empty() {
+        plan.poll = true;
+        plan.progress_unless_told(
+            Reason::Reloading,
+            format_args!("Reloading TLS settings on {} nodes.", behind.len()),
+        );
+        plan.outdated.extend(behind);
+    }
+}
+
+/// Notes when the files changed, and wakes once every kubelet has had the time to mount them.
+fn follow_mounts(s: &Snapshot, wire: &Wire, plan: &mut Plan) {
+    if s.state.wire().as_ref() != Some(wire) {
         plan.state.files_changed_at = Some(s.now);
     }
     let has_files_to_drop = !wire.transport.has_tls() && !plan.state.roots.is_empty();
     if has_files_to_drop || !stale_mount::none_can_start_behind(s) {
         plan.wake_by(s.now, stale_mount::all_mounted_at(&plan.state));
     }
-    let state = &plan.state;
-    let revision = state.revision_of(&state.settings);
-    let nodes: Vec<_> = s
-        .nodes()
-        .map(|(member, node)| (member, node, due::delivery(s, state, member, node)))
-        .collect();
-    let all_at_once = nodes.iter().any(|(_, node, delivery)| {
-        node.wire.transport != wire.transport
-            || matches!(delivery, Delivery::ReloadNow | Delivery::ReloadInstead(_))
-    });
-    let replicas_first = nodes
-        .iter()
-        .any(|(_, node, delivery)| node.is_replica() && *delivery == Delivery::Reload);
+}
 
-    let mut actions = Vec::new();
-    let mut behind = Vec::new();
-    for (member, node, delivery) in nodes {
-        let waits = delivery == Delivery::Restart || (replicas_first && !all_at_once && !node.is_replica());
-        let mut target = if waits {
-            keeping_leaves(&wire, node)
-        } else {
-            wire.clone()
-        };
-        // The stored transport is safe only in front of the stored users.
-        if node.record.revision != revision {
-            target.transport = target.transport.keeping_locks_of(&node.wire.transport);
-        }
-        if target != node.wire && (target.files.is_some() || !target.transport.has_tls()) {
-            behind.push(member.name.clone());
-            plan.problems.extend(stale_mount::problem(s, member));
-            let step = Step::SetWire {
-                pod: member.name.clone(),
-                wire: target,
-            };
-            actions.push(announce(
-                step,
-                member,
-                node,
-                if waits { Delivery::Restart } else { delivery },
-            ));
-        }
-        if delivery != Delivery::Done {
-            plan.outdated.insert(member.name.clone());
-        }
-    }
-    actions.extend(refresh_mounts(s, state, &wire, &behind));
-    plan.stage(actions);
-    if !behind.is_empty() {
-        plan.poll = true;
-        plan.progress.get_or_insert_with(|| {
-            Reason::Reloading.note(format!("Reloading TLS settings on {} nodes.", behind.len()))
+/// One node's part in this pass.
+struct Reload<'a> {
+    member: &'a Member,
+    node: &'a Node,
+    delivery: Delivery,
+    /// It takes all but the new leaves, which come with its restart or after the replicas' reload.
+    keeps_leaves: bool,
+}
+
+/// Replicas reload before primaries, unless a switch of transport or an expiry needs all at once.
+fn reloads<'a>(s: &'a Snapshot, wire: &Wire, plan: &Plan) -> Vec<Reload<'a>> {
+    let mut reloads = Vec::new();
+    for (member, node) in s.nodes() {
+        let delivery = due::delivery(s, &plan.state, member, node);
+        reloads.push(Reload {
+            member,
+            node,
+            delivery,
+            keeps_leaves: delivery == Delivery::Restart,
         });
-        plan.outdated.extend(behind);
     }
-}
-
-fn keeping_leaves(wire: &Wire, node: &Node) -> Wire {
-    let mut wire = wire.clone();
-    if let (Some(files), Some(loaded)) = (&mut wire.files, &node.wire.files) {
-        (files.server, files.peer) = (loaded.server.clone(), loaded.peer.clone());
-    }
-    wire
-}
-
-fn announce(step: Step, member: &Member, node: &Node, delivery: Delivery) -> Action {
-    let role = if node.is_replica() { "replica" } else { "primary" };
-    let done = format!("Reloaded the certificate on {role} {}", member.name);
-    match delivery {
-        Delivery::ReloadInstead(why) => {
-            step.announced(Reason::ReloadedInPlace.note(format!("{done} with no restart: {why}.")))
+    let all_at_once = reloads.iter().any(|reload| {
+        reload.node.wire.transport != wire.transport
+            || matches!(reload.delivery, Delivery::ReloadNow | Delivery::ReloadInstead(_))
+    });
+    let replicas_are_due = reloads
+        .iter()
+        .any(|reload| reload.node.is_replica() && reload.delivery == Delivery::Reload);
+    if replicas_are_due && !all_at_once {
+        for reload in &mut reloads {
+            reload.keeps_leaves |= !reload.node.is_replica();
         }
-        Delivery::Reload | Delivery::ReloadNow => step.announced(Reason::Reloading.note(format!("{done}."))),
-        Delivery::Done | Delivery::Restart => step.into(),
+    }
+    reloads
+}
+
+impl Reload<'_> {
+    /// `None` if the node has all that it is to have now. `revision` is that of the stored users.
+    fn action(&self, stored: &Wire, revision: &str) -> Option<Action> {
+        let wire = self.target(stored, revision);
+        let lacks_files = wire.transport.has_tls() && wire.files.is_none();
+        (wire != self.node.wire && !lacks_files).then(|| Action {
+            step: Step::SetWire {
+                pod: self.member.name.clone(),
+                wire,
+            },
+            event: self.event(),
+        })
+    }
+
+    fn target(&self, stored: &Wire, revision: &str) -> Wire {
+        let present = &self.node.wire;
+        let mut wire = stored.clone();
+        if self.keeps_leaves
+            && let Some(files) = &mut wire.files
+            && let Some(loaded) = &present.files
+        {
+            files.server.clone_from(&loaded.server);
+            files.peer.clone_from(&loaded.peer);
+        }
+        // The stored transport is safe only in front of the stored users.
+        if self.node.record.revision != revision {
+            wire.transport = wire.transport.keeping_locks_of(&present.transport);
+        }
+        wire
+    }
+
+    fn event(&self) -> Option<Note> {
+        let role = if self.node.is_replica() {
+            "replica"
+        } else {
+            "primary"
+        };
+        let done = format!("Reloaded the certificate on {role} {}", self.member.name);
+        match self.delivery {
+            _ if self.keeps_leaves => None,
+            Delivery::Done | Delivery::Restart => None,
+            Delivery::Reload | Delivery::ReloadNow => Some(Reason::Reloading.note(format!("{done}."))),
+            Delivery::ReloadInstead(why) => {
+                Some(Reason::ReloadedInPlace.note(format!("{done} with no restart: {why}.")))
+            }
+        }
     }
 }
 
 /// Every pod's mount is kept fresh, so that a container that restarts comes back in step with its peers.
-fn refresh_mounts(s: &Snapshot, state: &StoredState, wire: &Wire, behind: &[String]) -> Vec<Action> {
-    let revision = digest::short(&(wire, state.revision_of(&state.settings)));
-    let needs_refresh = |member: &&Member| match member
-        .pod
-        .as_ref()
-        .filter(|pod| pod.ip.is_some())
-        .map(|pod| &pod.mount)
-    {
-        None => false,
-        Some(None) => true,
-        Some(Some(last)) => {
-            last.revision != revision
-                || (behind.contains(&member.name)
-                    && stale_mount::is_worth_prompting(s, member)
-                    && s.now.duration_since(last.at).abs() >= REFRESH_AGAIN_AFTER)
-        }
+fn refresh_mounts(s: &Snapshot, revision: String, behind: &[String]) -> Vec<Action> {
+    let mount = MountRefresh { revision, at: s.now };
+    s.members()
+        .filter(|member| needs_refresh(s, member, &mount.revision, behind.contains(&member.name)))
+        .map(|member| {
+            Action::from(Step::RefreshMount {
+                pod: member.name.clone(),
+                mount: mount.clone(),
+            })
+        })
+        .collect()
+}
+
+fn needs_refresh(s: &Snapshot, member: &Member, revision: &str, is_behind: bool) -> bool {
+    // A pod gets its address once its volumes are mounted.
+    let Some(pod) = member.pod.as_ref().filter(|pod| pod.ip.is_some()) else {
+        return false;
     };
-    let mount = MountRefresh {
-        revision: revision.clone(),
-        at: s.now,
+    let Some(last) = pod.mount.as_ref().filter(|last| last.revision == revision) else {
+        return true;
     };
-    let refresh = |member: &Member| {
-        Step::RefreshMount {
-            pod: member.name.clone(),
-            mount: mount.clone(),
-        }
-        .into()
-    };
-    s.members().filter(needs_refresh).map(refresh).collect()
+    is_behind
+        && stale_mount::is_worth_prompting(s, member)
+        && s.now.duration_since(last.at).abs() >= REFRESH_AGAIN_AFTER
 }

@@ -69,3 +69,11 @@ fn clashes_with(offer: &Offer, state: &StoredState, old: &Root) -> bool {
         && (offer.identity.leaves().any(|leaf| leaf.is_shadowed_by(old))
             || leaves_under_old.any(|leaf| offered().any(|root| leaf.is_shadowed_by(root))))
 }
+
+/// For an event.
+pub fn describe(roots: &[&Root]) -> String {
+    match roots {
+        [root] => format!("root {:.16} ({:.200})", root.fingerprint, root.validity.subject),
+        _ => format!("{} roots", roots.len()),
+    }
+}

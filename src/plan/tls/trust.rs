@@ -1,30 +1,26 @@
 //! Moves the serving Secret towards the offered material without ever parting two nodes:
 //! trust the new root everywhere, let clients learn it, change the leaves, retire the old root.
 
-use jiff::Timestamp;
-
-use super::roots::{clashes, merged, replacing};
-use super::{size, stale_mount};
+use super::roots::{clashes, describe, merged, replacing};
+use super::{retire, size, stale_mount};
 use crate::api::Phase;
 use crate::model::reason::Reason;
 use crate::model::state::{Identity, Staged, StoredState, TrustedRoot};
 use crate::model::time::{later, whole_seconds};
 use crate::pki::Root;
 use crate::plan::Plan;
-use crate::plan::rollout::due;
 use crate::plan::snapshot::{Member, Offer, Snapshot};
 use crate::spec::Tls;
 use crate::spec::material::Refusal;
 
 const REMEMBERED_LEAVES: usize = 16;
-const MOUNTED_IDENTITIES: usize = 4;
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
     plan.state.tls = s.spec.tls.as_ref().map(|tls| tls.written.clone());
     let Some(tls) = &s.spec.tls else { return };
     plan.state.operator_certificate = s.credentials.certificate.clone();
     plan.state.staged = None;
-    drop_unused_identities(s, plan);
+    retire::identities(s, plan);
 
     let mut waiting = None;
     match (size::fitting_offer(s, plan), &plan.state.identity) {
@@ -43,8 +39,8 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     {
         plan.wake_by(s.now, *valid);
     }
-    retire_roots(s, tls, plan);
-    drop_expired_roots(s, plan);
+    retire::roots(s, tls, plan);
+    retire::expired_roots(s, plan);
     plan.phase = waiting.unwrap_or_else(|| phase(s, &plan.state));
     let deadlines = plan
         .state
@@ -58,10 +54,9 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
 /// For nodes that have no certificate of ours to wait for.
 pub fn start_with(s: &Snapshot, offer: &Offer, state: &mut StoredState) {
     state.roots = replacing(offer, state);
-    state
-        .roots
-        .iter_mut()
-        .for_each(|trusted| trusted.trusted_since = Some(whole_seconds(s.now)));
+    for trusted in &mut state.roots {
+        trusted.trusted_since = Some(whole_seconds(s.now));
+    }
     serve(state, &offer.identity);
 }
 
@@ -203,7 +198,8 @@ fn replace_at_once(s: &Snapshot, offer: &Offer, plan: &mut Plan) -> Option<Phase
         );
         return Some(Phase::AddingTrust);
     }
-    (state.staged, state.roots) = (None, roots);
+    state.staged = None;
+    state.roots = roots;
     state.predating_pods.clear();
     serve(state, &offer.identity);
     plan.news.push(Reason::RootsReplacedAtOnce.note(
@@ -211,99 +207,6 @@ fn replace_at_once(s: &Snapshot, offer: &Offer, plan: &mut Plan) -> Option<Phase
          clients must load the new CA now. A CA issuer in place of a SelfSigned one avoids this.",
     ));
     None
-}
-
-/// The last of the earlier identities goes only when every node has been seen without it.
-fn drop_unused_identities(s: &Snapshot, plan: &mut Plan) {
-    let state = &mut plan.state;
-    let Some(identity) = state.identity.clone().filter(|_| !state.earlier.is_empty()) else {
-        return;
-    };
-    let all_seen = s
-        .members()
-        .all(|member| member.node.is_ok() || (member.trouble().is_some() && !member.is_silent()))
-        && stale_mount::none_can_start_behind(s);
-    let in_use = |earlier: &Identity| {
-        s.nodes()
-            .any(|(_, node)| node.wire.files.as_ref().is_some_and(|f| earlier.is_in(f)))
-    };
-    let mut newer = state.earlier.len();
-    state.earlier.retain(|earlier| {
-        newer -= 1;
-        in_use(earlier) || (!all_seen && newer < MOUNTED_IDENTITIES)
-    });
-    if state.earlier.is_empty() {
-        state.predating_pods.clear();
-        let fingerprint = &identity.server.fingerprint;
-        let shows_it = |node: &crate::model::node::Node| {
-            node.served
-                .as_ref()
-                .is_some_and(|served| served.fingerprint == *fingerprint)
-        };
-        let (shown, all) = (
-            s.nodes().filter(|(_, node)| shows_it(node)).count(),
-            s.members().count(),
-        );
-        let message =
-            format!("{shown} of {all} nodes showed certificate {fingerprint:.16} in a fresh handshake.");
-        plan.news.push(Reason::RotationComplete.note(message));
-    }
-}
-
-fn retire_roots(s: &Snapshot, tls: &Tls, plan: &mut Plan) {
-    // Staged files name a bundle that must not change under them.
-    if plan.state.staged.is_some() || s.unread.is_some() || !leaves_are_current(s, &plan.state) {
-        return;
-    }
-    let copies = s
-        .clients
-        .iter()
-        .filter(|client| client.wanted)
-        .filter_map(|client| client.copied.as_ref());
-    let leaves = plan.state.identities().flat_map(Identity::leaves).chain(copies);
-    let in_use: Vec<String> = leaves.map(|leaf| leaf.root.authority.clone()).collect();
-    for trusted in &mut plan.state.roots {
-        let unused = !trusted.offered && !in_use.contains(&trusted.root.authority);
-        trusted.unused_since = unused.then(|| trusted.unused_since.unwrap_or(whole_seconds(s.now)));
-    }
-    let is_due =
-        |trusted: &mut TrustedRoot| trusted.retire_at(tls.retire_after).is_some_and(|at| at <= s.now);
-    let retired: Vec<Root> = plan
-        .state
-        .roots
-        .extract_if(.., is_due)
-        .map(|trusted| trusted.root)
-        .collect();
-    if !retired.is_empty() {
-        let roots = describe(&retired.iter().collect::<Vec<_>>());
-        plan.news
-            .push(Reason::RetiringTrust.note(format!("Removing {roots} from every node's trust.")));
-    }
-    let next: Option<Timestamp> = plan
-        .state
-        .roots
-        .iter()
-        .filter_map(|t| t.retire_at(tls.retire_after))
-        .min();
-    next.into_iter().for_each(|at| plan.wake_by(s.now, at));
-}
-
-/// An expired root verifies nothing, and Valkey may refuse a bundle that holds one. So it waits for no node.
-fn drop_expired_roots(s: &Snapshot, plan: &mut Plan) {
-    let state = &mut plan.state;
-    let Some(identity) = state.identity.as_ref().filter(|_| state.staged.is_none()) else {
-        return;
-    };
-    let is_anchor = |root: &Root| identity.leaves().any(|leaf| leaf.is_verified_by(root));
-    state
-        .roots
-        .retain(|trusted| s.now <= trusted.root.validity.not_after || is_anchor(&trusted.root));
-}
-
-fn leaves_are_current(s: &Snapshot, state: &StoredState) -> bool {
-    state.earlier.is_empty()
-        && s.nodes()
-            .all(|(member, node)| due::delivery(s, state, member, node) == due::Delivery::Done)
 }
 
 pub fn phase(s: &Snapshot, state: &StoredState) -> Phase {
@@ -316,7 +219,7 @@ pub fn phase(s: &Snapshot, state: &StoredState) -> Phase {
     });
     if state.identity.is_none() {
         Phase::Pending
-    } else if !leaves_are_current(s, state) {
+    } else if !retire::leaves_are_current(s, state) {
         Phase::ReplacingLeaves
     } else if state
         .roots
@@ -328,12 +231,5 @@ pub fn phase(s: &Snapshot, state: &StoredState) -> Phase {
         Phase::RetiringTrust
     } else {
         Phase::Current
-    }
-}
-
-fn describe(roots: &[&Root]) -> String {
-    match roots {
-        [root] => format!("root {:.16} ({:.200})", root.fingerprint, root.validity.subject),
-        _ => format!("{} roots", roots.len()),
     }
 }

@@ -141,7 +141,7 @@ fn temporary_replicas(s: &Snapshot, roster: &Roster, state: &StoredState) -> BTr
     }
     let enlarged = s.shards.iter().filter(|shard| shard.size() > 1).count();
     let mut room = due::parallel_shards(s, roster).saturating_sub(enlarged);
-    let is_held = due::hold(s).is_some() || !due::templates_are_known(s);
+    let is_held = due::hold(&s.spec, s.now).is_some() || !due::templates_are_known(s);
     let mut shards = BTreeSet::new();
     for shard in &s.shards {
         let first = shard.members.first().filter(|member| member.node.is_ok());
