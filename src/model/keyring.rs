@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::model::digest;
+use crate::model::names::{InternalUser, Naming};
 use crate::pki::Material;
 
 /// Has no `Debug`, so that it cannot reach a log.
@@ -48,6 +49,22 @@ impl Keyring {
     /// Follows the operator's password, so that changing that one changes both.
     pub fn replication_password(&self) -> String {
         digest::sha256(format!("replication {}", self.operator_password))
+    }
+
+    /// Every name and password by which a node may know the operator. The likelier ones come first, since
+    /// a miss goes to the node's ACL log.
+    pub(crate) fn operator_logins(&self, hides_users: bool) -> Vec<(String, String)> {
+        let present = &self.operator_password;
+        let former = self.passwords.values().filter(|password| *password != present);
+        let mut logins = Vec::new();
+        for password in [present].into_iter().chain(former) {
+            let mut names = Naming::Both.names_of(InternalUser::Operator, password);
+            if hides_users {
+                names.reverse();
+            }
+            logins.extend(names.into_iter().map(|name| (name, password.clone())));
+        }
+        logins
     }
 
     pub fn file_sizes(&self) -> BTreeMap<String, usize> {

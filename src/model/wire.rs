@@ -29,6 +29,12 @@ pub enum ClientCertificates {
     Required,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Endpoint {
+    pub port: u16,
+    pub tls: bool,
+}
+
 /// Files are named by their content, so a node that reports these names has loaded that content.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Files {
@@ -55,6 +61,19 @@ impl Transport {
         } else {
             self.plain_port
         }
+    }
+
+    /// The open ports, that of TLS first.
+    pub(crate) fn endpoints(&self) -> impl Iterator<Item = Endpoint> {
+        let tls = Endpoint {
+            port: self.tls_port,
+            tls: true,
+        };
+        let plain = Endpoint {
+            port: self.plain_port,
+            tls: false,
+        };
+        [tls, plain].into_iter().filter(|endpoint| endpoint.port != 0)
     }
 
     /// Whether no client gets in without a certificate.

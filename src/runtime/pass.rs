@@ -7,7 +7,7 @@ use kube::core::ObjectMeta;
 use tracing::debug;
 
 use crate::api::{ValkeyCluster, ValkeyClusterStatus};
-use crate::io::act::{Failure, act, store};
+use crate::io::act::{Actor, Failure};
 use crate::io::dns::Resolver;
 use crate::io::kube::Api;
 use crate::io::observe::observe;
@@ -39,33 +39,24 @@ pub struct Context {
 }
 
 pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, memory: &mut Memory) -> Next {
-    let Options {
-        defaults, resolver, ..
-    } = &context.options;
     let previous = previous_status(cluster, memory);
-    let seen = match observe(
+    let (options, recollection) = (&context.options, &mut memory.recollection);
+    let observed = observe(
         api,
         cluster,
         &previous,
-        defaults,
-        resolver,
-        &mut memory.recollection,
-    )
-    .await
-    {
+        &options.defaults,
+        &options.resolver,
+        recollection,
+    );
+    let seen = match observed.await {
         Ok(seen) => seen,
         Err(failure) => return fail(context, api, cluster, &failure, memory).await,
     };
     let mut plan = plan(&seen.snapshot);
-    match store(api, &api.owner().uid, &seen, &plan, &mut memory.recollection).await {
+    match Actor::new(api, &seen, &plan).store(recollection).await {
         Ok(()) => {}
-        Err(Failure::NotYet(why)) => {
-            debug!(why, "planning again");
-            return Next::Poll {
-                subject: why,
-                until: None,
-            };
-        }
+        Err(Failure::NotYet(why)) => return plan_again(why),
         Err(Failure::Fault(refusal) | Failure::Rejected(Rejection { note: refusal, .. })) => {
             if seen.snapshot.knowledge() == Knowledge::New {
                 return fail(context, api, cluster, &refusal, memory).await;
@@ -74,22 +65,31 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
             plan = plan_without_storing(&seen.snapshot, refusal);
         }
     }
-    let outcome = act(api, &api.owner().uid, &seen, &plan, &mut memory.recollection).await;
+    let outcome = Actor::new(api, &seen, &plan).act(recollection).await;
     let before = Before {
         status: &previous,
         generation: cluster.metadata.generation,
         now: seen.snapshot.now,
     };
     let report = status::report(&seen.snapshot, &plan, &outcome, before);
-    memory.recollection.history = report.history.clone();
+    recollection.history = report.history.clone();
     let next = Next::after(&plan, &outcome, report.wake_at);
     // A step can fail in a pass that goes on polling, as in every rotation.
-    if let (Some(failure), None) = (outcome.failures.first(), next.failure()) {
+    if let Some(failure) = outcome.failures.first().filter(|_| next.failure().is_none()) {
         context.metrics.record_failure(api.owner(), failure.reason);
     }
-    tell(context, api, cluster, report, memory)
-        .await
-        .map_or_else(Next::Failed, |()| next)
+    match tell(context, api, cluster, report, memory).await {
+        Ok(()) => next,
+        Err(reason) => Next::Failed(reason),
+    }
+}
+
+fn plan_again(why: String) -> Next {
+    debug!(why, "planning again");
+    Next::Poll {
+        subject: why,
+        until: None,
+    }
 }
 
 fn previous_status(cluster: &ValkeyCluster, memory: &mut Memory) -> ValkeyClusterStatus {

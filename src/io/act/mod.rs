@@ -50,100 +50,63 @@ pub struct Actor<'a> {
     plan: &'a Plan,
 }
 
-/// Stores what pods start with. No step of the plan may be taken unless this succeeds.
-pub async fn store(
-    api: &Api<'_>,
-    uid: &str,
-    seen: &Observation,
-    plan: &Plan,
-    recollection: &mut Recollection,
-) -> Result<(), Failure> {
-    if !plan.stores_state {
-        return Ok(());
-    }
-    let actor = Actor {
-        api,
-        renderer: Renderer {
-            spec: &seen.snapshot.spec,
-            uid,
-        },
-        seen,
-        plan,
-    };
-    actor.store_credentials().await?;
-    actor.store_state(recollection).await
-}
-
-pub async fn act(
-    api: &Api<'_>,
-    uid: &str,
-    seen: &Observation,
-    plan: &Plan,
-    recollection: &mut Recollection,
-) -> Outcome {
-    let actor = Actor {
-        api,
-        renderer: Renderer {
-            spec: &seen.snapshot.spec,
-            uid,
-        },
-        seen,
-        plan,
-    };
-    let mut outcome = Outcome {
-        events: plan.news.clone(),
-        ..Outcome::default()
-    };
-
-    // Side by side, so that nothing stands between storing a bus switch and making it.
-    let objects = actor
-        .renderer
-        .supporting_objects(&seen.snapshot, plan, &seen.keyring);
-    let (applied, taken) = futures::join!(
-        join_all(objects.iter().map(|object| actor.ensure(object))),
-        actor.take_stages()
-    );
-    for (object, result) in objects.iter().zip(applied) {
-        match result {
-            Ok(changed) => outcome.asked_for_certificate |= changed && object.kind == Kind::Certificate,
-            Err(failure) => note_failure(failure, &mut outcome, recollection),
-        }
-    }
-    let failed = taken
-        .iter()
-        .filter(|(_, result)| result.is_err())
-        .map(|(action, _)| &action.step);
-    recollection.failed_reloads = failed_reloads(&seen.snapshot, failed);
-    for (action, result) in taken {
-        match result {
-            Ok(()) => {
-                outcome.asked_for_certificate |= matches!(action.step, Step::Reissue { .. });
-                outcome.events.extend(action.event.clone());
-            }
-            Err(failure) => note_failure(failure, &mut outcome, recollection),
-        }
-    }
-    outcome
-}
-
-fn note_failure(failure: Failure, outcome: &mut Outcome, recollection: &mut Recollection) {
-    match failure {
-        Failure::NotYet(why) => {
-            debug!(why, "a step has to wait");
-            outcome.retry = true;
-        }
-        Failure::Fault(note) => outcome.failures.push(note),
-        Failure::Rejected(rejection) => {
-            outcome.failures.push(rejection.note.clone());
-            let rejections = &mut recollection.rejections;
-            rejections.retain(|earlier| earlier.subject != rejection.subject);
-            rejections.insert(0, rejection);
-            rejections.truncate(REMEMBERED_REJECTIONS);
-        }
-    }
-}
-
 impl<'a> Actor<'a> {
+    pub fn new(api: &'a Api<'a>, seen: &'a Observation, plan: &'a Plan) -> Actor<'a> {
+        let renderer = Renderer {
+            spec: &seen.snapshot.spec,
+            uid: &api.owner().uid,
+        };
+        Actor {
+            api,
+            renderer,
+            seen,
+            plan,
+        }
+    }
+
+    /// Stores what pods start with. No step of the plan may be taken unless this succeeds.
+    pub async fn store(&self, recollection: &mut Recollection) -> Result<(), Failure> {
+        if !self.plan.stores_state {
+            return Ok(());
+        }
+        self.store_credentials().await?;
+        self.store_state(recollection).await
+    }
+
+    pub async fn act(&self, recollection: &mut Recollection) -> Outcome {
+        let (snapshot, keyring) = (&self.seen.snapshot, &self.seen.keyring);
+        let objects = self.renderer.supporting_objects(snapshot, self.plan, keyring);
+        let writes = join_all(objects.iter().map(|object| self.ensure(object)));
+        // Side by side, so that nothing stands between storing a bus switch and making it.
+        let (written, taken) = futures::join!(writes, self.take_stages());
+
+        let mut outcome = Outcome {
+            events: self.plan.news.clone(),
+            ..Outcome::default()
+        };
+        for (object, result) in objects.iter().zip(written) {
+            match result {
+                Ok(changed) => outcome.asked_for_certificate |= changed && object.kind == Kind::Certificate,
+                Err(failure) => note_failure(failure, &mut outcome, recollection),
+            }
+        }
+        let mut failed = Vec::new();
+        for (action, result) in taken {
+            match result {
+                Ok(()) => {
+                    outcome.asked_for_certificate |= matches!(action.step, Step::Reissue { .. });
+                    outcome.events.extend(action.event.clone());
+                }
+                Err(failure) => {
+                    failed.push(&action.step);
+                    note_failure(failure, &mut outcome, recollection);
+                }
+            }
+        }
+        recollection.failed_reloads = failed_reloads(snapshot, failed.into_iter());
+        outcome
+    }
+
     async fn take_stages(&self) -> Vec<(&'a Action, Result<(), Failure>)> {
         let mut results = Vec::new();
         for stage in &self.plan.stages {
@@ -194,6 +157,23 @@ impl<'a> Actor<'a> {
                 self.delete(Kind::CertificateRequest, &self.renderer.spec.names.issuer_check())
                     .await
             }
+        }
+    }
+}
+
+fn note_failure(failure: Failure, outcome: &mut Outcome, recollection: &mut Recollection) {
+    match failure {
+        Failure::NotYet(why) => {
+            debug!(why, "a step has to wait");
+            outcome.retry = true;
+        }
+        Failure::Fault(note) => outcome.failures.push(note),
+        Failure::Rejected(rejection) => {
+            outcome.failures.push(rejection.note.clone());
+            let rejections = &mut recollection.rejections;
+            rejections.retain(|earlier| earlier.subject != rejection.subject);
+            rejections.insert(0, rejection);
+            rejections.truncate(REMEMBERED_REJECTIONS);
         }
     }
 }

@@ -7,9 +7,8 @@ use std::time::Duration;
 use futures::future::join_all;
 
 use crate::io::dns::Resolver;
-use crate::io::valkey::{CONNECT_TIMEOUT, Connection, Dialer, Endpoint};
+use crate::io::valkey::{CONNECT_TIMEOUT, Connection, Dialer};
 use crate::model::keyring::Keyring;
-use crate::model::names::{InternalUser, Naming};
 use crate::model::node::Node;
 use crate::plan::snapshot::{Dns, Member, Snapshot};
 use crate::topology::cluster::{self, Cluster, Description};
@@ -107,83 +106,13 @@ fn is_newly_named_to_clients(s: &Snapshot, member: &Member, node: &Node) -> bool
 }
 
 pub fn dialer(s: &Snapshot, keyring: &Keyring) -> Dialer {
-    let state = &s.state;
-    let offered = s.valid_offer().map(|offer| &offer.identity);
-    let ours = state
-        .identities()
-        .chain(offered)
-        .map(|identity| &identity.server.fingerprint);
-    let deployed = state
-        .deployed
-        .iter()
-        .chain(ours)
-        .chain(&s.remains.leaves)
-        .cloned()
-        .collect();
-
-    let as_a_node = state
-        .identity
-        .iter()
-        .chain(&state.earlier)
-        .chain(offered.filter(|_| state.identity.is_none()));
-    let as_a_node = as_a_node.filter_map(|identity| {
-        keyring
-            .leaves
-            .get(&identity.peer.as_ref().unwrap_or(&identity.server).id)
-    });
-    let identities: Vec<_> = [&keyring.operator_identity]
-        .into_iter()
-        .chain(as_a_node)
-        .collect();
-    let former = keyring
-        .passwords
-        .values()
-        .filter(|password| **password != keyring.operator_password);
-    let mut logins = Vec::new();
-    for password in [&keyring.operator_password].into_iter().chain(former) {
-        let mut names = Naming::Both.names_of(InternalUser::Operator, password);
-        // The likelier one first, since a miss goes to the node's ACL log.
-        if state.hides_users {
-            names.reverse();
-        }
-        logins.extend(names.into_iter().map(|name| (name, password.clone())));
-    }
-    Dialer::new(endpoints(s), deployed, &identities, logins)
-}
-
-/// Plaintext is tried only where the cluster has lately had it.
-fn endpoints(s: &Snapshot) -> Vec<Endpoint> {
-    let transports: Vec<_> = match s.state.transport {
-        Some(_) => s.state.possible_transports(s.now).copied().collect(),
-        None => s.remains.transports(s.spec.transport()),
-    };
-    let mut endpoints = Vec::new();
-    for transport in transports {
-        for endpoint in [
-            Endpoint {
-                port: transport.tls_port,
-                tls: true,
-            },
-            Endpoint {
-                port: transport.plain_port,
-                tls: false,
-            },
-        ] {
-            if endpoint.port != 0 && !endpoints.contains(&endpoint) {
-                endpoints.push(endpoint);
-            }
-        }
-    }
-    // In mid-switch a port may speak either. TLS turns plaintext away at once, but plaintext leaves TLS waiting.
-    if s.state.switched_at.is_none() {
-        let all = endpoints.clone();
-        endpoints.sort_by_key(|endpoint| {
-            endpoint.tls
-                && all.contains(&Endpoint {
-                    tls: false,
-                    ..*endpoint
-                })
-        });
-    }
-    endpoints
+    let mut certificates = vec![&keyring.operator_identity];
+    certificates.extend(s.borrowed_leaves().filter_map(|id| keyring.leaves.get(id)));
+    let logins = keyring.operator_logins(s.state.hides_users);
+    Dialer::new(
+        s.endpoints(),
+        s.known_leaves().cloned().collect(),
+        &certificates,
+        logins,
+    )
 }

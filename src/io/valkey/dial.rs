@@ -18,6 +18,7 @@ use super::verify::{NOT_DEPLOYED, client_configs};
 use super::{CommandError, Connection};
 use crate::model::keyring::KeyPair;
 use crate::model::node::Served;
+use crate::model::wire::Endpoint;
 use crate::pki;
 use crate::plan::snapshot::TURNS_AWAY;
 
@@ -27,12 +28,6 @@ const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
 const GREETING_TIMEOUT: Duration = Duration::from_millis(250);
 /// Part of Valkey's error at `maxclients`.
 const FULL: &str = "max number of clients";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Endpoint {
-    pub port: u16,
-    pub tls: bool,
-}
 
 /// All that it takes to get into one cluster's nodes. Each list is tried in order.
 pub struct Dialer {

@@ -9,7 +9,7 @@ use futures::future::join_all;
 use redis::aio::MultiplexedConnection;
 use redis::{RedisError, Value};
 
-pub use dial::{CONNECT_TIMEOUT, Dialer, Endpoint};
+pub use dial::{CONNECT_TIMEOUT, Dialer};
 
 use crate::model::command::Command;
 use crate::model::node::Served;

@@ -5,7 +5,7 @@ use jiff::SignedDuration;
 
 use crate::model::node::Node;
 use crate::model::reason::{Note, Reason};
-use crate::model::state::{Settings, Trial};
+use crate::model::state::{Settings, StoredState, Trial};
 use crate::model::time::later;
 use crate::plan::snapshot::{Member, Snapshot};
 use crate::plan::tls::stale_mount::UNPROMPTED_WAIT;
@@ -22,30 +22,42 @@ pub fn conclude(s: &Snapshot, plan: &mut Plan) {
     let Some(mut trial) = plan.state.trial.take() else {
         return;
     };
-    let is_same_pod = |member: &&Member| member.uid() == trial.pod_uid;
-    let has_crashed = s
-        .member(&trial.pod)
-        .filter(is_same_pod)
-        .and_then(Member::running_since)
-        > Some(trial.at);
     let silent = silent_canary(s, &trial);
-    let is_silent = silent.is_some();
-    let is_leaving = silent.is_some_and(Member::is_terminating);
-    let was_undone = s.rejections.iter().any(|rejection| {
-        rejection.locked_out && rejection.subject == trial.config && rejection.at >= trial.at
-    });
     let (deadline, retry_at) = (later(trial.at, PATIENCE), later(trial.at, RETRY_FAILED_AFTER));
-    trial.failed |= was_undone || has_crashed || (is_silent && s.now >= deadline && !is_leaving);
+    let has_timed_out = s.now >= deadline && silent.is_some_and(|canary| !canary.is_terminating());
+    trial.failed |= has_timed_out || was_undone(s, &trial) || has_crashed(s, &trial);
 
-    let wanted = settings::wanted_config(s, &plan.state).map(|config| Settings {
-        config,
-        ..Settings::default()
-    });
-    let is_still_wanted = wanted.is_some_and(|wanted| wanted.config_id() == trial.config);
-    if is_silent || (trial.failed && is_still_wanted && s.now < retry_at) {
+    let bars_retry = trial.failed && s.now < retry_at && is_still_wanted(s, &plan.state, &trial);
+    if silent.is_some() || bars_retry {
         plan.wake_by(s.now, if trial.failed { retry_at } else { deadline });
         plan.state.trial = Some(trial);
     }
+}
+
+fn was_undone(s: &Snapshot, trial: &Trial) -> bool {
+    let mut lockouts = s.rejections.iter().filter(|rejection| rejection.locked_out);
+    lockouts.any(|lockout| lockout.subject == trial.config && lockout.at >= trial.at)
+}
+
+/// Whether the canary's server has started again since, in the same pod.
+fn has_crashed(s: &Snapshot, trial: &Trial) -> bool {
+    let canary = s
+        .member(&trial.pod)
+        .filter(|member| member.uid() == trial.pod_uid);
+    canary
+        .and_then(Member::running_since)
+        .is_some_and(|since| since > trial.at)
+}
+
+fn is_still_wanted(s: &Snapshot, state: &StoredState, trial: &Trial) -> bool {
+    let Some(config) = settings::wanted_config(s, state) else {
+        return false;
+    };
+    let wanted = Settings {
+        config,
+        ..Settings::default()
+    };
+    wanted.config_id() == trial.config
 }
 
 /// It goes by name and start, since the trial may have been stored from a stale copy of an earlier pod.
@@ -110,8 +122,10 @@ pub fn start<'a>(
     plan: &mut Plan,
 ) -> Option<&'a Member> {
     plan.poll = true;
-    plan.progress
-        .get_or_insert_with(|| Reason::ApplyingSettings.note("Trying new settings and users on one node."));
+    plan.progress_unless_told(
+        Reason::ApplyingSettings,
+        "Trying new settings and users on one node.",
+    );
     let changes_config = candidate.config != plan.state.settings.config;
     if changes_config && plan.state.trial.is_some() {
         return None;
@@ -123,28 +137,22 @@ pub fn start<'a>(
     };
     let (canary, _) = choose(s, roster, |member, _| !is_reloading(member))?;
     if changes_config {
-        let (config, pod, pod_uid) = (
-            candidate.config_id(),
-            canary.name.clone(),
-            canary.uid().to_owned(),
-        );
         plan.state.trial = Some(Trial {
-            config,
-            pod,
-            pod_uid,
+            config: candidate.config_id(),
+            pod: canary.name.clone(),
+            pod_uid: canary.uid().to_owned(),
             at: s.now,
             failed: false,
         });
     }
-    let revision = plan.state.revision_of(&candidate);
-    let (pod, serve_replicas) = (canary.name.clone(), roster.standing(canary).may_serve_replicas);
+    let setup = Setup {
+        revision: plan.state.revision_of(&candidate),
+        settings: candidate,
+        serve_replicas: roster.standing(canary).may_serve_replicas,
+    };
     plan.stage([Step::Try {
-        pod,
-        setup: Setup {
-            settings: candidate,
-            revision,
-            serve_replicas,
-        },
+        pod: canary.name.clone(),
+        setup,
     }]);
     Some(canary)
 }

@@ -1,6 +1,7 @@
 //! All that one pass knows, the time included. It holds no key.
 
 mod issuance;
+mod reach;
 mod shards;
 
 use std::cmp::Reverse;

@@ -36,20 +36,21 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
                 member.name,
                 describe(wanted)
             ))),
-            None => {
-                let state = &mut plan.state;
-                let possible = state
-                    .possible_transports(s.now)
-                    .filter(|earlier| **earlier != present);
-                (state.earlier_transports, state.switched_at) = (possible.copied().collect(), None);
-                state.earlier_transports.push(present);
-                state.transport = Some(wanted);
-                plan.news.push(
-                    Reason::SwitchingTransport.note(format!("Switching every node to {}.", describe(wanted))),
-                );
-            }
+            None => switch(s, present, wanted, plan),
         },
     }
+}
+
+fn switch(s: &Snapshot, present: Transport, wanted: Transport, plan: &mut Plan) {
+    let state = &mut plan.state;
+    let mut earlier: Vec<Transport> = state.possible_transports(s.now).copied().collect();
+    earlier.retain(|transport| *transport != present);
+    earlier.push(present);
+    state.earlier_transports = earlier;
+    state.switched_at = None;
+    state.transport = Some(wanted);
+    let message = format!("Switching every node to {}.", describe(wanted));
+    plan.news.push(Reason::SwitchingTransport.note(message));
 }
 
 /// What the spec asks, but with the present locks until the users that replace them are on every node.
@@ -106,7 +107,8 @@ fn finish(s: &Snapshot, present: Transport, state: &mut StoredState) {
     // A container that restarts from an old mount comes back with TLS.
     let is_mounted = s.now >= stale_mount::all_mounted_at(state) && stale_mount::none_can_start_behind(s);
     if !present.has_tls() && is_mounted {
-        (state.identity, state.staged) = (None, None);
+        state.identity = None;
+        state.staged = None;
         state.earlier.clear();
         state.roots.clear();
         state.predating_pods.clear();
