@@ -682,7 +682,7 @@ spec:
                     description: Such as 10Gi. It can grow if the storage class allows
                       expansion.
                     maxLength: 20
-                    pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE])?$
+                    pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]{1,2})?$
                     type: string
                   storageClassName:
                     description: It can change only while no volume is bound.

@@ -75,7 +75,7 @@ func TestVolumesOutlivePodsAndTheCluster(t *testing.T) {
 func TestRestartOnAVolumeResumesByPartialResync(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.New(t)
-	c := issuedWithAdmin(e, `shards: 1, replicas: 1, persistence: {size: 1Gi, reclaimPolicy: Delete}`)
+	c := issuedWithAdmin(e, `shards: 1, replicas: 1, persistence: {size: "1e9", reclaimPolicy: Delete}`)
 	keys, writes := c.FillMixed(2000, 1000), c.LoadMixed()
 
 	c.AwaitServing(c.Renew())

@@ -17,7 +17,7 @@ pub struct Persistence {
     /// Such as 10Gi. It can grow if the storage class allows expansion.
     #[schemars(
         length(max = 20),
-        regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE])?$")
+        regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]{1,2})?$")
     )]
     pub size: String,
     /// It can change only while no volume is bound.

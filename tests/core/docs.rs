@@ -1,5 +1,9 @@
+use std::collections::BTreeSet;
 use std::path::Path;
 
+use kube::CustomResourceExt;
+use serde_json::{Value, json};
+use valkey_tls_operator::api::ValkeyCluster;
 use valkey_tls_operator::model::reason::Reason;
 
 #[test]
@@ -40,4 +44,36 @@ fn links_between_pages_lead_somewhere() {
             );
         }
     }
+}
+
+fn field_names(schema: &Value, names: &mut BTreeSet<String>) {
+    let schema = schema.get("items").unwrap_or(schema);
+    for (name, field) in schema["properties"].as_object().into_iter().flatten() {
+        names.insert(name.clone());
+        // The fields below these are declared only to be refused.
+        if !["config", "pinning", "ca"].contains(&name.as_str()) {
+            field_names(field, names);
+        }
+    }
+}
+
+#[test]
+fn the_reference_has_a_row_for_every_field() {
+    let rows = include_str!("../../docs/reference.md")
+        .lines()
+        .filter(|line| line.starts_with('|'));
+    let first_cells = rows.filter_map(|row| row.split('|').nth(1));
+    let documented: BTreeSet<&str> = first_cells
+        .flat_map(|cell| cell.split(|letter: char| !letter.is_alphanumeric()))
+        .collect();
+
+    let crd = json!(ValkeyCluster::crd());
+    let mut fields = BTreeSet::new();
+    field_names(
+        &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
+        &mut fields,
+    );
+    assert!(fields.contains("clientTrustDelay"));
+    fields.retain(|field| !documented.contains(field.as_str()));
+    assert_eq!(fields, BTreeSet::new());
 }
