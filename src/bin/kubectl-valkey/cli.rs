@@ -9,7 +9,7 @@ use valkey_tls_operator::model::names::{SERVER_CONTAINER, SERVING_MOUNT};
 use crate::args::{Cli, Target};
 use crate::connect::Connection;
 use crate::outcome::{Exit, Failure, Outcome};
-use crate::status::Summary;
+use crate::summary::Summary;
 
 pub async fn run(connection: &Connection, target: &Target, args: &Cli) -> Outcome<Exit> {
     let summary = Summary::new(&connection.get(&args.name).await?, Timestamp::now());

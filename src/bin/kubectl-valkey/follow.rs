@@ -1,21 +1,18 @@
 //! Follows a change in the cluster's status, and tells its progress shard by shard.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::io::{self, Write};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use jiff::Timestamp;
-use k8s_openapi::api::core::v1::Pod;
-use kube::ResourceExt;
-use valkey_tls_operator::api::NodeStatus;
-use valkey_tls_operator::api::cert_manager::{Certificate, CertificateStatus};
+use valkey_tls_operator::api::{Condition, NodeStatus};
 use valkey_tls_operator::model::reason::Reason;
 
 use crate::args::Change;
 use crate::connect::Connection;
+use crate::console::Console;
+use crate::goal::{Goal, Sight};
 use crate::outcome::{Exit, Failure, Outcome};
-use crate::output::{self, Tone, count, short};
-use crate::status::{Summary, describe};
+use crate::output::{self, Tone, short};
+use crate::summary::{Summary, describe};
 use crate::time;
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -23,8 +20,10 @@ const POLL_INTERVAL: Duration = Duration::from_millis(500);
 const LOOKS_TO_BELIEVE_A_REFUSAL: u32 = 6;
 /// So that the last line on a terminal never wraps.
 const MOST_SHARDS_DRAWN: usize = 8;
+/// A shard takes the room of one more for each so many replicas.
+const REPLICAS_PER_WIDTH: usize = 3;
 
-/// Every healthy rollout passes through these, often between two looks. They are news only once they last.
+/// Every rollout passes through these, often between two looks. They are news only once they last.
 const ROUTINE_WAITS: [Reason; 7] = [
     Reason::Issuing,
     Reason::Scaling,
@@ -50,32 +49,11 @@ const REFUSALS: [Reason; 10] = [
     Reason::MaterialTooLarge,
 ];
 
-pub enum Goal {
-    Renewal {
-        certificate: String,
-        after_revision: i64,
-        replaced: Option<String>,
-    },
-    Restart {
-        old_pods: BTreeSet<String>,
-    },
-    Pause,
-    Resume,
-}
-
-/// What one look at the API server showed.
-struct Sight {
-    summary: Summary,
-    certificate: CertificateStatus,
-    pods: Vec<Pod>,
-}
-
 pub struct Follower<'a> {
     connection: &'a Connection,
     args: &'a Change,
     goal: Goal,
-    start: Instant,
-    last_line_at: Instant,
+    console: Console<'a>,
     /// The lines that were true at the last look. A line is printed when it becomes true.
     told: Vec<String>,
     last_news: Option<String>,
@@ -91,8 +69,7 @@ impl<'a> Follower<'a> {
             connection,
             args,
             goal,
-            start: Instant::now(),
-            last_line_at: Instant::now(),
+            console: Console::new(args),
             told: Vec::new(),
             last_news: None,
             finished_pods: BTreeSet::new(),
@@ -102,12 +79,15 @@ impl<'a> Follower<'a> {
     }
 
     pub async fn run(mut self, opening: &str, mut summary: Summary) -> Outcome<Exit> {
-        self.tell(opening);
+        self.console.tell(opening);
         self.tell_failovers(&summary);
         if self.args.wait {
-            let outcome = tokio::time::timeout(time::limit(self.args.timeout), self.follow()).await;
-            self.draw("");
-            summary = outcome.map_err(|_| self.timed_out())??;
+            let in_time = tokio::time::timeout(time::limit(self.args.timeout), self.follow()).await;
+            self.console.draw("");
+            let Ok(outcome) = in_time else {
+                return Err(self.timed_out());
+            };
+            summary = outcome?;
         }
         if let Some(format) = self.args.output {
             output::print(&output::serialise(format, &summary)?);
@@ -117,21 +97,22 @@ impl<'a> Follower<'a> {
 
     async fn follow(&mut self) -> Outcome<Summary> {
         loop {
-            match self.look().await {
+            match self.goal.look(self.connection, &self.args.name).await {
                 Ok(sight) => {
                     self.check_for_failure(&sight)?;
                     self.tell_news(self.news(&sight));
                     self.tell_failovers(&sight.summary);
                     self.tell_finished_nodes(&sight);
-                    if let Some(ending) = self.ending(&sight) {
-                        self.tell(&ending);
+                    if let Some(ending) = self.goal.ending(&sight) {
+                        self.console.tell(&ending);
                         return Ok(sight.summary);
                     }
-                    self.draw(&self.board(&sight));
+                    self.console.draw(&self.board(&sight));
                 }
                 Err(failure) if failure.is_transient => {
-                    let line = format!("Trying again: {}", failure.message);
-                    self.tell_news([&self.told[..], &[line]].concat());
+                    let mut lines = self.told.clone();
+                    lines.push(format!("Trying again: {}", failure.message));
+                    self.tell_news(lines);
                 }
                 Err(failure) => return Err(failure),
             }
@@ -139,130 +120,41 @@ impl<'a> Follower<'a> {
         }
     }
 
-    async fn look(&self) -> Outcome<Sight> {
-        let (mut certificate, mut pods) = Default::default();
-        match &self.goal {
-            Goal::Renewal {
-                certificate: name, ..
-            } => {
-                certificate = self
-                    .connection
-                    .get::<Certificate>(name)
-                    .await?
-                    .status
-                    .unwrap_or_default();
-            }
-            Goal::Restart { .. } => pods = self.connection.pods(&self.args.name).await?,
-            Goal::Pause | Goal::Resume => {}
-        }
-        let summary = Summary::new(&self.connection.get(&self.args.name).await?, Timestamp::now());
-        Ok(Sight {
-            summary,
-            certificate,
-            pods,
-        })
-    }
-
-    /// Whether the status is about our change. Until it is, it still says that all is settled.
-    fn is_noticed(&self, summary: &Summary) -> bool {
-        summary.is_current
-            && match &self.goal {
-                Goal::Renewal { after_revision, .. } => summary
-                    .tls()
-                    .is_some_and(|tls| tls.revision > Some(*after_revision)),
-                Goal::Restart { .. } => {
-                    summary.status.observed_restart_request == summary.spec.restart_request
-                }
-                Goal::Pause | Goal::Resume => true,
-            }
-    }
-
-    fn is_finished(&self, node: &NodeStatus, sight: &Sight) -> bool {
-        let served = node.fingerprint.as_deref();
-        let is_up_to_date = node.role != "unknown" && served == sight.summary.fingerprint();
-        is_up_to_date
-            && match &self.goal {
-                Goal::Renewal { replaced, .. } => served.is_some() && served != replaced.as_deref(),
-                Goal::Restart { old_pods } => sight.pods.iter().any(|pod| {
-                    pod.name_any() == node.pod
-                        && is_ready(pod)
-                        && pod.uid().is_some_and(|uid| !old_pods.contains(&uid))
-                }),
-                Goal::Pause | Goal::Resume => true,
-            }
-    }
-
-    fn ending(&self, sight: &Sight) -> Option<String> {
-        let Sight { summary, .. } = sight;
-        let (status, nodes) = (&summary.status, &summary.status.nodes);
-        let is_settled = status.condition("Progressing").is_some_and(|c| !c.is_true())
-            && status.condition("Ready").is_some_and(|c| c.is_true())
-            && nodes.len() >= (summary.spec.shards * (1 + summary.spec.replicas)) as usize
-            && nodes.iter().all(|node| self.is_finished(node, sight));
-        let all = count(nodes.len(), "node");
-        match &self.goal {
-            _ if !self.is_noticed(summary) => None,
-            Goal::Pause => Some("The operator has seen it. A restart that has begun still finishes.".into()),
-            _ if !is_settled => None,
-            Goal::Renewal { .. } => Some(format!(
-                "Done: {all} showed certificate {} in a fresh handshake.",
-                short(summary.fingerprint()?)
-            )),
-            Goal::Restart { .. } => Some(format!("Done: {all} restarted.")),
-            Goal::Resume => Some(format!("Done: {all} up to date.")),
-        }
-    }
-
     fn check_for_failure(&mut self, sight: &Sight) -> Outcome<()> {
-        let Goal::Renewal { after_revision, .. } = &self.goal else {
+        let Goal::Renewal { after_revision, .. } = self.goal else {
             return Ok(());
         };
-        let is_issued = sight.certificate.revision > Some(*after_revision);
-        if let Some(issuing) = sight
-            .certificate
-            .condition("Issuing")
-            .filter(|c| c.status == "False" && !is_issued)
+        let is_issued = sight.certificate.revision > Some(after_revision);
+        if let Some(issuing) = sight.certificate.condition("Issuing")
+            && issuing.status == "False"
+            && !is_issued
         {
-            return Err(Failure::new(
-                Exit::Negative,
-                format!("cert-manager could not renew. {}", describe(issuing)),
-            ));
+            let message = format!("cert-manager could not renew. {}", describe(issuing));
+            return Err(Failure::new(Exit::Negative, message));
         }
-        let verdict = sight
-            .summary
-            .status
-            .condition("TLSReady")
-            .filter(|_| self.is_noticed(&sight.summary));
-        let refusal =
-            verdict.filter(|c| !c.is_true() && REFUSALS.iter().any(|reason| reason.as_str() == c.reason));
-        self.refusals = if refusal.is_some() { self.refusals + 1 } else { 0 };
-        match refusal.filter(|_| self.refusals >= LOOKS_TO_BELIEVE_A_REFUSAL) {
-            Some(refusal) => Err(Failure::new(
-                Exit::Negative,
-                format!("the operator refused the new certificate. {}", describe(refusal)),
-            )),
-            None => Ok(()),
+        let Some(refusal) = refusal(&sight.summary).filter(|_| self.goal.is_noticed(&sight.summary)) else {
+            self.refusals = 0;
+            return Ok(());
+        };
+        self.refusals += 1;
+        if self.refusals < LOOKS_TO_BELIEVE_A_REFUSAL {
+            return Ok(());
         }
+        let message = format!("the operator refused the new certificate. {}", describe(refusal));
+        Err(Failure::new(Exit::Negative, message))
     }
 
     fn news(&self, sight: &Sight) -> Vec<String> {
         let mut lines = Vec::new();
-        if let Goal::Renewal { after_revision, .. } = &self.goal {
-            let issued = sight
-                .certificate
-                .revision
-                .filter(|revision| revision > after_revision);
-            lines.extend(issued.map(|revision| format!("cert-manager issued revision {revision}")));
+        if let Goal::Renewal { after_revision, .. } = self.goal
+            && let Some(revision) = sight.certificate.revision
+            && revision > after_revision
+        {
+            lines.push(format!("cert-manager issued revision {revision}"));
         }
         if sight.summary.is_current {
-            lines.extend(
-                sight
-                    .summary
-                    .problems
-                    .iter()
-                    .chain(&sight.summary.waiting_for)
-                    .cloned(),
-            );
+            lines.extend(sight.summary.problems.clone());
+            lines.extend(sight.summary.waiting_for.clone());
         }
         lines
     }
@@ -270,18 +162,13 @@ impl<'a> Follower<'a> {
     fn tell_news(&mut self, mut lines: Vec<String>) {
         let mut seen = BTreeSet::new();
         lines.retain(|line| seen.insert(line.clone()));
-        let is_routine = |line: &str| {
-            ROUTINE_WAITS
-                .iter()
-                .any(|reason| line.starts_with(&format!("{reason}:")))
-        };
         self.last_news = lines.last().cloned();
-        if self.last_line_at.elapsed() < LONG_SILENCE {
+        if self.console.silent_for() < LONG_SILENCE {
             lines.retain(|line| !is_routine(line) || self.told.contains(line));
         }
         for line in &lines {
             if !self.told.contains(line) {
-                self.tell(line);
+                self.console.tell(line);
             }
         }
         self.told = lines;
@@ -290,7 +177,7 @@ impl<'a> Follower<'a> {
     fn tell_finished_nodes(&mut self, sight: &Sight) {
         let nodes = sight.summary.nodes();
         for node in &nodes {
-            if !self.is_finished(node, sight) || !self.finished_pods.insert(node.pod.clone()) {
+            if !self.goal.is_finished(node, sight) || !self.finished_pods.insert(node.pod.clone()) {
                 continue;
             }
             let what = match (&self.goal, &node.fingerprint) {
@@ -312,12 +199,9 @@ impl<'a> Follower<'a> {
         primaries.retain(|node| node.role == "primary");
         // For an instant, both ends of a failover can claim the role.
         for claimants in primaries.chunk_by(|a, b| a.shard == b.shard) {
-            if let [node] = claimants
-                && self
-                    .primaries
-                    .insert(node.shard, node.pod.clone())
-                    .is_some_and(|before| before != node.pod)
-            {
+            let [node] = claimants else { continue };
+            let former = self.primaries.insert(node.shard, node.pod.clone());
+            if former.is_some_and(|former| former != node.pod) {
                 self.tell_of_node(summary, node, "took over as primary");
             }
         }
@@ -325,35 +209,43 @@ impl<'a> Follower<'a> {
 
     fn tell_of_node(&mut self, summary: &Summary, node: &NodeStatus, what: &str) {
         if matches!(self.goal, Goal::Pause | Goal::Resume) {
-            return self.tell(&format!("shard {} {} {what}", node.shard, node.pod));
+            return self
+                .console
+                .tell(&format!("shard {} {} {what}", node.shard, node.pod));
         }
         let shard = summary
             .nodes()
             .into_iter()
             .filter(|other| other.shard == node.shard);
         let marks = marks(shard.map(|other| self.finished_pods.contains(&other.pod)));
-        self.tell(&format!("shard {} {marks} {} {what}", node.shard, node.pod));
+        self.console
+            .tell(&format!("shard {} {marks} {} {what}", node.shard, node.pod));
     }
 
+    /// The line that is redrawn on a terminal.
     fn board(&self, sight: &Sight) -> String {
         // Only the operator knows which pods a held change has yet to reach.
         if matches!(self.goal, Goal::Pause | Goal::Resume) {
             return format!(
                 "{}  {} nodes",
-                self.clock(),
+                self.console.clock(),
                 sight.summary.status.updated.as_deref().unwrap_or("-")
             );
         }
         let nodes = sight.summary.nodes();
-        let finished = nodes.iter().filter(|node| self.is_finished(node, sight)).count();
+        let finished = nodes
+            .iter()
+            .filter(|node| self.goal.is_finished(node, sight))
+            .count();
         let shards = nodes.chunk_by(|a, b| a.shard == b.shard);
-        let drawn = shards.take(MOST_SHARDS_DRAWN / (1 + sight.summary.spec.replicas as usize / 3));
+        let drawn =
+            shards.take(MOST_SHARDS_DRAWN / (1 + sight.summary.spec.replicas as usize / REPLICAS_PER_WIDTH));
         let marks: Vec<_> = drawn
-            .map(|shard| marks(shard.iter().map(|node| self.is_finished(node, sight))))
+            .map(|shard| marks(shard.iter().map(|node| self.goal.is_finished(node, sight))))
             .collect();
         format!(
             "{}  {finished}/{} nodes  {}",
-            self.clock(),
+            self.console.clock(),
             nodes.len(),
             marks.join(" ")
         )
@@ -371,34 +263,22 @@ impl<'a> Follower<'a> {
             format!("timed out. The request stands: see kubectl valkey status {name}.{last}"),
         )
     }
-
-    fn clock(&self) -> String {
-        let seconds = self.start.elapsed().as_secs();
-        Tone::Faint.paint(format!("{:>2}:{:02}", seconds / 60, seconds % 60))
-    }
-
-    fn tell(&mut self, line: &str) {
-        self.last_line_at = Instant::now();
-        self.draw("");
-        let line = if self.args.wait {
-            format!("{}  {line}", self.clock())
-        } else {
-            line.to_owned()
-        };
-        match self.args.output {
-            Some(_) => output::remark(&line),
-            None => output::print(&line),
-        }
-    }
-
-    /// Replaces a terminal's last line.
-    fn draw(&self, line: &str) {
-        if self.args.output.is_none() && output::is_terminal() {
-            let _ = write!(io::stdout(), "\r\x1b[K{line}").and_then(|()| io::stdout().flush());
-        }
-    }
 }
 
+/// TLSReady, if it says that the operator will not use the certificate.
+fn refusal(summary: &Summary) -> Option<&Condition> {
+    let tls_ready = summary.status.condition("TLSReady")?;
+    let is_refusal = REFUSALS.iter().any(|reason| reason.as_str() == tls_ready.reason);
+    (is_refusal && !tls_ready.is_true()).then_some(tls_ready)
+}
+
+fn is_routine(line: &str) -> bool {
+    ROUTINE_WAITS
+        .iter()
+        .any(|reason| line.starts_with(&format!("{reason}:")))
+}
+
+/// Such as `[##.]`, for a shard with two of its three nodes finished.
 fn marks(finished: impl Iterator<Item = bool>) -> String {
     let marks = finished.map(|is_finished| {
         if is_finished {
@@ -408,12 +288,4 @@ fn marks(finished: impl Iterator<Item = bool>) -> String {
         }
     });
     format!("[{}]", marks.collect::<String>())
-}
-
-fn is_ready(pod: &Pod) -> bool {
-    let mut conditions = pod
-        .status
-        .iter()
-        .flat_map(|status| status.conditions.iter().flatten());
-    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
 }

@@ -5,14 +5,18 @@ mod check;
 mod cli;
 mod complete;
 mod connect;
+mod console;
 mod follow;
+mod goal;
 mod manifest;
 mod order;
 mod outcome;
 mod output;
+mod redact;
 mod report;
 mod rollout;
 mod status;
+mod summary;
 mod time;
 
 use std::process::ExitCode;

@@ -4,10 +4,12 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::Serialize;
-use valkey_tls_operator::api::{NodeStatus, Strategy};
+use valkey_tls_operator::api::NodeStatus;
+use valkey_tls_operator::plan::{Hold, hold, restarts_for_certificate};
+use valkey_tls_operator::spec::Spec;
 
 use crate::output::{count, table};
-use crate::status::Summary;
+use crate::summary::Summary;
 use crate::time;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,36 +45,33 @@ impl Order {
 
     pub fn new(request: String, summary: &Summary, cause: Cause, now: Timestamp) -> Self {
         let spec = &summary.spec;
-        let reloads = cause == Cause::Certificate
-            && (spec.replicas == 0
-                || spec
-                    .tls
-                    .as_ref()
-                    .is_some_and(|tls| tls.strategy == Strategy::Reload));
-        let step = |node: &NodeStatus| {
-            let action = match node.role.as_str() {
-                _ if reloads => "reload in place",
-                "primary" if spec.replicas > 0 => "hand over to a replica, then restart",
-                "primary" => "hand over to a temporary replica, then restart",
-                _ => "restart",
-            };
-            Step {
-                shard: node.shard,
-                pod: node.pod.clone(),
-                role: node.role.clone(),
-                action,
-            }
+        // With TLS off there is no strategy. Nodes that still have a certificate are listed as restarting,
+        // if they have a replica.
+        let restarts = match cause {
+            Cause::Restart => true,
+            Cause::Certificate if spec.tls.is_none() => spec.replicas > 0,
+            Cause::Certificate => restarts_for_certificate(spec),
+        };
+        let step = |node: &NodeStatus| Step {
+            shard: node.shard,
+            pod: node.pod.clone(),
+            role: node.role.clone(),
+            action: if restarts {
+                restart_action(node, spec)
+            } else {
+                "reload in place"
+            },
         };
         let mut steps: Vec<_> = summary.nodes().into_iter().map(step).collect();
         steps.sort_by_key(|step| step.role == "primary");
 
         let mut notes = Vec::new();
-        if !reloads {
+        if restarts {
             let limit = count(spec.rollout.max_parallel_shards, "shard");
             notes.push(format!(
                 "At most {limit} at a time. Roles are read again before each step."
             ));
-            notes.extend(hold(summary, now));
+            notes.extend(hold_note(summary, now));
         }
         if cause == Cause::Certificate {
             notes.push(
@@ -99,19 +98,24 @@ impl Order {
     }
 }
 
-fn hold(summary: &Summary, now: Timestamp) -> Option<String> {
-    if summary.paused {
-        return Some(format!(
+fn restart_action(node: &NodeStatus, spec: &Spec) -> &'static str {
+    match node.role.as_str() {
+        "primary" if spec.replicas > 0 => "hand over to a replica, then restart",
+        "primary" => "hand over to a temporary replica, then restart",
+        _ => "restart",
+    }
+}
+
+fn hold_note(summary: &Summary, now: Timestamp) -> Option<String> {
+    Some(match hold(&summary.spec, now)? {
+        Hold::Paused => format!(
             "Restarts are paused until: kubectl valkey resume {}",
             summary.name
-        ));
-    }
-    let opening = summary.spec.rollout.next_opening(now);
-    (opening > now).then(|| {
-        format!(
+        ),
+        Hold::Until(opening) => format!(
             "Restarts wait for the next window, at {}.",
             time::date(opening, now)
-        )
+        ),
     })
 }
 
@@ -131,6 +135,9 @@ impl fmt::Display for Order {
             let rows = self.steps.iter().zip(1..).map(row);
             writeln!(f, "\n{}", table(["STEP", "SHARD", "POD", "ROLE", "ACTION"], rows))?;
         }
-        self.notes.iter().try_for_each(|note| writeln!(f, "{note}"))
+        for note in &self.notes {
+            writeln!(f, "{note}")?;
+        }
+        Ok(())
     }
 }

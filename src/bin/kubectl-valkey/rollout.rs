@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::Patch;
-use serde_json::json;
+use serde_json::{Value, json};
 use valkey_tls_operator::api::Condition;
 use valkey_tls_operator::api::cert_manager::Certificate;
 use valkey_tls_operator::model::names::RESTART_REQUESTED;
@@ -11,11 +11,24 @@ use valkey_tls_operator::spec::Source;
 
 use crate::args::Change;
 use crate::connect::{Connection, as_plugin};
-use crate::follow::{Follower, Goal};
+use crate::follow::Follower;
+use crate::goal::Goal;
 use crate::order::{Cause, Order};
 use crate::outcome::{Exit, Failure, Outcome};
 use crate::output;
-use crate::status::Summary;
+use crate::summary::Summary;
+
+/// How often to ask again for a renewal, when cert-manager has written in between.
+const RETRIES_ON_CONFLICT: u32 = 5;
+const HTTP_CONFLICT: u16 = 409;
+
+/// A renewal that cert-manager has been asked for.
+struct Renewal {
+    /// The Certificate's revision until now.
+    after_revision: i64,
+    /// Words for what was done.
+    opening: String,
+}
 
 pub async fn rotate(connection: &Connection, args: &Change) -> Outcome<Exit> {
     let summary = summarise(connection, args).await?;
@@ -27,11 +40,14 @@ pub async fn rotate(connection: &Connection, args: &Change) -> Outcome<Exit> {
             &Order::new(request, &summary, Cause::Certificate, Timestamp::now()),
         );
     }
-    let (revision, opening) = request_renewal(connection, &name).await?;
+    let Renewal {
+        after_revision,
+        opening,
+    } = request_renewal(connection, &name).await?;
     let replaced = summary.fingerprint().map(str::to_owned);
     let goal = Goal::Renewal {
         certificate: name,
-        after_revision: revision,
+        after_revision,
         replaced,
     };
     Follower::new(connection, args, goal).run(&opening, summary).await
@@ -63,10 +79,9 @@ pub async fn restart(connection: &Connection, args: &Change) -> Outcome<Exit> {
 pub async fn set_paused(connection: &Connection, args: &Change, paused: bool) -> Outcome<Exit> {
     let now = Timestamp::now();
     if args.dry_run {
-        let summary = Summary {
-            paused,
-            ..summarise(connection, args).await?
-        };
+        let mut summary = summarise(connection, args).await?;
+        // The order is that of the spec as it would be after the patch.
+        summary.spec.rollout.paused = paused;
         let request = format!("set spec.rollout.paused to {paused}");
         let mut order = Order::new(request, &summary, Cause::Certificate, now);
         order.keep_stale(&summary);
@@ -114,49 +129,55 @@ fn certificate_name(summary: &Summary) -> Outcome<String> {
     }
 }
 
-/// Sets `Issuing`, as `cmctl renew` does. Gives the revision until now, and words for what was done.
-async fn request_renewal(connection: &Connection, name: &str) -> Outcome<(i64, String)> {
-    let mut attempts_left = 5;
+/// Sets `Issuing`, as `cmctl renew` does.
+async fn request_renewal(connection: &Connection, name: &str) -> Outcome<Renewal> {
+    let mut retries_left = RETRIES_ON_CONFLICT;
     loop {
         let certificate: Certificate = connection.get(name).await?;
         let status = certificate.status.clone().unwrap_or_default();
-        let revision = status.revision.unwrap_or(0);
+        let after_revision = status.revision.unwrap_or(0);
         if status.condition("Issuing").is_some_and(Condition::is_true) {
-            return Ok((
-                revision,
-                format!("cert-manager is renewing Certificate {name} already"),
-            ));
+            let opening = format!("cert-manager is renewing Certificate {name} already");
+            return Ok(Renewal {
+                after_revision,
+                opening,
+            });
         }
-        let mut conditions = status.conditions.unwrap_or_default();
-        conditions.retain(|condition| condition.kind != "Issuing");
-        conditions.push(Condition {
-            kind: "Issuing".into(),
-            status: "True".into(),
-            reason: "ManuallyTriggered".into(),
-            message: "Renewal requested with kubectl valkey rotate".into(),
-            observed_generation: certificate.metadata.generation,
-            // cert-manager discards a failed request only if it failed before this time.
-            last_transition_time: Timestamp::from_second(Timestamp::now().as_second()).ok(),
-        });
-        // The patch replaces the whole list, so it must fail if cert-manager wrote in between.
-        let version = json!({"resourceVersion": certificate.resource_version()});
-        let patch = Patch::Merge(json!({"metadata": version, "status": {"conditions": conditions}}));
-        let (api, manager) = (connection.api::<Certificate>(), as_plugin());
+        let patch = issuing_patch(&certificate, status.conditions.unwrap_or_default());
         let attempt = async {
-            match api.patch_status(name, &manager, &patch).await {
-                Err(kube::Error::Api(status)) if status.code == 409 && attempts_left > 0 => Ok(false),
+            let api = connection.api::<Certificate>();
+            match api.patch_status(name, &as_plugin(), &patch).await {
+                Err(kube::Error::Api(status)) if status.code == HTTP_CONFLICT && retries_left > 0 => {
+                    Ok(false)
+                }
                 result => result.map(|_| true),
             }
         };
-        if connection
-            .call(&format!("ask for a renewal of Certificate {name}"), attempt)
-            .await?
-        {
-            return Ok((
-                revision,
-                format!("Asked cert-manager to renew Certificate {name}"),
-            ));
+        let what = format!("ask for a renewal of Certificate {name}");
+        let is_written = connection.call(&what, attempt).await?;
+        if is_written {
+            let opening = format!("Asked cert-manager to renew Certificate {name}");
+            return Ok(Renewal {
+                after_revision,
+                opening,
+            });
         }
-        attempts_left -= 1;
+        retries_left -= 1;
     }
+}
+
+fn issuing_patch(certificate: &Certificate, mut conditions: Vec<Condition>) -> Patch<Value> {
+    conditions.retain(|condition| condition.kind != "Issuing");
+    conditions.push(Condition {
+        kind: "Issuing".into(),
+        status: "True".into(),
+        reason: "ManuallyTriggered".into(),
+        message: "Renewal requested with kubectl valkey rotate".into(),
+        observed_generation: certificate.metadata.generation,
+        // cert-manager discards a failed request only if it failed before this time.
+        last_transition_time: Timestamp::from_second(Timestamp::now().as_second()).ok(),
+    });
+    // The patch replaces the whole list, so it must fail if cert-manager wrote in between.
+    let version = json!({"resourceVersion": certificate.resource_version()});
+    Patch::Merge(json!({"metadata": version, "status": {"conditions": conditions}}))
 }

@@ -1,173 +1,24 @@
 //! `status`: what the operator last saw. Each node's fingerprint comes from its own handshake.
 
+use std::cmp::Ordering;
+
 use jiff::Timestamp;
+use kube::Api;
 use kube::api::ListParams;
-use kube::{Api, ResourceExt};
 use serde::Serialize;
-use valkey_tls_operator::api::{
-    Condition, NodeStatus, Phase, ServedStatus, TlsMode, TlsStatus, ValkeyCluster, ValkeyClusterStatus,
-    Warning,
-};
-use valkey_tls_operator::model::reason::Reason;
-use valkey_tls_operator::spec::{Defaults, Source, Spec};
+use valkey_tls_operator::api::{NodeStatus, Phase, ServedStatus, TlsMode, TlsStatus, ValkeyCluster};
+use valkey_tls_operator::spec::{Source, Spec};
 
 use crate::args;
 use crate::connect::Connection;
 use crate::outcome::{Exit, Outcome};
 use crate::output::{self, Tone, field, short, table};
+use crate::summary::Summary;
 use crate::time;
-
-/// One cluster, as `-o json` gives it.
-#[derive(Serialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Summary {
-    pub name: String,
-    pub namespace: String,
-    pub healthy: bool,
-    pub paused: bool,
-    /// Empty when healthy.
-    pub problems: Vec<String>,
-    pub warnings: Vec<String>,
-    pub waiting_for: Option<String>,
-    /// The first expiry among the certificates that nodes serve or, while none answers, are to serve.
-    pub expires: Option<Timestamp>,
-    pub status: ValkeyClusterStatus,
-    #[serde(skip)]
-    pub spec: Spec,
-    /// Whether the status is about the present spec.
-    #[serde(skip)]
-    pub is_current: bool,
-}
 
 #[derive(Serialize)]
 struct List {
     items: Vec<Summary>,
-}
-
-impl Summary {
-    pub fn new(cluster: &ValkeyCluster, now: Timestamp) -> Self {
-        let status = cluster.status.clone().unwrap_or_default();
-        let spec = Spec::check(cluster, None, &Defaults::default());
-        let is_current =
-            cluster.status.is_some() && status.observed_generation >= cluster.metadata.generation;
-        let wanted = status.tls.as_ref().and_then(|tls| tls.not_after);
-        let served = status.tls.as_ref().and_then(|tls| tls.served.as_ref()?.not_after);
-        let expires = served.or(status
-            .nodes
-            .iter()
-            .filter_map(|node| node.not_after)
-            .chain(wanted)
-            .min());
-
-        let (mut problems, mut warnings) = (Vec::new(), Vec::new());
-        // A cause goes before its effects, since the list shows only the first.
-        let mut conditions: Vec<_> = status.conditions.iter().collect();
-        conditions.sort_by_key(|condition| {
-            (
-                Some(&condition.reason) != status.reason.as_ref(),
-                condition.kind == "Ready",
-            )
-        });
-        for condition in conditions {
-            let is = |reason: Reason| condition.reason == reason.as_str();
-            match (condition.kind.as_str(), condition.is_true()) {
-                ("TLSReady", _) if is(Reason::TLSDisabled) || is(Reason::CertificateValid) => {}
-                ("Ready" | "TLSReady", false) | ("Degraded", true) => {
-                    problems.push(without_warnings(condition, &status))
-                }
-                ("TLSReady", true) => warnings.push(describe(condition)),
-                _ => {}
-            }
-        }
-        problems.dedup();
-        warnings.extend(
-            status
-                .warnings
-                .iter()
-                .map(|warning| format!("{}: {}", warning.reason, warning.message)),
-        );
-        if status.condition("Ready").is_none() {
-            problems.push(
-                "The operator has not reported on this cluster. Is it running, and watching this namespace?"
-                    .into(),
-            );
-        }
-        // A stopped operator leaves its last good status behind.
-        if let Some(expiry) = expires.filter(|expiry| *expiry <= now) {
-            problems.push(format!("A certificate expired at {}.", time::date(expiry, now)));
-        }
-        let waiting_for = match status.condition("Progressing") {
-            Some(_) if !is_current => Some("The operator has not yet seen the latest spec.".into()),
-            progressing => progressing
-                .filter(|c| c.reason != Reason::Settled.as_str())
-                .map(describe),
-        };
-        Self {
-            name: cluster.name_any(),
-            namespace: cluster.namespace().unwrap_or_default(),
-            healthy: problems.is_empty(),
-            paused: spec.rollout.paused,
-            problems,
-            warnings,
-            waiting_for,
-            expires,
-            status,
-            spec,
-            is_current,
-        }
-    }
-
-    pub fn tls(&self) -> Option<&TlsStatus> {
-        self.status.tls.as_ref()
-    }
-
-    /// Of the certificate that nodes are to serve.
-    pub fn fingerprint(&self) -> Option<&str> {
-        self.tls()?.fingerprint.as_deref()
-    }
-
-    pub fn nodes(&self) -> Vec<&NodeStatus> {
-        let mut nodes: Vec<_> = self.status.nodes.iter().collect();
-        nodes.sort_by_key(|node| (node.shard, node.pod.len(), &node.pod));
-        nodes
-    }
-
-    fn state(&self) -> String {
-        let tone = match (self.healthy, &self.waiting_for) {
-            (false, _) => Tone::Bad,
-            (true, Some(_)) => Tone::Busy,
-            (true, None) => Tone::Good,
-        };
-        let state = self
-            .status
-            .state
-            .map_or("Unknown".into(), |state| format!("{state:?}"));
-        tone.paint(if self.paused { state + " (paused)" } else { state })
-    }
-
-    fn shards(&self) -> String {
-        format!("{}/{}", self.status.ready_shards.unwrap_or(0), self.spec.shards)
-    }
-
-    fn mode(&self) -> &'static str {
-        match self.tls().and_then(|tls| tls.mode) {
-            Some(TlsMode::Plaintext) => "Plaintext",
-            Some(TlsMode::Mixed) => "Mixed",
-            Some(TlsMode::Tls) => "TLS",
-            Some(TlsMode::Mutual) => "mTLS",
-            None => "-",
-        }
-    }
-}
-
-pub fn describe(condition: &Condition) -> String {
-    format!("{}: {}", condition.reason, condition.message)
-}
-
-/// Degraded's message ends with the warnings, which get lines of their own.
-fn without_warnings(condition: &Condition, status: &ValkeyClusterStatus) -> String {
-    let strip = |text: String, warning: &Warning| text.replace(&format!(" {}", warning.message), "");
-    status.warnings.iter().fold(describe(condition), strip)
 }
 
 pub async fn run(connection: &Connection, args: &args::Status) -> Outcome<Exit> {
@@ -181,28 +32,12 @@ pub async fn run(connection: &Connection, args: &args::Status) -> Outcome<Exit> 
         return Ok(Exit::success_if(summary.healthy));
     }
 
-    let everything = ListParams::default();
-    let clusters = if args.all_namespaces {
-        let api = Api::<ValkeyCluster>::all(connection.client.clone());
-        connection
-            .call("list valkeyclusters in all namespaces", api.list(&everything))
-            .await?
-            .items
-    } else {
-        connection.list(&everything).await?
-    };
+    let clusters = list_clusters(connection, args).await?;
     let mut items: Vec<_> = clusters
         .iter()
         .map(|cluster| Summary::new(cluster, now))
         .collect();
-    items.sort_by_key(|item| {
-        (
-            item.expires.is_none(),
-            item.expires,
-            item.namespace.clone(),
-            item.name.clone(),
-        )
-    });
+    items.sort_by(soonest_expiry_first);
     let exit = Exit::success_if(items.iter().all(|item| item.healthy));
     match args.output {
         Some(format) => output::print(&output::serialise(format, &List { items })?),
@@ -216,8 +51,66 @@ pub async fn run(connection: &Connection, args: &args::Status) -> Outcome<Exit> 
     Ok(exit)
 }
 
+async fn list_clusters(connection: &Connection, args: &args::Status) -> Outcome<Vec<ValkeyCluster>> {
+    let everything = ListParams::default();
+    if !args.all_namespaces {
+        return connection.list(&everything).await;
+    }
+    let api = Api::<ValkeyCluster>::all(connection.client.clone());
+    let what = "list valkeyclusters in all namespaces";
+    Ok(connection.call(what, api.list(&everything)).await?.items)
+}
+
+/// Clusters with no certificate go last.
+fn soonest_expiry_first(a: &Summary, b: &Summary) -> Ordering {
+    (a.expires.is_none().cmp(&b.expires.is_none()))
+        .then(a.expires.cmp(&b.expires))
+        .then(a.namespace.cmp(&b.namespace))
+        .then(a.name.cmp(&b.name))
+}
+
+fn state(summary: &Summary) -> String {
+    let tone = if !summary.healthy {
+        Tone::Bad
+    } else if summary.waiting_for.is_some() {
+        Tone::Busy
+    } else {
+        Tone::Good
+    };
+    let state = match summary.status.state {
+        Some(state) => format!("{state:?}"),
+        None => "Unknown".to_owned(),
+    };
+    tone.paint(if summary.paused {
+        state + " (paused)"
+    } else {
+        state
+    })
+}
+
+fn ready_shards(summary: &Summary) -> String {
+    format!(
+        "{}/{}",
+        summary.status.ready_shards.unwrap_or(0),
+        summary.spec.shards
+    )
+}
+
+fn tls_mode(summary: &Summary) -> &'static str {
+    match summary.tls().and_then(|tls| tls.mode) {
+        Some(TlsMode::Plaintext) => "Plaintext",
+        Some(TlsMode::Mixed) => "Mixed",
+        Some(TlsMode::Tls) => "TLS",
+        Some(TlsMode::Mutual) => "mTLS",
+        None => "-",
+    }
+}
+
+fn time_cell(time: Option<Timestamp>, now: Timestamp) -> String {
+    time.map_or("-".into(), |time| time::relative(time, now))
+}
+
 fn overview(items: &[Summary], now: Timestamp) -> String {
-    let when = |time: Option<Timestamp>| time.map_or("-".into(), |time| time::relative(time, now));
     let row = |item: &Summary| {
         let note = item
             .problems
@@ -227,12 +120,12 @@ fn overview(items: &[Summary], now: Timestamp) -> String {
         [
             item.namespace.clone(),
             item.name.clone(),
-            item.state(),
-            item.shards(),
-            item.mode().into(),
+            state(item),
+            ready_shards(item),
+            tls_mode(item).into(),
             item.status.updated.clone().unwrap_or("-".into()),
-            when(item.tls().and_then(|tls| tls.renewal_time)),
-            when(item.expires),
+            time_cell(item.tls().and_then(|tls| tls.renewal_time), now),
+            time_cell(item.expires, now),
             note.cloned().unwrap_or_default(),
         ]
     };
@@ -255,7 +148,7 @@ fn details(summary: &Summary, now: Timestamp) -> String {
     let mut text = field("Cluster", format!("{namespace}/{name}"));
     text += &field(
         "State",
-        format!("{}, {} shards serving", summary.state(), summary.shards()),
+        format!("{}, {} shards serving", state(summary), ready_shards(summary)),
     );
     for problem in &summary.problems {
         text += &field("Problem", Tone::Bad.paint(problem));
@@ -266,7 +159,7 @@ fn details(summary: &Summary, now: Timestamp) -> String {
     if let Some(waiting_for) = &summary.waiting_for {
         text += &field("In progress", Tone::Busy.paint(waiting_for));
     }
-    text += &field("TLS", format!("{}{}", summary.mode(), source(&summary.spec)));
+    text += &field("TLS", format!("{}{}", tls_mode(summary), source(&summary.spec)));
     if let Some(tls) = summary.tls() {
         text += &certificate(tls, now);
     }
@@ -301,50 +194,62 @@ fn certificate(tls: &TlsStatus, now: Timestamp) -> String {
     });
     let next = next_certificate(tls, &served, now);
     let renewal = tls.renewal_time.filter(|_| next.is_none());
-    let mut text = tls
-        .issuer
-        .as_ref()
-        .map(|issuer| field("Issuer", issuer))
-        .unwrap_or_default();
-    let mut facts = vec![short(&served.fingerprint).to_owned()];
-    facts.extend(served.revision.map(|revision| format!("revision {revision}")));
-    facts.extend(
-        tls.phase
-            .filter(|phase| *phase != Phase::Current)
-            .map(|phase| format!("phase {phase:?}")),
-    );
-    text += &field("Certificate", facts.join(", "));
+
+    let mut text = String::new();
+    if let Some(issuer) = &tls.issuer {
+        text += &field("Issuer", issuer);
+    }
+    text += &field("Certificate", served_certificate(tls, &served));
     if let (Some(start), Some(end)) = (served.not_before, served.not_after) {
-        let tone = match () {
-            _ if end <= now => Tone::Bad,
-            _ if next.is_some() || renewal.is_some_and(|renewal| renewal <= now) => Tone::Busy,
-            _ => Tone::Good,
+        let is_renewing = next.is_some() || renewal.is_some_and(|renewal| renewal <= now);
+        let tone = if end <= now {
+            Tone::Bad
+        } else if is_renewing {
+            Tone::Busy
+        } else {
+            Tone::Good
         };
         text += &field("Life", tone.paint(time::life_bar(start, end, renewal, now)));
     }
-    for (label, time) in [("Renewal", renewal), ("Expiry", served.not_after)] {
-        text.extend(time.map(|time| field(label, time::date(time, now))));
+    if let Some(renewal) = renewal {
+        text += &field("Renewal", time::date(renewal, now));
     }
-    text.extend(next.map(|next| field("Next", next)));
+    if let Some(expiry) = served.not_after {
+        text += &field("Expiry", time::date(expiry, now));
+    }
+    if let Some(next) = next {
+        text += &field("Next", next);
+    }
     text
+}
+
+fn served_certificate(tls: &TlsStatus, served: &ServedStatus) -> String {
+    let mut facts = vec![short(&served.fingerprint).to_owned()];
+    if let Some(revision) = served.revision {
+        facts.push(format!("revision {revision}"));
+    }
+    if let Some(phase) = tls.phase.filter(|phase| *phase != Phase::Current) {
+        facts.push(format!("phase {phase:?}"));
+    }
+    facts.join(", ")
 }
 
 /// A newer certificate than the served one. While its CA is being trusted, status has only its revision.
 fn next_certificate(tls: &TlsStatus, served: &ServedStatus, now: Timestamp) -> Option<String> {
-    let newer = tls
-        .fingerprint
-        .as_ref()
-        .filter(|wanted| **wanted != served.fingerprint);
-    let mut facts = Vec::from_iter(newer.map(|fingerprint| short(fingerprint).to_owned()));
-    let revision = tls
-        .revision
-        .filter(|latest| newer.is_some() || served.revision.is_some_and(|own| own < *latest));
-    facts.extend(revision.map(|revision| format!("revision {revision}")));
-    facts.extend(
-        newer
-            .and(tls.not_after)
-            .map(|end| format!("expires {}", time::relative(end, now))),
-    );
+    let mut facts = Vec::new();
+    if let Some(wanted) = &tls.fingerprint
+        && *wanted != served.fingerprint
+    {
+        facts.push(short(wanted).to_owned());
+        facts.extend(tls.revision.map(|revision| format!("revision {revision}")));
+        if let Some(end) = tls.not_after {
+            facts.push(format!("expires {}", time::relative(end, now)));
+        }
+    } else if let Some(latest) = tls.revision
+        && served.revision.is_some_and(|own| own < latest)
+    {
+        facts.push(format!("revision {latest}"));
+    }
     (!facts.is_empty()).then(|| format!("{}, not on every node yet", facts.join(", ")))
 }
 
@@ -360,15 +265,12 @@ fn nodes(summary: &Summary, now: Timestamp) -> String {
             Some(own) => Tone::Busy.paint(format!("{} old", short(own))),
             None => "-".into(),
         };
-        let expires = node
-            .not_after
-            .map_or("-".into(), |time| time::relative(time, now));
         [
             node.shard.to_string(),
             node.pod.clone(),
             node.role.clone(),
             serves,
-            expires,
+            time_cell(node.not_after, now),
         ]
     };
     table(
@@ -383,8 +285,7 @@ fn roots(tls: &TlsStatus, now: Timestamp) -> String {
             short(&root.fingerprint).to_owned(),
             output::subject(&root.subject).to_owned(),
             time::relative(root.not_after, now),
-            root.retire_at
-                .map_or("-".into(), |time| time::relative(time, now)),
+            time_cell(root.retire_at, now),
         ]
     });
     table(["TRUSTED ROOT", "SUBJECT", "EXPIRES", "RETIRES"], rows)

@@ -1,0 +1,123 @@
+//! What a command waits for, and how to tell from the API server that it has happened.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use k8s_openapi::api::core::v1::Pod;
+use kube::ResourceExt;
+use valkey_tls_operator::api::cert_manager::{Certificate, CertificateStatus};
+use valkey_tls_operator::api::{Condition, NodeStatus};
+
+use crate::connect::Connection;
+use crate::outcome::Outcome;
+use crate::output::{count, short};
+use crate::summary::Summary;
+
+pub enum Goal {
+    Renewal {
+        certificate: String,
+        after_revision: i64,
+        /// The fingerprint of the certificate from before.
+        replaced: Option<String>,
+    },
+    Restart {
+        /// By UID.
+        old_pods: BTreeSet<String>,
+    },
+    Pause,
+    Resume,
+}
+
+/// What one look at the API server showed.
+pub struct Sight {
+    pub summary: Summary,
+    /// Read only for a renewal.
+    pub certificate: CertificateStatus,
+    /// Read only for a restart.
+    pods: Vec<Pod>,
+}
+
+impl Goal {
+    pub async fn look(&self, connection: &Connection, cluster: &str) -> Outcome<Sight> {
+        let certificate = match self {
+            Goal::Renewal { certificate, .. } => connection.get::<Certificate>(certificate).await?.status,
+            _ => None,
+        };
+        let pods = match self {
+            Goal::Restart { .. } => connection.pods(cluster).await?,
+            _ => Vec::new(),
+        };
+        Ok(Sight {
+            summary: Summary::new(&connection.get(cluster).await?, Timestamp::now()),
+            certificate: certificate.unwrap_or_default(),
+            pods,
+        })
+    }
+
+    /// Whether the status is about our change. Until it is, it still says that all is settled.
+    pub fn is_noticed(&self, summary: &Summary) -> bool {
+        if !summary.is_current {
+            return false;
+        }
+        match self {
+            Goal::Renewal { after_revision, .. } => summary
+                .tls()
+                .is_some_and(|tls| tls.revision > Some(*after_revision)),
+            Goal::Restart { .. } => summary.status.observed_restart_request == summary.spec.restart_request,
+            Goal::Pause | Goal::Resume => true,
+        }
+    }
+
+    pub fn is_finished(&self, node: &NodeStatus, sight: &Sight) -> bool {
+        let served = node.fingerprint.as_deref();
+        if node.role == "unknown" || served != sight.summary.fingerprint() {
+            return false;
+        }
+        match self {
+            Goal::Renewal { replaced, .. } => served.is_some() && served != replaced.as_deref(),
+            Goal::Restart { old_pods } => sight.pods.iter().any(|pod| {
+                let is_new = pod.uid().is_some_and(|uid| !old_pods.contains(&uid));
+                pod.name_any() == node.pod && is_new && is_ready(pod)
+            }),
+            Goal::Pause | Goal::Resume => true,
+        }
+    }
+
+    /// The last line to print, once the goal is reached.
+    pub fn ending(&self, sight: &Sight) -> Option<String> {
+        let summary = &sight.summary;
+        if !self.is_noticed(summary) {
+            return None;
+        }
+        let all = count(summary.status.nodes.len(), "node");
+        match self {
+            Goal::Pause => Some("The operator has seen it. A restart that has begun still finishes.".into()),
+            _ if !self.is_settled(sight) => None,
+            Goal::Renewal { .. } => Some(format!(
+                "Done: {all} showed certificate {} in a fresh handshake.",
+                short(summary.fingerprint()?)
+            )),
+            Goal::Restart { .. } => Some(format!("Done: {all} restarted.")),
+            Goal::Resume => Some(format!("Done: {all} up to date.")),
+        }
+    }
+
+    fn is_settled(&self, sight: &Sight) -> bool {
+        let Summary { status, spec, .. } = &sight.summary;
+        let members = spec.shards * (1 + spec.replicas);
+        status
+            .condition("Progressing")
+            .is_some_and(|progressing| !progressing.is_true())
+            && status.condition("Ready").is_some_and(Condition::is_true)
+            && status.nodes.len() >= members as usize
+            && status.nodes.iter().all(|node| self.is_finished(node, sight))
+    }
+}
+
+fn is_ready(pod: &Pod) -> bool {
+    let mut conditions = pod
+        .status
+        .iter()
+        .flat_map(|status| status.conditions.iter().flatten());
+    conditions.any(|condition| condition.type_ == "Ready" && condition.status == "True")
+}
