@@ -6,9 +6,12 @@ use super::{Outcome, Verdict, faults, issuance};
 use crate::api::{ServedStatus, ValkeyClusterStatus};
 use crate::model::names::ACKNOWLEDGE_DATA_LOSS;
 use crate::model::reason::{Note, Reason};
+use crate::model::state::StoredState;
 use crate::model::wire::{ClientCertificates, Transport};
 use crate::plan::snapshot::{Knowledge, Member, Snapshot};
 use crate::plan::{Plan, Roster};
+
+const MOST_USERS_NAMED: usize = 3;
 
 /// Whether the cluster has ever been Ready.
 pub fn has_served(status: &ValkeyClusterStatus) -> bool {
@@ -40,14 +43,7 @@ pub fn ready(
     served: Option<&ServedStatus>,
     was_ready: bool,
 ) -> Verdict {
-    let mode = |t: &Transport| {
-        (
-            t.plain_port,
-            t.tls_port,
-            t.client_certificates == ClientCertificates::Required,
-        )
-    };
-    let wanted = mode(&s.spec.transport());
+    let wanted = s.spec.transport();
     let serves = plan.state.formed && roster.is_available;
     // The first Ready waits for the replicas too, unless one of them cannot come.
     let is_complete = |member: &Member| roster.is_sound(member) || faults::why_down(s, member).is_some();
@@ -72,7 +68,10 @@ pub fn ready(
             "No pod is Ready, so Service {} leads nowhere; Progressing and Degraded say why.",
             s.spec.names.client_service()
         ))
-    } else if s.nodes().any(|(_, node)| mode(&node.wire.transport) != wanted) {
+    } else if s
+        .nodes()
+        .any(|(_, node)| !is_same_mode(node.wire.transport, wanted))
+    {
         Reason::SwitchingTransport
             .note("All slots are served, but not yet in the TLS mode that the spec asks for.")
     } else if has_expired {
@@ -84,69 +83,93 @@ pub fn ready(
     Verdict::new(false, obstacle)
 }
 
-/// What the operator is doing or waiting for. `None` when settled.
-pub fn under_way(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Option<Note> {
-    let unobserved = s
-        .shards
-        .iter()
-        .filter_map(|shard| shard.workload.as_ref())
-        .any(|workload| !workload.observed);
-    (plan.progress.clone())
-        .or_else(|| unobserved.then(|| Reason::UpdatingWorkloads.note("Updating the StatefulSets.")))
-        .or_else(|| {
-            issuance::is_under_way(s, outcome)
-                .then(|| Reason::Issuing.note("cert-manager is issuing a certificate."))
-        })
-        .or_else(|| {
-            let unverified = plan
-                .state
-                .earlier
-                .first()
-                .map(|_| "Waiting for every node to show the new certificate.");
-            unverified.map(|message| Reason::ReplacingLeaves.note(message))
-        })
-        .or_else(|| {
-            let (primary, _) = hidden_primary(s, plan)?;
-            let message = format!("Waiting until DNS gives the new address of primary {primary}.");
-            Some(Reason::AwaitingDNS.note(message))
-        })
+/// Whether a client connects to both in the same way.
+fn is_same_mode(a: Transport, b: Transport) -> bool {
+    let is_mutual = |transport: Transport| transport.client_certificates == ClientCertificates::Required;
+    a.plain_port == b.plain_port && a.tls_port == b.tls_port && is_mutual(a) == is_mutual(b)
 }
 
-/// A primary whose name may still lead to its old address, and until when.
-pub fn hidden_primary<'a>(s: &'a Snapshot, plan: &Plan) -> Option<(&'a str, Timestamp)> {
-    let named = s
-        .nodes()
-        .filter(|(_, node)| node.is_primary() && node.wire.transport.hostnames);
-    let mut stale =
-        named.filter_map(|(member, _)| Some((&*member.name, *plan.state.dns_stale_until.get(&member.name)?)));
-    stale.find(|(_, until)| s.now < *until)
+pub fn progressing(under_way: Option<Note>) -> Verdict {
+    match under_way {
+        Some(note) => Verdict::new(true, note),
+        None => Verdict::new(false, Reason::Settled.note("Nothing is under way.")),
+    }
+}
+
+/// What the operator is doing or waiting for. `None` when settled.
+pub fn under_way(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Option<Note> {
+    let mut workloads = s.shards.iter().filter_map(|shard| shard.workload.as_ref());
+    if let Some(progress) = &plan.progress {
+        Some(progress.clone())
+    } else if workloads.any(|workload| !workload.observed) {
+        Some(Reason::UpdatingWorkloads.note("Updating the StatefulSets."))
+    } else if issuance::is_under_way(s, outcome) {
+        Some(Reason::Issuing.note("cert-manager is issuing a certificate."))
+    } else if !plan.state.earlier.is_empty() {
+        Some(Reason::ReplacingLeaves.note("Waiting for every node to show the new certificate."))
+    } else {
+        let primary = hidden_primary(s, plan)?.name;
+        let message = format!("Waiting until DNS gives the new address of primary {primary}.");
+        Some(Reason::AwaitingDNS.note(message))
+    }
+}
+
+/// A primary whose DNS name may still lead to its old address.
+pub struct HiddenPrimary<'a> {
+    pub name: &'a str,
+    pub until: Timestamp,
+}
+
+pub fn hidden_primary<'a>(s: &'a Snapshot, plan: &Plan) -> Option<HiddenPrimary<'a>> {
+    s.nodes().find_map(|(member, node)| {
+        let until = *plan.state.dns_stale_until.get(&member.name)?;
+        let is_hidden = node.is_primary() && node.wire.transport.hostnames && s.now < until;
+        is_hidden.then_some(HiddenPrimary {
+            name: &member.name,
+            until,
+        })
+    })
+}
+
+/// Warnings are part of its message, whether it holds or not.
+pub fn degraded(faults: Vec<Note>, warnings: &[Note]) -> Verdict {
+    let holds = !faults.is_empty();
+    let mut notes = faults;
+    if !holds {
+        notes.push(Reason::Healthy.note("No fault is known."));
+    }
+    notes.extend_from_slice(warnings);
+    Verdict { holds, notes }
 }
 
 /// All that needs a person, the gravest first.
 pub fn faults(s: &Snapshot, plan: &Plan, outcome: &Outcome, roster: &Roster) -> Vec<Note> {
-    let loss = plan.state.data_loss.as_ref().map(|loss| {
-        let shards = loss.shards.iter().map(u32::to_string).collect::<Vec<_>>().join(", ");
-        Reason::DataLost.note(format!(
-            "Data was lost: every copy of shard {shards} was gone at {at}, and its slots are served again, empty. Restore \
-             its keys, then annotate this resource with {ACKNOWLEDGE_DATA_LOSS}={at}.",
-            at = loss.at
-        ))
-    });
-    let (lost_state, problems): (Vec<&Note>, Vec<&Note>) = plan
+    let (lost_state, other_problems): (Vec<Note>, Vec<Note>) = plan
         .problems
         .iter()
+        .cloned()
         .partition(|note| note.reason == Reason::StateLost);
-    let users = s.users.values().filter_map(|rules| rules.as_ref().err()).take(3);
-    let mut notes: Vec<Note> = loss.into_iter().collect();
-    notes.extend(
-        lost_state
-            .into_iter()
-            .chain(s.spec.problems())
-            .chain(users)
-            .cloned(),
-    );
-    notes.extend(s.unread.iter().chain(problems).chain(&outcome.failures).cloned());
+    let user_problems = s.users.values().filter_map(|rules| rules.as_ref().err());
+
+    let mut notes = Vec::from_iter(data_loss(&plan.state));
+    notes.extend(lost_state);
+    notes.extend(s.spec.problems().cloned());
+    notes.extend(user_problems.take(MOST_USERS_NAMED).cloned());
+    notes.extend(s.unread.iter().cloned());
+    notes.extend(other_problems);
+    notes.extend_from_slice(&outcome.failures);
     notes.extend(issuance::client_faults(s));
     notes.extend(faults::of_members(s, roster));
     notes
+}
+
+fn data_loss(state: &StoredState) -> Option<Note> {
+    let loss = state.data_loss.as_ref()?;
+    let shards: Vec<String> = loss.shards.iter().map(u32::to_string).collect();
+    Some(Reason::DataLost.note(format!(
+        "Data was lost: every copy of shard {shards} was gone at {at}, and its slots are served again, \
+         empty. Restore its keys, then annotate this resource with {ACKNOWLEDGE_DATA_LOSS}={at}.",
+        shards = shards.join(", "),
+        at = loss.at
+    )))
 }

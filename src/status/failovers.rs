@@ -14,41 +14,41 @@ const ORDER_LASTS: SignedDuration = SignedDuration::from_mins(1);
 
 /// The next snapshot's roles, and an event for each change that we did not order.
 pub fn follow(s: &Snapshot, plan: &Plan, before: &ValkeyClusterStatus) -> (Roles, Vec<Note>) {
-    let Roles {
-        primaries: known,
-        mut promoted,
-    } = s.history.roles.clone();
-    promoted.retain(|_, at| s.now < later(*at, ORDER_LASTS));
-    let mut roles = Roles::default();
+    let known = &s.history.roles;
+    let mut roles = Roles {
+        promoted: known.promoted.clone(),
+        ..Roles::default()
+    };
+    roles.promoted.retain(|_, at| s.now < later(*at, ORDER_LASTS));
     let mut events = Vec::new();
     for shard in &s.shards {
         // A new operator has only the last status to go by.
         let former = known
+            .primaries
             .get(&shard.index)
             .or_else(|| primary_in(before, shard.index));
         let present = only_primary(shard);
-        let was_ordered = present.is_some_and(|pod| promoted.remove(pod).is_some());
-        if let Some((former, present)) = former
-            .zip(present)
-            .filter(|(former, present)| former != present && !was_ordered)
+        let was_ordered = present.is_some_and(|pod| roles.promoted.remove(pod).is_some());
+        if let (Some(former), Some(present)) = (former, present)
+            && former != present
+            && !was_ordered
         {
             events.push(Reason::FailedOver.note(format!(
-                "{present} took over from {former} as the primary of shard {}, with no order from this operator.",
+                "{present} took over from {former} as the primary of shard {}, with no order from this \
+                 operator.",
                 shard.index
             )));
         }
-        roles.primaries.extend(
-            present
-                .or(former)
-                .filter(|_| shard.size() > 0)
-                .map(|pod| (shard.index, pod.clone())),
-        );
+        if let Some(primary) = present.or(former)
+            && shard.size() > 0
+        {
+            roles.primaries.insert(shard.index, primary.clone());
+        }
     }
-    promoted.extend(
-        plan.steps()
-            .filter_map(|step| Some((made_primary(s, step)?, s.now))),
-    );
-    (Roles { promoted, ..roles }, events)
+    for pod in plan.steps().filter_map(|step| made_primary(s, step)) {
+        roles.promoted.insert(pod, s.now);
+    }
+    (roles, events)
 }
 
 fn made_primary(s: &Snapshot, step: &Step) -> Option<String> {
@@ -68,20 +68,21 @@ fn made_primary(s: &Snapshot, step: &Step) -> Option<String> {
 }
 
 fn only_primary(shard: &Shard) -> Option<&String> {
-    let mut owners = shard.nodes().filter(|(_, node)| node.is_primary());
-    owners
-        .next()
-        .filter(|_| owners.next().is_none())
-        .map(|(member, _)| &member.name)
+    let (member, _) = only(shard.nodes().filter(|(_, node)| node.is_primary()))?;
+    Some(&member.name)
 }
 
 fn primary_in(status: &ValkeyClusterStatus, shard: u32) -> Option<&String> {
-    let mut primaries = status
+    let of_shard = status
         .nodes
         .iter()
-        .filter(|node| node.shard.unsigned_abs() == shard && node.role == "primary");
-    primaries
-        .next()
-        .filter(|_| primaries.next().is_none())
-        .map(|node| &node.pod)
+        .filter(|node| node.shard.unsigned_abs() == shard);
+    let primary = only(of_shard.filter(|node| node.role == "primary"))?;
+    Some(&primary.pod)
+}
+
+/// The item, if there is exactly one.
+fn only<T>(mut items: impl Iterator<Item = T>) -> Option<T> {
+    let first = items.next()?;
+    items.next().is_none().then_some(first)
 }

@@ -2,9 +2,11 @@
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::warnings::MIB;
 use crate::model::names::claim_of;
 use crate::model::node::Node;
 use crate::model::reason::{Note, Reason};
+use crate::model::time::later;
 use crate::plan::Roster;
 use crate::plan::snapshot::{Hindrance, Member, SETTLING, Snapshot, TURNS_AWAY};
 
@@ -57,13 +59,14 @@ fn writes_refused(member: &Member, node: &Node) -> Option<Note> {
     let message = match &node.disk_error {
         _ if !node.is_primary() => return None,
         Some(error) => format!(
-            "Primary {name} refuses writes: \"{:.300}\". Free or grow its volume; its log says why it cannot save.",
+            "Primary {name} refuses writes: \"{:.300}\". Free or grow its volume; its log says why \
+             it cannot save.",
             error.split(". ").next().unwrap_or_default()
         ),
         None if node.memory.is_full => format!(
             "Primary {name} refuses writes: it has reached maxmemory ({} MiB) and can evict nothing. Raise \
              config.maxmemory or the memory limit, set config.maxmemory-policy, or remove keys.",
-            node.memory.limit >> 20
+            node.memory.limit / MIB
         ),
         None => return None,
     };
@@ -75,7 +78,8 @@ pub fn why_down(s: &Snapshot, member: &Member) -> Option<Note> {
     if let Some(hindrance) = &member.hindrance {
         return Some(hindered(s, member, hindrance));
     }
-    let (name, pod) = (&member.name, member.pod.as_ref()?);
+    let name = &member.name;
+    let pod = member.pod.as_ref()?;
     let has_run_a_while = is_older_than(s, pod.running_since, SETTLING) && !member.is_terminating();
     let is_long_unready = is_older_than(s, pod.unready_since, LONG_UNREADY)
         && member.node.as_ref().map_or(true, Node::is_replica);
@@ -130,9 +134,7 @@ fn hindered(s: &Snapshot, member: &Member, hindrance: &Hindrance) -> Note {
 /// When a member that is down now would have been so for too long.
 pub fn next_deadline(s: &Snapshot, roster: &Roster) -> Option<Timestamp> {
     let is_unexplained = |member: &Member| !roster.is_sound(member) && why_down(s, member).is_none();
-    s.members()
-        .any(is_unexplained)
-        .then(|| crate::model::time::later(s.now, SETTLING))
+    s.members().any(is_unexplained).then(|| later(s.now, SETTLING))
 }
 
 fn is_older_than(s: &Snapshot, since: Option<Timestamp>, span: SignedDuration) -> bool {

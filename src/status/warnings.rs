@@ -7,6 +7,7 @@ use crate::plan::Plan;
 use crate::plan::snapshot::{Snapshot, naming};
 
 const MOST_USERS_NAMED: usize = 3;
+pub const MIB: u64 = 1 << 20;
 
 pub fn all(s: &Snapshot, plan: &Plan) -> Vec<Note> {
     let mut notes = Vec::from_iter(vulnerable(s));
@@ -41,7 +42,7 @@ fn unlimited_memory(s: &Snapshot) -> Option<Note> {
     Some(Reason::MaxmemoryUnset.note(format!(
         "Pods have a memory limit and no maxmemory, so a full node is killed and evicts nothing. \
          Set config.maxmemory to {}mb, or to \"0\" if this is meant.",
-        (limit / 100 * MEMORY_PERCENT) >> 20
+        advised_maxmemory_mib(limit)
     )))
 }
 
@@ -51,12 +52,16 @@ fn memory_above_limit(s: &Snapshot) -> Option<Note> {
         .filter_map(|(member, node)| Some((member.pod.as_ref()?.memory_limit?, node.memory.limit)));
     let (limit, maxmemory) = limits.filter(|(limit, maxmemory)| maxmemory >= limit).min()?;
     Some(Reason::MaxmemoryAboveLimit.note(format!(
-        "maxmemory ({} MiB) is not below the pods' memory limit ({} MiB), so a full node is killed and evicts nothing. \
-         Set config.maxmemory to {}mb, or raise resources.limits.memory.",
-        maxmemory >> 20,
-        limit >> 20,
-        (limit / 100 * MEMORY_PERCENT) >> 20
+        "maxmemory ({} MiB) is not below the pods' memory limit ({} MiB), so a full node is killed and \
+         evicts nothing. Set config.maxmemory to {}mb, or raise resources.limits.memory.",
+        maxmemory / MIB,
+        limit / MIB,
+        advised_maxmemory_mib(limit)
     )))
+}
+
+fn advised_maxmemory_mib(memory_limit: u64) -> u64 {
+    memory_limit / 100 * MEMORY_PERCENT / MIB
 }
 
 fn idle_volumes(s: &Snapshot) -> Option<Note> {
@@ -69,18 +74,9 @@ fn idle_volumes(s: &Snapshot) -> Option<Note> {
 }
 
 fn users_without_slots(s: &Snapshot) -> Option<Note> {
-    let enabled = s
-        .spec
-        .each_user
-        .iter()
-        .flatten()
-        .filter(|user| user.rules.iter().any(|rule| rule == "on"));
-    let lost = enabled.filter(|user| {
-        !["cluster|slots", "cluster|shards"]
-            .iter()
-            .any(|way| may_run(&user.rules, way))
-    });
-    let names: Vec<String> = lost
+    let users = s.spec.each_user.iter().flatten();
+    let names: Vec<String> = users
+        .filter(|user| is_enabled(&user.rules) && !may_find_slots(&user.rules))
         .take(MOST_USERS_NAMED)
         .map(|user| format!("{:?}", user.name))
         .collect();
@@ -93,20 +89,27 @@ fn users_without_slots(s: &Snapshot) -> Option<Note> {
     })
 }
 
+fn is_enabled(rules: &[String]) -> bool {
+    rules.iter().any(|rule| rule == "on")
+}
+
+fn may_find_slots(rules: &[String]) -> bool {
+    may_run(rules, "cluster|slots") || may_run(rules, "cluster|shards")
+}
+
 /// For a subcommand of `CLUSTER` whose only category is `@slow`. The last rule that covers it decides.
 fn may_run(rules: &[String], subcommand: &str) -> bool {
-    let verdict = |rule: &String| {
+    let covers = |what: &str| ["@all", "@slow", "cluster", subcommand].contains(&what);
+    let mut is_allowed = false;
+    for rule in rules {
         let rule = rule.trim_matches(['(', ')']).to_ascii_lowercase();
-        match rule.split_at_checked(1)? {
-            _ if rule == "allcommands" => Some(true),
-            _ if rule == "nocommands" || rule == "reset" => Some(false),
-            (sign @ ("+" | "-"), what) if ["@all", "@slow", "cluster", subcommand].contains(&what) => {
-                Some(sign == "+")
-            }
-            _ => None,
+        if rule == "allcommands" || rule.strip_prefix('+').is_some_and(covers) {
+            is_allowed = true;
+        } else if rule == "nocommands" || rule == "reset" || rule.strip_prefix('-').is_some_and(covers) {
+            is_allowed = false;
         }
-    };
-    rules.iter().rev().find_map(verdict).unwrap_or(false)
+    }
+    is_allowed
 }
 
 /// Its login is in the pod template, and changing that unasked would restart every pod.
@@ -116,10 +119,13 @@ fn locked_out_exporter(s: &Snapshot, plan: &Plan) -> Option<Note> {
         .iter()
         .filter_map(|shard| shard.workload.as_ref())
         .any(|set| set.has_padded_exporter);
-    (is_padded && s.nodes().any(|(_, node)| naming(&plan.state, node) == Naming::Secret)).then(|| {
+    (is_padded
+        && s.nodes()
+            .any(|(_, node)| naming(&plan.state, node) == Naming::Secret))
+    .then(|| {
         Reason::ExporterLockedOut.note(format!(
-            "Certificates are logins here, so the exporter's user has a new name, which running exporters do not know. \
-             Run kubectl valkey restart {}.",
+            "Certificates are logins here, so the exporter's user has a new name, which running exporters \
+             do not know. Run kubectl valkey restart {}.",
             s.spec.names.cluster
         ))
     })
