@@ -19,6 +19,8 @@ const EXPORTER_IMAGE: &str = "docker.io/oliver006/redis_exporter:v1.99.0";
 pub const VALKEY_USER: i64 = 999;
 /// Without it, cluster-autoscaler removes no node with a pod that has an `emptyDir`.
 const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+const ROOT_USER: i64 = 0;
 
 /// A hash of what the user asked of the pods. A template is rendered anew only when this changes, so
 /// a release that renders differently restarts nothing. `None` while `config` is invalid.
@@ -49,16 +51,30 @@ impl Renderer<'_> {
     }
 
     pub(super) fn pod_template(&self, shard: u32, image: &str, config: &Config) -> Value {
+        let mut annotations = self.spec.metadata.annotations.clone();
+        annotations
+            .entry(DEFAULT_CONTAINER.into())
+            .or_insert(SERVER_CONTAINER.into());
+        if let Some(request) = &self.spec.restart_request {
+            annotations.insert(names::RESTART_REQUESTED.into(), request.clone());
+        }
+        json!({
+            "metadata": {"labels": self.labels(Some(shard)), "annotations": annotations},
+            "spec": self.pod_spec(shard, image, config),
+        })
+    }
+
+    fn pod_spec(&self, shard: u32, image: &str, config: &Config) -> Value {
         let written = &self.spec.written;
         let mut volumes = vec![
             json!({"name": "serving", "secret": {"secretName": self.spec.names.serving_secret()}}),
             json!({"name": "run", "emptyDir": {}}),
         ];
-        volumes.extend((!self.spec.is_persistent()).then(|| json!({"name": "data", "emptyDir": {}})));
-        let containers: Vec<_> = [self.server(image, config)]
-            .into_iter()
-            .chain(self.exporter_container())
-            .collect();
+        if !self.spec.is_persistent() {
+            volumes.push(json!({"name": "data", "emptyDir": {}}));
+        }
+        let mut containers = vec![self.server(image, config)];
+        containers.extend(self.exporter_container());
         let mut pod = json!({
             "containers": containers,
             "volumes": volumes,
@@ -69,35 +85,26 @@ impl Renderer<'_> {
             "enableServiceLinks": false,
         });
         overlay(&mut pod, &self.scheduling(shard));
-        let is_for_absent_exporter =
-            |container: &Value| container["name"] == EXPORTER_CONTAINER && self.exporter().is_none();
-        let patches = written
-            .containers
-            .iter()
-            .flatten()
-            .map(|container| json!(container));
-        overlay(
-            &mut pod,
-            &json!({"containers": patches.filter(|patch| !is_for_absent_exporter(patch)).collect::<Vec<_>>()}),
-        );
+        overlay(&mut pod, &json!({"containers": self.container_patches()}));
+        pod
+    }
 
-        let mut annotations = self.spec.metadata.annotations.clone();
-        annotations
-            .entry("kubectl.kubernetes.io/default-container".into())
-            .or_insert(SERVER_CONTAINER.into());
-        annotations.extend(
-            self.spec
-                .restart_request
-                .clone()
-                .map(|value| (names::RESTART_REQUESTED.into(), value)),
-        );
-        json!({"metadata": {"labels": self.labels(Some(shard)), "annotations": annotations}, "spec": pod})
+    /// `spec.containers`. A patch for an exporter that is off would add a container with no image.
+    fn container_patches(&self) -> Vec<Value> {
+        let written = self.spec.written.containers.iter().flatten();
+        let mut patches: Vec<Value> = written.map(|container| json!(container)).collect();
+        if self.exporter().is_none() {
+            patches.retain(|patch| patch["name"] != EXPORTER_CONTAINER);
+        }
+        patches
     }
 
     fn server(&self, image: &str, config: &Config) -> Value {
         let names = &self.spec.names;
         let from_pod = |name, path| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}});
         let probe = |what| json!({"command": ["/bin/sh", format!("{SERVING_MOUNT}/probe.sh"), what]});
+        // In the template, a bad setting stops at the first replica. Kubernetes would expand a lone $.
+        let startup_settings = valkey_conf::settings_file(&config.startup).replace('$', "$$");
         json!({
             "name": SERVER_CONTAINER,
             "image": image,
@@ -106,8 +113,7 @@ impl Renderer<'_> {
                 from_pod("POD_NAME", "metadata.name"),
                 from_pod("POD_IP", "status.podIP"),
                 {"name": "SERVICE_HOST", "value": names.host(&names.headless_service())},
-                // In the template, a bad one stops at the first replica. Kubernetes would expand a lone $.
-                {"name": "STARTUP_SETTINGS", "value": valkey_conf::settings_file(&config.startup).replace('$', "$$")},
+                {"name": "STARTUP_SETTINGS", "value": startup_settings},
             ],
             "ports": [
                 {"name": "valkey", "containerPort": names::CLIENT_PORT},
@@ -119,7 +125,12 @@ impl Renderer<'_> {
                 {"name": "data", "mountPath": "/data"},
             ],
             "readinessProbe": {"exec": probe("ready"), "periodSeconds": 5, "timeoutSeconds": 15},
-            "livenessProbe": {"exec": probe("alive"), "initialDelaySeconds": 30, "periodSeconds": 30, "timeoutSeconds": 15},
+            "livenessProbe": {
+                "exec": probe("alive"),
+                "initialDelaySeconds": 30,
+                "periodSeconds": 30,
+                "timeoutSeconds": 15,
+            },
             "lifecycle": {"preStop": {"exec": probe("stop")}},
             "resources": self.spec.written.resources,
             "securityContext": restricted(),
@@ -139,6 +150,10 @@ impl Renderer<'_> {
         } else {
             json!({"name": "REDIS_USER", "value": InternalUser::Exporter.name()})
         };
+        let security_context = match &exporter.security_context {
+            Some(written) => json!(written),
+            None => restricted(),
+        };
         Some(json!({
             "name": EXPORTER_CONTAINER,
             "image": exporter.image.as_deref().unwrap_or(EXPORTER_IMAGE),
@@ -152,7 +167,7 @@ impl Renderer<'_> {
             "ports": [{"name": "metrics", "containerPort": names::EXPORTER_PORT}],
             "volumeMounts": [{"name": "run", "mountPath": "/run/valkey"}],
             "resources": exporter.resources,
-            "securityContext": exporter.security_context.as_ref().map_or_else(restricted, |context| json!(context)),
+            "securityContext": security_context,
         }))
     }
 
@@ -160,8 +175,7 @@ impl Renderer<'_> {
     /// to the platform.
     fn pod_security_context(&self) -> Value {
         let written = json!(self.spec.written.pod_security_context.clone().unwrap_or_default());
-        let mut context =
-            json!({"runAsNonRoot": written["runAsUser"] != 0, "seccompProfile": {"type": "RuntimeDefault"}});
+        let mut context = json!({"runAsNonRoot": written["runAsUser"] != ROOT_USER, "seccompProfile": {"type": "RuntimeDefault"}});
         let is_left_to_platform = self.spec.platform_assigns_ids || written["runAsNonRoot"] == true;
         if written["runAsUser"].is_null() && !is_left_to_platform {
             overlay(
@@ -170,7 +184,9 @@ impl Renderer<'_> {
             );
         }
         // A new volume belongs to root.
-        let has_other_user = written["runAsUser"].as_i64().is_some_and(|user| user != 0);
+        let has_other_user = written["runAsUser"]
+            .as_i64()
+            .is_some_and(|user| user != ROOT_USER);
         if has_other_user && self.spec.is_persistent() && !self.spec.platform_assigns_ids {
             context["fsGroup"] = written.get("runAsGroup").unwrap_or(&written["runAsUser"]).clone();
         }
@@ -182,10 +198,9 @@ impl Renderer<'_> {
     pub(super) fn pod_metadata(&self, member: &Member, role: &Role, is_safe_to_evict: bool) -> Desired {
         let mut labels = self.spec.metadata.labels.clone();
         labels.retain(|key, _| key != names::MANAGED_BY_LABEL);
-        labels.extend(
-            role.name()
-                .map(|role| (names::ROLE_LABEL.to_owned(), role.to_owned())),
-        );
+        if let Some(role) = role.name() {
+            labels.insert(names::ROLE_LABEL.to_owned(), role.to_owned());
+        }
         let mut annotations = self.spec.metadata.annotations.clone();
         if is_safe_to_evict {
             annotations
@@ -209,5 +224,9 @@ pub fn has_padded_exporter(template: &Value) -> bool {
 }
 
 fn restricted() -> Value {
-    json!({"allowPrivilegeEscalation": false, "readOnlyRootFilesystem": true, "capabilities": {"drop": ["ALL"]}})
+    json!({
+        "allowPrivilegeEscalation": false,
+        "readOnlyRootFilesystem": true,
+        "capabilities": {"drop": ["ALL"]},
+    })
 }

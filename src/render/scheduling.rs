@@ -5,6 +5,13 @@ use serde_json::{Value, json};
 use super::Renderer;
 use crate::api::SpreadMode;
 
+const BY_HOST: &str = "kubernetes.io/hostname";
+const BY_ZONE: &str = "topology.kubernetes.io/zone";
+/// The highest that Kubernetes allows.
+const PREFERENCE_WEIGHT: i32 = 100;
+const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+const REQUIRED: &str = "requiredDuringSchedulingIgnoredDuringExecution";
+
 impl Renderer<'_> {
     /// The scheduling fields of a pod's spec.
     pub(super) fn scheduling(&self, shard: u32) -> Value {
@@ -16,39 +23,25 @@ impl Renderer<'_> {
             .flatten()
             .map(|c| json!(c))
             .collect();
-        let (of_shard, of_cluster) = (
-            json!({"matchLabels": self.selector(Some(shard))}),
-            json!({"matchLabels": self.selector(None)}),
-        );
+        let of_shard = json!({"matchLabels": self.selector(Some(shard))});
+        let of_cluster = json!({"matchLabels": self.selector(None)});
 
-        for (topology, axis) in [
-            ("kubernetes.io/hostname", written.node),
-            ("topology.kubernetes.io/zone", written.zone),
-        ] {
+        for (topology, axis) in [(BY_HOST, written.node), (BY_ZONE, written.zone)] {
             let spread = axis.and_then(|axis| axis.spread).unwrap_or_default();
             let apart = json!({"topologyKey": topology, "labelSelector": of_shard});
-            match spread
-                .shard
-                .and_then(|rule| rule.mode)
-                .unwrap_or(SpreadMode::Preferred)
-            {
+            let within_shard = spread.shard.and_then(|rule| rule.mode);
+            match within_shard.unwrap_or(SpreadMode::Preferred) {
                 SpreadMode::Disabled => {}
-                SpreadMode::Preferred => avoid(
-                    &mut affinity,
-                    "preferred",
-                    json!({"weight": 100, "podAffinityTerm": apart}),
-                ),
-                SpreadMode::Required if topology == "kubernetes.io/hostname" => {
-                    avoid(&mut affinity, "required", apart)
+                SpreadMode::Preferred => {
+                    let term = json!({"weight": PREFERENCE_WEIGHT, "podAffinityTerm": apart});
+                    avoid(&mut affinity, PREFERRED, term);
                 }
+                SpreadMode::Required if topology == BY_HOST => avoid(&mut affinity, REQUIRED, apart),
                 // A shard may have more pods than there are zones.
                 SpreadMode::Required => constraints.push(even(topology, &of_shard, "DoNotSchedule")),
             }
-            match spread
-                .pods
-                .and_then(|rule| rule.mode)
-                .unwrap_or(SpreadMode::Disabled)
-            {
+            let within_cluster = spread.pods.and_then(|rule| rule.mode);
+            match within_cluster.unwrap_or(SpreadMode::Disabled) {
                 SpreadMode::Disabled => {}
                 SpreadMode::Preferred => constraints.push(even(topology, &of_cluster, "ScheduleAnyway")),
                 SpreadMode::Required => constraints.push(even(topology, &of_cluster, "DoNotSchedule")),
@@ -69,19 +62,11 @@ fn even(topology: &str, pods: &Value, otherwise: &str) -> Value {
 }
 
 /// Adds an anti-affinity term to the user's. A malformed one of theirs is left for the API server to name.
-fn avoid(affinity: &mut Value, strength: &str, term: Value) {
-    let terms = (affinity.as_object_mut())
-        .and_then(|affinity| {
-            affinity
-                .entry("podAntiAffinity")
-                .or_insert(json!({}))
-                .as_object_mut()
-        })
-        .map(|anti| {
-            anti.entry(format!("{strength}DuringSchedulingIgnoredDuringExecution"))
-                .or_insert(json!([]))
-        });
-    if let Some(Value::Array(terms)) = terms {
+fn avoid(affinity: &mut Value, list: &str, term: Value) {
+    if let Value::Object(affinity) = affinity
+        && let Value::Object(anti_affinity) = affinity.entry("podAntiAffinity").or_insert(json!({}))
+        && let Value::Array(terms) = anti_affinity.entry(list).or_insert(json!([]))
+    {
         terms.push(term);
     }
 }

@@ -7,18 +7,40 @@ use crate::model::kind::Kind;
 use crate::model::names::{BUS_PORT, EXPORTER_PORT};
 use crate::model::wire::Transport;
 
-fn client_ports(transport: Transport) -> Vec<(&'static str, u16)> {
-    let beside_tls =
-        (transport.has_tls() && transport.plain_port != 0).then_some(("plaintext", transport.plain_port));
-    [("valkey", transport.client_port())]
-        .into_iter()
-        .chain(beside_tls)
-        .collect()
+/// A policy matches the port behind the DNS Service, which on OpenShift is 5353.
+const DNS_PORTS: [u16; 2] = [53, 5353];
+
+struct Port {
+    name: &'static str,
+    number: u16,
 }
 
-fn service_ports(ports: Vec<(&str, u16)>) -> Vec<Value> {
-    let port = |(name, port)| json!({"name": name, "port": port, "targetPort": port, "protocol": "TCP"});
-    ports.into_iter().map(port).collect()
+impl Port {
+    fn new(name: &'static str, number: u16) -> Port {
+        Port { name, number }
+    }
+}
+
+fn client_ports(transport: Transport) -> Vec<Port> {
+    let mut ports = vec![Port::new("valkey", transport.client_port())];
+    if transport.has_tls() && transport.plain_port != 0 {
+        ports.push(Port::new("plaintext", transport.plain_port));
+    }
+    ports
+}
+
+fn service_ports(ports: Vec<Port>) -> Vec<Value> {
+    let entry = |port: Port| json!({"name": port.name, "port": port.number, "targetPort": port.number, "protocol": "TCP"});
+    ports.into_iter().map(entry).collect()
+}
+
+fn dns_ports() -> Vec<Value> {
+    let mut ports = Vec::new();
+    for port in DNS_PORTS {
+        ports.push(json!({"port": port, "protocol": "UDP"}));
+        ports.push(json!({"port": port, "protocol": "TCP"}));
+    }
+    ports
 }
 
 impl Renderer<'_> {
@@ -33,7 +55,7 @@ impl Renderer<'_> {
 
     pub(super) fn headless_service(&self, transport: Transport) -> Desired {
         let mut ports = self.open_ports(transport);
-        ports.push(("bus", BUS_PORT));
+        ports.push(Port::new("bus", BUS_PORT));
         let spec = json!({
             "clusterIP": "None",
             // Redirects name pods that are not Ready yet.
@@ -64,25 +86,28 @@ impl Renderer<'_> {
         let open: Vec<_> = self
             .open_ports(transport)
             .into_iter()
-            .map(|(_, port)| json!({"port": port}))
+            .map(|port| json!({"port": port.number}))
             .collect();
         let mut ingress = vec![json!({"ports": open}), json!({"from": [{"podSelector": pods}]})];
         ingress.extend(policy.extra_ingress.iter().flatten().map(|rule| json!(rule)));
         let mut spec = json!({"podSelector": pods, "policyTypes": ["Ingress"], "ingress": ingress});
         if policy.egress == Some(true) {
-            // A policy matches the port behind the Service, which on OpenShift is 5353.
-            let ports = [(53, "UDP"), (53, "TCP"), (5353, "UDP"), (5353, "TCP")];
-            let dns = ports.map(|(port, protocol)| json!({"port": port, "protocol": protocol}));
-            let mut egress = vec![json!({"to": [{"podSelector": pods}]}), json!({"ports": dns})];
+            let mut egress = vec![
+                json!({"to": [{"podSelector": pods}]}),
+                json!({"ports": dns_ports()}),
+            ];
             egress.extend(policy.extra_egress.iter().flatten().map(|rule| json!(rule)));
-            (spec["policyTypes"], spec["egress"]) = (json!(["Ingress", "Egress"]), egress.into());
+            spec["policyTypes"] = json!(["Ingress", "Egress"]);
+            spec["egress"] = egress.into();
         }
         self.object(Kind::NetworkPolicy, name, json!({"spec": spec}))
     }
 
-    fn open_ports(&self, transport: Transport) -> Vec<(&'static str, u16)> {
+    fn open_ports(&self, transport: Transport) -> Vec<Port> {
         let mut ports = client_ports(transport);
-        ports.extend(self.exporter().map(|_| ("metrics", EXPORTER_PORT)));
+        if self.exporter().is_some() {
+            ports.push(Port::new("metrics", EXPORTER_PORT));
+        }
         ports
     }
 }
