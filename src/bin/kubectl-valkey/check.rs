@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use jiff::Timestamp;
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use serde::Serialize;
 use valkey_tls_operator::model::reason::{Note, Reason};
@@ -18,7 +19,8 @@ use crate::output::{self, Tone, count, field, subject};
 use crate::{manifest, time};
 
 /// Above any real manifest. It keeps a wrong path, such as a device, from filling memory.
-const MAX_FILE_BYTES: u64 = 64 << 20;
+const MAX_FILE_MIB: u64 = 64;
+const MAX_FILE_BYTES: u64 = MAX_FILE_MIB * 1024 * 1024;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -49,21 +51,14 @@ struct Loaded {
 
 impl Loaded {
     fn read(path: &Path) -> Outcome<Self> {
-        let (label, reader): (_, io::Result<Box<dyn Read>>) = if path == Path::new("-") {
-            ("standard input".to_owned(), Ok(Box::new(io::stdin())))
+        let label = if is_stdin(path) {
+            "standard input".to_owned()
         } else {
-            (
-                format!("file {}", path.display()),
-                File::open(path).map(|file| Box::new(file) as _),
-            )
+            format!("file {}", path.display())
         };
-        let mut bytes = Vec::new();
-        match reader.and_then(|reader| reader.take(MAX_FILE_BYTES).read_to_end(&mut bytes)) {
-            Ok(size) if (size as u64) < MAX_FILE_BYTES => Ok(Self { label, bytes }),
-            Ok(_) => Err(Failure::error(format!(
-                "{label} is over {} MiB",
-                MAX_FILE_BYTES >> 20
-            ))),
+        match read_up_to_limit(path) {
+            Ok(bytes) if (bytes.len() as u64) < MAX_FILE_BYTES => Ok(Self { label, bytes }),
+            Ok(_) => Err(Failure::error(format!("{label} is over {MAX_FILE_MIB} MiB"))),
             Err(error) => Err(Failure::error(format!("cannot read {label}: {error}"))),
         }
     }
@@ -76,23 +71,24 @@ impl Loaded {
     }
 }
 
+fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+fn read_up_to_limit(path: &Path) -> io::Result<Vec<u8>> {
+    let reader: Box<dyn Read> = if is_stdin(path) {
+        Box::new(io::stdin())
+    } else {
+        Box::new(File::open(path)?)
+    };
+    let mut bytes = Vec::new();
+    reader.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
 pub async fn run(target: &Target, args: &Check) -> Outcome<Exit> {
     let now = Timestamp::now();
-    let verdict = match judge(target, args, now).await? {
-        Ok(material) => {
-            let refusal = further_demands(args, &material.leaf, now);
-            Verdict {
-                accepted: refusal.is_none(),
-                refusal,
-                certificate: Some(facts(material)),
-            }
-        }
-        Err(refusal) => Verdict {
-            accepted: false,
-            refusal: Some(refusal.note),
-            certificate: None,
-        },
-    };
+    let verdict = judge(target, args, now).await?;
     output::print(&match args.output {
         Some(format) => output::serialise(format, &verdict)?,
         None => describe(&verdict, now),
@@ -100,18 +96,16 @@ pub async fn run(target: &Target, args: &Check) -> Outcome<Exit> {
     Ok(Exit::success_if(verdict.accepted))
 }
 
-async fn judge(target: &Target, args: &Check, now: Timestamp) -> Outcome<Result<Material, Refusal>> {
+async fn judge(target: &Target, args: &Check, now: Timestamp) -> Outcome<Verdict> {
     let paths = [&args.filename, &args.cert, &args.key, &args.ca, &args.ca_bundle];
-    if paths
-        .iter()
-        .filter(|path| path.as_deref() == Some(Path::new("-")))
-        .count()
-        > 1
-    {
+    let from_stdin = paths.iter().filter(|path| path.as_deref().is_some_and(is_stdin));
+    if from_stdin.count() > 1 {
         return Err(Failure::error("only one file can be -, the standard input"));
     }
     let [manifest, cert, key, ca, bundle] = paths.map(|path| path.as_deref().map(Loaded::read).transpose());
-    let (key, ca, bundle) = (key?, ca?, bundle?);
+    let key = key?;
+    let ca = ca?;
+    let bundle = bundle?;
     let purpose = match args.usage {
         Usage::Both => Purpose::ServerAndClient,
         Usage::Server => Purpose::Server,
@@ -125,7 +119,8 @@ async fn judge(target: &Target, args: &Check, now: Timestamp) -> Outcome<Result<
             cas,
             purpose,
         };
-        return Ok(pki::intake(&input, now).map_err(Refusal::from));
+        let judged = pki::intake(&input, now).map_err(Refusal::from);
+        return Ok(verdict(judged, args, now));
     }
     let (name, data) = match manifest? {
         Some(file) => manifest::secret(&file.label, &file.bytes, args.secret.as_deref())?,
@@ -136,27 +131,34 @@ async fn judge(target: &Target, args: &Check, now: Timestamp) -> Outcome<Result<
         key: args.key_entry.clone(),
         ca: args.ca_entry.clone(),
     };
-    Ok(material::judge(
-        &name,
-        &data,
-        &keys,
-        bundle.as_ref().map(Loaded::entry),
-        purpose,
-        now,
-    ))
+    let bundle = bundle.as_ref().map(Loaded::entry);
+    let judged = material::judge(&name, &data, &keys, bundle, purpose, now);
+    Ok(verdict(judged, args, now))
+}
+
+fn verdict(judged: Result<Material, Refusal>, args: &Check, now: Timestamp) -> Verdict {
+    match judged {
+        Ok(material) => {
+            let refusal = further_demands(args, &material.leaf, now);
+            Verdict {
+                accepted: refusal.is_none(),
+                refusal,
+                certificate: Some(facts(material)),
+            }
+        }
+        Err(refusal) => Verdict {
+            accepted: false,
+            refusal: Some(refusal.note),
+            certificate: None,
+        },
+    }
 }
 
 async fn fetch(target: &Target, name: &str) -> Outcome<(String, SecretData)> {
     let secret: Secret = Connection::open(target).await?.get(name).await?;
-    Ok((
-        name.to_owned(),
-        secret
-            .data
-            .into_iter()
-            .flatten()
-            .map(|(key, value)| (key, value.0))
-            .collect(),
-    ))
+    let entries = secret.data.into_iter().flatten();
+    let data = entries.map(|(key, ByteString(bytes))| (key, bytes)).collect();
+    Ok((name.to_owned(), data))
 }
 
 /// What a pipeline may insist on, where the operator only warns.
@@ -196,31 +198,23 @@ fn describe(verdict: &Verdict, now: Timestamp) -> String {
         None => format!("{}\n", Tone::Good.paint("Accepted")),
     };
     if let Some(facts) = &verdict.certificate {
-        let names: Vec<_> = facts
-            .dns_names
-            .iter()
-            .map(|name| name.escape_debug().to_string())
-            .collect();
-        let none = "none, so clients that verify host names will refuse it";
+        let trusted = count(facts.trusted_roots, "root");
         text += &field("Subject", subject(&facts.subject));
         text += &field("Fingerprint", &facts.fingerprint);
-        text += &field(
-            "DNS names",
-            if names.is_empty() {
-                none.to_owned()
-            } else {
-                names.join("\n")
-            },
-        );
+        text += &field("DNS names", one_per_line(&facts.dns_names));
         text += &field("Expiry", time::date(facts.not_after, now));
-        text += &field(
-            "Root",
-            format!(
-                "{} ({} trusted)",
-                subject(&facts.root),
-                count(facts.trusted_roots, "root")
-            ),
-        );
+        text += &field("Root", format!("{} ({trusted} trusted)", subject(&facts.root)));
     }
     text
+}
+
+fn one_per_line(dns_names: &[String]) -> String {
+    if dns_names.is_empty() {
+        return "none, so clients that verify host names will refuse it".to_owned();
+    }
+    let lines: Vec<String> = dns_names
+        .iter()
+        .map(|name| name.escape_debug().to_string())
+        .collect();
+    lines.join("\n")
 }

@@ -51,16 +51,15 @@ fn choose_pod<'a>(summary: &'a Summary, named: Option<&'a str>) -> Outcome<&'a s
         Some(pod) if summary.spec.names.place_of(pod).is_some() => Ok(pod),
         Some(pod) => Err(Failure::error(format!("{pod} is not a pod of {cluster}"))),
         None => {
-            let best = summary
-                .nodes()
-                .into_iter()
-                .min_by_key(|node| (node.role != "primary", node.role == "unknown"));
-            let none = || {
-                Failure::error(format!(
+            let nodes = summary.nodes();
+            let primary = nodes.iter().find(|node| node.role == "primary");
+            let answering = nodes.iter().find(|node| node.role != "unknown");
+            match primary.or(answering).or(nodes.first()) {
+                Some(node) => Ok(&node.pod),
+                None => Err(Failure::error(format!(
                     "{cluster} has no pod yet: see kubectl valkey status {cluster}"
-                ))
-            };
-            best.map(|node| node.pod.as_str()).ok_or_else(none)
+                ))),
+            }
         }
     }
 }

@@ -15,34 +15,33 @@ use crate::outcome::{Exit, Failure, Outcome};
 /// The name and entries of the Secret called `wanted`, or of the only one.
 pub fn secret(file: &str, bytes: &[u8], wanted: Option<&str>) -> Outcome<(String, SecretData)> {
     let objects = objects(file, &text(file, bytes)?)?;
-    let name = |object: &Value| {
-        object["metadata"]["name"]
-            .as_str()
-            .unwrap_or("(unnamed)")
-            .to_owned()
-    };
-    let secrets: Vec<_> = objects
+    let secrets: Vec<&Value> = objects
         .iter()
         .filter(|object| object["kind"] == "Secret")
         .collect();
-    let chosen: Vec<_> = secrets
-        .iter()
-        .filter(|secret| wanted.is_none_or(|wanted| name(secret) == wanted))
-        .collect();
-    let all = secrets
-        .iter()
-        .map(|secret| name(secret))
-        .collect::<Vec<_>>()
-        .join(", ");
-    Err(Failure::error(match (&chosen[..], wanted) {
-        ([secret], _) => return Ok((name(secret), entries(&name(secret), secret)?)),
+    let mut chosen = secrets.clone();
+    if let Some(wanted) = wanted {
+        chosen.retain(|secret| name_of(secret) == wanted);
+    }
+    if let [secret] = chosen[..] {
+        let name = name_of(secret);
+        return Ok((name.to_owned(), entries(name, secret)?));
+    }
+    let names: Vec<&str> = secrets.iter().copied().map(name_of).collect();
+    let all = names.join(", ");
+    Err(Failure::error(match wanted {
         _ if secrets.is_empty() => format!("{file} holds no object of kind Secret. {}", instead(&objects)),
-        ([], Some(wanted)) => format!("{file} holds no Secret {wanted}; it has {all}"),
-        (_, Some(wanted)) => format!("{file} holds more than one Secret {wanted}"),
-        (_, None) => format!("{file} holds several Secrets ({all}). Name one: check NAME -f FILE"),
+        Some(wanted) if chosen.is_empty() => format!("{file} holds no Secret {wanted}; it has {all}"),
+        Some(wanted) => format!("{file} holds more than one Secret {wanted}"),
+        None => format!("{file} holds several Secrets ({all}). Name one: check NAME -f FILE"),
     }))
 }
 
+fn name_of(object: &Value) -> &str {
+    object["metadata"]["name"].as_str().unwrap_or("(unnamed)")
+}
+
+/// What a file with no Secret holds.
 fn instead(objects: &[Value]) -> String {
     let kinds: BTreeSet<_> = objects
         .iter()
@@ -59,17 +58,7 @@ fn instead(objects: &[Value]) -> String {
 
 /// kubectl reads UTF-16 too, which is what `>` writes in Windows PowerShell.
 fn text(file: &str, bytes: &[u8]) -> Outcome<String> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(
-            &bytes
-                .as_chunks()
-                .0
-                .iter()
-                .map(|pair| unit(*pair))
-                .collect::<Vec<_>>(),
-        )
-        .ok()
-    };
+    // By its byte order mark.
     let text = match bytes {
         [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
         [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
@@ -82,37 +71,47 @@ fn text(file: &str, bytes: &[u8]) -> Outcome<String> {
     })
 }
 
+fn utf16(bytes: &[u8], to_unit: fn([u8; 2]) -> u16) -> Option<String> {
+    let (pairs, _odd_byte) = bytes.as_chunks();
+    let units: Vec<u16> = pairs.iter().copied().map(to_unit).collect();
+    String::from_utf16(&units).ok()
+}
+
+/// Each document, or the items of one that is a list.
 fn objects(file: &str, text: &str) -> Outcome<Vec<Value>> {
     let as_json: Result<Vec<Value>, _> = serde_json::Deserializer::from_str(text).into_iter().collect();
-    let as_yaml = || {
-        let document =
-            |document| Value::deserialize(document).and_then(|mut value| value.apply_merge().map(|()| value));
-        serde_yaml::Deserializer::from_str(text)
-            .map(document)
-            .collect::<Result<_, _>>()
+    let documents = match as_json {
+        Ok(documents) => documents,
+        Err(_) => yaml_documents(text).map_err(|error| syntax_failure(file, text, &error))?,
     };
-    let documents = as_json.or_else(|_| as_yaml()).map_err(|error| {
-        let place = error.location().map(|at| {
-            let line = text.lines().nth(at.line().saturating_sub(1)).unwrap_or_default();
-            format!(
-                " at line {}, column {}{}",
-                at.line(),
-                at.column(),
-                syntax_hint(text, line)
-            )
-        });
-        Failure::error(format!(
-            "{file} is not valid YAML or JSON{}",
-            place.unwrap_or_default()
-        ))
-    })?;
-    let members = |document: Value| {
-        document["items"]
-            .as_sequence()
-            .cloned()
-            .unwrap_or_else(|| vec![document])
-    };
-    Ok(documents.into_iter().flat_map(members).collect())
+    let mut objects = Vec::new();
+    for document in documents {
+        match document["items"].as_sequence() {
+            Some(items) => objects.extend_from_slice(items),
+            None => objects.push(document),
+        }
+    }
+    Ok(objects)
+}
+
+fn yaml_documents(text: &str) -> Result<Vec<Value>, serde_yaml::Error> {
+    let mut documents = Vec::new();
+    for source in serde_yaml::Deserializer::from_str(text) {
+        let mut document = Value::deserialize(source)?;
+        document.apply_merge()?;
+        documents.push(document);
+    }
+    Ok(documents)
+}
+
+fn syntax_failure(file: &str, text: &str, error: &serde_yaml::Error) -> Failure {
+    let mut message = format!("{file} is not valid YAML or JSON");
+    if let Some(at) = error.location() {
+        let line = text.lines().nth(at.line().saturating_sub(1)).unwrap_or_default();
+        message += &format!(" at line {}, column {}", at.line(), at.column());
+        message += syntax_hint(text, line);
+    }
+    Failure::error(message)
 }
 
 /// Names the slips that come from copying a manifest, or that an editor does not show.

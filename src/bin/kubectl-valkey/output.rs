@@ -7,6 +7,10 @@ use serde::Serialize;
 use crate::args::Format;
 use crate::outcome::{Failure, Outcome};
 
+const COLUMN_GAP: usize = 3;
+const LABEL_WIDTH: usize = 13;
+const SHORT_FINGERPRINT: usize = 12;
+
 /// Unlike `println!`, it does not panic once a reader such as `head` has gone.
 pub fn print(text: &str) {
     let _ = writeln!(io::stdout(), "{}", text.trim_end());
@@ -45,6 +49,7 @@ impl Tone {
         if !is_terminal() || std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty()) {
             return text.to_string();
         }
+        // ANSI: green, yellow, red and dim.
         let code = match self {
             Self::Good => 32,
             Self::Busy => 33,
@@ -63,14 +68,17 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
         .collect();
     let widths: [usize; N] =
         std::array::from_fn(|column| rows.iter().map(|row| width(&row[column])).max().unwrap_or(0));
-    let line = |row: &[String; N]| {
-        let cells = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, to)| format!("{cell}{}", " ".repeat(to + 3 - width(cell))));
-        cells.collect::<String>().trim_end().to_owned() + "\n"
-    };
-    rows.iter().map(line).collect()
+    let mut text = String::new();
+    for row in &rows {
+        let mut line = String::new();
+        for (cell, column_width) in row.iter().zip(widths) {
+            line += cell;
+            line += &" ".repeat(column_width + COLUMN_GAP - width(cell));
+        }
+        text += line.trim_end();
+        text.push('\n');
+    }
+    text
 }
 
 /// In characters, without colour codes.
@@ -85,15 +93,14 @@ fn width(text: &str) -> usize {
 
 /// A label and its value, with further lines of the value indented to match.
 pub fn field(label: &str, value: impl AsRef<str>) -> String {
-    format!(
-        "{label:<13}{}\n",
-        value.as_ref().replace('\n', &format!("\n{:13}", ""))
-    )
+    let indent = " ".repeat(LABEL_WIDTH);
+    let value = value.as_ref().replace('\n', &format!("\n{indent}"));
+    format!("{label:<LABEL_WIDTH$}{value}\n")
 }
 
 /// Enough of a fingerprint to tell certificates apart by eye.
 pub fn short(fingerprint: &str) -> &str {
-    fingerprint.get(..12).unwrap_or(fingerprint)
+    fingerprint.get(..SHORT_FINGERPRINT).unwrap_or(fingerprint)
 }
 
 pub fn subject(name: &str) -> &str {

@@ -5,6 +5,9 @@ use std::time::Duration;
 use jiff::{SignedDuration, Timestamp};
 
 const BAR_CELLS: i64 = 30;
+const MINUTE: u64 = 60;
+const HOUR: u64 = 60 * MINUTE;
+const DAY: u64 = 24 * HOUR;
 
 /// As in kubectl, zero is no limit.
 pub fn limit(duration: SignedDuration) -> Duration {
@@ -17,12 +20,16 @@ pub fn limit(duration: SignedDuration) -> Duration {
 
 /// Such as `45s`, `2m10s`, `5h` or `89d`.
 pub fn span(seconds: u64) -> String {
-    match seconds {
-        0..60 => format!("{seconds}s"),
-        60..600 => format!("{}m{:02}s", seconds / 60, seconds % 60),
-        600..7200 => format!("{}m", seconds / 60),
-        7200..172_800 => format!("{}h", seconds / 3600),
-        _ => format!("{}d", seconds / 86_400),
+    if seconds < MINUTE {
+        format!("{seconds}s")
+    } else if seconds < 10 * MINUTE {
+        format!("{}m{:02}s", seconds / MINUTE, seconds % MINUTE)
+    } else if seconds < 2 * HOUR {
+        format!("{}m", seconds / MINUTE)
+    } else if seconds < 2 * DAY {
+        format!("{}h", seconds / HOUR)
+    } else {
+        format!("{}d", seconds / DAY)
     }
 }
 
@@ -48,10 +55,15 @@ pub fn life_bar(start: Timestamp, end: Timestamp, renewal: Option<Timestamp>, no
     let life = (end.as_second() - start.as_second()).max(1);
     let share = |time: Timestamp, of: i64| ((time.as_second() - start.as_second()) * of / life).clamp(0, of);
     let renewal = renewal.map(|time| share(time, BAR_CELLS).min(BAR_CELLS - 1));
-    let cell = |index| match index {
-        _ if Some(index) == renewal => '|',
-        _ if index < share(now, BAR_CELLS) => '=',
-        _ => '.',
+    let passed = share(now, BAR_CELLS);
+    let cell = |index| {
+        if Some(index) == renewal {
+            '|'
+        } else if index < passed {
+            '='
+        } else {
+            '.'
+        }
     };
     format!(
         "[{}] {}% used",
