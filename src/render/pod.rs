@@ -175,7 +175,10 @@ impl Renderer<'_> {
     /// to the platform.
     fn pod_security_context(&self) -> Value {
         let written = json!(self.spec.written.pod_security_context.clone().unwrap_or_default());
-        let mut context = json!({"runAsNonRoot": written["runAsUser"] != ROOT_USER, "seccompProfile": {"type": "RuntimeDefault"}});
+        let mut context = json!({
+            "runAsNonRoot": written["runAsUser"] != ROOT_USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        });
         let is_left_to_platform = self.spec.platform_assigns_ids || written["runAsNonRoot"] == true;
         if written["runAsUser"].is_null() && !is_left_to_platform {
             overlay(

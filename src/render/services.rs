@@ -30,7 +30,7 @@ fn client_ports(transport: Transport) -> Vec<Port> {
 }
 
 fn service_ports(ports: Vec<Port>) -> Vec<Value> {
-    let entry = |port: Port| json!({"name": port.name, "port": port.number, "targetPort": port.number, "protocol": "TCP"});
+    let entry = |Port { name, number }| json!({"name": name, "port": number, "targetPort": number, "protocol": "TCP"});
     ports.into_iter().map(entry).collect()
 }
 

@@ -48,19 +48,19 @@ pub fn count(s: &Snapshot) -> BTreeMap<NodeId, Overruns> {
 }
 
 pub fn fault(s: &Snapshot, counts: &BTreeMap<NodeId, Overruns>) -> Option<Note> {
-    let is_outrun = |Overruns { baseline, latest, .. }: &Overruns| {
-        latest
-            .overruns
-            .saturating_sub(baseline.overruns)
-            .min(latest.full.saturating_sub(baseline.full))
-            >= LEAST_ROUNDS
-    };
     let (primary, _) = s
         .nodes()
         .find(|(_, node)| counts.get(&node.id).is_some_and(is_outrun))?;
     Some(Reason::SyncOutrun.note(format!(
-        "Primary {} cuts its replica off before the sync ends, and it starts again, since writes outrun the buffer. \
-         Raise the replica class of config.client-output-buffer-limit, such as to \"replica 1gb 512mb 120\".",
+        "Primary {} cuts its replica off before the sync ends, and it starts again, since writes outrun the \
+         buffer. Raise the replica class of config.client-output-buffer-limit, such as to \
+         \"replica 1gb 512mb 120\".",
         primary.name
     )))
+}
+
+fn is_outrun(Overruns { baseline, latest, .. }: &Overruns) -> bool {
+    let overruns = latest.overruns.saturating_sub(baseline.overruns);
+    let full_syncs = latest.full.saturating_sub(baseline.full);
+    overruns >= LEAST_ROUNDS && full_syncs >= LEAST_ROUNDS
 }

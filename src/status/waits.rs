@@ -13,16 +13,11 @@ use crate::plan::snapshot::Snapshot;
 const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 const MOST_POINTS: usize = 4096;
 
-/// The next snapshot's wait. The user's own holds are none, and neither is the time that clients were promised.
+/// The next snapshot's wait. A pause, a closed window and the time promised to clients do not count.
 pub fn follow(s: &Snapshot, plan: &Plan, under_way: Option<&Note>, before: Before) -> Option<Wait> {
-    let is_meant = |note: &&Note| {
-        matches!(
-            note.reason,
-            Reason::Paused | Reason::OutsideWindow | Reason::AwaitingClients
-        )
-    };
-    let note = under_way.filter(|note| !is_meant(note))?;
+    let note = under_way.filter(|note| !is_intended(note.reason))?;
     let certificate = plan.state.identity.as_ref().map(|identity| &identity.server.id);
+    // Only a point not reached before is progress, so that going in circles stalls too.
     let point = digest::short(&(&note.message, before.generation, certificate, plan.outdated.len()));
     let mut wait = s
         .history
@@ -34,6 +29,13 @@ pub fn follow(s: &Snapshot, plan: &Plan, under_way: Option<&Note>, before: Befor
         wait.progressed_at = s.now;
     }
     Some(wait)
+}
+
+fn is_intended(wait: Reason) -> bool {
+    matches!(
+        wait,
+        Reason::Paused | Reason::OutsideWindow | Reason::AwaitingClients
+    )
 }
 
 pub fn deadline(wait: &Wait) -> Timestamp {
@@ -63,7 +65,8 @@ fn advice(awaited: Reason) -> &'static str {
             "If that pod's volume will never return, delete its claim and the pod."
         }
         _ => {
-            "A large sync may only be slow. Otherwise see the pod's events and log, and check that pods reach each other."
+            "A large sync may only be slow. Otherwise see the pod's events and log, and check that pods \
+             reach each other."
         }
     }
 }

@@ -98,7 +98,10 @@ pub struct Change {
 }
 
 #[derive(clap::Args)]
-#[command(group = ArgGroup::new("material").args(["secret", "filename", "cert"]).multiple(true).required(true))]
+#[command(group = ArgGroup::new("material")
+    .args(["secret", "filename", "cert"])
+    .multiple(true)
+    .required(true))]
 #[command(group = ArgGroup::new("files").args(["cert", "key", "ca"]).multiple(true)
     .conflicts_with_all(["secret", "filename", "cert_entry", "key_entry", "ca_entry"]))]
 pub struct Check {

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use clap::{Arg, CommandFactory, FromArgMatches};
+use clap::{Arg, Command, CommandFactory, FromArgMatches};
 use jiff::SignedDuration;
 use kube::ResourceExt;
 use kube::api::ListParams;
@@ -18,6 +18,8 @@ const COMPLETER: &str = "kubectl_complete-valkey";
 /// The last line of an answer to kubectl says whether the shell should offer file names too.
 const WITH_FILES: &str = ":0";
 const WITHOUT_FILES: &str = ":4";
+/// The shell is blocked until we answer.
+const REQUEST_TIMEOUT: SignedDuration = SignedDuration::from_secs(5);
 
 pub fn script(shell: clap_complete::Shell) -> Outcome<Exit> {
     let mut script = Vec::new();
@@ -44,44 +46,47 @@ pub async fn for_kubectl(words: &[String]) -> Outcome<Exit> {
     root.build();
     let subcommand = typed.iter().find_map(|word| root.find_subcommand(word));
     let command = subcommand.unwrap_or(&root);
-    let is_flag = |arg: &Arg, word: &str| {
-        arg.get_long().is_some_and(|long| word == format!("--{long}"))
-            || arg.get_short().is_some_and(|short| word == format!("-{short}"))
-    };
-    let awaits_value = command.get_arguments().find(|arg| {
-        arg.get_action().takes_values()
-            && !arg.is_require_equals_set()
-            && typed.last().is_some_and(|word| is_flag(arg, word))
-    });
-    let values = |arg: &Arg| {
-        arg.get_possible_values()
-            .iter()
-            .map(|value| value.get_name().to_owned())
-            .collect()
-    };
+    let awaits_value = typed.last().and_then(|word| flag_with_value(command, word));
 
-    let candidates: Vec<String> = match (awaits_value, command.get_positionals().next()) {
-        (Some(flag), _) => values(flag),
-        _ if partial.starts_with('-') => command
-            .get_arguments()
-            .filter_map(|arg| Some(format!("--{}", arg.get_long()?)))
-            .collect(),
-        (None, None) => command
-            .get_subcommands()
-            .map(|command| command.get_name().to_owned())
-            .collect(),
-        (None, Some(first)) if first.get_id() == "name" => cluster_names(typed).await.unwrap_or_default(),
-        (None, Some(first)) => values(first),
+    let candidates: Vec<String> = if let Some(flag) = awaits_value {
+        possible_values(flag)
+    } else if partial.starts_with('-') {
+        let flags = command.get_arguments().filter_map(Arg::get_long);
+        flags.map(|flag| format!("--{flag}")).collect()
+    } else {
+        match command.get_positionals().next() {
+            Some(first) if first.get_id() == "name" => cluster_names(typed).await.unwrap_or_default(),
+            Some(first) => possible_values(first),
+            None => command
+                .get_subcommands()
+                .map(|command| command.get_name().to_owned())
+                .collect(),
+        }
     };
-    candidates
-        .iter()
-        .filter(|candidate| candidate.starts_with(partial))
-        .for_each(|candidate| output::print(candidate));
+    for candidate in candidates {
+        if candidate.starts_with(partial) {
+            output::print(&candidate);
+        }
+    }
     let wants_file = awaits_value
         .and_then(Arg::get_value_names)
         .is_some_and(|names| names == ["FILE"]);
     output::print(if wants_file { WITH_FILES } else { WITHOUT_FILES });
     Ok(Exit::Success)
+}
+
+/// The flag that `word` spells, if the word after it is its value.
+fn flag_with_value<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
+    command.get_arguments().find(|arg| {
+        let is_spelled = arg.get_long().is_some_and(|long| word == format!("--{long}"))
+            || arg.get_short().is_some_and(|short| word == format!("-{short}"));
+        is_spelled && arg.get_action().takes_values() && !arg.is_require_equals_set()
+    })
+}
+
+fn possible_values(arg: &Arg) -> Vec<String> {
+    let values = arg.get_possible_values();
+    values.iter().map(|value| value.get_name().to_owned()).collect()
 }
 
 async fn cluster_names(typed: &[String]) -> Option<Vec<String>> {
@@ -96,7 +101,7 @@ async fn cluster_names(typed: &[String]) -> Option<Vec<String>> {
         return None;
     }
     let target = Target {
-        request_timeout: SignedDuration::from_secs(5),
+        request_timeout: REQUEST_TIMEOUT,
         ..Target::from_arg_matches(&matches).ok()?
     };
     let connection = Connection::open(&target).await.ok()?;

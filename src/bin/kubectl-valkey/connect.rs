@@ -16,6 +16,11 @@ use valkey_tls_operator::model::names::CLUSTER_LABEL;
 use crate::args::Target;
 use crate::outcome::{Failure, Outcome};
 
+const HTTP_NOT_FOUND: u16 = 404;
+pub const HTTP_CONFLICT: u16 = 409;
+const HTTP_TOO_MANY_REQUESTS: u16 = 429;
+const HTTP_SERVER_ERROR: u16 = 500;
+
 pub trait Kind:
     Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
 {
@@ -64,21 +69,30 @@ impl Connection {
 
     /// `action` completes "cannot ...".
     pub async fn call<T>(&self, action: &str, request: impl Future<Output = kube::Result<T>>) -> Outcome<T> {
-        let (cause, is_transient) = match tokio::time::timeout(self.request_timeout, request).await {
-            Ok(Ok(answer)) => return Ok(answer),
-            Ok(Err(kube::Error::Api(status)))
-                if status.code == 404 && status.details.as_ref().is_none_or(|d| d.name.is_empty()) =>
-            {
-                ("this Kubernetes cluster does not have that CRD".to_owned(), false)
-            }
-            Ok(Err(kube::Error::Api(status))) => (status.message, matches!(status.code, 409 | 429 | 500..)),
-            Ok(Err(error)) => (format!("{}: {}", self.server, root_cause(&error)), true),
-            Err(_) => (format!("{} did not answer in time", self.server), true),
-        };
-        Err(Failure {
+        let failure = |cause: String, is_transient| Failure {
             is_transient,
             ..Failure::error(format!("cannot {action}: {cause}"))
-        })
+        };
+        let Ok(result) = tokio::time::timeout(self.request_timeout, request).await else {
+            return Err(failure(format!("{} did not answer in time", self.server), true));
+        };
+        result.map_err(|error| failure(self.cause_of(&error), is_transient(&error)))
+    }
+
+    fn cause_of(&self, error: &kube::Error) -> String {
+        let kube::Error::Api(status) = error else {
+            return format!("{}: {}", self.server, root_cause(error));
+        };
+        // For an object that is missing, the API server gives its name.
+        let names_no_object = status
+            .details
+            .as_ref()
+            .is_none_or(|details| details.name.is_empty());
+        if status.code == HTTP_NOT_FOUND && names_no_object {
+            "this Kubernetes cluster does not have that CRD".to_owned()
+        } else {
+            status.message.clone()
+        }
     }
 
     pub async fn get<K: Kind>(&self, name: &str) -> Outcome<K> {
@@ -134,6 +148,16 @@ async fn load_config(target: &Target) -> Result<Config, KubeconfigError> {
         ..KubeConfigOptions::default()
     };
     Config::from_custom_kubeconfig(file, &options).await
+}
+
+fn is_transient(error: &kube::Error) -> bool {
+    match error {
+        kube::Error::Api(status) => matches!(
+            status.code,
+            HTTP_CONFLICT | HTTP_TOO_MANY_REQUESTS | HTTP_SERVER_ERROR..
+        ),
+        _ => true,
+    }
 }
 
 fn root_cause(mut error: &dyn Error) -> String {

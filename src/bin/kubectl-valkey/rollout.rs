@@ -10,7 +10,7 @@ use valkey_tls_operator::model::names::RESTART_REQUESTED;
 use valkey_tls_operator::spec::Source;
 
 use crate::args::Change;
-use crate::connect::{Connection, as_plugin};
+use crate::connect::{Connection, HTTP_CONFLICT, as_plugin};
 use crate::follow::Follower;
 use crate::goal::Goal;
 use crate::order::{Cause, Order};
@@ -20,7 +20,6 @@ use crate::summary::Summary;
 
 /// How often to ask again for a renewal, when cert-manager has written in between.
 const RETRIES_ON_CONFLICT: u32 = 5;
-const HTTP_CONFLICT: u16 = 409;
 
 /// A renewal that cert-manager has been asked for.
 struct Renewal {

@@ -32,7 +32,8 @@ fn internal(name: String, password: &str, permissions: &str) -> AclUser {
 #[derive(Clone, Copy)]
 pub enum Sender {
     Replica,
-    /// A primary sends slots as its shard's replication user, which in another shard may write but not replicate.
+    /// A primary sends slots as its shard's replication user, which in another shard may write but not
+    /// replicate.
     OtherShard,
     /// For slots that move within a shard, where the receiver's replicas log in as the same user.
     SameShard,
