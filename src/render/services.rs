@@ -30,8 +30,11 @@ fn client_ports(transport: Transport) -> Vec<Port> {
 }
 
 fn service_ports(ports: Vec<Port>) -> Vec<Value> {
-    let entry = |Port { name, number }| json!({"name": name, "port": number, "targetPort": number, "protocol": "TCP"});
-    ports.into_iter().map(entry).collect()
+    ports.into_iter().map(service_port).collect()
+}
+
+fn service_port(Port { name, number }: Port) -> Value {
+    json!({"name": name, "port": number, "targetPort": number, "protocol": "TCP"})
 }
 
 fn dns_ports() -> Vec<Value> {
