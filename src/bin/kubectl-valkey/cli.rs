@@ -9,7 +9,7 @@ use valkey_tls_operator::model::names::{SERVER_CONTAINER, SERVING_MOUNT};
 use crate::args::{Cli, Target};
 use crate::connect::Connection;
 use crate::outcome::{Exit, Failure, Outcome};
-use crate::status::Summary;
+use crate::summary::Summary;
 
 pub async fn run(connection: &Connection, target: &Target, args: &Cli) -> Outcome<Exit> {
     let summary = Summary::new(&connection.get(&args.name).await?, Timestamp::now());
@@ -51,16 +51,15 @@ fn choose_pod<'a>(summary: &'a Summary, named: Option<&'a str>) -> Outcome<&'a s
         Some(pod) if summary.spec.names.place_of(pod).is_some() => Ok(pod),
         Some(pod) => Err(Failure::error(format!("{pod} is not a pod of {cluster}"))),
         None => {
-            let best = summary
-                .nodes()
-                .into_iter()
-                .min_by_key(|node| (node.role != "primary", node.role == "unknown"));
-            let none = || {
-                Failure::error(format!(
+            let nodes = summary.nodes();
+            let primary = nodes.iter().find(|node| node.role == "primary");
+            let answering = nodes.iter().find(|node| node.role != "unknown");
+            match primary.or(answering).or(nodes.first()) {
+                Some(node) => Ok(&node.pod),
+                None => Err(Failure::error(format!(
                     "{cluster} has no pod yet: see kubectl valkey status {cluster}"
-                ))
-            };
-            best.map(|node| node.pod.as_str()).ok_or_else(none)
+                ))),
+            }
         }
     }
 }
