@@ -11,6 +11,7 @@ use valkey_tls_operator::spec::material::Refusal;
 use crate::world::{self, DAY, Ms, SECOND, World, say, timestamp};
 
 pub const LEAF_LIFE: Ms = 90 * DAY;
+pub const NODES_CERTIFICATE: &str = "tls";
 const CA_LIFE: Ms = 3650 * DAY;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -60,7 +61,7 @@ pub struct Loaded {
 
 #[derive(Default)]
 pub struct Pki {
-    cas: Vec<Ca>,
+    pub cas: Vec<Ca>,
     pub leaves: Vec<Issued>,
     /// The CA that signs now.
     pub issuer: usize,
@@ -141,7 +142,7 @@ impl Pki {
         }
     }
 
-    fn leaf(&self, index: usize) -> Leaf {
+    pub fn leaf(&self, index: usize) -> Leaf {
         let Issued { ca, born, expires } = self.leaves[index];
         let validity = validity(String::new(), born, expires);
         Leaf {
@@ -195,24 +196,27 @@ impl Pki {
         }
     }
 
-    pub fn issuance(&self) -> Issuance {
+    pub fn certificate_status(&self, leaf: Option<usize>, is_issuing: bool) -> CertificateStatus {
         let issuing = || Condition {
             kind: "Issuing".into(),
             status: "True".into(),
             ..Condition::default()
         };
-        let status = CertificateStatus {
-            conditions: self.issuing.then(|| vec![issuing()]),
-            revision: self.source.map(|leaf| leaf as i64),
-            not_after: self.source.map(|leaf| timestamp(self.leaves[leaf].expires)),
+        CertificateStatus {
+            conditions: is_issuing.then(|| vec![issuing()]),
+            revision: leaf.map(|leaf| leaf as i64),
+            not_after: leaf.map(|leaf| timestamp(self.leaves[leaf].expires)),
             renewal_time: None,
-        };
+        }
+    }
+
+    pub fn issuance(&self) -> Issuance {
         Issuance {
             installed: true,
             issuer_version: Some(Ok(self.issuer_version.to_string())),
             certificate: Some(Certificate {
-                name: "tls".into(),
-                status,
+                name: NODES_CERTIFICATE.into(),
+                status: self.certificate_status(self.source, self.issuing),
                 reissued_for: self.reissued_for.clone(),
                 ..Certificate::default()
             }),

@@ -105,6 +105,8 @@ pub struct Mount {
     pub revision: String,
     /// How often a lost state had been made again by then.
     pub rebuilds: u32,
+    /// The real files by name, in a literal world.
+    pub texts: BTreeMap<String, String>,
     leaves: Vec<usize>,
     bundles: Vec<(String, Vec<usize>)>,
 }
@@ -147,6 +149,7 @@ impl Mount {
     fn of(state: &StoredState, rebuilds: u32) -> Mount {
         Mount {
             rebuilds,
+            texts: BTreeMap::new(),
             wire: state.wire(),
             settings: state.settings.clone(),
             revision: state.revision_of(&state.settings),
@@ -209,7 +212,10 @@ impl World {
         self.ledger.has_formed |= state.formed;
         self.ledger.has_reported_loss |= state.data_loss.is_some();
         self.notify_operator();
-        let files = Mount::of(state, rebuilds);
+        let mut files = Mount::of(state, rebuilds);
+        if self.literal.is_some() {
+            files.texts = self.render_serving_secret(state);
+        }
         if files != *self.kubernetes.files {
             // A rebuild that comes to the same files leaves nobody behind.
             let stored = files.wire.as_ref().and_then(|wire| wire.files.as_ref());

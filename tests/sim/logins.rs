@@ -35,8 +35,8 @@ pub enum Login {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Client {
-    has_certificate: bool,
-    login: Login,
+    pub has_certificate: bool,
+    pub login: Login,
 }
 
 /// The users that are switched on, each with its password if it has one.
@@ -50,6 +50,14 @@ pub struct Logins {
 }
 
 impl Client {
+    /// The least that gets in by this login.
+    pub fn with(login: Login, needs_certificate: bool) -> Client {
+        Client {
+            has_certificate: needs_certificate || matches!(login, Login::CommonName(_)),
+            login,
+        }
+    }
+
     /// Whether it could do all that `other` does to get in.
     pub fn has_all_of(&self, other: &Client) -> bool {
         (self.has_certificate || !other.has_certificate)
@@ -72,10 +80,7 @@ fn admitted(
         logins.extend(password.map(|password| Login::Password(name.clone(), password)));
         logins.extend(by_name.then_some(Login::CommonName(name)));
     }
-    let client = |login| Client {
-        has_certificate: needs_certificate || matches!(login, Login::CommonName(_)),
-        login,
-    };
+    let client = |login| Client::with(login, needs_certificate);
     logins.into_iter().map(client).collect()
 }
 

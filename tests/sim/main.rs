@@ -44,15 +44,17 @@ fn setting(name: &str) -> Option<u64> {
 /// `SIM_SEED` replays one schedule. `SIM_SCHEDULES` and `SIM_FIRST` choose many.
 #[test]
 fn every_schedule_is_safe_and_settles() {
+    run_schedules(schedule::run, setting("SIM_SCHEDULES").unwrap_or(2000));
+}
+
+/// Runs `count` schedules of one family on all cores. `run` takes a seed, and whether to keep a transcript.
+fn run_schedules(run: fn(u64, bool) -> world::World, count: u64) {
     if let Some(seed) = setting("SIM_SEED") {
-        let world = schedule::run(seed, true);
+        let world = run(seed, true);
         println!("{}", world.story());
         return assert_eq!(world.violation, None);
     }
-    let (first, count) = (
-        setting("SIM_FIRST").unwrap_or(0),
-        setting("SIM_SCHEDULES").unwrap_or(2000),
-    );
+    let first = setting("SIM_FIRST").unwrap_or(0);
     let most_failures = setting("SIM_FAILURES").unwrap_or(1) as usize;
     let (next, totals) = (AtomicU64::new(first), Mutex::new(Totals::default()));
     let work = || {
@@ -61,7 +63,7 @@ fn every_schedule_is_safe_and_settles() {
             if seed >= first + count || totals.lock().unwrap().failures.len() >= most_failures {
                 return;
             }
-            let world = schedule::run(seed, false);
+            let world = run(seed, false);
             let mut totals = totals.lock().unwrap();
             totals.passes += u64::from(world.operator.passes);
             totals.evictions += u64::from(world.ledger.evictions);
@@ -80,7 +82,7 @@ fn every_schedule_is_safe_and_settles() {
         failures,
     } = totals.into_inner().unwrap();
     if let Some(seed) = failures.keys().next().filter(|_| most_failures == 1) {
-        println!("{}", schedule::run(*seed, true).story());
+        println!("{}", run(*seed, true).story());
     }
     for (seed, (rule, what)) in &failures {
         println!("SIM_SEED={seed} breaks {rule:?}: {what}");

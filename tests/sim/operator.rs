@@ -34,7 +34,8 @@ pub struct Operator {
     /// Faults that strike the moment that so many more passes have changed something.
     pub ambushes: Vec<(u32, Fault)>,
     pub last_plan: Plan,
-    /// Status is slow to make and no step depends on it, so it is made only while it is checked.
+    /// Status is slow to make and no step depends on it, so it is made only while it is checked, and in
+    /// literal worlds.
     pub status: Option<ValkeyClusterStatus>,
     pub history: History,
     status_changes_at: Option<Timestamp>,
@@ -111,7 +112,10 @@ impl World {
     }
 
     pub fn pass(&mut self) {
-        let snapshot = self.observe();
+        let mut snapshot = self.observe();
+        if self.literal.is_some() {
+            self.observe_literally(&mut snapshot);
+        }
         let mut plan = plan(&snapshot);
         if self.needs_storing(&plan) && self.now < self.kubernetes.writes_refused_until {
             plan = plan_without_storing(&snapshot, Reason::ApiError.note("the write is refused"));
@@ -236,6 +240,9 @@ impl World {
             self.operator.writes += 1;
         }
         self.check_budgets(snapshot);
+        if self.literal.is_some() {
+            self.write_objects(snapshot, plan);
+        }
         let mut given_up = Vec::new();
         for stage in &plan.stages {
             let mut waiting: Vec<&Step> = stage.iter().map(|action| &action.step).collect();
@@ -247,7 +254,7 @@ impl World {
                         return;
                     }
                     let step = waiting.swap_remove(self.dice.between(0, waiting.len() as i64 - 1) as usize);
-                    let outcome = self.attempt(snapshot, step);
+                    let outcome = self.attempt(snapshot, plan, step);
                     if outcome.is_err() && matches!(step, Step::SetWire { .. }) && tries_left > 0 {
                         failed.push(step);
                     } else if !matches!(step, Step::RefreshMount { .. }) {
@@ -274,7 +281,7 @@ impl World {
         }
     }
 
-    fn attempt(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
+    fn attempt(&mut self, snapshot: &Snapshot, plan: &Plan, step: &Step) -> Outcome {
         self.operator.writes += 1;
         // A reload that goes through says so itself, and one that cannot would be tried for days.
         self.operator.nodes_changed |= !matches!(step, Step::SetWire { .. });
@@ -284,6 +291,8 @@ impl World {
         let is_troubled = self.dice.percent(self.weather.failed_steps);
         let outcome = if is_troubled && self.dice.percent(50) {
             Err("the request is lost")
+        } else if self.literal.is_some() {
+            self.take_literally(snapshot, &plan.state, step)
         } else {
             self.take(snapshot, step)
         };
@@ -337,7 +346,8 @@ impl World {
             .ok_or("no such pod")
     }
 
-    fn take(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
+    /// By its meaning.
+    pub fn take(&mut self, snapshot: &Snapshot, step: &Step) -> Outcome {
         let changes_a_node = matches!(
             step,
             Step::SetWire { .. } | Step::Configure { .. } | Step::Evict { .. }

@@ -329,6 +329,9 @@ impl World {
         };
         say!(self, "starts: {}", server.describe());
         self.servers.push(server);
+        if self.literal.is_some() {
+            self.start_process(self.servers.len() - 1);
+        }
         self.check_tls(self.servers.len() - 1);
         self.check_access(self.servers.len() - 1);
         self.stir_bus();

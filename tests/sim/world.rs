@@ -11,6 +11,7 @@ use crate::checks::{Ledger, Rule};
 use crate::dice::Dice;
 use crate::faults::{Fault, Weather};
 use crate::kubernetes::{self, Kubernetes};
+use crate::literal::{Literal, clients};
 use crate::logins::Logins;
 use crate::operator::Operator;
 use crate::valkey::Server;
@@ -62,6 +63,7 @@ pub(crate) use say;
 pub enum Event {
     Kubernetes(kubernetes::Event),
     Certificates(certificates::Event),
+    Clients(clients::Event),
     /// Nodes ping each other, replicate and hold elections.
     Bus,
     Fault(Fault),
@@ -76,6 +78,8 @@ pub enum Mode {
 
 pub struct World {
     pub mode: Mode,
+    /// Set where the real rendering, commands and reply parsing run too.
+    pub literal: Option<Literal>,
     pub now: Ms,
     pub dice: Dice,
     pub weather: Weather,
@@ -100,6 +104,7 @@ impl World {
     pub fn new(resource: ValkeyCluster, dice: Dice, keep_transcript: bool) -> World {
         World {
             mode: Mode::Cluster,
+            literal: None,
             now: 0,
             dice,
             weather: Weather::default(),
@@ -154,6 +159,7 @@ impl World {
             match round.unwrap_or_else(|| self.queue.pop_first().unwrap().1) {
                 Event::Kubernetes(event) => self.on_kubernetes(event),
                 Event::Certificates(event) => self.on_certificates(event),
+                Event::Clients(event) => self.on_clients(event),
                 Event::Bus => self.bus_round(),
                 Event::Fault(fault) => self.strike(fault),
             }

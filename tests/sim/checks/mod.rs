@@ -43,6 +43,11 @@ pub enum Rule {
     Settles,
     EndsAsAsked,
     ThenWritesNothing,
+    // Only in literal worlds.
+    RendersAsMeant,
+    CommandsDoAsMeant,
+    RepliesAreTrue,
+    NodesTrustClients,
 }
 
 /// What the checks remember.

@@ -37,6 +37,27 @@ impl World {
         }
     }
 
+    /// Before a user's Secret takes this leaf.
+    pub fn check_client_leaf(&mut self, leaf: usize) {
+        let refuses_it = |server: &&Server| {
+            let is_behind = |tls: &Loaded| {
+                !self.pki.verifies(&tls.roots, leaf)
+                    && !self.ledger.unstaged.iter().any(|unstaged| *unstaged > tls.server)
+            };
+            server.wire.transport.tls_port != 0
+                && !self.predates_rebuild(server)
+                && server.loaded.as_ref().is_some_and(is_behind)
+        };
+        if let Some(server) = self.servers.iter().find(refuses_it) {
+            let what = format!(
+                "a client gets leaf-{leaf}, and {} has {:?}",
+                server.name(),
+                server.loaded
+            );
+            self.fail(Rule::NodesTrustClients, what);
+        }
+    }
+
     /// With a lost state went the keys that nodes use, so nothing is left to stage their replacement with.
     fn predates_rebuild(&self, server: &Server) -> bool {
         server.rebuilds < self.kubernetes.files.rebuilds
