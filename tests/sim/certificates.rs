@@ -313,6 +313,9 @@ impl World {
         self.pki.issuer = new;
         self.pki.issuer_version += 1;
         self.notify_operator();
+        if self.literal.is_some() {
+            self.renew_some_clients();
+        }
         // cert-manager leaves its leaves as they are. A person who keeps a Secret replaces what must be.
         match self.pki.source {
             _ if self.uses_issuer() => {}

@@ -92,6 +92,12 @@ impl World {
         if server.record.revision.is_empty() {
             return None;
         }
+        let is_spare = |name: &&String| {
+            !name.starts_with('_') && *name != "default" && !server.settings.users.contains_key(*name)
+        };
+        if let Some(name) = process.users.keys().find(is_spare) {
+            return Some(format!("still has user {name}"));
+        }
         let admitted = self.admitted_by_acl(at);
         let meant = admitted_by_node(server.wire.transport, &server.settings);
         if admitted != meant {

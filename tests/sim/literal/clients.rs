@@ -175,6 +175,15 @@ impl World {
         Ok(())
     }
 
+    /// When the CA changes. A renewal just then gives a client a leaf under a root that no node has yet.
+    pub fn renew_some_clients(&mut self) {
+        for name in Vec::from_iter(self.clients().certificates.keys().cloned()) {
+            if self.dice.percent(50) {
+                self.renew_for_client(&name);
+            }
+        }
+    }
+
     fn renew_for_client(&mut self, name: &str) {
         let certificate = self.clients_mut().certificates.get_mut(name).unwrap();
         if !std::mem::replace(&mut certificate.is_issuing, true) {
