@@ -1,33 +1,49 @@
-//! Schedules that once found a fault.
+//! Schedules that are written out, since random ones reach these corners too rarely.
+//!
+//! A scenario asserts nothing itself: it passes if no check in `checks` fails. To add one, take the failing
+//! `Schedule::random(seed)`, drop what does not matter, and see that it still fails without the fix.
 
-use crate::{dice, runner, schedule};
+mod access;
+mod failovers;
+mod lost_state;
+mod scaling;
+mod settings;
+mod trust;
 
-#[test]
-fn schedules_that_once_found_a_fault_pass() {
-    for seed in [
-        1232, 2265, 2971, 3767, 3775, 4570, 5602, 8298, 11218, 14635, 16316, 21528, 26102, 29528, 30764,
-        40327, 72523, 74232, 77331, 140485, 142364, 43568, 61486, 92267, 176217, 179403, 184721, 234620,
-        247007, 252175, 253402, 277768, 288679, 336014, 357538, 434065, 518572, 556070, 592271, 602121,
-        706571, 790993, 949781,
-    ] {
-        assert_eq!(schedule::run(seed, false).violation, None, "SIM_SEED={seed}");
-    }
+use crate::dice::Dice;
+use crate::faults::Listening;
+use crate::schedule::Schedule;
+
+/// A schedule leaves every delay to the world's dice, so one run may miss the race that it is about.
+const TIMINGS: u64 = 6;
+
+const MUTUAL_TLS: Listening = Listening::Tls {
+    port: 6379,
+    mutual: true,
+};
+
+#[track_caller]
+fn play(schedule: Schedule) {
+    play_under(0..TIMINGS, &schedule);
 }
 
-/// Seen in most clusters of 24 real nodes. Messages never overtake each other in the model, so this sets the scene.
-#[test]
-fn a_replica_that_a_peer_ignores_is_heard_again() {
-    let mut world = runner::Setup::default().create(dice::Dice::new(0), true);
-    world.settle();
-    let [replica, witness] = [(0, 1), (1, 0)].map(|place| world.server_at(place).unwrap());
-    let (id, epoch) = (world.servers[replica].myself.id, world.next_epoch(witness));
-    let view = world.servers[witness]
-        .peers
-        .iter_mut()
-        .find(|view| view.id == id)
-        .unwrap();
-    (view.follows, view.epoch, view.is_late, view.heard) = (None, epoch, true, 0);
-    world.notify_operator();
-    world.settle();
-    assert_eq!(world.violation, None, "{}", world.story());
+/// For a race that the usual timings miss. A change to how the model rolls its dice can make this one miss too.
+#[track_caller]
+fn play_with_rare_timing(timing: u64, schedule: Schedule) {
+    play_under([timing, 0, 1], &schedule);
+}
+
+#[track_caller]
+fn play_under(timings: impl IntoIterator<Item = u64>, schedule: &Schedule) {
+    for timing in timings {
+        let run = |keep_transcript| {
+            let mut world = schedule.setup.create(Dice::new(timing), keep_transcript);
+            schedule.play(&mut world);
+            world
+        };
+        // A transcript is slow to make, so only a run that failed is repeated with one.
+        if let Some((rule, what)) = run(false).violation {
+            panic!("{}\n\ntiming {timing} breaks {rule:?}: {what}", run(true).story());
+        }
+    }
 }
