@@ -61,7 +61,7 @@ fn a_removed_replica_of_a_new_shard_stays_removed() {
 
 /// A primary steps down only by losing its slots, so one that has none cannot hand over.
 #[test]
-fn replicas_go_before_the_new_shards_have_slots() {
+fn a_new_shard_gets_slots_before_its_primary_hands_over() {
     play(Schedule {
         setup: Setup {
             shards: 1,
@@ -165,8 +165,9 @@ fn the_receiver_of_slots_is_lost_and_its_replica_takes_over() {
     });
 }
 
+/// It would claim the slots that have left its primary, and their new owner would drop the keys.
 #[test]
-fn the_giver_of_slots_is_killed_before_its_replica_hears_of_the_move() {
+fn a_replica_that_missed_a_move_is_not_promoted() {
     play(Schedule {
         setup: Setup {
             shards: 2,
@@ -187,22 +188,26 @@ fn the_giver_of_slots_is_killed_before_its_replica_hears_of_the_move() {
     });
 }
 
+/// A node that missed a move would credit the heir with those slots, and tell their owner to give them up.
 #[test]
-fn the_giver_of_slots_is_deleted_during_a_scale_out() {
-    play(Schedule {
-        setup: Setup {
-            shards: 1,
-            volumes: true,
-            ..Setup::default()
+fn a_stopping_primary_hands_over_only_once_all_know_of_its_moves() {
+    play_with_rare_timing(
+        13,
+        Schedule {
+            setup: Setup {
+                shards: 1,
+                volumes: true,
+                ..Setup::default()
+            },
+            weather: Weather {
+                slow_gossip: 70,
+                ..Weather::default()
+            },
+            faults: vec![(After(0), Shards(3)), (After(8 * SECOND), DeletePod((0, 0)))],
+            lasts: 20 * SECOND,
+            ..Schedule::default()
         },
-        weather: Weather {
-            slow_gossip: 70,
-            ..Weather::default()
-        },
-        faults: vec![(After(0), Shards(3)), (After(8 * SECOND), DeletePod((0, 0)))],
-        lasts: 20 * SECOND,
-        ..Schedule::default()
-    });
+    );
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use super::{play, play_with_rare_timing};
 use crate::certificates::CaChange;
 use crate::faults::Fault::*;
-use crate::faults::Weather;
+use crate::faults::{Listening, Weather};
 use crate::kubernetes::Flaw;
 use crate::logins::Entry;
 use crate::runner::Setup;
@@ -115,23 +115,48 @@ fn a_lockout_that_was_undone_by_hand_does_not_count_as_proven() {
     );
 }
 
-/// A new cluster stores its users untried, so the bad one is part of every later trial.
+/// Settings that no node has run with may hold a bad user, on which every later trial would fail.
 #[test]
 fn settings_with_a_refused_part_are_not_tried_without_end() {
-    play(Schedule {
-        setup: Setup {
-            shards: 1,
-            ..Setup::default()
+    play_with_rare_timing(
+        !61486,
+        Schedule {
+            setup: Setup {
+                listening: Listening::Both,
+                client_trust_delay: "0s",
+                two_shards_at_once: true,
+                ..Setup::default()
+            },
+            weather: Weather {
+                operator_deaths: 8,
+                failed_steps: 3,
+                failed_undos: 100,
+                stale_reads: 40,
+                stale_mounts: 60,
+                address_reuse: 50,
+                slowest_wake: 100,
+                ..Weather::default()
+            },
+            starts_early: true,
+            faults: vec![
+                (After(0), Set(BAD_SETTING, None)),
+                (After(4400), ChangeCa(CaChange::Unrelated)),
+                (After(4695), SwapLocks(Entry::BadRule)),
+                (After(20382), GarbleSource),
+                (AtPass(15), Renew),
+                (After(21059), Set("requirepass", None)),
+                (After(25388), Pause(true)),
+                (After(25921), Replicas(2)),
+                (After(27794), Set("maxmemory", Some(7000))),
+                (After(32547), NewImage(Flaw::NeverSyncs)),
+                (AtPass(2), Listen(Listening::Plaintext)),
+                (After(32699), Renew),
+            ],
+            is_left_alone: true,
+            lasts: 37247,
+            ..Schedule::default()
         },
-        starts_early: true,
-        faults: vec![
-            (After(0), User("admin", Entry::BadRule)),
-            (After(20 * SECOND), Set("hz", Some(20))),
-        ],
-        is_left_alone: true,
-        lasts: 30 * SECOND,
-        ..Schedule::default()
-    });
+    );
 }
 
 #[test]
