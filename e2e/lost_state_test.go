@@ -119,3 +119,27 @@ func TestLostStateKillsNoServerAndStillFailsOver(t *testing.T) {
 	e.Must(c.Answers(c.WithPassword("", ""), "NOAUTH", "PING"))
 	keys.ExpectIntact()
 }
+
+func TestLostStateLeavesNoCertificateOfARemovedUser(t *testing.T) {
+	e := kit.NewSlow(t)
+	operator := e.OwnOperator()
+	e.Issuer("ca", kit.NewCA("root"))
+	const kept, removed = `{name: kept, certificate: {secretName: kept}}`, `{name: Removed, certificate: {secretName: removed}}`
+	c := e.Cluster("c", `{shards: 1, tls: {enabled: true, issuerRef: {name: ca}}, users: [`+kept+`, `+removed+`]}`)
+	c.Await("has settled", kit.Status.Settled)
+	e.MustGet("Secret", "removed")
+	before := e.MustGet("Secret", "kept").GetUID()
+
+	e.Step("with no operator, the serving Secret is deleted and a user is removed")
+	operator.Stop()
+	e.Delete("Secret", c.Object("serving"))
+	c.Patch(`{users: [` + kept + `]}`)
+	operator.Start()
+
+	e.AwaitGone("Secret", "removed")
+	e.Eventually("the nodes' Certificate and the other user's are left", func() error {
+		return kit.Same("the number of Certificates", len(e.List("Certificate")), 2)
+	})
+	c.Await("has settled", kit.Status.Settled)
+	e.Equal("the other user's Secret", e.MustGet("Secret", "kept").GetUID(), before)
+}

@@ -27,9 +27,17 @@ mod tests {
     #[test]
     fn every_unit_that_the_crd_admits_is_read() {
         for (power, prefix) in (1..).zip(["K", "M", "G", "T", "P", "E"]) {
-            assert_eq!(bytes(&format!("2{prefix}i")), Some(2.0 * 1024f64.powi(power)), "{prefix}i");
+            assert_eq!(
+                bytes(&format!("2{prefix}i")),
+                Some(2.0 * 1024f64.powi(power)),
+                "{prefix}i"
+            );
             let prefix = prefix.replace('K', "k");
-            assert_eq!(bytes(&format!("2{prefix}")), Some(2.0 * 1000f64.powi(power)), "{prefix}");
+            assert_eq!(
+                bytes(&format!("2{prefix}")),
+                Some(2.0 * 1000f64.powi(power)),
+                "{prefix}"
+            );
         }
     }
 

@@ -26,6 +26,13 @@ pub fn not_after(cert_der: &[u8]) -> Option<Timestamp> {
     Some(parse(cert_der)?.not_after)
 }
 
+/// That of the first certificate in normalised PEM.
+pub(crate) fn common_name(chain_pem: &[u8]) -> Option<String> {
+    let certificate = parse(&CertificateDer::from_pem_slice(chain_pem).ok()?)?;
+    let name = certificate.tbs().subject().common_name().ok()??;
+    Some(name.value().into_owned())
+}
+
 /// In hex, as OpenSSL shows it.
 pub fn serial(cert_der: &[u8]) -> Option<String> {
     let certificate = parse(cert_der)?;

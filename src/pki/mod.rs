@@ -22,6 +22,7 @@ pub use certificate::fingerprint;
 pub use entry::{Entry, MAX_ENTRY_BYTES, MAX_ENTRY_CERTIFICATES};
 pub use facts::{Leaf, Root, Validity};
 pub use generate::{operator_identity, throwaway_request};
+pub(crate) use handshake::common_name;
 pub use handshake::{chains_to, client_identity, is_intact, not_after, public_key_info, serial};
 pub use intake::{Input, MAX_BUNDLE_BYTES, MAX_CHAIN_BYTES, Material, intake, read_roots};
 pub use name::missing_names;

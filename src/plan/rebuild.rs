@@ -1,13 +1,15 @@
 //! A cluster whose stored state is lost. No node's users, settings or files change until all of it can be
 //! made again: a part that is missing would read as "no users" or "no TLS".
 
+use std::collections::BTreeMap;
+
 use super::settings::{access, trial};
 use super::tls::trust;
 use super::{Plan, Roster, Setup, Step, settings};
 use crate::model::reason::Reason;
 use crate::model::state::{Settings, StoredState};
 use crate::model::wire::Transport;
-use crate::plan::snapshot::{Member, Snapshot};
+use crate::plan::snapshot::{ClientLeftovers, Member, Snapshot};
 
 pub fn plan(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
     plan.state.formed |= s.remains.had_formed || roster.is_formed;
@@ -60,6 +62,7 @@ fn rebuilt(s: &Snapshot, roster: &Roster, plan: &mut Plan) -> Result<StoredState
         state.unproven = s.nodes().next().is_none();
         state.earlier_transports = s.remains.transports(s.spec.transport());
         state.image.clone_from(&s.remains.image);
+        state.client_secrets = client_secrets(s);
         state.roots.clone_from(&s.remains.roots);
         state.deployed.clone_from(&s.remains.leaves);
         state.limits_memory = !state.settings.config.contains_key("maxmemory")
@@ -82,6 +85,21 @@ fn rebuilt(s: &Snapshot, roster: &Roster, plan: &mut Plan) -> Result<StoredState
         None => {}
     }
     Ok(state)
+}
+
+/// Without these, the certificate of a user who was removed meanwhile would stay, and be renewed for ever.
+fn client_secrets(s: &Snapshot) -> BTreeMap<String, String> {
+    let ClientLeftovers { users, copies } = &s.remains.clients;
+    let mut secrets = copies.clone();
+    for user in users {
+        let mut in_spec = s.spec.each_user.iter().flatten();
+        let is_wanted = in_spec.any(|any| any.name == *user && any.certificate_secret.is_some());
+        if !is_wanted && !copies.values().any(|holder| holder == user) {
+            // With no copy, the Certificate's own Secret stands in.
+            secrets.insert(s.spec.names.user_certificate(user), user.clone());
+        }
+    }
+    secrets
 }
 
 /// What the spec asks, with the ports and bus that the nodes have: a switch of those must be made together.

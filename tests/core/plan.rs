@@ -187,3 +187,14 @@ fn a_lost_state_that_lacks_a_password_changes_no_node() {
     assert!(!plan.stores_state && !plan.objects.informs_clients);
     assert_eq!(plan.problems[0].reason, Reason::StateLost);
 }
+
+#[test]
+fn a_rebuilt_state_names_the_certificates_of_removed_users() {
+    let mut scene = Scene::settled("{shards: 1}");
+    scene.s.state = StoredState::default();
+    scene.s.remains.clients.users = vec!["copied".into(), "uncopied".into()];
+    scene.s.remains.clients.copies = [("app".into(), "copied".into())].into();
+    let uncopied = scene.s.spec.names.user_certificate("uncopied");
+    let expected = [("app".into(), "copied".into()), (uncopied, "uncopied".into())];
+    assert_eq!(scene.plan().state.client_secrets, expected.into());
+}

@@ -102,6 +102,7 @@ impl World {
             leaves: stored.deployed.clone(),
             roots: published.map(shown).collect(),
             image: stored.image.clone(),
+            clients: self.client_leftovers(),
         }
     }
 

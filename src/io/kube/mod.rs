@@ -141,6 +141,18 @@ impl Api<'_> {
         Ok(list.items)
     }
 
+    /// In the owner's namespace. The answer is not cached.
+    pub async fn list(&self, kind: Kind, filter: &ListParams) -> Result<Vec<RawObject>, ApiError> {
+        let key = self.key(kind, "");
+        let mut answer = self.send("list", &key, request_for(&key).list(filter)).await?;
+        let items = answer.get_mut("items").and_then(Value::as_array_mut);
+        items
+            .into_iter()
+            .flatten()
+            .map(|item| RawObject::new(kind, "", item.take()))
+            .collect()
+    }
+
     /// Whether the operator watches this kind there. In namespaced mode it watches little else.
     pub fn watches(&self, kind: Kind, namespace: &str) -> bool {
         lock(&self.store.cache).watch_of(kind, namespace).is_some()

@@ -2,6 +2,7 @@
 
 mod hindrances;
 mod issuance;
+mod leftovers;
 mod material;
 mod nodes;
 mod platform;

@@ -45,13 +45,21 @@ impl Reader<'_> {
         let service = self
             .owned_or_conflict(Kind::Service, &self.spec.names.client_service())
             .await?;
+        let image = self.running_image().await?;
+        // A cluster with no StatefulSet yet has lost nothing.
+        let clients = if image.is_some() {
+            self.client_leftovers().await
+        } else {
+            Default::default()
+        };
         Ok(Remains {
+            clients,
             had_tls: tls.mode.is_some_and(|mode| mode != TlsMode::Plaintext),
             had_plaintext: matches!(tls.mode, Some(TlsMode::Plaintext | TlsMode::Mixed)),
             port: parsed(service)?.and_then(first_port),
             had_formed: status::has_served(status),
             roots: tls.trust.iter().filter_map(root).collect(),
-            image: self.running_image().await?.unwrap_or_default(),
+            image: image.unwrap_or_default(),
             leaves,
         })
     }

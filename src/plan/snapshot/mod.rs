@@ -84,6 +84,16 @@ pub struct Remains {
     /// Those on which status and the ConfigMap agree, so that editing one of them adds no trust.
     pub roots: Vec<TrustedRoot>,
     pub image: String,
+    pub clients: ClientLeftovers,
+}
+
+/// What was made for users with a client certificate, whether or not the spec still has them.
+#[derive(Clone, Debug, Default)]
+pub struct ClientLeftovers {
+    /// Those that have a Certificate.
+    pub users: Vec<String>,
+    /// By Secret, whose certificate it holds.
+    pub copies: BTreeMap<String, String>,
 }
 
 /// Checked material.

@@ -7,7 +7,7 @@ use valkey_tls_operator::model::kind::Kind;
 use valkey_tls_operator::model::names::CA_KEY;
 use valkey_tls_operator::model::state::StoredState;
 use valkey_tls_operator::pki::Leaf;
-use valkey_tls_operator::plan::snapshot::{Certificate, ClientCertificate, Snapshot};
+use valkey_tls_operator::plan::snapshot::{Certificate, ClientCertificate, ClientLeftovers, Snapshot};
 use valkey_tls_operator::render::Desired;
 
 use super::files::{entries_of, leaf_in, roots_in, sorted};
@@ -35,6 +35,7 @@ pub struct Clients {
 
 #[derive(Default)]
 struct UserCertificate {
+    user: String,
     leaf: Option<usize>,
     is_issuing: bool,
     reissued_for: Option<String>,
@@ -78,6 +79,24 @@ impl World {
         let all = wanted.iter().chain(unwanted);
         all.map(|(secret, user)| self.client_certificate(user, secret, wanted.contains_key(secret)))
             .collect()
+    }
+
+    /// Only a literal world has any.
+    pub fn client_leftovers(&self) -> ClientLeftovers {
+        let Some(Clients { certificates, copies }) = self.literal.as_ref().map(|literal| &literal.clients)
+        else {
+            return ClientLeftovers::default();
+        };
+        ClientLeftovers {
+            users: certificates
+                .values()
+                .map(|certificate| certificate.user.clone())
+                .collect(),
+            copies: copies
+                .keys()
+                .map(|secret| (secret.clone(), secret.clone()))
+                .collect(),
+        }
     }
 
     fn client_certificate(&self, user: &str, secret: &str, wanted: bool) -> ClientCertificate {
@@ -139,9 +158,13 @@ impl World {
         }
         if body.is_some() {
             say!(self, "  Certificate {name} is created");
-            self.clients_mut()
-                .certificates
-                .insert(name.into(), UserCertificate::default());
+            self.clients_mut().certificates.insert(
+                name.into(),
+                UserCertificate {
+                    user: user.into(),
+                    ..UserCertificate::default()
+                },
+            );
             self.renew_for_client(name);
         } else {
             say!(self, "  Certificate {name} is deleted");
