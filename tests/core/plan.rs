@@ -83,6 +83,30 @@ fn a_planned_switch_waits_for_dns_and_a_stopping_primary_does_not() {
 }
 
 #[test]
+fn a_planned_switch_waits_while_a_name_in_another_shard_misleads() {
+    let mut scene = Scene::settled("{shards: 2, replicas: 1}");
+    scene.outdate(&[(1, 0)]);
+    scene.leave_old_address_in_dns(0, 1);
+    assert_eq!(scene.steps(), NOTHING);
+    assert_eq!(scene.progress(), Some(Reason::AwaitingDNS));
+}
+
+#[test]
+fn where_dns_is_cached_all_switches_go_before_a_former_primary_restarts() {
+    let mut scene = Scene::settled("{shards: 2, replicas: 1}");
+    scene.outdate(&[(0, 1), (1, 0)]);
+    assert_eq!(scene.steps(), ["evict 0-1"]);
+
+    let expired = scene.s.now;
+    scene
+        .s
+        .state
+        .dns_stale_until
+        .insert("valkey-c-1-1".into(), expired);
+    assert_eq!(scene.steps(), ["promote 1-1"]);
+}
+
+#[test]
 fn a_stopping_primary_prefers_an_heir_that_clients_can_find() {
     let mut scene = Scene::settled("{shards: 1, replicas: 2}");
     scene.leave_old_address_in_dns(0, 1);

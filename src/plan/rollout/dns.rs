@@ -33,6 +33,19 @@ impl<'a> Directory<'a> {
         !self.is_used_by_clients() || (caches_expired && answer_is_right)
     }
 
+    /// A member whose name is known to lead to its old address. After a switch, a client asks any member for
+    /// the new roles. If it dials that name, it hangs while the former primary goes.
+    pub fn misleading_name(&self) -> Option<&'a str> {
+        let mut stale = self.state.dns_stale_until.iter();
+        let (pod, _) = stale.find(|(_, until)| self.s.now < **until)?;
+        self.is_used_by_clients().then_some(pod)
+    }
+
+    /// Whether DNS has been seen to keep an old address, so that each restart will make a name mislead.
+    pub fn is_cached(&self) -> bool {
+        self.is_used_by_clients() && !self.state.dns_stale_until.is_empty()
+    }
+
     fn is_used_by_clients(&self) -> bool {
         let transport = self.state.transport;
         transport.unwrap_or_else(|| self.s.spec.transport()).hostnames

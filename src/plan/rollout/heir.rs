@@ -7,7 +7,7 @@ use crate::plan::snapshot::Member;
 /// Why the primary is to be replaced, which decides what there is time to wait for.
 #[derive(Clone, Copy)]
 pub enum Urgency<'a> {
-    /// Nothing forces the switch, so it waits for a replica that clients can find.
+    /// Nothing forces the switch, so it waits until clients can find the replica, and no other name misleads them.
     Planned(Directory<'a>),
     /// The primary stops within seconds. A replica that clients can find is better, but any will do.
     Stopping(Directory<'a>),
@@ -26,6 +26,7 @@ pub fn choose<'a>(
 ) -> Option<&'a Member> {
     let mut replicas = replicas.into_iter();
     let (heir, _) = match urgency {
+        Urgency::Planned(directory) if directory.misleading_name().is_some() => None,
         Urgency::Planned(directory) => replicas.find(|(member, _)| directory.leads_to(member)),
         Urgency::Stopping(directory) => replicas.min_by_key(|(member, _)| !directory.leads_to(member)),
         Urgency::Expiring => replicas.next(),

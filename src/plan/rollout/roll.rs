@@ -114,11 +114,13 @@ impl<'a> Roll<'a> {
         let mut to_hand_over = whole;
         to_hand_over.retain(|shard| self.has_due_primary(shard));
         let replicas_are_done = to_hand_over.iter().all(|shard| self.due_replica(shard).is_none());
+        // A pod that is joining holds up every switch, so those go before the next restarts. So does a name
+        // that misleads, and for longer: where DNS is cached, all switches go first.
+        let has_room_for_switch = restarts.len() < room || Directory::of(self.s, &plan.state).is_cached();
 
         if let Some(shard) = disturbed.iter().find(|shard| self.has_due_primary(shard)) {
             plan.progress = Some(self.awaiting(shard));
-        } else if replicas_are_done && restarts.len() < room {
-            // A pod that is joining holds up every switch, so those go before the next restarts.
+        } else if replicas_are_done && has_room_for_switch {
             self.hand_over_one(&to_hand_over, plan);
         }
         if plan.is_quiet() {
@@ -141,10 +143,12 @@ impl<'a> Roll<'a> {
             let Some((primary, _)) = self.roster.primary(shard) else {
                 continue;
             };
-            let urgency = Urgency::Planned(Directory::of(self.s, &plan.state));
-            let Some(heir) = heir::choose(self.roster.sound_replicas(shard), urgency) else {
+            let directory = Directory::of(self.s, &plan.state);
+            let Some(heir) = heir::choose(self.roster.sound_replicas(shard), Urgency::Planned(directory))
+            else {
                 if let Some((replica, _)) = self.roster.sound_replicas(shard).next() {
-                    let message = format!("Waiting until DNS gives the new address of {}.", replica.name);
+                    let pod = directory.misleading_name().unwrap_or(&replica.name);
+                    let message = format!("Waiting until DNS gives the new address of {pod}.");
                     plan.progress = Some(Reason::AwaitingDNS.note(message));
                 }
                 continue;
