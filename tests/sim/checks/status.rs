@@ -31,6 +31,7 @@ impl World {
     }
 
     /// Whether a client that follows the spec finds a pod behind the Service, and an owner for every slot.
+    /// A primary that was replaced while it was cut off still claims its slots, but serves none.
     fn lets_clients_in(&self) -> bool {
         let serves = |server: &&Server| {
             server.cluster_is_ok() && server.held.is_none() && !locks_out(&server.settings)
@@ -49,7 +50,7 @@ impl World {
             && self
                 .servers
                 .iter()
-                .filter(|server| server.owns_slots() || self.operator_reaches(server))
+                .filter(|server| (server.owns_slots() && serves(server)) || self.operator_reaches(server))
                 .all(is_as_expected)
     }
 
