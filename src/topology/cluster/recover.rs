@@ -1,7 +1,7 @@
 //! Finds a new primary for a shard that is losing or has lost its own.
 
 use super::survey::{Absence, ClusterNode, Survey};
-use super::{Failover, Peer, commands};
+use super::{Failover, Peer, Slots, commands};
 use crate::model::reason::Reason;
 use crate::plan::heir::Urgency;
 use crate::plan::repairs::{self, Hearsay};
@@ -99,7 +99,12 @@ impl<'a> Vacancy<'a> {
         match self.heir {
             Some(heir) => self.pass_to(heir, may_give_up, plan),
             None if self.absence == Absence::Final && may_give_up => self.give_up(plan),
-            None => self.wait(plan),
+            None => match self.successor() {
+                Some(successor) if plan.stores_state && self.is_about_to_be_forgotten() => {
+                    self.give_rest_to(successor, plan)
+                }
+                _ => self.wait(plan),
+            },
         }
     }
 
@@ -129,21 +134,45 @@ impl<'a> Vacancy<'a> {
 
     /// For a primary that is gone and has no replica left.
     fn give_up(&self, plan: &mut Plan) {
-        let left_behind = self.owner.slots.without(&self.survey.claimed_slots);
-        if let Some(successor) = self.successor().filter(|_| !left_behind.is_empty()) {
-            let note = Reason::PrimaryLost.note(format!(
-                "Giving {} the slots that had just moved to primary {}, which is gone. Keys that had not \
-                 reached it are lost.",
-                successor.name(),
-                self.name
-            ));
-            return plan.take(commands::assign(self.survey, successor, &left_behind), note);
+        if let Some(successor) = self.successor() {
+            return self.give_rest_to(successor, plan);
         }
         // Once it is forgotten, its slots have no owner and are assigned anew.
         let id = &self.owner.id;
         let knowing = self.survey.nodes().filter(|node| node.view.peer(id).is_some());
         plan.stage(knowing.map(|node| commands::forget(node, id)));
         plan.poll = true;
+    }
+
+    fn give_rest_to(&self, successor: ClusterNode, plan: &mut Plan) {
+        let note = Reason::PrimaryLost.note(format!(
+            "Giving {} the slots that had just moved to primary {}, which is gone. Keys that had not \
+             reached it are lost.",
+            successor.name(),
+            self.name
+        ));
+        plan.take(
+            commands::assign(self.survey, successor, &self.left_behind()),
+            note,
+        );
+    }
+
+    fn left_behind(&self) -> Slots {
+        self.owner.slots.without(&self.survey.claimed_slots)
+    }
+
+    /// Whether all who know that it got those slots are stopping, as when only their giver had heard. The
+    /// giver's replica would then claim them, and serve them empty.
+    fn is_about_to_be_forgotten(&self) -> bool {
+        let left_behind = self.left_behind();
+        let has_some = |peer: &Peer| !peer.slots.within(&left_behind).is_empty();
+        let staying = self.survey.nodes().filter(|node| !node.member.is_terminating());
+        let is_remembered = staying
+            .filter_map(|node| node.view.peer(&self.owner.id))
+            .any(has_some);
+        let mut absent = self.survey.missing_owners.values();
+        let is_disputed = absent.any(|other| other.id != self.owner.id && has_some(other));
+        !is_remembered && !is_disputed
     }
 
     fn wait(&self, plan: &mut Plan) {
@@ -167,10 +196,11 @@ impl<'a> Vacancy<'a> {
         heir.node.has_synced && is_suspected && !self.member().is_some_and(Member::is_ready)
     }
 
-    /// A replica that took over by itself. Its claim lacks slots that had only just arrived.
+    /// A replica that has taken over, if its claim lacks slots that had only just arrived.
     fn successor(&self) -> Option<ClusterNode<'a>> {
         let mut nodes = self.survey.nodes_of(self.shard?);
-        nodes.find(|node| node.owns_slots() && node.epoch() >= self.owner.epoch)
+        let successor = nodes.find(|node| node.owns_slots() && node.epoch() >= self.owner.epoch);
+        successor.filter(|_| !self.left_behind().is_empty())
     }
 
     /// Whether its keys may still be somewhere.

@@ -152,6 +152,29 @@ fn moved_slots_get_an_owner_when_the_receiving_shard_dies() {
     );
 }
 
+/// The receiver's replica has the keys, and only their giver knows that the slots have moved.
+#[test]
+fn moved_slots_go_to_the_successor_before_their_last_witness_stops() {
+    play(Schedule {
+        setup: Setup {
+            shards: 2,
+            ..Setup::default()
+        },
+        weather: Weather {
+            slow_gossip: 70,
+            slowest_wake: 100,
+            ..Weather::default()
+        },
+        faults: vec![
+            (After(0), Shards(1)),
+            (After(SECOND), LoseMachine((0, 0))),
+            (After(55 * SECOND), DeletePod((1, 0))),
+        ],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    });
+}
+
 #[test]
 fn the_receiver_of_slots_is_lost_and_its_replica_takes_over() {
     play(Schedule {
