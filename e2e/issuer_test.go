@@ -68,6 +68,7 @@ func TestRenewalRestartsReplicasFirst(t *testing.T) {
 	e.Step("at rest it writes only its Lease, even when woken")
 	awaitRolesShown(e, c)
 	c.AwaitEvent("RotationComplete")
+	awaitOpenBudgets(e)
 	since := time.Now()
 	e.Patch("Secret", c.Object("tls"), `{metadata: {annotations: {woken: "yes"}}}`)
 	var writes []kit.Request
@@ -212,4 +213,15 @@ func TestWithoutCertManager(t *testing.T) {
 	issued.AwaitServing(issued.Renew())
 	awaitAgreesWithCertificate(e, issued, 2)
 	e.Equal("the operator's container", operator.Leader().Status.ContainerStatuses[0].ContainerID, started.Status.ContainerStatuses[0].ContainerID)
+}
+
+// A shard's budget opens once DNS has its replica's new address, which may be after the rotation has ended.
+func awaitOpenBudgets(e *kit.Case) {
+	e.Helper()
+	e.Eventually("every budget allows an eviction", func() (err error) {
+		for _, budget := range e.List("PodDisruptionBudget") {
+			err = errors.Join(err, kit.Same("maxUnavailable of "+budget.GetName(), budget.Field("spec.maxUnavailable"), "1"))
+		}
+		return err
+	})
 }

@@ -14,7 +14,8 @@ mod view;
 use std::collections::BTreeMap;
 
 pub use self::commands::Failover;
-pub use self::replies::{Description, Replies, describe, parse_node, questions};
+pub use self::replies::{Description, describe, questions};
+pub(crate) use self::replies::{Replies, parse_node};
 pub use self::slots::{SLOT_COUNT, Slots};
 use self::survey::Survey;
 pub use self::view::{Migration, Peer, Peers, View};
