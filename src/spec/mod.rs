@@ -3,13 +3,13 @@
 //! A mistake in one part holds back only that part: certificates rotate even while `config` is wrong.
 
 mod config;
-pub mod credentials;
+pub(crate) mod credentials;
 mod ignored;
 pub mod material;
 mod metadata;
 mod passwords;
 mod rollout;
-pub mod stored;
+pub(crate) mod stored;
 mod tls;
 mod users;
 

@@ -1,7 +1,7 @@
 //! The ways in which Valkey nodes form a whole. Each reads its own replies, and has its own repairs and commands.
 
 pub mod cluster;
-pub mod replies;
+pub(crate) mod replies;
 pub mod values;
 
 #[doc(hidden)]
