@@ -63,7 +63,15 @@ impl World {
                 return password.clone();
             }
         }
-        hash.into()
+        // A `requirepass` beside users is in no spec's logins, yet holds while those users are refused.
+        let mut on_servers = self
+            .servers
+            .iter()
+            .filter_map(|server| server.settings.requirepass());
+        on_servers
+            .find(|password| sha256(password) == hash)
+            .map_or(hash, String::as_str)
+            .into()
     }
 
     /// After a start or a step. It covers what no reply shows the operator.
