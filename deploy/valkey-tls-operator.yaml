@@ -1602,11 +1602,14 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters]
+    resources: [valkeyclusters, valkeys, valkeypools]
     verbs: [get, list, watch]
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters/status]
+    resources: [valkeyclusters/status, valkeys/status, valkeypools/status]
     verbs: [patch]
+  - apiGroups: [valkey.io]
+    resources: [valkeynodes]
+    verbs: [get, list, watch, create, patch]
   - apiGroups: [""]
     resources: [secrets]
     verbs: [get, list, watch, create, update, patch, delete]
@@ -1666,10 +1669,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters]
+    resources: [valkeyclusters, valkeys, valkeypools, valkeynodes]
     verbs: [get, list, watch]
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters/status]
+    resources: [valkeyclusters/status, valkeys/status, valkeypools/status]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -1684,7 +1687,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters]
+    resources: [valkeyclusters, valkeys, valkeypools]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1

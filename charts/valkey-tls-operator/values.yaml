@@ -13,18 +13,18 @@ replicas: 1
 leaseDuration: 15s
 
 crds:
-  # Install and upgrade the ValkeyCluster CRD. Only one release in a Kubernetes cluster may do so.
-  # Uninstalling never removes it.
+  # Install and upgrade the CRDs. Only one release in a Kubernetes cluster may do so.
+  # Neither uninstalling nor rolling back removes one.
   install: true
-  # With the CRD, let Kubernetes' view role read ValkeyClusters, and its edit and admin roles write them.
+  # With the CRDs, let Kubernetes' view role read all four kinds, and its edit and admin roles write all but ValkeyNode.
   userRoles: true
 
 # Manage only these namespaces, with a Role in each and no ClusterRole for the operator. Empty means all.
 watchNamespaces: []
-# Manage only the ValkeyClusters that match this label selector, such as "team=payments".
+# Manage only the Valkeys, ValkeyPools and ValkeyClusters that match this label selector, such as "team=payments".
 clusterSelector: ""
 
-# The image of a ValkeyCluster that names none. Empty means the operator's own default.
+# The image of a Valkey, ValkeyPool or ValkeyCluster that names none. Empty means the operator's own default.
 defaultImage: ""
 # Empty means the domain in the pod's resolv.conf.
 clusterDomain: ""

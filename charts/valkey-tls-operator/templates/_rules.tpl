@@ -1,11 +1,15 @@
 {{/* What the operator needs in each namespace that it manages. */}}
 {{- define "valkey-tls-operator.namespaceRules" -}}
 - apiGroups: [valkey.io]
-  resources: [valkeyclusters]
+  resources: [valkeyclusters, valkeys, valkeypools]
   verbs: [get, list, watch]
 - apiGroups: [valkey.io]
-  resources: [valkeyclusters/status]
+  resources: [valkeyclusters/status, valkeys/status, valkeypools/status]
   verbs: [patch]
+{{- /* Each is owned by its pod, so Kubernetes deletes it. */}}
+- apiGroups: [valkey.io]
+  resources: [valkeynodes]
+  verbs: [get, list, watch, create, patch]
 - apiGroups: [""]
   resources: [secrets]
   verbs: [get, list, watch, create, update, patch, delete]

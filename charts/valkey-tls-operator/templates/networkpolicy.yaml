@@ -29,14 +29,17 @@ spec:
         {{- end }}
     # Valkey pods, on any port, since each cluster chooses its own.
     - to:
+        {{- /* The pods of a ValkeyCluster have the first label, and those of a Valkey or a ValkeyPool the second. */}}
+        {{- range $label := list "valkey.io/cluster" "valkey.io/instance" }}
         - podSelector:
             matchExpressions:
-              - {key: valkey.io/cluster, operator: Exists}
-          {{- with .Values.watchNamespaces }}
+              - {key: {{ $label }}, operator: Exists}
+          {{- with $.Values.watchNamespaces }}
           namespaceSelector:
             matchExpressions:
               - {key: kubernetes.io/metadata.name, operator: In, values: {{ toJson . }}}
           {{- else }}
           namespaceSelector: {}
           {{- end }}
+        {{- end }}
 {{- end }}

@@ -1,6 +1,6 @@
 {{- /*
-Kubernetes adds these to its own view, edit and admin. They name only ValkeyClusters: rights on pods and
-Certificates are for Kubernetes and cert-manager to give. Only the operator writes a status.
+Kubernetes adds these to its own view, edit and admin. They name only our kinds: rights on pods and
+Certificates are for Kubernetes and cert-manager to give. Only the operator writes a status or a ValkeyNode.
 An upgrade with --reuse-values has no crds.userRoles at all.
 */ -}}
 {{- if and .Values.crds.install (dig "userRoles" true .Values.crds) }}
@@ -15,10 +15,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters]
+    resources: [valkeyclusters, valkeys, valkeypools, valkeynodes]
     verbs: [get, list, watch]
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters/status]
+    resources: [valkeyclusters/status, valkeys/status, valkeypools/status]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -31,6 +31,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters]
+    resources: [valkeyclusters, valkeys, valkeypools]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}
