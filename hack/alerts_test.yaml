@@ -446,6 +446,178 @@ tests:
           - {value: 1, labels: '{alertname="ValkeyDataLost", severity="critical", cluster="c"}'}
       - {eval_time: 27m, expr: *firing, exp_samples: []}
 
+  - name: each kind pages in its own words when a shard is not served
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="one", type="Ready", reason="NoPrimary"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="pool", type="Ready", reason="NoPrimary"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Ready", reason="SlotsUnserved"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="failed-over", type="Ready", reason="NoPrimary"}
+        values: "0x1 stale"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="new", type="Ready", reason="Forming"}
+        values: "0x120"
+    promql_expr_test:
+      - {eval_time: 1m, expr: *firing, exp_samples: []}
+    alert_rule_test:
+      - eval_time: 3m
+        alertname: ValkeyDegraded
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, resource: Valkey, cluster: one}
+            exp_annotations:
+              summary: A Valkey lacks a primary, or lets no new client in.
+              description: Clients of Valkey shop/one get errors. See `kubectl valkey status -n shop vk/one`.
+              runbook_url: docs/troubleshooting.md#valkeydegraded
+          - exp_labels: {severity: critical, namespace: shop, resource: ValkeyPool, cluster: pool}
+            exp_annotations:
+              summary: A ValkeyPool lacks a primary, or lets no new client in.
+              description: Clients of ValkeyPool shop/pool get errors. See `kubectl valkey status -n shop vkp/pool`.
+              runbook_url: docs/troubleshooting.md#valkeydegraded
+          - exp_labels: {severity: critical, namespace: shop, cluster: c}
+            exp_annotations:
+              summary: A Valkey cluster does not serve all its slots, or lets no new client in.
+              description: Clients of shop/c get errors. See `kubectl valkey status -n shop c`.
+              runbook_url: docs/troubleshooting.md#valkeydegraded
+
+  - name: every fault of a Valkey or a ValkeyPool names its kind
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="soon", type="TLSReady", reason="ExpiringSoon"}
+        values: "1x120"
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="late"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="missing", type="TLSReady", reason="SecretMissing"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="full", type="Degraded", reason="ScaleInRefused"}
+        values: "1x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="lost", type="Degraded", reason="DataLost"}
+        values: "1x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="lost", type="Degraded", reason="DataLost"}
+        values: "1x120"
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: ValkeyCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, resource: Valkey, cluster: soon}
+            exp_annotations:
+              summary: A Valkey's certificate or CA needs renewing.
+              description: A certificate of Valkey shop/soon is near its end, and the operator cannot renew it. See `kubectl valkey status -n shop vk/soon`.
+              runbook_url: docs/troubleshooting.md#valkeycertificateexpiring
+      - eval_time: 16m
+        alertname: ValkeyRenewalOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, resource: ValkeyPool, cluster: late}
+            exp_annotations:
+              summary: cert-manager has not renewed a ValkeyPool's certificate.
+              description: The certificate of ValkeyPool shop/late was due for renewal 16m 0s ago. See `kubectl valkey status -n shop vkp/late`.
+              runbook_url: docs/troubleshooting.md#valkeyrenewaloverdue
+      - eval_time: 16m
+        alertname: ValkeyTLSNotReady
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, resource: Valkey, cluster: missing}
+            exp_annotations:
+              summary: A Valkey's TLS material is missing or was refused.
+              description: Valkey shop/missing has no usable new certificate. Its nodes keep the last good one, if any. See `kubectl valkey status -n shop vk/missing`.
+              runbook_url: docs/troubleshooting.md#valkeytlsnotready
+      - eval_time: 16m
+        alertname: ValkeyDegraded
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, resource: ValkeyPool, cluster: full}
+            exp_annotations:
+              summary: A ValkeyPool has a fault that the operator cannot mend.
+              description: ValkeyPool shop/full is degraded. See `kubectl valkey status -n shop vkp/full`.
+              runbook_url: docs/troubleshooting.md#valkeydegraded
+      - eval_time: 16m
+        alertname: ValkeyDataLost
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, resource: Valkey, cluster: lost}
+            exp_annotations:
+              summary: A Valkey has lost data.
+              description: Every copy of a shard of Valkey shop/lost was gone, and the shard is served again, empty. See `kubectl valkey status -n shop vk/lost`.
+              runbook_url: docs/troubleshooting.md#valkeydatalost
+          - exp_labels: {severity: critical, namespace: shop, cluster: lost}
+            exp_annotations:
+              summary: A Valkey cluster has lost data.
+              description: Every copy of a shard of shop/lost was gone, and its slots are served again, empty. See `kubectl valkey status -n shop lost`.
+              runbook_url: docs/troubleshooting.md#valkeydatalost
+
+  - name: a certificate is not judged by that of another kind with the same name
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="c"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="c", kind="served"}
+        values: "3600x120"
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="chain"}
+        values: "7776000x120"
+    promql_expr_test:
+      - {eval_time: 53m, expr: *firing, exp_samples: []}
+    alert_rule_test:
+      - eval_time: 56m
+        alertname: ValkeyCertificateExpiring
+        exp_alerts:
+          - exp_labels: {severity: critical, namespace: shop, resource: Valkey, cluster: c}
+            exp_annotations:
+              summary: A Valkey's certificate is about to expire, or has.
+              description: The certificate of Valkey shop/c expires in 4m 0s. See `kubectl valkey status -n shop vk/c`.
+              runbook_url: docs/troubleshooting.md#valkeycertificateexpiring
+
+  - name: a stuck rotation is not excused by the pause or the progress of another kind with the same name
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="c", type="Progressing", reason="AwaitingShard"}
+        values: "1x120"
+      - series: valkey_operator_nodes_out_of_date{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="c"}
+        values: "1x120"
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="c", pod="valkey-c-0-0"}
+        values: "1x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Progressing", reason="Paused"}
+        values: "1x120"
+      - series: valkey_operator_nodes_out_of_date{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="c"}
+        values: "100-1x90"
+    alert_rule_test:
+      - eval_time: 31m
+        alertname: ValkeyRotationStuck
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, resource: ValkeyPool, cluster: c}
+            exp_annotations:
+              summary: A rotation or restart of a ValkeyPool makes no progress.
+              description: ValkeyPool shop/c has finished no node for at least 15 minutes. See `kubectl valkey status -n shop vkp/c`.
+              runbook_url: docs/troubleshooting.md#valkeyrotationstuck
+      - eval_time: 31m
+        alertname: ValkeyStaleCertificate
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, resource: ValkeyPool, cluster: c, pod: valkey-c-0-0}
+            exp_annotations:
+              summary: A Valkey node serves another certificate than the current one.
+              description: Pod valkey-c-0-0 of ValkeyPool shop/c has not taken up the current certificate. See `kubectl valkey status -n shop vkp/c`.
+              runbook_url: docs/troubleshooting.md#valkeystalecertificate
+
+  - name: a Valkey or a ValkeyPool that is slow or held on purpose is not stuck
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="slow", type="Progressing", reason="AwaitingShard"}
+        values: "1x120"
+      - series: valkey_operator_nodes_out_of_date{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="slow"}
+        values: "8x9 7x9 6x9 5x9 4x9 3x9 2x9"
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", resource="ValkeyPool", cluster="slow", pod="valkey-slow-0-0"}
+        values: "1x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="paused", type="Progressing", reason="Paused"}
+        values: "1x120"
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="paused", pod="valkey-paused-0"}
+        values: "1x120"
+    promql_expr_test:
+      - {eval_time: 65m, expr: *firing, exp_samples: []}
+
   - name: a takeover is no outage, and a standby alone is
     interval: 1m
     input_series:

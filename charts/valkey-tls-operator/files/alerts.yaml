@@ -1,17 +1,18 @@
 # The template fills in the @NAMES@, and links each alert to its section of the troubleshooting page.
 # Aggregating away `instance` and `reason` keeps an alert's identity, and its timer, when they change.
+# `resource` is the kind, and is absent for a ValkeyCluster. It tells two that claim one name apart.
 
 # The operator itself says when a certificate that nothing will renew is in the last third of its life.
 - alert: ValkeyCertificateExpiring
   expr: |
-    count by (namespace, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason="ExpiringSoon"})
+    count by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason="ExpiringSoon"})
   for: 15m
   labels: {severity: warning}
   annotations:
-    summary: A Valkey cluster's certificate or CA needs renewing.
+    summary: A @KIND@'s certificate or CA needs renewing.
     description: >-
-      A certificate of {{ $labels.namespace }}/{{ $labels.cluster }} is near its end, and the operator cannot renew it.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      A certificate of @NAME@ is near its end, and the operator cannot renew it.
+      See `@STATUS@`.
 
 # The last tenth of the served certificate's life, or its last week. While no node answers, the one that they are to
 # serve stands in. A renewal that is planned later than that gets half its margin, unless the plan is for a far
@@ -19,127 +20,130 @@
 - alert: ValkeyCertificateExpiring
   expr: |
     (
-      min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"served|node"})
-      or min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+      min by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"served|node"})
+      or min by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
     ) - time()
     < clamp_max((
-      max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="served"})
-      - max by (namespace, cluster) (valkey_operator_served_certificate_start_timestamp_seconds{@JOB@})
+      max by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="served"})
+      - max by (namespace, resource, cluster) (valkey_operator_served_certificate_start_timestamp_seconds{@JOB@})
       or
-      max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
-      - max by (namespace, cluster) (valkey_operator_certificate_start_timestamp_seconds{@JOB@})
+      max by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+      - max by (namespace, resource, cluster) (valkey_operator_certificate_start_timestamp_seconds{@JOB@})
     ) / 10, 7 * 86400)
     unless (
       (
-        min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"served|node"})
-        or min by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+        min by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind=~"served|node"})
+        or min by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
       ) - time()
       > ((
-        max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
-        - max by (namespace, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@})
+        max by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+        - max by (namespace, resource, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@})
       ) / 2 > 0)
       unless (
-        max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="served"})
-        - max by (namespace, cluster) (valkey_operator_served_certificate_start_timestamp_seconds{@JOB@})
+        max by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="served"})
+        - max by (namespace, resource, cluster) (valkey_operator_served_certificate_start_timestamp_seconds{@JOB@})
       ) > 2 * (
-        max by (namespace, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
-        - max by (namespace, cluster) (valkey_operator_certificate_start_timestamp_seconds{@JOB@})
+        max by (namespace, resource, cluster) (valkey_operator_certificate_expiry_timestamp_seconds{@JOB@, kind="chain"})
+        - max by (namespace, resource, cluster) (valkey_operator_certificate_start_timestamp_seconds{@JOB@})
       )
     )
   for: 1m
   labels: {severity: critical}
   annotations:
-    summary: A Valkey cluster's certificate is about to expire, or has.
+    summary: A @KIND@'s certificate is about to expire, or has.
     description: >-
-      The certificate of {{ $labels.namespace }}/{{ $labels.cluster }}
+      The certificate of @NAME@
       {{ if gt $value 0.0 }}expires in {{ $value | humanizeDuration }}{{ else }}has expired{{ end }}.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      See `@STATUS@`.
 
 - alert: ValkeyRenewalOverdue
   expr: |
-    time() - max by (namespace, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@}) > 0
+    time() - max by (namespace, resource, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@}) > 0
   for: 10m
   labels: {severity: warning}
   annotations:
-    summary: cert-manager has not renewed a Valkey cluster's certificate.
+    summary: cert-manager has not renewed a @KIND@'s certificate.
     description: >-
-      The certificate of {{ $labels.namespace }}/{{ $labels.cluster }} was due for renewal {{ $value | humanizeDuration }} ago.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      The certificate of @NAME@ was due for renewal {{ $value | humanizeDuration }} ago.
+      See `@STATUS@`.
 
 - alert: ValkeyTLSNotReady
   expr: |
-    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason!="RenewalOverdue"}) == 0
+    max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason!="RenewalOverdue"}) == 0
   for: 10m
   labels: {severity: warning}
   annotations:
-    summary: A Valkey cluster's TLS material is missing or was refused.
+    summary: A @KIND@'s TLS material is missing or was refused.
     description: >-
-      {{ $labels.namespace }}/{{ $labels.cluster }} has no usable new certificate. Its nodes keep the last good one, if any.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      @NAME@ has no usable new certificate. Its nodes keep the last good one, if any.
+      See `@STATUS@`.
 
 # A large cluster may take hours, so what counts is whether any node was finished lately.
 - alert: ValkeyRotationStuck
   expr: |
-    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Progressing",
+    max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Progressing",
       reason!~"Paused|OutsideWindow|AwaitingClients|Issuing|Forming|Scaling|MigratingSlots|GrowingVolume"}) == 1
     unless
-    max by (namespace, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
-    < max by (namespace, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
+    max by (namespace, resource, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
+    < max by (namespace, resource, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
   for: 15m
   labels: {severity: warning}
   annotations:
-    summary: A rotation or restart of a Valkey cluster makes no progress.
+    summary: A rotation or restart of a @KIND@ makes no progress.
     description: >-
-      {{ $labels.namespace }}/{{ $labels.cluster }} has finished no node for at least 15 minutes.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      @NAME@ has finished no node for at least 15 minutes.
+      See `@STATUS@`.
 
 - alert: ValkeyStaleCertificate
   expr: |
-    max by (namespace, cluster, pod) (valkey_operator_node_certificate_stale{@JOB@}) == 1
-    unless on (namespace, cluster)
+    max by (namespace, resource, cluster, pod) (valkey_operator_node_certificate_stale{@JOB@}) == 1
+    unless on (namespace, resource, cluster)
     valkey_operator_condition{@JOB@, type="Progressing", reason=~"Paused|OutsideWindow"}
-    unless on (namespace, cluster)
-    max by (namespace, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
-    < max by (namespace, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
+    unless on (namespace, resource, cluster)
+    max by (namespace, resource, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
+    < max by (namespace, resource, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
   for: 30m
   labels: {severity: warning}
   annotations:
     summary: A Valkey node serves another certificate than the current one.
     description: >-
-      Pod {{ $labels.pod }} of {{ $labels.namespace }}/{{ $labels.cluster }} has not taken up the current certificate.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      Pod {{ $labels.pod }} of @NAME@ has not taken up the current certificate.
+      See `@STATUS@`.
 
 - alert: ValkeyDegraded
   expr: |
-    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Degraded", reason!="DataLost"}) == 1
+    max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Degraded", reason!="DataLost"}) == 1
   for: 10m
   labels: {severity: warning}
   annotations:
-    summary: A Valkey cluster has a fault that the operator cannot mend.
+    summary: A @KIND@ has a fault that the operator cannot mend.
     description: >-
-      {{ $labels.namespace }}/{{ $labels.cluster }} is degraded.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      @NAME@ is degraded.
+      See `@STATUS@`.
 
 - alert: ValkeyDegraded
   expr: |
-    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Ready", reason=~"SlotsUnserved|NoEndpoints|ClientsRefused"}) == 0
+    max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Ready", reason=~"SlotsUnserved|NoPrimary|NoEndpoints|ClientsRefused"}) == 0
   for: 2m
   labels: {severity: critical}
   annotations:
-    summary: A Valkey cluster does not serve all its slots, or lets no new client in.
+    summary: >-
+      A @KIND@ {{ if $labels.resource }}lacks a primary{{ else }}does not serve all its slots{{ end }},
+      or lets no new client in.
     description: >-
-      Clients of {{ $labels.namespace }}/{{ $labels.cluster }} get errors.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      Clients of @NAME@ get errors.
+      See `@STATUS@`.
 
 - alert: ValkeyDataLost
   expr: |
-    max by (namespace, cluster) (valkey_operator_condition{@JOB@, type="Degraded", reason="DataLost"}) == 1
+    max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Degraded", reason="DataLost"}) == 1
   labels: {severity: critical}
   annotations:
-    summary: A Valkey cluster has lost data.
+    summary: A @KIND@ has lost data.
     description: >-
-      Every copy of a shard of {{ $labels.namespace }}/{{ $labels.cluster }} was gone, and its slots are served again, empty.
-      See `kubectl valkey status -n {{ $labels.namespace }} {{ $labels.cluster }}`.
+      Every copy of a shard of @NAME@ was gone, and
+      {{ if $labels.resource }}the shard is{{ else }}its slots are{{ end }} served again, empty.
+      See `@STATUS@`.
 
 # Every other alert is silent meanwhile, so one that leads only between crashes counts as down too.
 - alert: ValkeyOperatorDown
@@ -150,5 +154,5 @@
   annotations:
     summary: No replica of the Valkey TLS operator is leading.
     description: >-
-      The operator in namespace @NAMESPACE@ is down, has no Lease, or is not scraped. Clusters go on serving, but
-      their certificates are not rotated and no other Valkey alert can fire.
+      The operator in namespace @NAMESPACE@ is down, has no Lease, or is not scraped. Valkey goes on serving, but
+      no certificate is rotated, no lost primary of a Valkey or a ValkeyPool is replaced, and no other Valkey alert can fire.

@@ -1,8 +1,14 @@
 {{- if .Values.prometheusRule.enabled }}
 {{- $options := .Values.prometheusRule }}
 {{- $job := $options.job | default (include "valkey-tls-operator.job" .) }}
+{{- /* For Prometheus to expand: what an alert is about, and the command that shows it. */}}
+{{- $kind := `{{ or $labels.resource "Valkey cluster" }}` }}
+{{- $name := `{{ with $labels.resource }}{{ . }} {{ end }}{{ $labels.namespace }}/{{ $labels.cluster }}` }}
+{{- $prefix := `{{ if eq $labels.resource "Valkey" }}vk/{{ else if eq $labels.resource "ValkeyPool" }}vkp/{{ end }}` }}
+{{- $status := print `kubectl valkey status -n {{ $labels.namespace }} ` $prefix `{{ $labels.cluster }}` }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | replace "@NAMESPACE@" .Release.Namespace }}
 {{- $rules := list }}
-{{- range .Files.Get "files/alerts.yaml" | replace "@NAMESPACE@" .Release.Namespace | fromYamlArray }}
+{{- range $alerts | replace "@KIND@" $kind | replace "@NAME@" $name | replace "@STATUS@" $status | fromYamlArray }}
 {{- if not (has .alert $options.disabled) }}
 {{- $_ := set . "expr" (replace "@JOB@" (printf "job=%q" $job) .expr) }}
 {{- $_ := set . "labels" (mergeOverwrite .labels ($options.alertLabels | default dict)) }}
