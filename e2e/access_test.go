@@ -97,8 +97,8 @@ func TestOperatorsPasswordGoesOnlyToItsOwnCertificate(t *testing.T) {
 	_, err := client.TxPipelined(e.Context(), func(all redis.Pipeliner) error {
 		all.Do(e.Context(), "CONFIG", "SET", "tls-cert-file", "/data/other.pem", "tls-key-file", "/data/other.pem")
 		// Valkey logs only the logins that fail.
-		all.Do(e.Context(), "ACL", "SETUSER", operatorUser, "off")
-		all.Do(e.Context(), "CLIENT", "KILL", "USER", operatorUser)
+		all.Do(e.Context(), "ACL", "SETUSER", kit.OperatorUser, "off")
+		all.Do(e.Context(), "CLIENT", "KILL", "USER", kit.OperatorUser)
 		return nil
 	})
 	e.Must(errors.Join(err, c.Serves(other)))
@@ -109,7 +109,7 @@ func TestOperatorsPasswordGoesOnlyToItsOwnCertificate(t *testing.T) {
 	e.Step("and its own again")
 	e.Must(node.Do("CONFIG", "SET", "tls-cert-file", ownCertificate, "tls-key-file", ownKey).Err())
 	e.Eventually("the operator sends its password", func() error { return kit.Same("sent", triedToLogIn(), true) })
-	e.Must(node.Do("ACL", "SETUSER", operatorUser, "on").Err())
+	e.Must(node.Do("ACL", "SETUSER", kit.OperatorUser, "on").Err())
 	c.AwaitCondition("Degraded=False")
 	c.AwaitServing(leaf)
 }

@@ -28,6 +28,10 @@ func TestPlaintextClusterFormsHealsAndIsRemoved(t *testing.T) {
 	c.Failover(0)
 	awaitRolesShown(e, c)
 
+	e.Step("a switchover on request")
+	c.Switchover()
+	awaitRolesShown(e, c)
+
 	e.Step("a replaced pod joins its shard, and its old id is forgotten")
 	old := c.Replica(0)
 	c.ReplacePod(old.Name)
@@ -36,6 +40,7 @@ func TestPlaintextClusterFormsHealsAndIsRemoved(t *testing.T) {
 	if c.Replica(0).ID == old.ID {
 		e.Error("a pod with no volume kept its node id")
 	}
+	awaitValkeyNodes(e, c, nil)
 	load.ExpectClean()
 
 	e.Delete("ValkeyCluster", c.Name)
@@ -117,9 +122,9 @@ func awaitOnlyLeft(e *kit.Case, want ...string) {
 	slices.Sort(want)
 	e.Eventually("the cluster's objects are gone", func() error {
 		var left []string
-		for _, kind := range []string{
-			"ValkeyCluster", "StatefulSet", "Pod", "Service", "Secret", "ConfigMap", "PodDisruptionBudget", "Certificate", "CertificateRequest",
-		} {
+		for _, kind := range slices.Concat(kit.Kinds, []string{
+			"StatefulSet", "Pod", "Service", "Secret", "ConfigMap", "PodDisruptionBudget", "Certificate", "CertificateRequest",
+		}) {
 			for _, object := range e.List(kind) {
 				// The first is Kubernetes' own, and the second the load client.
 				if object.GetName() != "kube-root-ca.crt" && object.Field("spec.restartPolicy") != "Never" {

@@ -19,10 +19,7 @@ var confirmedWrites = load.Options{Wait: 1, Reconnect: time.Second, Mixed: true}
 // issuedCluster starts cluster "c" under TLS with these further fields of its spec, and waits until it serves.
 func issuedCluster(e *kit.Case, fields string) *kit.Cluster {
 	e.Helper()
-	e.Issuer("ca", kit.NewCA("root"))
-	c := e.Cluster("c", `{tls: {enabled: true, issuerRef: {name: ca}}, `+fields+`}`)
-	c.AwaitServing(c.AwaitIssued(nil))
-	return c
+	return issued(e, kit.ValkeyCluster, fields)
 }
 
 // issuedWithAdmin is issuedCluster with a login, which switches the default user off.

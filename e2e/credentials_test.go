@@ -4,14 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"testing"
 
 	"valkey-tls-operator/e2e/kit"
 )
-
-// operatorUser is padded so that no certificate can name it.
-var operatorUser = "_operator" + strings.Repeat(".", 247)
 
 // changeOperatorPassword waits until the new password has replaced the old one on every node.
 func changeOperatorPassword(e *kit.Case, c *kit.Cluster) {
@@ -19,8 +15,8 @@ func changeOperatorPassword(e *kit.Case, c *kit.Cluster) {
 	old, err := e.ReadSecret(c.Object("operator"))
 	e.Must(err)
 	e.NeverShow(string(old["password"]))
-	awaitLogin(e, c, operatorUser, changePassword(e, c.Object("operator"), "password"))
-	e.Must(c.Answers(c.WithPassword(operatorUser, string(old["password"])), "WRONGPASS", "PING"))
+	awaitLogin(e, c, kit.OperatorUser, changePassword(e, c.Object("operator"), "password"))
+	e.Must(c.Answers(c.WithPassword(kit.OperatorUser, string(old["password"])), "WRONGPASS", "PING"))
 	c.AwaitSettled()
 }
 

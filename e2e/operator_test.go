@@ -17,7 +17,7 @@ import (
 	"valkey-tls-operator/e2e/kit"
 )
 
-const crdName = "valkeyclusters.valkey.io"
+var crdName = kit.CRDName(kit.ValkeyCluster)
 
 func TestClustersOutliveTheOperator(t *testing.T) {
 	e := kit.New(t)
@@ -158,8 +158,10 @@ func TestChartInstallsUpgradesAndKeepsTheCRD(t *testing.T) {
 	operator := e.OwnOperator()
 	operator.Uninstall()
 	removeCRD := func() {
-		e.Delete("CustomResourceDefinition", crdName)
-		e.AwaitGone("CustomResourceDefinition", crdName)
+		for _, kind := range kit.Kinds {
+			e.Delete("CustomResourceDefinition", kit.CRDName(kind))
+			e.AwaitGone("CustomResourceDefinition", kit.CRDName(kind))
+		}
 	}
 	removeCRD()
 	defer func() { removeCRD(); e.Must(kit.InstallCRD()) }()
@@ -189,9 +191,9 @@ func TestChartInstallsUpgradesAndKeepsTheCRD(t *testing.T) {
 func olderChart(e *kit.Case) string {
 	chart := e.TempDir()
 	e.Must(os.CopyFS(chart, os.DirFS(kit.Chart)))
-	crd, err := os.ReadFile(filepath.Join(kit.Chart, "files", "crd.yaml"))
+	crd, err := os.ReadFile(filepath.Join(kit.Chart, "files", "crds", crdName+".yaml"))
 	e.Must(err)
-	copied := filepath.Join(chart, "files", "crd.yaml")
+	copied := filepath.Join(chart, "files", "crds", crdName+".yaml")
 	e.Must(os.Remove(copied))
 	e.Must(os.WriteFile(copied, []byte(strings.Replace(string(crd), "- vkc", "- older", 1)), 0o600))
 	return chart

@@ -16,10 +16,11 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// Cluster is a ValkeyCluster under watch.
+// Cluster is a ValkeyCluster, a Valkey or a ValkeyPool under watch.
 type Cluster struct {
-	Name string
+	Kind, Name string
 	// User, Password and ClientCert are how the kit logs in to nodes, and the defaults of Target.
+	// With neither of the first two, it logs in as the binding Secret says.
 	User, Password string
 	ClientCert     *tls.Certificate
 
@@ -33,6 +34,9 @@ type Cluster struct {
 	spec    clusterSpec
 	history []Status
 	bundle  []byte
+	binding Data
+	// generated are all the passwords that the binding has held.
+	generated []string
 }
 
 type clusterSpec struct {
@@ -43,34 +47,54 @@ type clusterSpec struct {
 // Cluster creates a ValkeyCluster from the YAML of its spec, with DEBUG allowed for Relink. It does not wait.
 func (e *Case) Cluster(name, spec string) *Cluster {
 	e.Helper()
-	object := e.clusterObject(name, spec)
-	e.Must(unstructured.SetNestedField(object.Object, "yes", "spec", "config", "enable-debug-command"))
-	e.applyObject(object)
-	return e.Attach(name)
+	return e.Make(ValkeyCluster, name, spec)
 }
 
-func (e *Case) clusterObject(name, spec string) Object {
+// Valkey creates a Valkey from the YAML of its spec. It does not wait.
+func (e *Case) Valkey(name, spec string) *Cluster { e.Helper(); return e.Make(Valkey, name, spec) }
+
+// Pool creates a ValkeyPool from the YAML of its spec. It does not wait.
+func (e *Case) Pool(name, spec string) *Cluster { e.Helper(); return e.Make(ValkeyPool, name, spec) }
+
+// Make is Cluster, Valkey or Pool, for a case that is the same for several kinds.
+func (e *Case) Make(kind, name, spec string) *Cluster {
+	e.Helper()
+	object := e.resourceObject(kind, name, spec)
+	if kind == ValkeyCluster {
+		e.Must(unstructured.SetNestedField(object.Object, "yes", "spec", "config", "enable-debug-command"))
+	}
+	e.applyObject(object)
+	return e.AttachKind(kind, name)
+}
+
+func (e *Case) resourceObject(kind, name, spec string) Object {
 	e.Helper()
 	body, err := yaml.YAMLToJSONStrict([]byte(spec))
 	e.Must(err)
-	objects, err := Parse(fmt.Sprintf(`{apiVersion: valkey.io/v1alpha1, kind: ValkeyCluster,
-		metadata: {name: %q, namespace: %q}, spec: %s}`, name, e.Namespace, body))
+	objects, err := Parse(fmt.Sprintf(`{apiVersion: valkey.io/v1alpha1, kind: %s,
+		metadata: {name: %q, namespace: %q}, spec: %s}`, kind, name, e.Namespace, body))
 	e.Must(err)
 	return objects[0]
 }
 
 // Attach watches a ValkeyCluster that a manifest has made.
-func (e *Case) Attach(name string) *Cluster {
+func (e *Case) Attach(name string) *Cluster { e.Helper(); return e.AttachKind(ValkeyCluster, name) }
+
+// AttachKind is Attach for any kind.
+func (e *Case) AttachKind(kind, name string) *Cluster {
 	e.Helper()
-	c := &Cluster{Name: name, e: e, generation: e.MustGet("ValkeyCluster", name).GetGeneration()}
+	c := &Cluster{Kind: kind, Name: name, e: e, generation: e.MustGet(kind, name).GetGeneration()}
 	e.clusters = append(e.clusters, c)
-	e.Watch("ValkeyCluster", e.Namespace, named(name), func(object Object, _ bool) {
+	e.Watch(kind, e.Namespace, named(name), func(object Object, _ bool) {
 		var typed struct {
 			Spec   clusterSpec
 			Status Status
 		}
 		if err := json.Unmarshal(must(object.MarshalJSON()), &typed); err != nil {
-			e.Errorf("reading ValkeyCluster %s: %v", name, err)
+			e.Errorf("reading %s %s: %v", kind, name, err)
+		}
+		if kind == Valkey {
+			typed.Spec.Shards = 1
 		}
 		typed.Status.Seen = time.Now()
 		c.mu.Lock()
@@ -83,13 +107,34 @@ func (e *Case) Attach(name string) *Cluster {
 		defer c.mu.Unlock()
 		c.bundle = []byte(bundle)
 	})
+	if !c.isCluster() {
+		c.watchBinding()
+	}
 	return c
 }
 
 // Names are the DNS names that a certificate needs for the cluster of that name.
-func (e *Case) Names(cluster string) (names []string) {
-	for _, host := range []string{"valkey-%s", "valkey-%s-client", "*.valkey-%s"} {
-		short := fmt.Sprintf(host, cluster) + "." + e.Namespace + ".svc"
+func (e *Case) Names(cluster string) []string { return e.namesWith(cluster, "client") }
+
+// ValkeyNames is Names for a Valkey.
+func (e *Case) ValkeyNames(name string) []string { return e.namesWith(name, "client", "replicas") }
+
+// PoolNames is Names for a pool of that many shards.
+func (e *Case) PoolNames(name string, shards int) []string {
+	var services []string
+	for shard := range shards {
+		services = append(services, fmt.Sprint(shard, "-client"), fmt.Sprint(shard, "-replicas"))
+	}
+	return e.namesWith(name, services...)
+}
+
+func (e *Case) namesWith(name string, services ...string) (names []string) {
+	hosts := []string{"valkey-" + name}
+	for _, service := range services {
+		hosts = append(hosts, "valkey-"+name+"-"+service)
+	}
+	for _, host := range append(hosts, "*.valkey-"+name) {
+		short := host + "." + e.Namespace + ".svc"
 		names = append(names, short, short+"."+ClusterDomain)
 	}
 	return names
@@ -103,13 +148,19 @@ func (c *Cluster) Patch(spec string) {
 	c.e.Helper()
 	body, err := yaml.YAMLToJSONStrict([]byte(spec))
 	c.e.Must(err)
-	c.generation = c.e.Patch("ValkeyCluster", c.Name, fmt.Sprintf(`{"spec": %s}`, body)).GetGeneration()
+	c.generation = c.e.Patch(c.Kind, c.Name, fmt.Sprintf(`{"spec": %s}`, body)).GetGeneration()
 }
 
 // Wake has the operator look at the nodes now, and not at its next round. It changes no spec.
 func (c *Cluster) Wake() {
 	c.e.Helper()
-	c.e.Patch("ValkeyCluster", c.Name, fmt.Sprintf(`{metadata: {annotations: {e2e.valkey.io/woken: "%d"}}}`, serial.Add(1)))
+	c.Annotate("e2e.valkey.io/woken", fmt.Sprint(serial.Add(1)))
+}
+
+// Annotate sets an annotation on the resource.
+func (c *Cluster) Annotate(key, value string) {
+	c.e.Helper()
+	c.e.Patch(c.Kind, c.Name, fmt.Sprintf(`{metadata: {annotations: {%q: %q}}}`, key, value))
 }
 
 // History is every status seen, the newest last.
@@ -229,9 +280,9 @@ func fingerprints(certs []*Cert) (all []string) {
 	return all
 }
 
-// Events are those about the ValkeyCluster.
+// Events are those about the resource.
 func (c *Cluster) Events() ([]core.Event, error) {
-	about := meta.ListOptions{FieldSelector: "involvedObject.kind=ValkeyCluster,involvedObject.name=" + c.Name}
+	about := meta.ListOptions{FieldSelector: "involvedObject.kind=" + c.Kind + ",involvedObject.name=" + c.Name}
 	events, err := Kube.CoreV1().Events(c.e.Namespace).List(ctx, about)
 	return events.Items, err
 }
@@ -258,7 +309,7 @@ func (c *Cluster) Pods() ([]core.Pod, error) {
 }
 
 func (c *Cluster) podSelector() meta.ListOptions {
-	return meta.ListOptions{LabelSelector: "valkey.io/cluster=" + c.Name}
+	return meta.ListOptions{LabelSelector: c.Selector()}
 }
 
 // ReplacePod deletes a pod, and waits until another of its name is Ready.

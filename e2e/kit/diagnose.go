@@ -23,6 +23,9 @@ func (e *Case) diagnose() {
 		}
 		e.section("statuses of "+c.Name, lines, 30)
 		e.Logf("status of %s: %s\n  nodes: %+v\n  tls: %+v", c.Name, c.Status(), c.Status().Nodes, c.Status().TLS)
+		if !c.isCluster() {
+			e.section("routing of "+c.Name, c.routingLines(), 40)
+		}
 	}
 	e.section("events", e.eventLines(), 40)
 	pods, _ := Kube.CoreV1().Pods(e.Namespace).List(ctx, meta.ListOptions{})
@@ -47,10 +50,29 @@ func mentions(line, name string) bool {
 	return found && (rest == "" || rest[0] < '0' || rest[0] > '9')
 }
 
+// routingLines show whom the operator has appointed, where each Service leads, and what each node believes.
+func (c *Cluster) routingLines() (lines []string) {
+	for shard := range c.currentSpec().Shards {
+		appointment, _ := c.Appointment(shard)
+		routed, _ := c.Routed(shard)
+		lines = append(lines, fmt.Sprintf("shard %d: Service to %q, appointment %s", shard, routed, appointment.Text))
+	}
+	pods, _ := c.Pods()
+	for _, pod := range pods {
+		info, err := Node{Pod: pod, c: c}.Fields("INFO")
+		line := fmt.Sprintf("%s: label %q, error %v", pod.Name, pod.Labels[roleLabel], err)
+		for _, field := range []string{"role", "master_host", "master_link_status", "master_replid", "master_repl_offset", pauseField, "db0"} {
+			line += fmt.Sprintf(" %s=%s", field, info[field])
+		}
+		lines = append(lines, line)
+	}
+	return lines
+}
+
 func (e *Case) eventLines() (lines []string) {
 	events, _ := Kube.CoreV1().Events(e.Namespace).List(ctx, meta.ListOptions{})
 	for _, event := range events.Items {
-		if about := event.InvolvedObject; about.Kind == "ValkeyCluster" || event.Type == core.EventTypeWarning {
+		if about := event.InvolvedObject; runsValkey(about.Kind) || event.Type == core.EventTypeWarning {
 			at := cmp.Or(event.LastTimestamp.Time, event.EventTime.Time)
 			lines = append(lines, fmt.Sprintf("%s %s/%s %s/%s: %s", clock(at), about.Kind, about.Name, event.Type, event.Reason, event.Message))
 		}

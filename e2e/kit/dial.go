@@ -17,6 +17,8 @@ import (
 
 	"github.com/redis/go-redis/v9"
 	core "k8s.io/api/core/v1"
+	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
 
@@ -37,7 +39,8 @@ func (c *Cluster) Target() load.Target {
 
 // PlainTarget is Target in plaintext, whatever the cluster's mode.
 func (c *Cluster) PlainTarget() load.Target {
-	target := load.Target{Address: c.serviceAddress(PlainPort), User: c.User, Password: c.Password}
+	target := load.Target{Mode: clientModes[c.Kind], Address: c.clientAddress(PlainPort)}
+	target.User, target.Password = c.login()
 	if Lab == "" {
 		target.Dial = c.forwardByName
 	}
@@ -47,8 +50,22 @@ func (c *Cluster) PlainTarget() load.Target {
 // TLSTarget is Target under TLS on that port, whatever the cluster's mode.
 func (c *Cluster) TLSTarget(port int) load.Target {
 	target, certificate := c.PlainTarget(), c.ClientCert
-	target.Address, target.Roots = c.serviceAddress(port), c.Bundle
+	target.Address, target.Roots = c.clientAddress(port), c.Bundle
 	target.Certificate = func() (*tls.Certificate, error) { return certificate, nil }
+	return target
+}
+
+// ShardTarget is Target for a plain client of one shard of a Valkey or a pool.
+func (c *Cluster) ShardTarget(shard int) load.Target { return c.through(c.ClientService(shard)) }
+
+// ReplicasTarget is ShardTarget through the Service of the shard's replicas.
+func (c *Cluster) ReplicasTarget(shard int) load.Target {
+	return c.through(c.ShardObject(shard) + "-replicas")
+}
+
+func (c *Cluster) through(service string) load.Target {
+	target := c.Target()
+	target.Mode, target.Address = load.Plain, c.serviceAddress(service, c.port())
 	return target
 }
 
@@ -69,7 +86,7 @@ func (c *Cluster) awaitWritable(target load.Target) {
 		}
 		client := target.Client()
 		defer client.Close()
-		return client.ForEachMaster(ctx, func(ctx context.Context, primary *redis.Client) error {
+		return load.ForEachPrimary(ctx, client, func(ctx context.Context, primary *redis.Client) error {
 			conn, err := target.Connect(ctx, primary.Options().Addr)
 			if err == nil {
 				conn.Close()
@@ -107,8 +124,17 @@ func (c *Cluster) Dial(pod core.Pod, port int) (net.Conn, error) {
 	return net.DialTimeout("tcp", net.JoinHostPort(pod.Status.PodIP, strconv.Itoa(port)), 10*time.Second)
 }
 
-func (c *Cluster) serviceAddress(port int) string {
-	return fmt.Sprintf("%s.%s.svc.%s:%d", c.Object("client"), c.e.Namespace, ClusterDomain, port)
+// clientAddress lists every shard of a pool.
+func (c *Cluster) clientAddress(port int) string {
+	addresses := []string{c.serviceAddress(c.ClientService(0), port)}
+	for shard := 1; c.Kind == ValkeyPool && shard < c.currentSpec().Shards; shard++ {
+		addresses = append(addresses, c.serviceAddress(c.ClientService(shard), port))
+	}
+	return strings.Join(addresses, ",")
+}
+
+func (c *Cluster) serviceAddress(service string, port int) string {
+	return fmt.Sprintf("%s.%s.svc.%s:%d", service, c.e.Namespace, ClusterDomain, port)
 }
 
 func (c *Cluster) usesTLS() bool {
@@ -123,7 +149,7 @@ func (c *Cluster) port() int {
 	return cmp.Or(c.currentSpec().TLS.Port, PlainPort)
 }
 
-// forwardByName stands in for cluster DNS and the client Service.
+// forwardByName stands in for cluster DNS and the Services.
 func (c *Cluster) forwardByName(_ context.Context, address string) (net.Conn, error) {
 	host, portText, err := net.SplitHostPort(address)
 	if err != nil {
@@ -134,9 +160,13 @@ func (c *Cluster) forwardByName(_ context.Context, address string) (net.Conn, er
 		return nil, err
 	}
 	name, _, _ := strings.Cut(host, ".")
+	selected := labels.Nothing()
+	if service, err := Kube.CoreV1().Services(c.e.Namespace).Get(ctx, name, meta.GetOptions{}); err == nil {
+		selected = labels.SelectorFromSet(service.Spec.Selector)
+	}
 	pods, err := c.Pods()
 	i := slices.IndexFunc(pods, func(pod core.Pod) bool {
-		return pod.Name == name || pod.Status.PodIP == host || name == c.Object("client") && IsReady(pod)
+		return pod.Name == name || pod.Status.PodIP == host || selected.Matches(labels.Set(pod.Labels)) && IsReady(pod)
 	})
 	if i < 0 {
 		return nil, &net.OpError{Op: "dial", Err: errors.Join(err, fmt.Errorf("no pod is %s", host))}

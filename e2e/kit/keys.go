@@ -121,10 +121,15 @@ func (n Node) Number(section, field string) (number int64, err error) {
 }
 
 // KeyCount is the number of keys that the node holds.
-func (n Node) KeyCount() int {
+func (n Node) KeyCount() (count int) {
 	n.c.e.Helper()
-	count, err := n.Do("DBSIZE").Int()
+	// Unlike DBSIZE, INFO is answered by a replica that refuses stale reads.
+	info, err := n.Fields("INFO", "keyspace")
 	n.c.e.Must(err)
+	if info["db0"] != "" {
+		_, err = fmt.Sscanf(info["db0"], "keys=%d", &count)
+		n.c.e.Must(err)
+	}
 	return count
 }
 

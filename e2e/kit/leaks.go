@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/pem"
+	"slices"
 	"strings"
 
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,7 +46,7 @@ func (e *Case) expectNoLeak() {
 		e.rememberSecrets(secret.Data)
 	}
 	places := map[string]string{"the operator's log": e.operator.Log()}
-	for _, kind := range []string{"ValkeyCluster", "Event", "Pod", "ConfigMap"} {
+	for _, kind := range slices.Concat(Kinds, []string{"Event", "Pod", "StatefulSet", "ConfigMap"}) {
 		if list, err := Resource(kind, e.Namespace).List(ctx, meta.ListOptions{}); ignoreNotFound(err) != nil {
 			e.Error(err)
 		} else if err == nil {
@@ -54,6 +55,10 @@ func (e *Case) expectNoLeak() {
 	}
 	var statuses strings.Builder
 	for _, c := range e.clusters {
+		// The binding may be gone by now.
+		for _, password := range c.generatedPasswords() {
+			e.rememberSecrets(Data{"password": []byte(password)})
+		}
 		for _, status := range c.History() {
 			statuses.WriteString(status.String())
 		}

@@ -22,13 +22,16 @@ const nodeTimeout = 20 * time.Second
 type Node struct {
 	core.Pod
 	Shard int
-	ID    string
+	// ID is the node id in a cluster, and otherwise that of this run of the server.
+	ID string
 	// Role is "primary" or "replica".
 	Role string
-	// Peers are the ids of all other nodes that it knows.
+	// Peers are the ids of all other nodes that it knows. Only a cluster's nodes have any.
 	Peers []string
 
 	c *Cluster
+	// user and password, if set, replace the kit's login.
+	user, password string
 }
 
 // Nodes asks every pod's server who it is.
@@ -46,6 +49,13 @@ func (c *Cluster) Nodes() (nodes []Node, err error) {
 
 func (c *Cluster) node(pod core.Pod) (Node, error) {
 	node := Node{Pod: pod, Shard: shardOf(pod), Role: "replica", c: c}
+	if !c.isCluster() {
+		info, err := node.Fields("INFO", "server", "replication")
+		if node.ID = info["run_id"]; info["role"] == "master" {
+			node.Role = "primary"
+		}
+		return node, err
+	}
 	table, err := node.Do("CLUSTER", "NODES").Text()
 	for line := range strings.Lines(table) {
 		id, _, _ := strings.Cut(line, " ")
@@ -89,9 +99,13 @@ func shardOf(pod core.Pod) int {
 
 // Client is for this node alone. It never retries, and takes any certificate, so that it can inspect a broken cluster.
 func (n Node) Client() *redis.Client {
+	user, password := n.user, n.password
+	if user == "" {
+		user, password = n.c.login()
+	}
 	return redis.NewClient(&redis.Options{
 		Addr:     n.Name + ":0",
-		Username: n.c.User, Password: n.c.Password,
+		Username: user, Password: password,
 		Protocol: 2, DisableIdentity: true,
 		PoolSize: 1, MaxRetries: -1, DialerRetries: 1, DialTimeout: nodeTimeout, ReadTimeout: nodeTimeout,
 		Dialer: func(context.Context, string, string) (net.Conn, error) {
@@ -124,7 +138,7 @@ func (n Node) Fields(args ...any) (map[string]string, error) {
 // Config gives one setting.
 func (n Node) Config(name string) string {
 	n.c.e.Helper()
-	reply, err := n.Do("CONFIG", "GET", name).StringSlice()
+	reply, err := n.privileged().Do("CONFIG", "GET", name).StringSlice()
 	n.c.e.Must(errors.Join(err, Same("the length of the answer", len(reply), 2)))
 	return reply[1]
 }
@@ -172,7 +186,8 @@ func (c *Cluster) Serves(leaf *Cert) error {
 	return err
 }
 
-// Healthy checks with the nodes that all are Ready, know just each other, and that each shard has one primary and synced replicas.
+// Healthy checks with the nodes that all are Ready, and that each shard has one primary and synced replicas.
+// A cluster's nodes know just each other. Any other primary is open to writes, and is where its Service leads.
 func (c *Cluster) Healthy() error {
 	nodes, err := c.Nodes()
 	if err := errors.Join(err, Same("the number of pods", len(nodes), c.size())); err != nil {
@@ -183,18 +198,21 @@ func (c *Cluster) Healthy() error {
 		if node.Role == "primary" && node.Shard < len(primaries) {
 			primaries[node.Shard]++
 		}
-		if err := node.healthy(len(nodes)); err != nil {
+		if err := node.healthy(nodes); err != nil {
 			return fmt.Errorf("%s: %w", node.Name, err)
 		}
 	}
 	return Same("the primaries of each shard", primaries, slices.Repeat([]int{1}, len(primaries)))
 }
 
-func (n Node) healthy(size int) error {
+func (n Node) healthy(all []Node) error {
+	if !n.c.isCluster() {
+		return n.replicates(all)
+	}
 	info, err := n.Fields("CLUSTER", "INFO")
 	err = errors.Join(err,
 		Same("Ready", IsReady(n.Pod), true),
-		Same("the number of peers", len(n.Peers), size-1),
+		Same("the number of peers", len(n.Peers), len(all)-1),
 		Same("cluster_state", info["cluster_state"], "ok"),
 		Same("cluster_slots_ok", info["cluster_slots_ok"], "16384"))
 	if err != nil || n.Role == "primary" {
@@ -204,7 +222,7 @@ func (n Node) healthy(size int) error {
 	return errors.Join(err, Same("master_link_status", info["master_link_status"], "up"))
 }
 
-// Failover promotes a shard's replica, as an administrator might.
+// Failover promotes a shard's replica, as an administrator of a cluster might.
 func (c *Cluster) Failover(shard int) {
 	c.e.Helper()
 	replica := c.Replica(shard)

@@ -25,7 +25,10 @@ import (
 
 // apiVersions lets a case name an object by its kind alone. Any other kind is taken to be in the core group.
 var apiVersions = map[string]string{
-	"ValkeyCluster":                    "valkey.io/v1alpha1",
+	ValkeyCluster:                      "valkey.io/v1alpha1",
+	Valkey:                             "valkey.io/v1alpha1",
+	ValkeyPool:                         "valkey.io/v1alpha1",
+	ValkeyNode:                         "valkey.io/v1alpha1",
 	"Certificate":                      "cert-manager.io/v1",
 	"CertificateRequest":               "cert-manager.io/v1",
 	"Issuer":                           "cert-manager.io/v1",
@@ -78,6 +81,10 @@ func Resource(kind, namespace string) dynamic.ResourceInterface {
 		version = "v1"
 	}
 	resource, _ := apimeta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(version, kind))
+	if kind == Valkey {
+		// The guess is "valkeies".
+		resource.Resource = "valkeys"
+	}
 	if clusterScoped[kind] {
 		return Dynamic.Resource(resource)
 	}
@@ -126,7 +133,13 @@ func (e *Case) ApplyExample(file string, renames ...string) {
 // Admit gives the API server's verdict on a ValkeyCluster, and stores nothing.
 func (e *Case) Admit(name, spec string) error {
 	e.Helper()
-	return apply(e.clusterObject(name, spec), meta.ApplyOptions{DryRun: []string{meta.DryRunAll}})
+	return e.AdmitKind(ValkeyCluster, name, spec)
+}
+
+// AdmitKind is Admit for any kind.
+func (e *Case) AdmitKind(kind, name, spec string) error {
+	e.Helper()
+	return apply(e.resourceObject(kind, name, spec), meta.ApplyOptions{DryRun: []string{meta.DryRunAll}})
 }
 
 func (e *Case) applyObject(object Object) {
@@ -135,7 +148,7 @@ func (e *Case) applyObject(object Object) {
 	if object.GetNamespace() == "" && !clusterScoped[kind] {
 		object.SetNamespace(e.Namespace)
 	}
-	if kind == "ValkeyCluster" {
+	if runsValkey(kind) {
 		addLabel(object, operatorLabel, e.Operator().Release)
 	}
 	if namespace := object.GetNamespace(); namespace != e.Namespace {

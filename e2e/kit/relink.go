@@ -14,6 +14,10 @@ func (c *Cluster) Relink() {
 	c.e.Helper()
 	c.e.Eventually(c.Name+" is healthy", c.Healthy)
 	nodes := c.MustNodes()
+	if !c.isCluster() {
+		c.relinkReplicas(nodes)
+		return
+	}
 	cutAt := map[string]int64{}
 	for _, node := range nodes {
 		now, err := node.Do("TIME").Int64Slice()
@@ -31,6 +35,32 @@ func (c *Cluster) Relink() {
 		}
 		return c.Healthy()
 	})
+}
+
+func (c *Cluster) relinkReplicas(nodes []Node) {
+	c.e.Helper()
+	primaries := slices.DeleteFunc(slices.Clone(nodes), func(n Node) bool { return n.Role != "primary" })
+	want := map[string]int64{}
+	for _, primary := range primaries {
+		before, err := primary.syncs()
+		c.e.Must(errors.Join(err, primary.cutLinks()))
+		want[primary.Name] = before + int64(c.currentSpec().Replicas)
+	}
+	c.e.Eventually("every link of "+c.Name+" is new", func() error {
+		for _, primary := range primaries {
+			if now, err := primary.syncs(); err != nil || now < want[primary.Name] {
+				return errors.Join(err, fmt.Errorf("%s has had %d syncs, want %d", primary.Name, now, want[primary.Name]))
+			}
+		}
+		return c.Healthy()
+	})
+}
+
+// syncs grows with each replica that connects.
+func (n Node) syncs() (int64, error) {
+	full, fullErr := n.Number("stats", "sync_full")
+	partial, partialErr := n.Number("stats", "sync_partial_ok")
+	return full + partial, errors.Join(fullErr, partialErr)
 }
 
 // CutLinks forces new handshakes on whichever nodes answer, and does not wait. It suits a cluster in motion.
@@ -57,7 +87,7 @@ func (c *Cluster) CutLinks() {
 }
 
 func (n Node) cutLinks() error {
-	client := n.Client()
+	client := n.privileged().Client()
 	defer client.Close()
 	var err error
 	for _, peer := range n.Peers {

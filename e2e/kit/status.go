@@ -8,7 +8,7 @@ import (
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-// Status is a ValkeyCluster's status.
+// Status is the status of any kind.
 type Status struct {
 	// Seen is when the watch delivered it.
 	Seen time.Time `json:"-"`
@@ -19,10 +19,18 @@ type Status struct {
 	ReadyShards        int
 	BoundVolumes       int
 	Updated            string
-	Conditions         []meta.Condition
-	Warnings           []struct{ Reason, Message string }
-	Binding            struct{ Name string }
-	Nodes              []struct {
+	// Primary is of a Valkey, and Shards are of a pool.
+	Primary string
+	Shards  []struct {
+		Index            int
+		Primary, Service string
+	}
+	ObservedSwitchoverRequest string
+
+	Conditions []meta.Condition
+	Warnings   []struct{ Reason, Message string }
+	Binding    struct{ Name string }
+	Nodes      []struct {
 		Pod, Role, Fingerprint, Version string
 		Shard                           int
 		NotAfter                        time.Time
@@ -77,9 +85,23 @@ func (s Status) Warns(reason string, messageParts ...string) bool {
 // Settled says that the cluster serves, and that the operator has nothing left to do.
 func (s Status) Settled() bool { return s.Has("Ready=True") && s.Has("Progressing=False") }
 
+// Primaries are the pods that the client Services of a Valkey or a pool lead to, by shard.
+func (s Status) Primaries() (pods []string) {
+	if s.Primary != "" {
+		return []string{s.Primary}
+	}
+	for _, shard := range s.Shards {
+		pods = append(pods, shard.Primary)
+	}
+	return pods
+}
+
 // Brief is the status on one line, without messages.
 func (s Status) Brief() string {
 	text := fmt.Sprintf("gen %d %s %s %s %s %.8s", s.ObservedGeneration, s.State, s.Updated, s.TLS.Mode, s.TLS.Phase, s.TLS.Fingerprint)
+	for _, primary := range s.Primaries() {
+		text += " " + primary
+	}
 	for _, c := range s.Conditions {
 		text += fmt.Sprintf(" %s=%s/%s", c.Type, c.Status, c.Reason)
 	}

@@ -33,7 +33,6 @@ const (
 
 	runLabel      = "e2e.valkey.io/run"
 	operatorLabel = "e2e.valkey.io/operator"
-	crdFile       = "../crds/valkeyclusters.valkey.io.yaml"
 )
 
 var (
@@ -119,9 +118,16 @@ func isOwnAddress(server string) bool {
 	})
 }
 
-// InstallCRD applies the committed CRD, and waits until it is served.
-func InstallCRD() error {
-	text, err := os.ReadFile(crdFile)
+// InstallCRD applies the committed CRDs, and waits until they are served.
+func InstallCRD() (err error) {
+	for _, kind := range Kinds {
+		err = errors.Join(err, installCRD(kind))
+	}
+	return err
+}
+
+func installCRD(kind string) error {
+	text, err := os.ReadFile("../crds/" + CRDName(kind) + ".yaml")
 	if err != nil {
 		return err
 	}
@@ -133,7 +139,7 @@ func InstallCRD() error {
 		return err
 	}
 	return poll(func() error {
-		_, err := Resource("ValkeyCluster", "").List(ctx, meta.ListOptions{Limit: 1})
+		_, err := Resource(kind, "").List(ctx, meta.ListOptions{Limit: 1})
 		return err
 	})
 }

@@ -14,7 +14,7 @@ import (
 // Reconnecting is the usual load: default retries, and a new handshake with each primary every second.
 var Reconnecting = load.Options{Reconnect: time.Second}
 
-// Load is a cluster client that is writing.
+// Load is a client that is writing.
 type Load struct {
 	c        *Cluster
 	progress func() (load.Report, error)
@@ -80,14 +80,15 @@ spec:
       imagePullPolicy: IfNotPresent
       command: [/load]
       args: ARGS
+      env: [{name: VALKEY_PASSWORD, valueFrom: {secretKeyRef: {name: BINDING, key: password, optional: true}}}]
       securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
 `
 
-// LoadInPod writes from a pod, with no client certificate and as the default user.
+// LoadInPod writes from a pod, with no client certificate and as the default user, with its generated password if it has one.
 func (c *Cluster) LoadInPod(options load.Options) *Load {
 	c.e.Helper()
 	c.awaitWritable(c.Target())
-	args := []string{"-listen=:8080", "-address=" + c.Target().Address,
+	args := []string{"-listen=:8080", "-address=" + c.Target().Address, "-mode=" + c.Target().Mode.String(),
 		fmt.Sprint("-reconnect=", options.Reconnect), fmt.Sprint("-no-retry=", options.NoRetry), fmt.Sprint("-wait=", options.Wait)}
 	if options.Mixed {
 		args = append(args, "-mixed")
@@ -102,7 +103,7 @@ func (c *Cluster) LoadInPod(options load.Options) *Load {
 		args = append(args, "-ca-configmap="+c.Object("ca"))
 	}
 	name := fmt.Sprint("load-", serial.Add(1))
-	c.e.Apply(strings.NewReplacer("NAME", name, "IMAGE", loadImage, "ARGS", string(must(json.Marshal(args)))).Replace(loadPod))
+	c.e.Apply(strings.NewReplacer("NAME", name, "IMAGE", loadImage, "BINDING", c.Object("binding"), "ARGS", string(must(json.Marshal(args)))).Replace(loadPod))
 	ask := func(path string) func() (load.Report, error) {
 		return func() (report load.Report, err error) {
 			body, err := Kube.CoreV1().Pods(c.e.Namespace).ProxyGet("http", name, "8080", path, nil).DoRaw(ctx)
@@ -139,7 +140,7 @@ func (l *Load) Finish() load.Report {
 	return report
 }
 
-// ExpectClean finishes, and fails the test on any error, rejected certificate or lost write.
+// ExpectClean finishes, and fails the test on any error, rejected certificate, READONLY or lost write.
 func (l *Load) ExpectClean() load.Report {
 	l.c.e.Helper()
 	l.AwaitWrites()

@@ -1,4 +1,4 @@
-// Command load writes to a Valkey cluster until it is stopped, reads every acknowledged write back, and reports.
+// Command load writes to Valkey until it is stopped, reads every acknowledged write back, and reports.
 package main
 
 import (
@@ -19,7 +19,8 @@ import (
 )
 
 var (
-	address     = flag.String("address", "", "host:port to start from (required)")
+	address     = flag.String("address", "", "host:port to start from; for a ring, that of every shard, joined by commas (required)")
+	mode        = flag.String("mode", "cluster", "the kind of client: cluster, plain or ring")
 	caFile      = flag.String("ca-file", "", "use TLS, with the roots in this file")
 	caConfigMap = flag.String("ca-configmap", "", "use TLS, with the roots in this ConfigMap of the pod's namespace")
 	certFile    = flag.String("cert-file", "", "client certificate")
@@ -89,6 +90,9 @@ func run() (load.Report, error) {
 
 func targetFromFlags() (target load.Target, err error) {
 	target = load.Target{Address: *address, User: *user, Password: os.Getenv("VALKEY_PASSWORD")}
+	if target.Mode, err = load.ParseMode(*mode); err != nil {
+		return target, err
+	}
 	switch {
 	case *address == "":
 		return target, errors.New("-address is required")

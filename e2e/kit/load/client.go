@@ -1,4 +1,4 @@
-// Package load writes unique data to a Valkey cluster with a stock cluster client, and reads them back.
+// Package load writes unique data to Valkey with a stock client, and reads them back.
 package load
 
 import (
@@ -9,15 +9,16 @@ import (
 	"net"
 	"time"
 
-	"github.com/redis/go-redis/v9"
 	"github.com/redis/go-redis/v9/logging"
 )
 
 // Retried errors are the client's own business; the others reach the report.
 func init() { logging.Disable() }
 
-// Target says how to reach a cluster. Its functions are called for each new connection.
+// Target says how to reach Valkey. Its functions are called for each new connection.
 type Target struct {
+	Mode Mode
+	// Address is host:port. For a Ring it lists every shard in order, joined by commas, as a pool's binding does.
 	Address        string
 	User, Password string
 	// Roots gives the PEM bundle to trust. A nil function means plaintext.
@@ -47,20 +48,6 @@ func (t Target) Connect(ctx context.Context, address string) (net.Conn, error) {
 		return nil, err
 	}
 	return conn, nil
-}
-
-// Client returns a cluster client with go-redis's default retries and timeouts.
-func (t Target) Client() *redis.ClusterClient { return redis.NewClusterClient(t.options()) }
-
-func (t Target) options() *redis.ClusterOptions {
-	return &redis.ClusterOptions{
-		Addrs:    []string{t.Address},
-		Username: t.User,
-		Password: t.Password,
-		Dialer: func(ctx context.Context, _, address string) (net.Conn, error) {
-			return t.Connect(ctx, address)
-		},
-	}
 }
 
 func (t Target) dial(ctx context.Context, address string) (net.Conn, error) {

@@ -129,11 +129,11 @@ func (d Data) write(n int) write {
 }
 
 // Prepare loads the function library on every primary, if the writes need one.
-func (d Data) Prepare(ctx context.Context, client *redis.ClusterClient) error {
+func (d Data) Prepare(ctx context.Context, client redis.UniversalClient) error {
 	if !d.mixed() {
 		return nil
 	}
-	return client.ForEachMaster(ctx, func(ctx context.Context, primary *redis.Client) error {
+	return ForEachPrimary(ctx, client, func(ctx context.Context, primary *redis.Client) error {
 		return primary.FunctionLoadReplace(ctx, d.libraryCode()).Err()
 	})
 }
@@ -190,7 +190,7 @@ func (d Data) MissingLibraries(ctx context.Context, target Target) (missing []st
 	client := target.Client()
 	defer client.Close()
 	var mu sync.Mutex
-	err = client.ForEachMaster(ctx, func(ctx context.Context, primary *redis.Client) error {
+	err = ForEachPrimary(ctx, client, func(ctx context.Context, primary *redis.Client) error {
 		found, err := primary.FunctionList(ctx, redis.FunctionListQuery{LibraryNamePattern: d.libraryName(), WithCode: true}).Result()
 		if err == nil && (len(found) != 1 || found[0].Code != d.libraryCode()) {
 			mu.Lock()

@@ -16,7 +16,9 @@ type Report struct {
 	// Errors reached the application, after the client's retries.
 	Errors int `json:"errors"`
 	// Rejected counts handshakes whose certificate did not verify, even where a retry hid it.
-	Rejected     int      `json:"rejected"`
+	Rejected int `json:"rejected"`
+	// ReadOnly counts READONLY answers to a Plain or Ring client, even where a retry hid them. Few libraries retry one.
+	ReadOnly     int      `json:"readOnly"`
 	ErrorSamples []string `json:"errorSamples,omitempty"`
 	// Lost counts the keys, and the copies of the function library, that were missing or wrong when read back.
 	Lost        int      `json:"lost"`
@@ -31,12 +33,17 @@ type Report struct {
 func (r Report) Intact() bool { return r.Writes > 0 && r.Lost == 0 && r.ReadBackError == "" }
 
 // Clean says that besides, the client saw nothing go wrong.
-func (r Report) Clean() bool { return r.Intact() && r.Errors == 0 && r.Rejected == 0 }
+func (r Report) Clean() bool {
+	return r.Intact() && r.Errors == 0 && r.Rejected == 0 && r.ReadOnly == 0
+}
 
 func (r Report) String() string {
 	lost := fmt.Sprintf("%d lost", r.Lost)
 	if r.ReadBackError != "" {
 		lost = "not read back (" + r.ReadBackError + ")"
+	}
+	if r.ReadOnly > 0 {
+		lost += fmt.Sprintf(", %d READONLY", r.ReadOnly)
 	}
 	return fmt.Sprintf("%d writes, %d errors, %s; %d connections, %d certificates rejected, longest pause %d ms",
 		r.Writes, r.Errors, lost, r.Connections, r.Rejected, r.LongestPauseMs)

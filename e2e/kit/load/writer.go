@@ -5,8 +5,8 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"net"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -38,7 +38,7 @@ type Options struct {
 // Writer makes one write at a time, so that a pause in any shard shows.
 type Writer struct {
 	options Options
-	client  *redis.ClusterClient
+	client  redis.UniversalClient
 	data    Data
 	stop    context.CancelFunc
 	done    chan struct{}
@@ -53,17 +53,7 @@ type Writer struct {
 func Start(target Target, options Options) *Writer {
 	ctx, stop := context.WithTimeout(context.Background(), cmp.Or(options.Duration, DefaultDuration))
 	w := &Writer{options: options, data: NewData("load", 0, options.Mixed), stop: stop, done: make(chan struct{})}
-	client := target.options()
-	client.ConnMaxLifetime = options.Reconnect
-	client.Dialer = func(ctx context.Context, _, address string) (net.Conn, error) {
-		conn, err := target.Connect(ctx, address)
-		w.recordConnection(err)
-		return conn, err
-	}
-	if options.NoRetry {
-		client.MaxRedirects, client.DialerRetries = -1, 1
-	}
-	w.client = redis.NewClusterClient(client)
+	w.client = target.client(options, observer{dialed: w.recordConnection, attempted: w.recordAttempt})
 	go w.run(ctx)
 	return w
 }
@@ -151,7 +141,7 @@ func (w *Writer) confirmed(n int) bool {
 		return true
 	}
 	ctx := context.Background()
-	primary, err := w.client.MasterForKey(ctx, w.data.Key(n))
+	primary, err := primaryFor(ctx, w.client, w.data.Key(n))
 	if err != nil {
 		return false
 	}
@@ -186,6 +176,16 @@ func (w *Writer) endPause() {
 		w.report.LongestPauseMs = max(w.report.LongestPauseMs, time.Since(w.lastAnswer).Milliseconds())
 	}
 	w.lastAnswer = time.Now()
+}
+
+func (w *Writer) recordAttempt(err error) {
+	// A script's refusal has the word in the middle.
+	if err != nil && strings.Contains(err.Error(), "READONLY") {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.report.ReadOnly++
+		w.report.sample(err)
+	}
 }
 
 func (w *Writer) recordConnection(err error) {
