@@ -176,24 +176,32 @@ func TestAReusedAddressMisleadsNobody(t *testing.T) {
 	}
 }
 
+// With these, the operator is on no machine that a case cuts off.
+const (
+	onFirstMachine  = `nodeSelector.kubernetes\.io/hostname=n1`
+	offFirstMachine = `scheduling: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
+		{nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: NotIn, values: [n1]}]}]}}}}`
+)
+
+func reconnectMachine(e *kit.Case, machine string) {
+	e.Helper()
+	e.Must(kit.RunLab("node-up", machine))
+	e.Eventually(machine+" is back", func() error { return kit.Same("its taints", e.MustGet("Node", machine).Field("spec.taints"), "") })
+}
+
 func TestLostKubernetesNodeHeals(t *testing.T) {
 	kit.Slow(t)
 	e := kit.NewExclusive(t)
-	e.OwnOperator(`nodeSelector.kubernetes\.io/hostname=n1`)
-	c := issuedWithAdmin(e, `shards: 1, replicas: 1, scheduling: {affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution:
-		{nodeSelectorTerms: [{matchExpressions: [{key: kubernetes.io/hostname, operator: NotIn, values: [n1]}]}]}}}}`)
+	e.OwnOperator(onFirstMachine)
+	c := issuedWithAdmin(e, `shards: 1, replicas: 1, `+offFirstMachine)
 	keys, writes := c.FillMixed(200, 0), c.LoadWith(c.Target(), confirmedWrites)
 	lost, heir := c.Primary(0), c.Replica(0)
 	machine := lost.Spec.NodeName
 	e.Must(kit.Same("both pods share a node", machine == heir.Spec.NodeName, false))
-	reconnect := func() {
-		e.Must(kit.RunLab("node-up", machine))
-		e.Eventually(machine+" is back", func() error { return kit.Same("its taints", e.MustGet("Node", machine).Field("spec.taints"), "") })
-	}
 
 	e.Step("%s is cut off, with the only primary", machine)
 	func() {
-		defer reconnect()
+		defer reconnectMachine(e, machine)
 		e.Must(kit.RunLab("node-down", machine))
 		awaitPromoted(e, heir)
 		writes.AwaitWrites()
@@ -213,8 +221,10 @@ func TestLostKubernetesNodeHeals(t *testing.T) {
 
 func awaitPromoted(e *kit.Case, node kit.Node) {
 	e.Helper()
-	e.Eventually(node.Name+" is a primary", func() error {
-		info, err := node.Fields("INFO", "replication")
-		return errors.Join(err, kit.Same("its role", info["role"], "master"))
-	})
+	e.Eventually(node.Name+" is a primary", func() error { return leads(node) })
+}
+
+func leads(node kit.Node) error {
+	info, err := node.Fields("INFO", "replication")
+	return errors.Join(err, kit.Same("the role of "+node.Name, info["role"], "master"))
 }

@@ -140,20 +140,27 @@ func TestDrainMovesAnOnlyCopy(t *testing.T) {
 	e := kit.NewExclusive(t)
 	c := issuedCluster(e, `shards: 1`)
 	keys, writes, record := c.Fill(200, 0), c.Load(), c.Record()
-	machine := c.Primary(0).Spec.NodeName
-	e.Eventually("the budget is in force", func() error {
-		return kit.Same("healthy pods", e.MustGet("PodDisruptionBudget", c.Object("0")).Field("status.currentHealthy"), "1")
-	})
 
-	defer e.Kubectl("uncordon", machine)
-	e.Kubectl("drain", machine, "--pod-selector=valkey.io/cluster=c,e2e.valkey.io/case="+markPods(e, c),
-		"--delete-emptydir-data", "--timeout="+kit.Patience.String())
+	drainPrimary(e, c)
 	c.AwaitEvent("TemporaryReplica")
-	c.AwaitHealed()
-	e.Equal("it is still on the drained node", c.Primary(0).Spec.NodeName == machine, false)
 	e.Must(record.AlwaysReady())
 	keys.ExpectIntact()
 	writes.ExpectClean()
+}
+
+// drainPrimary drains the machine of the only shard's primary, and waits until the shard is whole again elsewhere.
+func drainPrimary(e *kit.Case, c *kit.Cluster) {
+	e.Helper()
+	machine, pods := c.Primary(0).Spec.NodeName, fmt.Sprint(len(c.MustPods()))
+	e.Eventually("the budget is in force", func() error {
+		return kit.Same("healthy pods", e.MustGet("PodDisruptionBudget", c.ShardObject(0)).Field("status.currentHealthy"), pods)
+	})
+
+	defer e.Kubectl("uncordon", machine)
+	e.Kubectl("drain", machine, "--pod-selector="+c.Selector()+",e2e.valkey.io/case="+markPods(e, c),
+		"--delete-emptydir-data", "--timeout="+kit.Patience.String())
+	c.AwaitHealed()
+	e.Equal("it is still on the drained node", c.Primary(0).Spec.NodeName == machine, false)
 }
 
 func TestAnAutoscalersTaintMovesAnOnlyCopy(t *testing.T) {

@@ -119,8 +119,12 @@ func TestShardWithoutReplicaIsReloadedInPlace(t *testing.T) {
 // expectOnlyTLS checks that clients, replication and the bus have no way around TLS.
 func expectOnlyTLS(e *kit.Case, c *kit.Cluster) {
 	e.Helper()
+	settings := map[string]string{"port": "0", "tls-replication": "yes"}
+	if c.Kind == kit.ValkeyCluster {
+		settings["tls-cluster"] = "yes"
+	}
 	for _, node := range c.MustNodes() {
-		for setting, want := range map[string]string{"port": "0", "tls-cluster": "yes", "tls-replication": "yes"} {
+		for setting, want := range settings {
 			e.Equal(fmt.Sprint(setting, " of ", node.Name), node.Config(setting), want)
 		}
 	}

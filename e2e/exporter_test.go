@@ -12,11 +12,15 @@ import (
 // awaitScraped waits until every pod's exporter reports on its server.
 func awaitScraped(e *kit.Case, c *kit.Cluster) {
 	e.Helper()
+	lines := []string{"redis_up 1", `redis_exporter_last_scrape_error{err=""} 0`}
+	if c.Kind == kit.ValkeyCluster {
+		lines = append(lines, "redis_cluster_slots_ok 16384")
+	}
 	e.Eventually("every exporter reaches its server", func() error {
 		pods, err := c.Pods()
 		for _, pod := range pods {
 			page, failure := kit.Kube.CoreV1().Pods(e.Namespace).ProxyGet("http", pod.Name, "9121", "metrics", nil).DoRaw(e.Context())
-			for _, line := range []string{"redis_up 1", `redis_exporter_last_scrape_error{err=""} 0`, "redis_cluster_slots_ok 16384"} {
+			for _, line := range lines {
 				if failure == nil && !strings.Contains(string(page), "\n"+line+"\n") {
 					failure = fmt.Errorf("%s does not report %s", pod.Name, line)
 				}

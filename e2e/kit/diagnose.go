@@ -24,7 +24,7 @@ func (e *Case) diagnose() {
 		e.section("statuses of "+c.Name, lines, 30)
 		e.Logf("status of %s: %s\n  nodes: %+v\n  tls: %+v", c.Name, c.Status(), c.Status().Nodes, c.Status().TLS)
 		if !c.isCluster() {
-			e.section("routing of "+c.Name, c.routingLines(), 40)
+			e.section("routing of "+c.Name, c.Routing(), 40)
 		}
 	}
 	e.section("events", e.eventLines(), 40)
@@ -50,8 +50,8 @@ func mentions(line, name string) bool {
 	return found && (rest == "" || rest[0] < '0' || rest[0] > '9')
 }
 
-// routingLines show whom the operator has appointed, where each Service leads, and what each node believes.
-func (c *Cluster) routingLines() (lines []string) {
+// Routing shows whom the operator has appointed, where each Service leads, and what each node believes.
+func (c *Cluster) Routing() (lines []string) {
 	for shard := range c.currentSpec().Shards {
 		appointment, _ := c.Appointment(shard)
 		routed, _ := c.Routed(shard)

@@ -92,6 +92,9 @@ func (c *Cluster) member(shard int, role string) Node {
 	return nodes[i]
 }
 
+// Ordinal is the number of the node's pod in its StatefulSet.
+func (n Node) Ordinal() int { return must(strconv.Atoi(n.Name[strings.LastIndex(n.Name, "-")+1:])) }
+
 func shardOf(pod core.Pod) int {
 	shard, _ := strconv.Atoi(pod.Labels["valkey.io/shard-index"])
 	return shard

@@ -71,6 +71,7 @@ kind: Pod
 metadata: {name: NAME}
 spec:
   serviceAccountName: NAME
+  nodeName: "MACHINE"
   restartPolicy: Never
   terminationGracePeriodSeconds: 1
   securityContext: {runAsNonRoot: true, runAsUser: 65532, seccompProfile: {type: RuntimeDefault}}
@@ -85,7 +86,10 @@ spec:
 `
 
 // LoadInPod writes from a pod, with no client certificate and as the default user, with its generated password if it has one.
-func (c *Cluster) LoadInPod(options load.Options) *Load {
+func (c *Cluster) LoadInPod(options load.Options) *Load { c.e.Helper(); return c.LoadOn("", options) }
+
+// LoadOn is LoadInPod on that Kubernetes node. With no name, the scheduler chooses.
+func (c *Cluster) LoadOn(machine string, options load.Options) *Load {
 	c.e.Helper()
 	c.awaitWritable(c.Target())
 	args := []string{"-listen=:8080", "-address=" + c.Target().Address, "-mode=" + c.Target().Mode.String(),
@@ -103,7 +107,8 @@ func (c *Cluster) LoadInPod(options load.Options) *Load {
 		args = append(args, "-ca-configmap="+c.Object("ca"))
 	}
 	name := fmt.Sprint("load-", serial.Add(1))
-	c.e.Apply(strings.NewReplacer("NAME", name, "IMAGE", loadImage, "BINDING", c.Object("binding"), "ARGS", string(must(json.Marshal(args)))).Replace(loadPod))
+	c.e.Apply(strings.NewReplacer("NAME", name, "MACHINE", machine, "IMAGE", loadImage, "BINDING", c.Object("binding"),
+		"ARGS", string(must(json.Marshal(args)))).Replace(loadPod))
 	ask := func(path string) func() (load.Report, error) {
 		return func() (report load.Report, err error) {
 			body, err := Kube.CoreV1().Pods(c.e.Namespace).ProxyGet("http", name, "8080", path, nil).DoRaw(ctx)
