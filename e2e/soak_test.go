@@ -2,10 +2,12 @@ package e2e
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"strconv"
+	"strings"
 	"testing"
 	"time"
 
@@ -16,27 +18,46 @@ import (
 	"valkey-tls-operator/e2e/kit/load"
 )
 
-// TestSoak plays rounds until its time is up. A round begins on a whole cluster, perhaps with the loss of one
-// pod; then come changes, an eviction and the death of the operator, none of which waits for the one before.
+// soakShards is the number of shards with which each kind begins.
+var soakShards = map[string]int{kit.ValkeyCluster: 3, kit.Valkey: 1, kit.ValkeyPool: 2}
+
+// TestSoak gives each kind an equal share of its time, and plays rounds until that is up.
+// A round begins on a whole resource, perhaps with the loss of one pod; then come changes, an eviction and
+// the death of the operator, none of which waits for the one before.
 // The seed fixes every choice, though not how they interleave with the operator's steps.
 func TestSoak(t *testing.T) {
 	if os.Getenv("E2E_SOAK") == "" {
 		t.Skip("runs only when asked: make soak")
 	}
 	kit.LabOnly(t)
-	e := kit.New(t)
-	duration, err := time.ParseDuration(os.Getenv("E2E_SOAK"))
-	e.Must(err)
-	seed, err := strconv.ParseUint(cmp.Or(os.Getenv("E2E_SEED"), "1"), 10, 64)
-	e.Must(err)
+	duration, durationErr := time.ParseDuration(os.Getenv("E2E_SOAK"))
+	seed, seedErr := strconv.ParseUint(cmp.Or(os.Getenv("E2E_SEED"), "1"), 10, 64)
+	if err := errors.Join(durationErr, seedErr); err != nil {
+		t.Fatal(err)
+	}
+	kinds := strings.Split(cmp.Or(os.Getenv("E2E_SOAK_KINDS"), "ValkeyCluster,Valkey,ValkeyPool"), ",")
+	for _, kind := range kinds {
+		if soakShards[kind] == 0 {
+			t.Fatalf("E2E_SOAK_KINDS has %q, which is none of ValkeyCluster, Valkey and ValkeyPool", kind)
+		}
+	}
+	for _, kind := range kinds {
+		t.Run(kind, func(t *testing.T) { soakKind(kit.NewSerial(t), kind, duration/time.Duration(len(kinds)), seed) })
+	}
+}
 
+func soakKind(e *kit.Case, kind string, duration time.Duration, seed uint64) {
 	s := &soak{
 		e: e, dice: rand.New(rand.NewPCG(seed, 0)), operator: e.OwnOperator(), ca: kit.NewCA("root"),
-		shards: 3, replicas: 1, done: map[string]int{},
+		shards: soakShards[kind], replicas: 1, done: map[string]int{},
 		pace: load.Options{Rate: 10, Reconnect: 5 * time.Second, Duration: duration + time.Hour, Mixed: true},
 	}
 	e.Issuer("ca", s.ca)
-	s.c = e.AdminCluster("c", `shards: 3, replicas: 1, tls: {enabled: true, issuerRef: {name: ca}, rotation: {clientTrustDelay: 5s}}`)
+	fields := `replicas: 1, tls: {enabled: true, issuerRef: {name: ca}, rotation: {clientTrustDelay: 5s}}`
+	if kind != kit.Valkey {
+		fields += fmt.Sprint(", shards: ", s.shards)
+	}
+	s.c = e.MakeWithAdmin(kind, "c", fields)
 	s.settle()
 	keys, waiting := s.c.FillMixed(5000, 100), s.pace
 	waiting.Wait = 1
@@ -55,6 +76,7 @@ func TestSoak(t *testing.T) {
 		report := stretch.ExpectNoLoss()
 		planned.Writes, planned.Errors, planned.Lost = planned.Writes+report.Writes, planned.Errors+report.Errors, planned.Lost+report.Lost
 		planned.Connections, planned.Rejected = planned.Connections+report.Connections, planned.Rejected+report.Rejected
+		planned.ReadOnly += report.ReadOnly
 		planned.LongestPauseMs = max(planned.LongestPauseMs, report.LongestPauseMs)
 		for _, sample := range report.ErrorSamples {
 			e.Log(sample)
@@ -62,6 +84,7 @@ func TestSoak(t *testing.T) {
 	}
 	throughout := confirmed.ExpectNoLoss()
 	e.Equal("the number of rejected certificates", planned.Rejected+throughout.Rejected, 0)
+	e.Equal("the number of READONLY answers in rounds with no hard kill", planned.ReadOnly, 0)
 	e.Logf("seed %d, %s, %d rounds: %v", seed, duration, rounds, s.done)
 	e.Logf("acknowledged, in rounds with no hard kill: %s", planned)
 	e.Logf("confirmed by WAIT, in all rounds: %s", throughout)
@@ -77,6 +100,8 @@ type soak struct {
 
 	ca               *kit.Cert
 	shards, replicas int
+	// switchover is the last request for one.
+	switchover string
 	// stretches count every acknowledged write, and so end before each hard kill. The last is running if writing.
 	stretches []*kit.Load
 	writing   bool
@@ -105,10 +130,15 @@ func (s *soak) round() {
 		s.c.Patch(fmt.Sprintf(`{tls: {rotation: {strategy: %s}}}`, []string{"RollingRestart", "Reload"}[s.dice.IntN(2)]))
 		s.c.Renew()
 	})
-	s.oneIn(4, "change of shards", func() {
-		s.shards = 2 + (s.shards-2+1+s.dice.IntN(2))%3
-		s.c.Patch(fmt.Sprintf(`{shards: %d}`, s.shards))
-	})
+	if s.c.Kind == kit.ValkeyCluster {
+		s.oneIn(4, "change of shards", func() {
+			s.shards = 2 + (s.shards-2+1+s.dice.IntN(2))%3
+			s.c.Patch(fmt.Sprintf(`{shards: %d}`, s.shards))
+		})
+	} else {
+		// A pool keeps its shards, since a Ring over any others would look for its keys in the wrong place.
+		s.oneIn(2, "switchover", func() { s.switchover = s.c.RequestSwitchover() })
+	}
 	s.oneIn(5, "change of CA", func() {
 		s.ca = kit.NewCA("root")
 		s.e.Issuer("ca", s.ca)
@@ -177,8 +207,11 @@ func (s *soak) settle() {
 	s.c.Await("has the certificate", func(status kit.Status) bool {
 		return status.TLS.Fingerprint == leaf.Fingerprint() && status.TLS.Phase == "Current"
 	})
+	s.c.Await("has answered the last request", func(status kit.Status) bool { return status.ObservedSwitchoverRequest == s.switchover })
 	s.c.AwaitHealed()
 	s.c.Relink()
 	s.e.Must(s.c.Serves(leaf))
-	expectBalanced(s.e, s.c, s.shards)
+	if s.c.Kind == kit.ValkeyCluster {
+		expectBalanced(s.e, s.c, s.shards)
+	}
 }

@@ -29,6 +29,9 @@ func New(t *testing.T) *Case {
 	return start(t)
 }
 
+// NewSerial starts a case that ends before the next one begins.
+func NewSerial(t *testing.T) *Case { return start(t) }
+
 // NewSlow starts a case that the quick suite leaves out.
 func NewSlow(t *testing.T) *Case {
 	Slow(t)
