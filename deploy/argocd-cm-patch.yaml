@@ -1,7 +1,7 @@
-# Teaches Argo CD the health of a ValkeyCluster:
+# Teaches Argo CD the health of each kind:
 #   kubectl -n argocd patch configmap argocd-cm --patch-file deploy/argocd-cm-patch.yaml
 data:
-  resource.customizations.health.valkey.io_ValkeyCluster: |
+  resource.customizations.health.valkey.io_ValkeyCluster: &by-conditions |
     local status = obj.status
     if status == nil or status.observedGeneration ~= obj.metadata.generation then
       return {status = "Progressing", message = "Waiting for the operator to see this spec"}
@@ -33,3 +33,11 @@ data:
       return because("Healthy", conditions.Ready)
     end
     return because("Progressing", conditions.Ready)
+  resource.customizations.health.valkey.io_Valkey: *by-conditions
+  resource.customizations.health.valkey.io_ValkeyPool: *by-conditions
+  # A node has no conditions, and cannot tell a restart from a fault. The resource that it belongs to can.
+  resource.customizations.health.valkey.io_ValkeyNode: |
+    if obj.status ~= nil and obj.status.ready then
+      return {status = "Healthy", message = "The node answers. Its role is " .. obj.status.role .. "."}
+    end
+    return {status = "Progressing", message = "The pod is not Ready, or its server does not answer."}

@@ -1,4 +1,4 @@
-// Package argocd tests the health check in deploy/ on ValkeyClusters recorded from a running operator.
+// Package argocd tests the health checks in deploy/.
 package argocd
 
 import (
@@ -11,12 +11,43 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// A recording is named after the health that it must get: Degraded-secret-missing.yaml.
+// The recordings are of ValkeyClusters under a running operator. The other two kinds have the same status.
 func TestRecordedStatuses(t *testing.T) {
+	for _, kind := range []string{"ValkeyCluster", "Valkey", "ValkeyPool"} {
+		t.Run(kind, func(t *testing.T) { assessRecordings(t, scriptFor(t, kind)) })
+	}
+}
+
+func TestANodeIsHealthyOnlyWhileItIsReady(t *testing.T) {
+	script := scriptFor(t, "ValkeyNode")
+	for text, want := range map[string]string{
+		`{status: {ready: true, role: replica}}`:  "Healthy",
+		`{status: {ready: false, role: unknown}}`: "Progressing",
+		`{spec: {}}`: "Progressing",
+	} {
+		var node any
+		if err := yaml.Unmarshal([]byte(text), &node); err != nil {
+			t.Fatal(err)
+		}
+		if health, message := assess(t, script, node); health != want || message == "" {
+			t.Errorf("%s: got %q with the message %q, want %s with a message", text, health, message, want)
+		}
+	}
+}
+
+func scriptFor(t *testing.T, kind string) string {
+	t.Helper()
 	var patch struct{ Data map[string]string }
 	read(t, "../../../deploy/argocd-cm-patch.yaml", &patch)
-	script := patch.Data["resource.customizations.health.valkey.io_ValkeyCluster"]
+	script, found := patch.Data["resource.customizations.health.valkey.io_"+kind]
+	if !found {
+		t.Fatalf("%s has no health check", kind)
+	}
+	return script
+}
 
+// A recording is named after the health that it must get: Degraded-secret-missing.yaml.
+func assessRecordings(t *testing.T, script string) {
 	for _, want := range []string{"Healthy", "Progressing", "Suspended", "Degraded"} {
 		recordings, _ := filepath.Glob("testdata/" + want + "-*.yaml")
 		if len(recordings) == 0 {
