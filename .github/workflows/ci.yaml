@@ -51,4 +51,8 @@ jobs:
         with:
           persist-credentials: false
       - run: docker build --build-arg BUILD_PROFILE=dev --tag operator .
-      - run: docker run --rm operator crd | cmp - crds/valkeyclusters.valkey.io.yaml
+      - name: The image prints each CRD
+        run: |
+          for crd in crds/*.yaml; do
+            docker run --rm operator crd "$(basename "$crd" .valkey.io.yaml)" | cmp - "$crd"
+          done

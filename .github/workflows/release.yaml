@@ -43,7 +43,11 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: docker build --label "org.opencontainers.image.source=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" --tag "$IMAGE" .
-      - run: docker run --rm "$IMAGE" crd | cmp - crds/valkeyclusters.valkey.io.yaml
+      - name: The image prints each CRD
+        run: |
+          for crd in crds/*.yaml; do
+            docker run --rm "$IMAGE" crd "$(basename "$crd" .valkey.io.yaml)" | cmp - "$crd"
+          done
       - env:
           TOKEN: ${{ github.token }}
         run: |
