@@ -1,6 +1,6 @@
 apiVersion: v2
 name: valkey-tls-operator
-description: Runs Valkey clusters and rotates their TLS certificates
+description: Runs Valkey and rotates its TLS certificates
 type: application
 version: 0.1.0
 appVersion: 0.1.0
