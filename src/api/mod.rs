@@ -1,15 +1,18 @@
-//! The `ValkeyCluster` resource as users write it, and the part of cert-manager's API that we use.
+//! Our resources as users write them, and the part of cert-manager's API that we use.
 //!
 //! Doc comments on these types become the CRD's descriptions.
 
 pub mod cert_manager;
-mod cluster;
 mod config;
+mod failover;
+mod kinds;
 #[doc(hidden)]
 pub mod manifests;
 mod networking;
+mod node;
 mod numbers;
 mod pods;
+mod resource;
 mod status;
 mod tls;
 mod users;
@@ -19,10 +22,13 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
-pub use cluster::*;
 pub use config::{REFUSED_SETTINGS, REQUIREPASS};
+pub use failover::*;
+pub use kinds::*;
 pub use networking::*;
+pub use node::*;
 pub use pods::*;
+pub use resource::*;
 pub use status::*;
 pub use tls::*;
 pub use users::*;

@@ -2,6 +2,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+// The status of a Valkey and of a ValkeyPool too.
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ValkeyClusterStatus {
@@ -11,12 +12,18 @@ pub struct ValkeyClusterStatus {
     /// The oldest version of Valkey that a node runs.
     pub version: Option<String>,
     pub observed_generation: Option<i64>,
-    /// Shards whose primary serves its slots.
+    /// Shards whose primary serves clients.
     pub ready_shards: Option<i32>,
+    /// Of a Valkey: the pod that its client Service leads to.
+    pub primary: Option<String>,
+    /// Of a ValkeyPool, in order.
+    pub shards: Option<Vec<ShardStatus>>,
     /// Nodes that have the newest good certificate, template and settings, of all nodes.
     pub updated: Option<String>,
     /// The value of the annotation valkey.io/restart-requested that this status has taken into account.
     pub observed_restart_request: Option<String>,
+    /// The same for valkey.io/switchover-requested.
+    pub observed_switchover_request: Option<String>,
     /// Ready, TLSReady, Progressing and Degraded.
     #[serde(default)]
     #[schemars(!default, extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["type"]))]
@@ -160,6 +167,16 @@ pub struct TrustStatus {
     #[schemars(with = "Option<String>")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub retire_at: Option<Timestamp>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ShardStatus {
+    pub index: i32,
+    /// The pod that its client Service leads to.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub primary: Option<String>,
+    /// The name of its client Service.
+    pub service: String,
 }
 
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

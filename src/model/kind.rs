@@ -10,8 +10,8 @@ use k8s_openapi::api::policy::v1::PodDisruptionBudget;
 use kube::core::{ApiResource, DynamicObject, Resource};
 use serde::de::DeserializeOwned;
 
-use crate::api::ValkeyCluster;
 use crate::api::cert_manager::{Certificate, CertificateRequest, ClusterIssuer, Issuer};
+use crate::api::{ResourceKind, Valkey, ValkeyCluster, ValkeyNode, ValkeyPool};
 
 /// The Rust type of a [`Kind`].
 pub(crate) trait Typed: DeserializeOwned {
@@ -61,6 +61,19 @@ kinds! {
     Issuer,
     ClusterIssuer,
     ValkeyCluster,
+    Valkey,
+    ValkeyPool,
+    ValkeyNode,
+}
+
+impl From<ResourceKind> for Kind {
+    fn from(kind: ResourceKind) -> Kind {
+        match kind {
+            ResourceKind::ValkeyCluster => Kind::ValkeyCluster,
+            ResourceKind::Valkey => Kind::Valkey,
+            ResourceKind::ValkeyPool => Kind::ValkeyPool,
+        }
+    }
 }
 
 impl Kind {

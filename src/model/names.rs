@@ -1,10 +1,17 @@
 //! Every object name, label, annotation, port and DNS name.
 
+use crate::api::ResourceKind;
 use crate::model::digest;
 
 pub const OPERATOR: &str = "valkey-tls-operator";
 
+/// The name of a ValkeyCluster. Released selectors match it, so no other kind's objects carry it.
 pub const CLUSTER_LABEL: &str = "valkey.io/cluster";
+/// The name and the kind of a Valkey or a ValkeyPool.
+pub const INSTANCE_LABEL: &str = "valkey.io/instance";
+pub const KIND_LABEL: &str = "valkey.io/kind";
+/// Kubernetes puts it on each pod of a StatefulSet.
+pub const POD_NAME_LABEL: &str = "statefulset.kubernetes.io/pod-name";
 pub const SHARD_LABEL: &str = "valkey.io/shard-index";
 pub const ROLE_LABEL: &str = "valkey.io/role";
 /// On a Certificate: the oldest of its revisions that is in use, and where its rollout stands.
@@ -14,10 +21,18 @@ pub const ROLLOUT_LABEL: &str = "valkey.io/rollout";
 pub const TEMPLATE_HASH_LABEL: &str = "controller-revision-hash";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
-/// On a ValkeyCluster: any new value asks for one ordered restart.
+/// On a resource: any new value asks for one ordered restart.
 pub const RESTART_REQUESTED: &str = "valkey.io/restart-requested";
-/// On a ValkeyCluster: the time that a DataLost condition names, to clear it.
+/// On a resource: the time that a DataLost condition names, to clear it.
 pub const ACKNOWLEDGE_DATA_LOSS: &str = "valkey.io/acknowledge-data-loss";
+/// On a resource: the present time asks for a switchover in every shard. A space and an index ask it of one.
+pub const SWITCHOVER_REQUESTED: &str = "valkey.io/switchover-requested";
+/// On a ValkeyPool: the token from status that lets a scale-in delete keys.
+pub const DISCARD_SHARDS: &str = "valkey.io/discard-shards";
+/// On a StatefulSet: which of its pods the operator has made the primary.
+pub const APPOINTMENT: &str = "valkey.io/appointment";
+/// On a client Service: since when it selects its present pod.
+pub const ROUTED_AT: &str = "valkey.io/routed-at";
 /// On a StatefulSet: a hash of the spec fields that its pod template was made from.
 pub const POD_INPUTS: &str = "valkey.io/pod-inputs";
 /// On a StatefulSet: a digest of its template, and the hashes of earlier ones that differ only in `spec.metadata`.
@@ -47,10 +62,14 @@ pub const STATE_KEY: &str = "state.json";
 pub const PASSWORDS_KEY: &str = "operator-passwords.json";
 pub const EXPORTER_PASSWORD_KEY: &str = "exporter-password";
 pub const EXPORTER_USER_KEY: &str = "exporter-user";
+/// The password that is generated for `default`.
+pub const DEFAULT_PASSWORD_KEY: &str = "default-password";
 pub const PASSWORD_KEY: &str = "password";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Names {
+    pub kind: ResourceKind,
+    /// The resource's own name, whatever its kind.
     pub cluster: String,
     pub namespace: String,
     pub domain: String,
@@ -65,26 +84,76 @@ impl Names {
         format!("valkey-{}", self.cluster)
     }
 
+    /// The label that holds the resource's name, and the others that tell its objects from any other's.
+    pub fn identifying_labels(&self) -> Vec<(&'static str, String)> {
+        let mut labels = vec![(MANAGED_BY_LABEL, OPERATOR.to_owned())];
+        match self.kind {
+            ResourceKind::ValkeyCluster => labels.push((CLUSTER_LABEL, self.cluster.clone())),
+            kind => labels.extend([
+                (INSTANCE_LABEL, self.cluster.clone()),
+                (KIND_LABEL, kind.to_string()),
+            ]),
+        }
+        labels
+    }
+
+    /// Those labels, as `kubectl -l` takes them.
+    pub fn label_selector(&self) -> String {
+        let labels = self.identifying_labels().into_iter();
+        let terms: Vec<String> = labels.map(|(key, value)| format!("{key}={value}")).collect();
+        terms.join(",")
+    }
+
+    /// Of a pool, that of its first shard.
     pub fn client_service(&self) -> String {
-        self.suffixed("client")
+        self.client_service_of(0)
+    }
+
+    /// Where clients reach a shard. All shards of a cluster share one.
+    pub fn client_service_of(&self, shard: u32) -> String {
+        match self.kind {
+            ResourceKind::ValkeyCluster => self.suffixed("client"),
+            ResourceKind::Valkey | ResourceKind::ValkeyPool => format!("{}-client", self.shard(shard)),
+        }
+    }
+
+    /// A cluster has none.
+    pub fn replicas_service_of(&self, shard: u32) -> String {
+        format!("{}-replicas", self.shard(shard))
+    }
+
+    /// Every Service for the clients of this many shards.
+    pub fn services_for_clients(&self, shards: u32) -> Vec<String> {
+        if self.kind.is_cluster() {
+            return vec![self.client_service()];
+        }
+        (0..shards)
+            .flat_map(|shard| [self.client_service_of(shard), self.replicas_service_of(shard)])
+            .collect()
     }
 
     /// A shard's StatefulSet and its disruption budget.
     pub fn shard(&self, shard: u32) -> String {
-        self.suffixed(shard)
+        match self.kind {
+            ResourceKind::Valkey => self.headless_service(),
+            ResourceKind::ValkeyCluster | ResourceKind::ValkeyPool => self.suffixed(shard),
+        }
     }
 
     pub fn pod(&self, shard: u32, ordinal: u32) -> String {
-        self.suffixed(format_args!("{shard}-{ordinal}"))
+        format!("{}-{ordinal}", self.shard(shard))
     }
 
-    /// The shard and ordinal of one of this cluster's pods.
+    /// The shard and ordinal of one of this resource's pods.
     pub fn place_of(&self, pod: &str) -> Option<(u32, u32)> {
-        let (shard, ordinal) = pod
+        let place = pod
             .strip_prefix("valkey-")?
             .strip_prefix(&self.cluster)?
-            .strip_prefix('-')?
-            .split_once('-')?;
+            .strip_prefix('-')?;
+        let (shard, ordinal) = match self.kind {
+            ResourceKind::Valkey => ("0", place),
+            ResourceKind::ValkeyCluster | ResourceKind::ValkeyPool => place.split_once('-')?,
+        };
         Some((shard.parse().ok()?, ordinal.parse().ok()?))
     }
 
@@ -216,3 +285,6 @@ pub const RECORD_USER: &str = "_applied";
 
 /// The start of the name of a disabled ACL user that marks a held primary. The time of its volume's data follows.
 pub const HELD_USER: &str = "_held-";
+
+/// A disabled ACL user on a node whose volume was last a primary's.
+pub const LED_USER: &str = "_led";

@@ -34,7 +34,7 @@ pub struct Cli {
     /// Manage only these namespaces, which needs no ClusterRole [default: all]
     #[arg(long, env = "VALKEY_OPERATOR_WATCH_NAMESPACES", value_delimiter = ',')]
     watch_namespaces: Vec<String>,
-    /// Manage only the ValkeyClusters that match this label selector
+    /// Manage only the resources, of any kind, that match this label selector
     #[arg(long, env = "VALKEY_OPERATOR_CLUSTER_SELECTOR")]
     cluster_selector: Option<String>,
     /// The image of a new cluster that names none
@@ -78,8 +78,12 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Print the ValkeyCluster CRD
-    Crd,
+    /// Print a CRD
+    Crd {
+        /// valkeyclusters, valkeys, valkeypools or valkeynodes
+        #[arg(default_value = "valkeyclusters")]
+        plural: String,
+    },
     /// Print the part of cert-manager's CRDs that the operator depends on
     VendoredCrds,
 }
@@ -100,10 +104,18 @@ fn lease_duration(text: &str) -> Result<Duration, String> {
         .ok_or_else(|| "give a duration from 2s to 1h, such as 15s".into())
 }
 
+fn crd_of(plural: &str) -> Result<String, Box<dyn Error>> {
+    let mut all = manifests::all().into_iter();
+    let crd = all
+        .find(|crd| crd.spec.names.plural == plural)
+        .ok_or("no such CRD; name valkeyclusters, valkeys, valkeypools or valkeynodes")?;
+    Ok(manifests::file_of(&crd)?)
+}
+
 impl Cli {
     pub fn run(self) -> Result<(), Box<dyn Error>> {
-        let manifest = match self.command {
-            Some(Command::Crd) => manifests::crd()?,
+        let manifest = match &self.command {
+            Some(Command::Crd { plural }) => crd_of(plural)?,
             Some(Command::VendoredCrds) => manifests::vendored_crds()?,
             // Passes wait on the network, so one thread serves many clusters, in less memory.
             None => {

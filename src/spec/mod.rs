@@ -1,4 +1,4 @@
-//! Turns a ValkeyCluster as written into a checked spec with its defaults filled.
+//! Turns a resource of any kind as written into a checked spec with its defaults filled.
 //!
 //! A mistake in one part holds back only that part: certificates rotate even while `config` is wrong.
 
@@ -22,7 +22,7 @@ pub use rollout::Rollout;
 pub use tls::{Issuer, Source, Tls};
 pub use users::User;
 
-use crate::api::{self, ValkeyCluster};
+use crate::api::{self, Resource, ValkeyCluster};
 use crate::model::names::{self, Names};
 use crate::model::reason::{Note, Reason};
 use crate::model::state::StoredState;
@@ -75,13 +75,18 @@ pub struct Spec {
 
 impl Spec {
     pub fn check(cluster: &ValkeyCluster, remembered_tls: Option<&api::Tls>, defaults: &Defaults) -> Spec {
-        let (written, metadata) = (&cluster.spec, &cluster.metadata);
+        Spec::of(&cluster.clone().into(), remembered_tls, defaults)
+    }
+
+    pub fn of(resource: &Resource, remembered_tls: Option<&api::Tls>, defaults: &Defaults) -> Spec {
+        let (written, metadata) = (&resource.spec, &resource.metadata);
         let annotation = |key| metadata.annotations.as_ref()?.get(key).cloned();
         let domain = written
             .networking
             .as_ref()
             .and_then(|n| n.cluster_domain.as_ref());
         let names = Names {
+            kind: resource.kind,
             cluster: metadata.name.clone().unwrap_or_default(),
             namespace: metadata.namespace.clone().unwrap_or_default(),
             domain: domain

@@ -1,0 +1,218 @@
+//! The three kinds that run Valkey. They share all but a few fields, so one macro declares them.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use kube::{CustomResource, KubeSchema};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{
+    DURATION, DisruptionBudget, Exporter, Failover, NetworkPolicy, Networking, Passthrough, Persistence,
+    Scheduling, Tls, User, ValkeyClusterStatus,
+};
+
+pub(crate) const MOST_SHARDS: u32 = 500;
+/// One certificate names the Services of every shard of a pool.
+pub(crate) const MOST_POOL_SHARDS: u32 = 64;
+pub(crate) const MOST_REPLICAS: u32 = 16;
+
+/// Adds the shared columns, rules and fields to those of one kind.
+macro_rules! kind {
+    ($(#[$attribute:meta])* pub struct $spec:ident { $($own_fields:tt)* }) => {
+        #[derive(CustomResource, KubeSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+        #[kube(
+            group = "valkey.io",
+            version = "v1alpha1",
+            namespaced,
+            status = "ValkeyClusterStatus",
+            printcolumn = r#"{"name":"State","type":"string","jsonPath":".status.state"}"#,
+        )]
+        $(#[$attribute])*
+        #[kube(
+            printcolumn = r#"{"name":"TLS","type":"string","jsonPath":".status.tls.mode"}"#,
+            printcolumn = r#"{"name":"Revision","type":"integer","jsonPath":".status.tls.served.revision"}"#,
+            printcolumn = r#"{"name":"Updated","type":"string","jsonPath":".status.updated"}"#,
+            printcolumn = r#"{"name":"Expires","type":"string","jsonPath":".status.tls.served.notAfter"}"#,
+            printcolumn = r#"{"name":"Age","type":"date","jsonPath":".metadata.creationTimestamp"}"#,
+            printcolumn = r#"{"name":"Reason","type":"string","jsonPath":".status.reason","priority":1}"#,
+            printcolumn = r#"{"name":"Version","type":"string","jsonPath":".status.version","priority":1}"#,
+            validation = Rule::new("!self.metadata.name.contains('.')")
+                .message("the name must be a DNS label: use - in place of ."),
+            validation = Rule::new("!has(self.spec.persistence) || !has(oldSelf.spec.persistence) \
+                || oldSelf.?status.?boundVolumes.orValue(1) == 0 \
+                || (has(self.spec.persistence.storageClassName) \
+                    ? has(oldSelf.spec.persistence.storageClassName) \
+                        && self.spec.persistence.storageClassName == oldSelf.spec.persistence.storageClassName \
+                    : !has(oldSelf.spec.persistence.storageClassName))")
+                .message("storageClassName cannot change once a volume is bound: create a new cluster and copy the data"),
+        )]
+        #[x_kube(
+            validation = Rule::new("!(has(self.tls) && has(self.networking) && has(self.networking.tls))")
+                .message("TLS is set twice: keep either spec.tls or spec.networking.tls"),
+            validation = Rule::new("has(self.persistence) == has(oldSelf.persistence)")
+                .message("persistence cannot be added to or removed from an existing cluster: create a new one and copy the data"),
+            validation = Rule::new("!has(self.workloadType) || self.workloadType == 'StatefulSet'")
+                .message("workloadType: only StatefulSet is supported; remove the field"),
+        )]
+        #[serde(rename_all = "camelCase")]
+        pub struct $spec {
+            $($own_fields)*
+            /// Replicas of each shard, besides its primary. Default 0.
+            #[schemars(range(min = 0, max = MOST_REPLICAS))]
+            pub replicas: Option<i32>,
+            /// A Valkey image, 9.0 or later. Unset, a cluster keeps the operator's default from the day it was made.
+            pub image: Option<String>,
+            /// As in a pod.
+            pub image_pull_secrets: Option<Vec<Passthrough>>,
+            /// Requests and limits of the `server` container.
+            pub resources: Option<Passthrough>,
+            /// Replaces the pod's default security context, which runs as user and group 999, or as OpenShift chooses.
+            pub pod_security_context: Option<Passthrough>,
+            /// Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
+            /// Any setting is taken but those listed here, which are the operator's, `requirepass` aside.
+            #[serde(default, deserialize_with = "super::config::values")]
+            #[schemars(!default, with = "Option<super::config::Values>")]
+            pub config: Option<BTreeMap<String, IntOrString>>,
+            pub tls: Option<Tls>,
+            pub rollout: Option<Rollout>,
+            pub persistence: Option<Persistence>,
+            pub scheduling: Option<Scheduling>,
+            pub pod_disruption_budget: Option<DisruptionBudget>,
+            /// How long a pod may take to hand over and stop. Default 30.
+            #[schemars(range(min = 1))]
+            pub termination_grace_period_seconds: Option<i64>,
+            /// ACL users. Once there is any, `default` is off unless it is listed too.
+            #[schemars(length(max = 128), extend("x-kubernetes-list-type" = "map", "x-kubernetes-list-map-keys" = ["name"]))]
+            pub users: Option<Vec<User>>,
+            pub exporter: Option<Exporter>,
+            /// Merged onto the containers `server` and `metrics-exporter`. Any other name adds a sidecar.
+            pub containers: Option<Vec<Passthrough>>,
+            pub networking: Option<Networking>,
+            pub network_policy: Option<NetworkPolicy>,
+            pub metadata: Option<GeneratedMetadata>,
+            /// Only StatefulSet. Accepted for manifests written for valkey-io/valkey-operator.
+            #[schemars(length(max = 32))]
+            pub workload_type: Option<String>,
+        }
+
+        impl $spec {
+            /// The fields that all kinds have, in the one form that the operator reads.
+            pub(super) fn shared(self, shards: i32) -> ValkeyClusterSpec {
+                ValkeyClusterSpec {
+                    shards,
+                    replicas: self.replicas,
+                    image: self.image,
+                    image_pull_secrets: self.image_pull_secrets,
+                    resources: self.resources,
+                    pod_security_context: self.pod_security_context,
+                    config: self.config,
+                    tls: self.tls,
+                    rollout: self.rollout,
+                    persistence: self.persistence,
+                    scheduling: self.scheduling,
+                    pod_disruption_budget: self.pod_disruption_budget,
+                    termination_grace_period_seconds: self.termination_grace_period_seconds,
+                    users: self.users,
+                    exporter: self.exporter,
+                    containers: self.containers,
+                    networking: self.networking,
+                    network_policy: self.network_policy,
+                    metadata: self.metadata,
+                    workload_type: self.workload_type,
+                }
+            }
+        }
+    };
+}
+
+kind! {
+    /// A sharded Valkey cluster, and the life of its TLS certificates.
+    #[kube(
+        kind = "ValkeyCluster",
+        shortname = "vkc",
+        doc = "A sharded Valkey cluster, and the life of its TLS certificates.",
+        printcolumn = r#"{"name":"Ready shards","type":"integer","jsonPath":".status.readyShards"}"#,
+        validation = Rule::new("size(self.metadata.name) <= 40")
+            .message("the name must be at most 40 characters, since pod and Service names are made from it"),
+    )]
+    pub struct ValkeyClusterSpec {
+        /// How many shards share the key space.
+        #[schemars(range(min = 1, max = MOST_SHARDS))]
+        pub shards: i32,
+    }
+}
+
+kind! {
+    /// One Valkey primary behind one address, its replicas, and the life of their TLS certificates.
+    #[kube(
+        kind = "Valkey",
+        plural = "valkeys",
+        shortname = "vk",
+        doc = "One Valkey primary behind one address, its replicas, and the life of their TLS certificates.",
+        printcolumn = r#"{"name":"Primary","type":"string","jsonPath":".status.primary"}"#,
+        validation = Rule::new("size(self.metadata.name) <= 36").message(NAME_TOO_LONG),
+        validation = Rule::new(ENOUGH_REPLICAS).message(TOO_FEW_REPLICAS),
+    )]
+    pub struct ValkeySpec {
+        pub failover: Option<Failover>,
+    }
+}
+
+kind! {
+    /// Independent Valkey shards for clients that spread keys themselves, with one certificate and one rollout.
+    #[kube(
+        kind = "ValkeyPool",
+        shortname = "vkp",
+        doc = "Independent Valkey shards for clients that spread keys themselves, with one certificate and one rollout.",
+        printcolumn = r#"{"name":"Ready shards","type":"integer","jsonPath":".status.readyShards"}"#,
+        validation = Rule::new("size(self.metadata.name) <= 36").message(NAME_TOO_LONG),
+        validation = Rule::new(ENOUGH_REPLICAS).message(TOO_FEW_REPLICAS),
+    )]
+    pub struct ValkeyPoolSpec {
+        /// How many shards there are. No key moves when this changes.
+        #[schemars(range(min = 1, max = MOST_POOL_SHARDS))]
+        pub shards: i32,
+        pub failover: Option<Failover>,
+    }
+}
+
+const NAME_TOO_LONG: &str =
+    "the name must be at most 36 characters, since pod and Service names are made from it";
+const ENOUGH_REPLICAS: &str = "self.spec.?failover.?minReplicas.orValue(0) <= self.spec.?replicas.orValue(0)";
+const TOO_FEW_REPLICAS: &str =
+    "failover.minReplicas is above replicas, so every write would be refused: lower it, or add replicas";
+
+/// When, and how many at once, pods may be restarted.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Rollout {
+    /// A count, or a percentage of the shards rounded down; at least 1. Default 25%.
+    #[serde(default, deserialize_with = "super::numbers::int_or_string")]
+    #[schemars(!default)]
+    pub max_parallel_shards: Option<IntOrString>,
+    /// Holds restarts. A certificate that would expire meanwhile is reloaded in place.
+    pub paused: Option<bool>,
+    /// Restarts begin only in these windows.
+    #[schemars(length(max = 16))]
+    pub windows: Option<Vec<Window>>,
+}
+
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Window {
+    /// When the window opens, as five cron fields.
+    pub schedule: String,
+    /// How long it stays open, such as 2h.
+    #[schemars(regex(pattern = DURATION))]
+    pub duration: String,
+    /// An IANA time zone. Default UTC.
+    pub time_zone: Option<String>,
+}
+
+/// Added to the pods and other objects that the operator makes. A change restarts nothing.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct GeneratedMetadata {
+    pub labels: Option<BTreeMap<String, String>>,
+    pub annotations: Option<BTreeMap<String, String>>,
+}
