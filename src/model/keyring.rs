@@ -18,6 +18,8 @@ pub struct Keyring {
     pub operator_password: String,
     pub operator_identity: KeyPair,
     pub exporter_password: String,
+    /// For `default`, where the spec gives no login. Empty for a cluster.
+    pub default_password: String,
 }
 
 #[derive(Clone, Default)]

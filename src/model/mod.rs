@@ -1,5 +1,6 @@
 //! Plain data that every stage of a pass shares.
 
+pub mod appointment;
 pub mod command;
 pub mod digest;
 pub mod keyring;

@@ -288,3 +288,6 @@ pub const HELD_USER: &str = "_held-";
 
 /// A disabled ACL user on a node whose volume was last a primary's.
 pub const LED_USER: &str = "_led";
+
+/// The start of the name of a disabled ACL user on a node that started with data. The time of that data follows.
+pub const VOLUME_USER: &str = "_volume-";

@@ -15,7 +15,7 @@ pub type NodeId = String;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Role {
-    /// It follows nobody, and has been given no keys to serve.
+    /// It follows nobody, and has been given no keys to serve. To clients, a node that is out of sync is so too.
     #[default]
     Unplaced,
     Primary,

@@ -39,7 +39,7 @@ reasons! {
     AwaitingCertificate Forming Joining SlotsUnserved NodeUnavailable PodFailing PrimaryLost
     PodReplaced CommandFailed DataLost TemporaryReplica UpdatingWorkloads Scaling MigratingSlots MigrationFailed ScaleInRefused
     GrowingVolume VolumeNotGrown ComparingCopies FailedOver NoEndpoints ClientsRefused WritesRefused SyncOutrun
-    PodRefused VolumeUnbound Stalled
+    PodRefused VolumeUnbound Stalled NoPrimary SwitchoverRefused
     // Warnings.
     MaxmemoryUnset MaxmemoryAboveLimit VolumesKeepNothing UserCannotFindSlots FieldIgnored ValkeyVulnerable
     ExporterLockedOut

@@ -87,6 +87,20 @@ pub struct StoredState {
     pub dns_stale_until: BTreeMap<String, Timestamp>,
     /// The pods that a scale-in removes, until their volume claims are deleted.
     pub claims_to_drop: BTreeSet<String>,
+    /// The shards whose only pod starts as the primary, with no word from the operator.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub standalone: BTreeSet<u32>,
+    pub requested_switchover: Option<RequestedSwitchover>,
+}
+
+/// The last switchover that a user asked for.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RequestedSwitchover {
+    /// The annotation's value.
+    pub request: String,
+    /// By shard, the ordinal of a primary that has yet to give way.
+    pub pending: BTreeMap<u32, u32>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

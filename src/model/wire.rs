@@ -63,6 +63,15 @@ impl Transport {
         }
     }
 
+    /// The client port that other nodes use.
+    pub fn bus_port(&self) -> u16 {
+        if self.bus_tls {
+            self.tls_port
+        } else {
+            self.plain_port
+        }
+    }
+
     /// The open ports, that of TLS first.
     pub(crate) fn endpoints(&self) -> impl Iterator<Item = Endpoint> {
         let tls = Endpoint {

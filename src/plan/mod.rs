@@ -24,7 +24,7 @@ pub use self::objects::{CertificatePlan, Objects, Uptake};
 pub use self::rollout::budget::Budget;
 pub use self::rollout::due::{Hold, hold, restarts_for_certificate};
 pub(crate) use self::rollout::heir;
-use self::rollout::{broken, budget, dns, roll};
+use self::rollout::{broken, budget, dns, requested, roll};
 pub use self::roster::{Group, Place, Roster, Standing};
 use self::settings::{access, trial};
 use self::snapshot::{Knowledge, Snapshot};
@@ -63,6 +63,8 @@ pub struct Plan {
     pub poll: bool,
     /// When the clock alone will change this plan.
     pub wake_at: Option<Timestamp>,
+    /// Replicas to keep asking until the next pass, which is due as soon as one loses touch with its primary.
+    pub witnesses: BTreeSet<String>,
 }
 
 pub fn plan(s: &Snapshot) -> Plan {
@@ -86,7 +88,7 @@ pub fn plan(s: &Snapshot) -> Plan {
         undo_harm(s, topology, &mut plan);
         disrupt(s, topology, &mut plan);
     }
-    objects::plan(s, &mut plan);
+    objects::plan(s, topology.roster(), &mut plan);
     plan
 }
 
@@ -110,7 +112,7 @@ pub fn plan_without_storing(s: &Snapshot, refusal: Note) -> Plan {
     }
     plan.phase = trust::phase(s, &plan.state);
     keep_available(s, topology, &mut plan);
-    objects::plan(s, &mut plan);
+    objects::plan(s, roster, &mut plan);
     plan
 }
 
@@ -147,12 +149,16 @@ fn disrupt(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
         workloads::plan(s, topology, plan);
     }
     topology.reshape(plan);
+    requested::plan(s, topology, plan);
     roll::plan(s, topology, plan);
 }
 
 impl Plan {
     pub fn steps(&self) -> impl Iterator<Item = &Step> {
-        self.stages.iter().flatten().map(|action| &action.step)
+        self.stages
+            .iter()
+            .flatten()
+            .flat_map(|action| action.step.parts())
     }
 
     /// Adds steps that are taken all at once, after those before them.

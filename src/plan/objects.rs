@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use super::snapshot::{ClientCertificate, Knowledge, Snapshot};
-use super::{Budget, Plan};
+use super::snapshot::{ClientCertificate, Knowledge, Shard, Snapshot};
+use super::{Budget, Plan, Roster};
 use crate::api::Phase;
 use crate::model::node::Role;
 use crate::model::reason::Reason;
@@ -20,6 +20,10 @@ pub struct Objects {
     pub certificates: BTreeMap<String, CertificatePlan>,
     /// Whether the Services, the CA ConfigMap and the Secrets for clients follow the plan's state.
     pub informs_clients: bool,
+    /// By shard, whether it is to have Services, in the kinds where each has its own.
+    pub has_services: BTreeMap<u32, bool>,
+    /// How many shards clients are told to spread their keys over.
+    pub listed_shards: u32,
     /// By user, the id of the leaf that its client Secret is to hold.
     pub client_leaves: BTreeMap<String, String>,
 }
@@ -41,11 +45,19 @@ pub struct Uptake {
 }
 
 /// Comes last in a plan, since it tells of the phase and the progress.
-pub(super) fn plan(s: &Snapshot, plan: &mut Plan) {
-    let staying = s.nodes().filter(|(member, _)| !member.is_terminating());
+pub(super) fn plan(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
+    let staying = s
+        .members()
+        .filter(|member| member.pod.is_some() && !member.is_terminating());
     plan.objects.roles = staying
-        .map(|(member, node)| (member.name.clone(), node.role.clone()))
+        .filter_map(|member| Some((member.name.clone(), roster.role_of(member)?)))
         .collect();
+    for shard in &s.shards {
+        let exists = shard.index < s.spec.shards || shard.size() > 0;
+        plan.objects.has_services.insert(shard.index, exists);
+    }
+    let listed = s.shards.iter().take_while(|shard| is_listed(s, roster, shard));
+    plan.objects.listed_shards = listed.count() as u32;
     // What clients were told stays as it is until we know again what the nodes have.
     plan.objects.informs_clients = s.knowledge() != Knowledge::Lost;
 
@@ -64,6 +76,16 @@ pub(super) fn plan(s: &Snapshot, plan: &mut Plan) {
         .and_then(|tls| tls.written.existing_secret.as_ref());
     certificates.retain(|name, decision| *decision != CertificatePlan::Removed || pinned != Some(name));
     plan.objects.certificates = certificates;
+}
+
+/// A shard that is added is listed once it serves, and one that is to go until it may.
+fn is_listed(s: &Snapshot, roster: &Roster, shard: &Shard) -> bool {
+    let group = roster.group(shard.index);
+    if shard.index < s.spec.shards {
+        !(group.is_new && s.state.formed)
+    } else {
+        !group.is_drained
+    }
 }
 
 fn for_nodes(s: &Snapshot, plan: &Plan) -> CertificatePlan {

@@ -40,7 +40,7 @@ fn rebuilt(s: &Snapshot, roster: &Roster, plan: &mut Plan) -> Result<StoredState
     let mut state = plan.state.clone();
     let had_tls = s.remains.had_tls || s.nodes().any(|(_, node)| node.wire.transport.has_tls());
     if had_tls && s.spec.tls.is_none() && !s.spec.tls_is_stated {
-        return Err("The cluster has TLS, and spec.tls is gone. Put it back.".into());
+        return Err("The nodes have TLS, and spec.tls is gone. Put it back.".into());
     }
     let offer = s
         .offer

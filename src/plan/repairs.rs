@@ -11,7 +11,7 @@ use crate::model::state::{DataLoss, StoredState};
 use crate::model::time::{later, whole_seconds};
 
 /// How long a pod may be unreachable, or overstay its deletion, before it is taken for lost.
-const LOST_AFTER: SignedDuration = SignedDuration::from_secs(30);
+pub const LOST_AFTER: SignedDuration = SignedDuration::from_secs(30);
 const REPORT_LOSS_FOR: SignedDuration = SignedDuration::from_hours(24);
 /// Shards that lose their data within this time of each other are reported together.
 const ONE_INCIDENT: SignedDuration = SignedDuration::from_mins(1);

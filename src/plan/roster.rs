@@ -1,7 +1,7 @@
 //! All that the core knows of roles and safety: plain data, from the topology.
 
 use super::snapshot::{Member, Shard};
-use crate::model::node::Node;
+use crate::model::node::{Node, Role};
 use crate::model::reason::Note;
 
 #[derive(Clone, Debug, Default)]
@@ -37,8 +37,10 @@ pub struct Group {
     pub may_switch_at_once: bool,
     /// It has no primary, while keys are missing that may be its own.
     pub lacks_its_keys: bool,
-    /// The spec no longer has it, and other shards have all its keys.
+    /// The spec no longer has it, and it has no keys that must be kept.
     pub is_drained: bool,
+    /// It has an address of its own, at which no client could reach it yet.
+    pub is_new: bool,
 }
 
 /// The topology's verdict on one member.
@@ -50,6 +52,8 @@ pub struct Standing {
     pub may_not_lead: Option<Note>,
     /// It is out of touch with its primary, though its pod may be Ready.
     pub is_cut_off: bool,
+    /// Whatever it says of itself, clients are not to take it for a primary or a replica.
+    pub has_no_role: bool,
     /// Copying it would cost no replica its data.
     pub may_serve_replicas: bool,
     /// It did not answer, and may be a primary.
@@ -64,11 +68,13 @@ static UNKNOWN_GROUP: Group = Group {
     may_switch_at_once: false,
     lacks_its_keys: false,
     is_drained: false,
+    is_new: false,
 };
 static UNKNOWN_MEMBER: Standing = Standing {
     is_sound: false,
     may_not_lead: None,
     is_cut_off: false,
+    has_no_role: false,
     may_serve_replicas: false,
     may_lead_unseen: false,
 };
@@ -85,6 +91,14 @@ impl Roster {
 
     pub fn is_sound(&self, member: &Member) -> bool {
         self.standing(member).is_sound
+    }
+
+    /// What clients may take it for. `None` if that is not known.
+    pub fn role_of(&self, member: &Member) -> Option<Role> {
+        if self.standing(member).has_no_role {
+            return Some(Role::Unplaced);
+        }
+        Some(member.node.as_ref().ok()?.role.clone())
     }
 
     /// Whether the shard can spare any one of its members, given that it has more than one.

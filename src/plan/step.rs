@@ -4,6 +4,7 @@
 //! cannot reach another process that has since taken the address.
 
 use super::snapshot::{Member, MountRefresh};
+use crate::model::appointment::Appointment;
 use crate::model::command::Command;
 use crate::model::reason::Note;
 use crate::model::state::Settings;
@@ -88,6 +89,20 @@ pub enum Step {
         command: Command,
     },
 
+    /// Replaces a shard's record of its primary, and fails unless that still is `previous`.
+    Appoint {
+        shard: u32,
+        previous: Option<Appointment>,
+        next: Appointment,
+    },
+    /// Has a shard's client Service select this pod alone.
+    Route {
+        shard: u32,
+        pod: String,
+    },
+    /// One after another, until one fails. The next plan goes on from what it observes.
+    InOrder(Vec<Step>),
+
     /// As `cmctl renew` does. `cause` is recorded on the Certificate, so that it is asked for once.
     Reissue {
         certificate: String,
@@ -139,6 +154,14 @@ impl Step {
         Step::Evict {
             pod: member.name.clone(),
             uid: member.uid().to_owned(),
+        }
+    }
+
+    /// The steps of a sequence, or else this one.
+    pub fn parts(&self) -> &[Step] {
+        match self {
+            Step::InOrder(steps) => steps,
+            step => std::slice::from_ref(step),
         }
     }
 

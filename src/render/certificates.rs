@@ -22,7 +22,8 @@ pub fn requested_names(spec: &Spec, issuer: &Issuer, shards: u32) -> (Option<Str
     let (namespace, headless) = (&names.namespace, names.headless_service());
     let short = options.omit_short_names != Some(true);
     let mut dns_names = Vec::new();
-    for service in [names.client_service(), headless.clone()] {
+    let for_clients = names.services_for_clients(shards.max(spec.shards));
+    for service in for_clients.into_iter().chain([headless.clone()]) {
         if short {
             dns_names.extend([
                 service.clone(),

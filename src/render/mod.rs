@@ -5,11 +5,13 @@ pub mod instructions;
 mod merge;
 mod pod;
 mod scheduling;
+mod scripts;
 mod secrets;
 mod services;
 mod statefulset;
 mod template_metadata;
 pub mod valkey_conf;
+mod valkey_node;
 
 use std::collections::BTreeMap;
 
@@ -27,7 +29,7 @@ pub(crate) use template_metadata::same_templates;
 use crate::model::digest;
 use crate::model::keyring::Keyring;
 use crate::model::kind::Kind;
-use crate::model::names::{self, CLUSTER_LABEL, MANAGED_BY_LABEL, OPERATOR, SHARD_LABEL};
+use crate::model::names::{self, SHARD_LABEL};
 use crate::plan::Plan;
 use crate::plan::snapshot::Snapshot;
 #[doc(hidden)]
@@ -44,7 +46,7 @@ pub struct Desired {
 #[derive(Clone, Copy)]
 pub struct Renderer<'a> {
     pub spec: &'a Spec,
-    /// The ValkeyCluster's UID. It owns all that we make, so deletion needs no finalizer and no operator.
+    /// The resource's UID. It owns all that we make, so deletion needs no finalizer and no operator.
     pub uid: &'a str,
 }
 
@@ -78,10 +80,10 @@ impl Renderer<'_> {
         let mut objects = vec![
             self.ca_config_map(ca.as_deref()),
             self.headless_service(transport),
-            self.client_service(transport),
             self.network_policy(transport),
-            self.binding(transport, ca.as_deref()),
+            self.binding(transport, ca.as_deref(), plan.objects.listed_shards, keyring),
         ];
+        objects.extend(self.client_services(transport, &plan.objects.has_services));
         if self.spec.issuer().is_none() {
             objects.push(absent(Kind::CertificateRequest, self.spec.names.issuer_check()));
         }
@@ -105,8 +107,21 @@ impl Renderer<'_> {
     }
 
     pub(crate) fn has_our_labels(&self, object: &ObjectMeta) -> bool {
-        let label = |key: &str| object.labels.as_ref()?.get(key).map(String::as_str);
-        label(MANAGED_BY_LABEL) == Some(OPERATOR) && label(CLUSTER_LABEL) == Some(&self.spec.names.cluster)
+        let label = |key: &str| object.labels.as_ref()?.get(key);
+        let ours = self.spec.names.identifying_labels();
+        ours.iter().all(|(key, value)| label(key) == Some(value))
+    }
+
+    /// Whether the operator made it for a resource of another kind. A cluster may take another cluster's volumes.
+    pub(crate) fn is_of_another_resource(&self, object: &ObjectMeta) -> bool {
+        let has = |key: &str| {
+            object
+                .labels
+                .as_ref()
+                .is_some_and(|labels| labels.contains_key(key))
+        };
+        let is_of_a_cluster = has(names::CLUSTER_LABEL) && !self.spec.is_cluster();
+        (has(names::KIND_LABEL) || is_of_a_cluster) && !self.has_our_labels(object)
     }
 
     /// `is_owner_of`, for an object as JSON.
@@ -120,13 +135,9 @@ impl Renderer<'_> {
     }
 
     fn selector(&self, shard: Option<u32>) -> BTreeMap<String, String> {
-        let cluster = [
-            (CLUSTER_LABEL, self.spec.names.cluster.clone()),
-            (MANAGED_BY_LABEL, OPERATOR.into()),
-        ];
+        let ours = self.spec.names.identifying_labels();
         let shard = shard.map(|shard| (SHARD_LABEL, shard.to_string()));
-        cluster
-            .into_iter()
+        ours.into_iter()
             .chain(shard)
             .map(|(key, value)| (key.to_owned(), value))
             .collect()
@@ -141,13 +152,14 @@ impl Renderer<'_> {
     }
 
     fn object(&self, kind: Kind, name: String, mut body: Value) -> Desired {
+        let owner = Kind::from(self.spec.names.kind);
         let metadata = json!({
             "name": name,
             "labels": self.labels(None),
             "annotations": self.spec.metadata.annotations,
             "ownerReferences": [{
-                "apiVersion": Kind::ValkeyCluster.api_version(),
-                "kind": Kind::ValkeyCluster.to_string(),
+                "apiVersion": owner.api_version(),
+                "kind": owner.to_string(),
                 "name": self.spec.names.cluster,
                 "uid": self.uid,
                 "controller": true,

@@ -105,6 +105,10 @@ impl Renderer<'_> {
         let probe = |what| json!({"command": ["/bin/sh", format!("{SERVING_MOUNT}/probe.sh"), what]});
         // In the template, a bad setting stops at the first replica. Kubernetes would expand a lone $.
         let startup_settings = valkey_conf::settings_file(&config.startup).replace('$', "$$");
+        let mut ports = vec![json!({"name": "valkey", "containerPort": names::CLIENT_PORT})];
+        if self.spec.is_cluster() {
+            ports.push(json!({"name": "bus", "containerPort": names::BUS_PORT}));
+        }
         json!({
             "name": SERVER_CONTAINER,
             "image": image,
@@ -115,10 +119,7 @@ impl Renderer<'_> {
                 {"name": "SERVICE_HOST", "value": names.host(&names.headless_service())},
                 {"name": "STARTUP_SETTINGS", "value": startup_settings},
             ],
-            "ports": [
-                {"name": "valkey", "containerPort": names::CLIENT_PORT},
-                {"name": "bus", "containerPort": names::BUS_PORT},
-            ],
+            "ports": ports,
             "volumeMounts": [
                 {"name": "serving", "mountPath": SERVING_MOUNT, "readOnly": true},
                 {"name": "run", "mountPath": "/run/valkey"},

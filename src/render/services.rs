@@ -1,10 +1,13 @@
 //! Services and the NetworkPolicy.
 
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::{Desired, Renderer, absent};
 use crate::model::kind::Kind;
-use crate::model::names::{BUS_PORT, EXPORTER_PORT};
+use crate::model::names::{BUS_PORT, EXPORTER_PORT, POD_NAME_LABEL, ROLE_LABEL, ROUTED_AT};
 use crate::model::wire::Transport;
 
 /// A policy matches the port behind the DNS Service, which on OpenShift is 5353.
@@ -47,18 +50,41 @@ fn dns_ports() -> Vec<Value> {
 }
 
 impl Renderer<'_> {
-    pub(super) fn client_service(&self, transport: Transport) -> Desired {
-        let spec = json!({"selector": self.selector(None), "ports": service_ports(client_ports(transport))});
-        self.object(
-            Kind::Service,
-            self.spec.names.client_service(),
-            json!({"spec": spec}),
-        )
+    /// A cluster has one, and any other kind two for each shard.
+    pub(super) fn client_services(&self, transport: Transport, shards: &BTreeMap<u32, bool>) -> Vec<Desired> {
+        let names = &self.spec.names;
+        let service = |name: String, selector: Option<BTreeMap<String, String>>| {
+            let spec = json!({"selector": selector, "ports": service_ports(client_ports(transport))});
+            self.object(Kind::Service, name, json!({"spec": spec}))
+        };
+        if self.spec.is_cluster() {
+            return vec![service(names.client_service(), Some(self.selector(None)))];
+        }
+        let mut services = Vec::new();
+        for (shard, is_wanted) in shards {
+            let (client, replicas) = (names.client_service_of(*shard), names.replicas_service_of(*shard));
+            if *is_wanted {
+                let mut in_sync = self.selector(Some(*shard));
+                in_sync.insert(ROLE_LABEL.into(), "replica".into());
+                // The primary's selector is written by `route`, as a step.
+                services.extend([service(client, None), service(replicas, Some(in_sync))]);
+            } else {
+                services.extend([absent(Kind::Service, client), absent(Kind::Service, replicas)]);
+            }
+        }
+        services
+    }
+
+    /// The patch that has a shard's client Service select one pod. A label could be on two for a moment.
+    pub fn route(&self, shard: u32, pod: &str, now: Timestamp) -> Value {
+        let mut selector = self.selector(Some(shard));
+        selector.insert(POD_NAME_LABEL.into(), pod.into());
+        json!({"metadata": {"annotations": {ROUTED_AT: now}}, "spec": {"selector": selector}})
     }
 
     pub(super) fn headless_service(&self, transport: Transport) -> Desired {
         let mut ports = self.open_ports(transport);
-        ports.push(Port::new("bus", BUS_PORT));
+        ports.extend(self.spec.is_cluster().then(|| Port::new("bus", BUS_PORT)));
         let spec = json!({
             "clusterIP": "None",
             // Redirects name pods that are not Ready yet.

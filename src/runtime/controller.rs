@@ -1,23 +1,26 @@
-//! Runs a pass over a cluster whenever it, or anything that it read, changes.
+//! Runs a pass over a resource whenever it, or anything that it read, changes.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::sync::{Arc, Mutex};
+use std::fmt::Debug;
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use futures::channel::mpsc;
+use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
 use kube::Resource as _;
-use kube::core::DeserializeGuard;
+use kube::core::{DeserializeGuard, NamespaceResourceScope};
 use kube::runtime::controller::{self, Action, Controller};
 use kube::runtime::reflector::ObjectRef;
 use kube::runtime::watcher;
-use tracing::{Instrument, info_span, warn};
+use tokio::sync::Mutex as Turnstile;
+use tracing::{Instrument, info, info_span, warn};
 
-use crate::api::ValkeyCluster;
-use crate::io::kube::{Store, lock, watch_all};
-use crate::model::kind::Typed;
+use crate::api::{Resource, Valkey, ValkeyCluster, ValkeyPool};
+use crate::io::kube::{Store, code, lock, status_code, watch_all};
+use crate::model::kind::{Kind, Typed};
 use crate::model::owner::{Owner, OwnerKey};
 use crate::runtime::memory::Memory;
 use crate::runtime::metrics::Metrics;
@@ -28,10 +31,29 @@ const CONCURRENT_PASSES: u16 = 128;
 /// How often a resource that is being deleted is looked at, so that its memory goes when it does.
 const WHILE_DELETING: Duration = Duration::from_secs(30);
 
+/// The Rust type of a kind that runs Valkey.
+trait Managed:
+    kube::Resource<DynamicType = (), Scope = NamespaceResourceScope>
+    + Typed
+    + Into<Resource>
+    + Clone
+    + Debug
+    + Send
+    + Sync
+    + 'static
+{
+}
+
+impl Managed for ValkeyCluster {}
+impl Managed for Valkey {}
+impl Managed for ValkeyPool {}
+
 struct Context {
     shared: pass::Context,
     store: Arc<Store>,
     memories: Mutex<BTreeMap<OwnerKey, Memory>>,
+    /// By namespace and name, while a pass is under way.
+    turnstiles: Mutex<BTreeMap<(String, String), Weak<Turnstile<()>>>>,
 }
 
 impl Context {
@@ -46,6 +68,18 @@ impl Context {
             })
     }
 
+    /// Namesakes of two kinds take turns, or both would find their Secrets' names free.
+    fn turnstile(&self, owner: &Owner) -> Arc<Turnstile<()>> {
+        let mut turnstiles = lock(&self.turnstiles);
+        turnstiles.retain(|_, turnstile| turnstile.strong_count() > 0);
+        let entry = turnstiles
+            .entry((owner.namespace.clone(), owner.name.clone()))
+            .or_default();
+        let turnstile = entry.upgrade().unwrap_or_default();
+        *entry = Arc::downgrade(&turnstile);
+        turnstile
+    }
+
     fn forget(&self, deleted: &OwnerKey) {
         lock(&self.memories).remove(deleted);
         self.store.forget(deleted);
@@ -53,25 +87,27 @@ impl Context {
     }
 }
 
-type Resource = DeserializeGuard<ValkeyCluster>;
-
-async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Action, Infallible> {
-    let metadata = resource.meta();
+async fn reconcile<K: Managed>(
+    watched: Arc<DeserializeGuard<K>>,
+    context: Arc<Context>,
+) -> Result<Action, Infallible> {
+    let metadata = watched.meta();
     if metadata.deletion_timestamp.is_some() {
         return Ok(Action::requeue(WHILE_DELETING));
     }
-    let owner = Owner::new(ValkeyCluster::KIND, metadata);
+    let owner = Owner::new(K::KIND, metadata);
+    let _turn = context.turnstile(&owner).lock_owned().await;
     let mut memory = context.take_memory(&owner);
     let (api, started) = (context.store.for_pass(owner.clone()), Instant::now());
-    let span = info_span!("pass", namespace = owner.namespace, cluster = owner.name);
-    let next = match &resource.0 {
-        Ok(cluster) => {
-            pass(&context.shared, &api, cluster, &mut memory)
+    let span = info_span!("pass", kind = %owner.kind, namespace = owner.namespace, cluster = owner.name);
+    let next = match &watched.0 {
+        Ok(resource) => {
+            Box::pin(pass(&context.shared, &api, &resource.clone().into(), &mut memory))
                 .instrument(span)
                 .await
         }
         Err(_) => {
-            Box::pin(pass_over_unparsed(&context.shared, &api, metadata, &mut memory))
+            Box::pin(pass_over_unparsed::<K>(&context.shared, &api, &mut memory))
                 .instrument(span)
                 .await
         }
@@ -86,62 +122,86 @@ async fn reconcile(resource: Arc<Resource>, context: Arc<Context>) -> Result<Act
     Ok(Action::requeue(delay))
 }
 
-/// Never returns.
-pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) {
-    let (wake, mut woken) = mpsc::unbounded::<OwnerKey>();
-    let store = Store::new(client.clone(), wake);
-    watch_all(&store, &options.namespaces).await;
-    let context = Arc::new(Context {
-        shared: pass::Context { options, metrics },
-        store,
-        memories: Mutex::default(),
-    });
+/// One controller for each kind in each namespace, or in all.
+#[derive(Default)]
+struct Controllers {
+    inboxes: BTreeMap<(Kind, String), mpsc::UnboundedSender<OwnerKey>>,
+    running: Vec<BoxStream<'static, ()>>,
+}
 
-    let scopes = if context.shared.options.namespaces.is_empty() {
-        vec![String::new()]
-    } else {
-        context.shared.options.namespaces.clone()
-    };
-    let (mut inboxes, mut controllers) = (BTreeMap::new(), Vec::new());
-    for namespace in scopes {
-        let api = if namespace.is_empty() {
-            kube::Api::<Resource>::all(client.clone())
-        } else {
-            kube::Api::namespaced(client.clone(), &namespace)
+impl Controllers {
+    /// The namespace is empty for all.
+    fn add<K: Managed>(&mut self, client: &kube::Client, namespace: &str, context: &Arc<Context>) {
+        let api = match namespace {
+            "" => kube::Api::<DeserializeGuard<K>>::all(client.clone()),
+            namespace => kube::Api::namespaced(client.clone(), namespace),
         };
         let config = watcher::Config {
             label_selector: context.shared.options.selector.clone(),
             ..watcher::Config::default()
         };
-        let (inbox, triggers) = mpsc::unbounded();
-        inboxes.insert(namespace, inbox);
-        let controller = Controller::new(api, config).reconcile_on(triggers);
-        let controller = controller.with_config(controller::Config::default().concurrency(CONCURRENT_PASSES));
-        controllers.push(
-            controller
-                .run(reconcile, |_, _, _| Action::await_change(), context.clone())
-                .boxed(),
-        );
-    }
-    tokio::spawn(async move {
-        while let Some(key) = woken.next().await {
-            if let Some(inbox) = inboxes.get(&key.namespace).or(inboxes.get("")) {
-                let _ = inbox.unbounded_send(ObjectRef::new(&key.name).within(&key.namespace));
-            }
-        }
-    });
-    let mut results = stream::select_all(controllers);
-    while let Some(result) = results.next().await {
-        match result {
+        let (inbox, woken) = mpsc::unbounded::<OwnerKey>();
+        self.inboxes.insert((K::KIND, namespace.to_owned()), inbox);
+        let results = Controller::new(api, config)
+            .reconcile_on(woken.map(|key| ObjectRef::new(&key.name).within(&key.namespace)))
+            .with_config(controller::Config::default().concurrency(CONCURRENT_PASSES))
+            .run(reconcile::<K>, |_, _, _| Action::await_change(), context.clone());
+        let (context, mut last_status) = (context.clone(), None);
+        let handled = results.map(move |result| match result {
             Err(controller::Error::ObjectNotFound(gone)) => context.forget(&OwnerKey {
-                kind: ValkeyCluster::KIND,
+                kind: K::KIND,
                 namespace: gone.namespace.clone().unwrap_or_default(),
                 name: gone.name.clone(),
             }),
-            Err(controller::Error::QueueError(error)) => {
-                warn!(%error, "cannot watch ValkeyClusters; check that the CRD is installed and that the operator may list them");
-            }
+            Err(controller::Error::QueueError(error)) => log_watch_failure(K::KIND, &error, &mut last_status),
             _ => {}
-        }
+        });
+        self.running.push(handled.boxed());
     }
+}
+
+/// Whoever manages the CRDs themselves may have only some of them, so that is said once.
+fn log_watch_failure(kind: Kind, error: &watcher::Error, last_status: &mut Option<u16>) {
+    let status = status_code(error);
+    let is_repeated = std::mem::replace(last_status, status) == status;
+    match status {
+        Some(code::NOT_FOUND) if is_repeated => {}
+        Some(code::NOT_FOUND) => info!(%kind, "the CRD of this kind is not installed; waiting for it"),
+        _ => warn!(%kind, %error, "cannot watch this kind; check that the operator may list it"),
+    }
+}
+
+/// Never returns.
+pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) {
+    let (wake, mut woken) = mpsc::unbounded::<OwnerKey>();
+    let store = Store::new(client.clone(), wake);
+    watch_all(&store, &options.namespaces).await;
+    let scopes = if options.namespaces.is_empty() {
+        vec![String::new()]
+    } else {
+        options.namespaces.clone()
+    };
+    let context = Arc::new(Context {
+        shared: pass::Context { options, metrics },
+        store,
+        memories: Mutex::default(),
+        turnstiles: Mutex::default(),
+    });
+
+    let mut controllers = Controllers::default();
+    for namespace in &scopes {
+        controllers.add::<ValkeyCluster>(&client, namespace, &context);
+        controllers.add::<Valkey>(&client, namespace, &context);
+        controllers.add::<ValkeyPool>(&client, namespace, &context);
+    }
+    let Controllers { inboxes, running } = controllers;
+    tokio::spawn(async move {
+        while let Some(key) = woken.next().await {
+            let inbox_for = |namespace: &str| inboxes.get(&(key.kind, namespace.to_owned()));
+            if let Some(inbox) = inbox_for(&key.namespace).or(inbox_for("")) {
+                let _ = inbox.unbounded_send(key);
+            }
+        }
+    });
+    stream::select_all(running).collect().await
 }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use jiff::Timestamp;
+use tokio::task::JoinSet;
 
 use crate::api::ValkeyClusterStatus;
 use crate::io::observe::Recollection;
@@ -19,6 +20,8 @@ const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(15);
 pub struct Memory {
     owner: Owner,
     pub recollection: Recollection,
+    /// One task for each of the last plan's witnesses. They stop when they are dropped.
+    pub heartbeats: JoinSet<()>,
     /// Our last status, and the versions of the resource from before it, which the watch may still deliver.
     written: Option<ValkeyClusterStatus>,
     superseded: Vec<String>,
@@ -75,6 +78,7 @@ impl Memory {
         Memory {
             owner,
             recollection: Recollection::default(),
+            heartbeats: JoinSet::new(),
             written: None,
             superseded: Vec::new(),
             latest_version: None,

@@ -1,20 +1,20 @@
-//! One pass over one cluster: observe, plan, store, act, and say what came of it.
+//! One pass over one resource: observe, plan, store, act, and say what came of it.
 
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use kube::core::ObjectMeta;
+use serde::de::DeserializeOwned;
+use tokio::task::JoinSet;
 use tracing::debug;
 
-use crate::api::{ValkeyCluster, ValkeyClusterStatus};
+use crate::api::{Resource, ValkeyClusterStatus};
 use crate::io::act::{Actor, Failure};
 use crate::io::dns::Resolver;
 use crate::io::kube::Api;
-use crate::io::observe::observe;
-use crate::model::kind::Kind;
+use crate::io::observe::{Observation, observe};
 use crate::model::reason::{Note, Reason};
 use crate::plan::snapshot::{Knowledge, Rejection};
-use crate::plan::{plan, plan_without_storing};
+use crate::plan::{Plan, plan, plan_without_storing};
 use crate::runtime::memory::{Memory, Next};
 use crate::runtime::metrics::Metrics;
 use crate::runtime::publish::publish;
@@ -38,12 +38,12 @@ pub struct Context {
     pub metrics: Arc<Metrics>,
 }
 
-pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, memory: &mut Memory) -> Next {
-    let previous = previous_status(cluster, memory);
+pub async fn pass(context: &Context, api: &Api<'_>, resource: &Resource, memory: &mut Memory) -> Next {
+    let previous = previous_status(resource, memory);
     let (options, recollection) = (&context.options, &mut memory.recollection);
     let observed = observe(
         api,
-        cluster,
+        resource,
         &previous,
         &options.defaults,
         &options.resolver,
@@ -51,7 +51,7 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
     );
     let seen = match observed.await {
         Ok(seen) => seen,
-        Err(failure) => return fail(context, api, cluster, &failure, memory).await,
+        Err(failure) => return fail(context, api, resource, &failure, memory).await,
     };
     let mut plan = plan(&seen.snapshot);
     match Actor::new(api, &seen, &plan).store(recollection).await {
@@ -59,16 +59,17 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
         Err(Failure::NotYet(why)) => return plan_again(why),
         Err(Failure::Fault(refusal) | Failure::Rejected(Rejection { note: refusal, .. })) => {
             if seen.snapshot.knowledge() == Knowledge::New {
-                return fail(context, api, cluster, &refusal, memory).await;
+                return fail(context, api, resource, &refusal, memory).await;
             }
             context.metrics.record_failure(api.owner(), refusal.reason);
             plan = plan_without_storing(&seen.snapshot, refusal);
         }
     }
-    let outcome = Actor::new(api, &seen, &plan).act(recollection).await;
+    let actor = Actor::new(api, &seen, &plan);
+    let outcome = actor.act(recollection).await;
     let before = Before {
         status: &previous,
-        generation: cluster.metadata.generation,
+        generation: resource.metadata.generation,
         now: seen.snapshot.now,
     };
     let report = status::report(&seen.snapshot, &plan, &outcome, before);
@@ -78,10 +79,25 @@ pub async fn pass(context: &Context, api: &Api<'_>, cluster: &ValkeyCluster, mem
     if let Some(failure) = outcome.failures.first().filter(|_| next.failure().is_none()) {
         context.metrics.record_failure(api.owner(), failure.reason);
     }
-    match tell(context, api, cluster, report, memory).await {
+    memory.heartbeats = start_heartbeats(api, &seen, &plan);
+    actor.write_valkey_nodes(&report.status.nodes).await;
+    match tell(context, api, resource, report, memory).await {
         Ok(()) => next,
         Err(reason) => Next::Failed(reason),
     }
+}
+
+/// A primary on a lost machine causes no watch event for most of a minute, but its replicas notice at once.
+fn start_heartbeats(api: &Api<'_>, seen: &Observation, plan: &Plan) -> JoinSet<()> {
+    let mut heartbeats = JoinSet::new();
+    for connection in plan.witnesses.iter().filter_map(|pod| seen.connections.get(pod)) {
+        let (connection, wake) = (connection.clone(), api.waker());
+        heartbeats.spawn(async move {
+            connection.until_out_of_touch().await;
+            wake();
+        });
+    }
+    heartbeats
 }
 
 fn plan_again(why: String) -> Next {
@@ -92,10 +108,10 @@ fn plan_again(why: String) -> Next {
     }
 }
 
-fn previous_status(cluster: &ValkeyCluster, memory: &mut Memory) -> ValkeyClusterStatus {
+fn previous_status(resource: &Resource, memory: &mut Memory) -> ValkeyClusterStatus {
     memory.latest_status(
-        cluster.metadata.resource_version.as_ref(),
-        cluster.status.as_ref(),
+        resource.metadata.resource_version.as_ref(),
+        resource.status.as_ref(),
     )
 }
 
@@ -103,60 +119,65 @@ fn previous_status(cluster: &ValkeyCluster, memory: &mut Memory) -> ValkeyCluste
 async fn fail(
     context: &Context,
     api: &Api<'_>,
-    cluster: &ValkeyCluster,
+    resource: &Resource,
     why: &Note,
     memory: &mut Memory,
 ) -> Next {
-    let previous = previous_status(cluster, memory);
+    let previous = previous_status(resource, memory);
     let before = Before {
         status: &previous,
-        generation: cluster.metadata.generation,
+        generation: resource.metadata.generation,
         now: Timestamp::now(),
     };
-    let told = tell(context, api, cluster, status::report_failure(why, before), memory).await;
+    let told = tell(
+        context,
+        api,
+        resource,
+        status::report_failure(why, before),
+        memory,
+    )
+    .await;
     Next::Failed(told.err().unwrap_or(why.reason))
 }
 
 async fn tell(
     context: &Context,
     api: &Api<'_>,
-    cluster: &ValkeyCluster,
+    resource: &Resource,
     report: Report,
     memory: &mut Memory,
 ) -> Result<(), Reason> {
     context.metrics.record(api.owner(), &report);
-    let previous = previous_status(cluster, memory);
+    let previous = previous_status(resource, memory);
     publish(api, &context.options.identity, &previous, report, memory).await
 }
 
 /// For a resource that the watch could not parse. Its status may be the cause, and that is ours to write anew.
-pub async fn pass_over_unparsed(
-    context: &Context,
-    api: &Api<'_>,
-    metadata: &ObjectMeta,
-    memory: &mut Memory,
-) -> Next {
-    let mut cluster = ValkeyCluster {
-        metadata: metadata.clone(),
-        spec: Default::default(),
-        status: None,
-    };
-    let stored = match api.get_uncached(Kind::ValkeyCluster, &api.owner().name).await {
-        Ok(Some(stored)) => stored.json,
+pub async fn pass_over_unparsed<K>(context: &Context, api: &Api<'_>, memory: &mut Memory) -> Next
+where
+    K: DeserializeOwned + Into<Resource>,
+{
+    let mut stored = match api.get_uncached(api.owner().kind, &api.owner().name).await {
+        Ok(Some(stored)) => stored,
         Ok(None) => return Next::Rest { until: None },
         Err(error) => return Next::Failed(error.note().reason),
     };
-    cluster.status = serde_json::from_value(stored["status"].clone()).ok();
-    match serde_path_to_error::deserialize(&stored["spec"]) {
-        Ok(spec) => pass(context, api, &ValkeyCluster { spec, ..cluster }, memory).await,
+    let status = serde_json::from_value(stored.json["status"].take()).ok();
+    match serde_path_to_error::deserialize(&stored.json).map(K::into) {
+        Ok(resource) => pass(context, api, &Resource { status, ..resource }, memory).await,
         Err(error) => {
             // Only the path, since the error quotes the value, which may be a password.
             let why = Reason::InvalidSpec.note(format!(
-                "spec.{:.LONGEST_PATH$} has a value that the operator cannot read, so nothing is renewed or repaired. \
+                "{:.LONGEST_PATH$} has a value that the operator cannot read, so nothing is renewed or repaired. \
                  Mend it, or install the CRD of this release.",
                 error.path().to_string()
             ));
-            fail(context, api, &cluster, &why, memory).await
+            let resource = Resource {
+                metadata: stored.metadata,
+                status,
+                ..Resource::default()
+            };
+            fail(context, api, &resource, &why, memory).await
         }
     }
 }

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::invalid;
-use crate::api::REFUSED_SETTINGS;
+use crate::api::{REFUSED_SETTINGS, ResourceKind};
 use crate::model::quantity;
 use crate::model::reason::Note;
 use crate::model::state::REQUIREPASS;
@@ -69,9 +69,13 @@ const SIZES: &[&str] = &[
 /// A larger size is left as written, for Valkey to refuse.
 const SIZE_LIMIT: f64 = 1e18;
 
+const HIDES_A_COMMAND: &str = "would hide a command that the operator needs; deny it in spec.users instead";
+
 const COMMANDS_IN_USE: &[&str] = &[
     "acl", "auth", "cluster", "config", "info", "ping", "psync", "replconf",
 ];
+
+const COMMANDS_FOR_FAILOVER: &[&str] = &["client", "exec", "multi", "replicaof"];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Config {
@@ -80,13 +84,17 @@ pub struct Config {
 }
 
 impl Config {
-    pub(super) fn check(written: Option<&BTreeMap<String, IntOrString>>) -> Result<Config, Note> {
+    pub(super) fn check(
+        written: Option<&BTreeMap<String, IntOrString>>,
+        kind: ResourceKind,
+    ) -> Result<Config, Note> {
         let mut config = Config::default();
         for (written_name, value) in written.into_iter().flatten() {
             let name = written_name.to_ascii_lowercase();
             let value = as_valkey_spells_it(&name, as_text(value));
             let refuse = |why: &str| invalid(format!("spec.config: {written_name:?} {why}."));
-            if let Some(why) = objection(&name, &value) {
+            let outside_cluster = objection_outside_cluster(&name, &value).filter(|_| !kind.is_cluster());
+            if let Some(why) = objection(&name, &value).or(outside_cluster) {
                 return Err(refuse(why));
             }
             let part = if STARTUP_ONLY.contains(&name.as_str()) {
@@ -143,11 +151,6 @@ fn from_quantity(word: &str) -> Option<String> {
 
 fn objection(name: &str, value: &str) -> Option<&'static str> {
     let is_word = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
-    let first_word = value
-        .split_whitespace()
-        .next()
-        .unwrap_or_default()
-        .to_ascii_lowercase();
     if name.is_empty() || !name.chars().all(is_word) {
         Some("is not the name of a setting; use one word, and put its arguments in the value")
     } else if REFUSED_SETTINGS.contains(&name) {
@@ -160,9 +163,28 @@ fn objection(name: &str, value: &str) -> Option<&'static str> {
         Some("is a list or a map, or has a line break or NUL; write its value as one line of text")
     } else if IN_NODES_FILE.contains(&name) && value.contains(|c| BREAKS_NODES_FILE.contains(c)) {
         Some("has a character with which Valkey could not start again; use letters, digits and - _ . : /")
-    } else if name == "rename-command" && COMMANDS_IN_USE.contains(&first_word.as_str()) {
-        Some("would hide a command that the operator needs; deny it in spec.users instead")
+    } else if renames_one_of(COMMANDS_IN_USE, name, value) {
+        Some(HIDES_A_COMMAND)
     } else {
         None
     }
+}
+
+fn objection_outside_cluster(name: &str, value: &str) -> Option<&'static str> {
+    if name.starts_with("cluster-") {
+        Some("is for cluster mode; remove it, or use a ValkeyCluster")
+    } else if name.starts_with("min-replicas-") || name.starts_with("min-slaves-") {
+        Some("is set by the operator; use spec.failover.minReplicas and spec.failover.after")
+    } else if name == "repl-ping-replica-period" || name == "repl-ping-slave-period" {
+        Some("is set by the operator, which tells a lost primary by its silence; remove it")
+    } else if renames_one_of(COMMANDS_FOR_FAILOVER, name, value) {
+        Some(HIDES_A_COMMAND)
+    } else {
+        None
+    }
+}
+
+fn renames_one_of(commands: &[&str], name: &str, value: &str) -> bool {
+    let renamed = value.split_whitespace().next().unwrap_or_default();
+    name == "rename-command" && commands.contains(&renamed.to_ascii_lowercase().as_str())
 }

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use super::material::{SecretData, text_in};
 use crate::model::digest;
 use crate::model::keyring::{KeyPair, Keyring};
-use crate::model::names::{EXPORTER_PASSWORD_KEY, PASSWORD_KEY};
+use crate::model::names::{DEFAULT_PASSWORD_KEY, EXPORTER_PASSWORD_KEY, PASSWORD_KEY};
 use crate::model::state::StoredState;
 use crate::pki::{self, Entry, Input, Material, Purpose};
 
@@ -62,6 +62,23 @@ pub fn choose(
         stored,
         password: digest::sha256(&keyring.operator_password),
         certificate: identity.leaf.fingerprint,
+    })
+}
+
+/// For the kinds that generate one. The operator's Secret goes first, so that a user can change it there.
+pub fn add_default_password(
+    own: &SecretData,
+    mint: &impl Mint,
+    credentials: Credentials,
+    keyring: &mut Keyring,
+) -> Option<Credentials> {
+    let stored_password = password_in(own, DEFAULT_PASSWORD_KEY);
+    let stored = credentials.stored && stored_password.is_some();
+    let copy = Some(keyring.default_password.clone()).filter(|copy| !copy.is_empty());
+    keyring.default_password = stored_password.or(copy).or_else(|| mint.password())?;
+    Some(Credentials {
+        stored,
+        ..credentials
     })
 }
 

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{invalid, tls};
-use crate::api::ValkeyClusterSpec;
+use crate::api::{ResourceKind, ValkeyClusterSpec};
 use crate::model::digest::without_nulls;
 use crate::model::names::{EXPORTER_CONTAINER, SERVER_CONTAINER};
 use crate::model::reason::{Note, Reason};
@@ -38,7 +38,7 @@ pub(super) fn container_patch(written: &ValkeyClusterSpec) -> Option<Note> {
 }
 
 /// `enabled: false` is no mistake: it switches a block off and keeps it for later.
-pub(super) fn fields(written: &ValkeyClusterSpec) -> Vec<Note> {
+pub(super) fn fields(written: &ValkeyClusterSpec, kind: ResourceKind) -> Vec<Note> {
     let mut notes = Vec::new();
     if let Some(exporter) = written
         .exporter
@@ -66,6 +66,13 @@ pub(super) fn fields(written: &ValkeyClusterSpec) -> Vec<Note> {
         _ => {}
     }
     notes.extend(tls_fields(written));
+    if let Some(networking) = written.networking.as_ref().filter(|_| !kind.is_cluster()) {
+        notes.extend(ignored(
+            "networking.discovery",
+            &networking.discovery,
+            "outside a cluster, since clients get no redirects",
+        ));
+    }
     notes
 }
 

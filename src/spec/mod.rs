@@ -4,6 +4,7 @@
 
 mod config;
 pub(crate) mod credentials;
+mod failover;
 mod ignored;
 pub mod material;
 mod metadata;
@@ -16,13 +17,15 @@ mod users;
 use jiff::SignedDuration;
 
 pub use config::Config;
+pub use failover::Failover;
 pub use metadata::Metadata;
 pub use passwords::Passwords;
 pub use rollout::Rollout;
 pub use tls::{Issuer, Source, Tls};
-pub use users::User;
+pub use users::{User, generated_default};
 
 use crate::api::{self, Resource, ValkeyCluster};
+use crate::model::digest;
 use crate::model::names::{self, Names};
 use crate::model::reason::{Note, Reason};
 use crate::model::state::StoredState;
@@ -45,6 +48,7 @@ pub struct Spec {
     pub names: Names,
     pub shards: u32,
     pub replicas: u32,
+    pub failover: Failover,
     pub tls: Option<Tls>,
     /// Whether `tls` is the one last seen, because the resource no longer says either way.
     pub tls_is_remembered: bool,
@@ -68,9 +72,19 @@ pub struct Spec {
     pub hides_users: bool,
     pub default_image: String,
     pub restart_request: Option<String>,
+    pub switchover_request: Option<String>,
     pub acknowledged_loss: Option<String>,
+    pub discard: Discard,
     /// For the fields that go to Kubernetes as they are.
     pub written: api::ValkeyClusterSpec,
+}
+
+/// The consent that a pool needs to remove shards with their keys.
+#[derive(Clone, Debug, Default)]
+pub struct Discard {
+    /// It changes with every edit of the spec, so it is good for one scale-in.
+    pub token: String,
+    pub is_allowed: bool,
 }
 
 impl Spec {
@@ -99,25 +113,32 @@ impl Spec {
         let tls = stated
             .as_ref()
             .or(remembered_tls)
-            .and_then(|tls| Tls::check(tls, written));
+            .and_then(|tls| Tls::check(tls, written, resource.kind));
+        let token = digest::short(&(&metadata.uid, metadata.generation));
         let each_user = users::check(written.users.as_deref().unwrap_or_default(), &names, tls.as_ref());
         Spec {
             shards,
             tls_is_stated: stated.is_some(),
             replicas: written.replicas.unwrap_or(0).max(0).unsigned_abs(),
+            failover: Failover::check(resource.failover.as_ref()),
             tls_is_remembered: stated.is_none() && tls.is_some(),
             rollout: Rollout::check(written.rollout.as_ref(), shards),
-            config: Config::check(written.config.as_ref()),
+            config: Config::check(written.config.as_ref(), resource.kind),
             requirepass: config::requirepass(written.config.as_ref()),
             users: each_user.iter().cloned().collect(),
             each_user,
             metadata: Metadata::check(written.metadata.as_ref()),
             unused: ignored::container_patch(written),
-            ignored: ignored::fields(written),
+            ignored: ignored::fields(written, resource.kind),
             platform_assigns_ids: false,
             hides_users: tls.as_ref().is_some_and(|tls| tls.certificate_users),
             default_image: defaults.image.clone(),
             restart_request: annotation(names::RESTART_REQUESTED),
+            switchover_request: annotation(names::SWITCHOVER_REQUESTED),
+            discard: Discard {
+                is_allowed: annotation(names::DISCARD_SHARDS).as_ref() == Some(&token),
+                token,
+            },
             acknowledged_loss: annotation(names::ACKNOWLEDGE_DATA_LOSS),
             written: written.clone(),
             tls,
@@ -143,6 +164,30 @@ impl Spec {
             .chain([&state.image])
             .find(|image| !image.is_empty());
         named.unwrap_or(&self.default_image)
+    }
+
+    pub fn is_cluster(&self) -> bool {
+        self.names.kind.is_cluster()
+    }
+
+    /// Whether `default` gets a password of ours, as the spec gives no login. A cluster is open then.
+    pub fn generates_password(&self) -> bool {
+        !self.is_cluster() && self.each_user.is_empty() && self.requirepass.is_none()
+    }
+
+    /// The fewest pods with which a shard keeps its data and takes writes.
+    pub fn smallest_working_size(&self) -> u32 {
+        1 + self.failover.min_replicas
+    }
+
+    /// Whether a shard can spare none of its pods, so that a restart needs one more.
+    pub fn restarts_through_temporary_replica(&self) -> bool {
+        self.replicas <= self.failover.min_replicas
+    }
+
+    /// The same for a drain, which can simply evict an only pod that has a volume.
+    pub fn drains_through_temporary_replica(&self) -> bool {
+        self.restarts_through_temporary_replica() && (self.replicas > 0 || !self.is_persistent())
     }
 
     pub fn is_persistent(&self) -> bool {
@@ -175,7 +220,7 @@ impl Spec {
             .and_then(|n| n.discovery.as_ref());
         let endpoints = discovery.and_then(|d| d.preferred_endpoint_type);
         // Names outlive a restart. A client that knows only addresses can hang on one that is gone.
-        let hostnames = endpoints != Some(api::EndpointType::Ip);
+        let hostnames = self.is_cluster() && endpoints != Some(api::EndpointType::Ip);
         let Some(tls) = &self.tls else {
             return Transport {
                 plain_port: names::CLIENT_PORT,
@@ -203,18 +248,24 @@ impl Spec {
 
     /// Every pod that the spec can lead to, a temporary replica included.
     pub fn possible_pods(&self, shards: u32) -> impl Iterator<Item = String> {
-        (0..shards.max(self.shards))
-            .flat_map(move |shard| (0..=self.replicas.max(1)).map(move |n| self.names.pod(shard, n)))
+        let last = self.replicas.max(self.smallest_working_size());
+        (0..shards.max(self.shards)).flat_map(move |shard| (0..=last).map(move |n| self.names.pod(shard, n)))
     }
 
-    /// The names that a verifying client meets.
+    /// The full names of the Services for clients.
+    pub fn service_hosts(&self, shards: u32) -> Vec<String> {
+        let services = self.names.services_for_clients(shards);
+        services.iter().map(|service| self.names.host(service)).collect()
+    }
+
+    /// The names that a verifying client meets. Only a cluster's redirects name pods.
     pub fn client_facing_names(&self) -> Vec<String> {
-        let pods = (0..self.shards).flat_map(|shard| (0..=self.replicas).map(move |n| (shard, n)));
-        let pods = pods.map(|(shard, n)| self.names.pod_host(&self.names.pod(shard, n)));
-        [self.names.host(&self.names.client_service())]
-            .into_iter()
-            .chain(pods)
-            .collect()
+        let mut hosts = self.service_hosts(self.shards);
+        if self.is_cluster() {
+            let pods = (0..self.shards).flat_map(|shard| (0..=self.replicas).map(move |n| (shard, n)));
+            hosts.extend(pods.map(|(shard, n)| self.names.pod_host(&self.names.pod(shard, n))));
+        }
+        hosts
     }
 }
 

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::material::{SecretData, text_in};
 use crate::model::keyring::{KeyPair, Keyring};
-use crate::model::names::{EXPORTER_PASSWORD_KEY, PASSWORDS_KEY, STATE_KEY};
+use crate::model::names::{DEFAULT_PASSWORD_KEY, EXPORTER_PASSWORD_KEY, PASSWORDS_KEY, STATE_KEY};
 use crate::model::state::{FORMAT, Identity, StoredState};
 use crate::model::wire::{certificate_file, key_file};
 use crate::pki::{self, Entry, Root};
@@ -83,6 +83,9 @@ fn read_passwords(files: &SecretData, keyring: &mut Keyring) {
     }
     if let Some(password) = text_in(files, EXPORTER_PASSWORD_KEY) {
         keyring.exporter_password = password;
+    }
+    if let Some(password) = text_in(files, DEFAULT_PASSWORD_KEY) {
+        keyring.default_password = password;
     }
 }
 

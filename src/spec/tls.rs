@@ -3,7 +3,7 @@
 use jiff::SignedDuration;
 
 use super::duration;
-use crate::api::{self, CertificateUser, ClientAuthMode, cert_manager};
+use crate::api::{self, CertificateUser, ClientAuthMode, ResourceKind, Strategy, cert_manager};
 use crate::model::names::CLIENT_PORT;
 use crate::spec::material::KeyNames;
 
@@ -101,12 +101,21 @@ fn for_cert_manager(mut options: api::CertificateOptions) -> api::CertificateOpt
     options
 }
 
+/// A restart closes connections, and many plain clients do not retry a write.
+fn default_strategy(kind: ResourceKind) -> Strategy {
+    if kind.is_cluster() {
+        Strategy::RollingRestart
+    } else {
+        Strategy::Reload
+    }
+}
+
 fn non_empty(text: &Option<String>) -> Option<String> {
     text.clone().filter(|text| !text.is_empty())
 }
 
 impl Tls {
-    pub(super) fn check(tls: &api::Tls, spec: &api::ValkeyClusterSpec) -> Option<Tls> {
+    pub(super) fn check(tls: &api::Tls, spec: &api::ValkeyClusterSpec, kind: ResourceKind) -> Option<Tls> {
         if tls.enabled != Some(true) {
             return None;
         }
@@ -156,7 +165,7 @@ impl Tls {
             require_client_certificate,
             asks_for_certificate,
             certificate_users,
-            strategy: rotation.strategy.unwrap_or_default(),
+            strategy: rotation.strategy.unwrap_or(default_strategy(kind)),
             client_trust_delay: duration(
                 rotation
                     .client_trust_delay

@@ -16,6 +16,18 @@ pub struct User {
     pub certificate_secret: Option<String>,
 }
 
+/// Without `@admin` it can neither read our logins with `CONFIG`, nor change ACLs or replication.
+const GENERATED_DEFAULT_RULES: [&str; 6] = ["on", "~*", "&*", "+@all", "-@admin", "+role"];
+
+/// The complete rules of `default`, where the spec gives no login.
+pub fn generated_default(password: &str) -> Vec<String> {
+    let login = format!("#{}", digest::sha256(password));
+    [login]
+        .into_iter()
+        .chain(GENERATED_DEFAULT_RULES.map(String::from))
+        .collect()
+}
+
 /// Each user is judged alone, so that one mistake holds back no other user.
 pub(super) fn check(written: &[api::User], names: &Names, tls: Option<&Tls>) -> Vec<Result<User, Note>> {
     let checked = |(at, user): (usize, &api::User)| {

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use super::{Outcome, Verdict, faults, issuance};
+use super::{Outcome, Verdict, faults, issuance, members};
 use crate::api::{ServedStatus, ValkeyClusterStatus};
 use crate::model::names::ACKNOWLEDGE_DATA_LOSS;
 use crate::model::reason::{Note, Reason};
@@ -50,37 +50,88 @@ pub fn ready(
     let has_expired = served
         .and_then(|served| served.not_after)
         .is_some_and(|end| end <= s.now);
-    let has_endpoint = s
-        .members()
-        .any(|member| member.pod.as_ref().is_some_and(|pod| pod.is_in_service));
+    let words = Words::of(s);
     let obstacle = if plan.state.transport.is_none() && s.knowledge() == Knowledge::New {
         let waiting = Reason::AwaitingCertificate
             .note("No pod starts until there is a valid certificate; TLSReady says why.");
         s.settings().err().unwrap_or(waiting)
     } else if !(was_ready || serves && s.members().all(is_complete)) {
-        Reason::Forming.note("The cluster is being formed.")
+        Reason::Forming.note(words.forming)
     } else if let Some(full) = faults::full_primaries(s, roster).next() {
         faults::clients_refused(full)
     } else if !serves {
-        Reason::SlotsUnserved.note("Some slots are not served; Progressing and Degraded say why.")
-    } else if !has_endpoint {
+        words
+            .unserved_reason
+            .note(format!("{}; Progressing and Degraded say why.", words.unserved))
+    } else if let Some(service) = service_without_endpoint(s, roster) {
         Reason::NoEndpoints.note(format!(
-            "No pod is Ready, so Service {} leads nowhere; Progressing and Degraded say why.",
-            s.spec.names.client_service()
+            "{} Ready, so Service {service} leads nowhere; Progressing and Degraded say why.",
+            words.no_endpoint
         ))
     } else if s
         .nodes()
         .any(|(_, node)| !is_same_mode(node.wire.transport, wanted))
     {
-        Reason::SwitchingTransport
-            .note("All slots are served, but not yet in the TLS mode that the spec asks for.")
+        Reason::SwitchingTransport.note(format!(
+            "{}, but not yet in the TLS mode that the spec asks for.",
+            words.served
+        ))
     } else if has_expired {
         Reason::CertificateExpired
             .note("Nodes serve an expired certificate, so new connections fail; TLSReady says why.")
     } else {
-        return Verdict::new(true, Reason::Serving.note("All slots are served."));
+        return Verdict::new(true, Reason::Serving.note(format!("{}.", words.served)));
     };
     Verdict::new(false, obstacle)
+}
+
+/// How the conditions speak of a kind's keys.
+struct Words {
+    forming: &'static str,
+    served: &'static str,
+    unserved: &'static str,
+    unserved_reason: Reason,
+    no_endpoint: &'static str,
+    served_again: &'static str,
+}
+
+impl Words {
+    fn of(s: &Snapshot) -> Words {
+        if s.spec.is_cluster() {
+            Words {
+                forming: "The cluster is being formed.",
+                served: "All slots are served",
+                unserved: "Some slots are not served",
+                unserved_reason: Reason::SlotsUnserved,
+                no_endpoint: "No pod is",
+                served_again: "its slots are served again",
+            }
+        } else {
+            Words {
+                forming: "The pods are being started and given their roles.",
+                served: "Every shard has a primary that serves",
+                unserved: "A shard has no primary",
+                unserved_reason: Reason::NoPrimary,
+                no_endpoint: "The primary's pod is not",
+                served_again: "it is served again",
+            }
+        }
+    }
+}
+
+/// A cluster's Service selects every pod, and any other one primary.
+fn service_without_endpoint(s: &Snapshot, roster: &Roster) -> Option<String> {
+    let names = &s.spec.names;
+    if s.spec.is_cluster() {
+        return (!s.members().any(Member::is_in_service)).then(|| names.client_service());
+    }
+    let in_use = s.shards.iter().filter(|shard| {
+        let group = roster.group(shard.index);
+        !group.is_new && !group.is_drained
+    });
+    let mut primaries = in_use.filter_map(|shard| members::serving_primary(s, roster, shard.index));
+    let unready = primaries.find(|primary| !primary.is_in_service())?;
+    Some(names.client_service_of(unready.shard))
 }
 
 /// Whether a client connects to both in the same way.
@@ -151,7 +202,7 @@ pub fn faults(s: &Snapshot, plan: &Plan, outcome: &Outcome, roster: &Roster) -> 
         .partition(|note| note.reason == Reason::StateLost);
     let user_problems = s.users.values().filter_map(|rules| rules.as_ref().err());
 
-    let mut notes = Vec::from_iter(data_loss(&plan.state));
+    let mut notes = Vec::from_iter(data_loss(s, &plan.state));
     notes.extend(lost_state);
     notes.extend(s.spec.problems().cloned());
     notes.extend(user_problems.take(MOST_USERS_NAMED).cloned());
@@ -163,13 +214,14 @@ pub fn faults(s: &Snapshot, plan: &Plan, outcome: &Outcome, roster: &Roster) -> 
     notes
 }
 
-fn data_loss(state: &StoredState) -> Option<Note> {
+fn data_loss(s: &Snapshot, state: &StoredState) -> Option<Note> {
     let loss = state.data_loss.as_ref()?;
     let shards: Vec<String> = loss.shards.iter().map(u32::to_string).collect();
     Some(Reason::DataLost.note(format!(
-        "Data was lost: every copy of shard {shards} was gone at {at}, and its slots are served again, \
+        "Data was lost: every copy of shard {shards} was gone at {at}, and {served_again}, \
          empty. Restore its keys, then annotate this resource with {ACKNOWLEDGE_DATA_LOSS}={at}.",
         shards = shards.join(", "),
+        served_again = Words::of(s).served_again,
         at = loss.at
     )))
 }

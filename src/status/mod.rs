@@ -95,11 +95,11 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         version: members::oldest_version(s),
         observed_generation: before.generation,
         ready_shards: Some(members::ready_shards(s, roster)),
-        primary: None,
-        shards: None,
+        primary: members::primary(s, roster),
+        shards: members::shards(s, roster, plan),
         updated: Some(members::updated(s, plan)),
         observed_restart_request: s.spec.restart_request.clone(),
-        observed_switchover_request: None,
+        observed_switchover_request: observed_switchover_request(plan, before),
         conditions: verdicts.to_conditions(before),
         warnings: warnings.into_iter().map(warning).collect(),
         tls: Some(tls::status(s, plan, served)),
@@ -107,7 +107,10 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         binding: Some(Binding {
             name: s.spec.names.binding_secret(),
         }),
-        nodes: s.members().map(members::node_status).collect(),
+        nodes: s
+            .members()
+            .map(|member| members::node_status(member, roster))
+            .collect(),
     };
     if s.knowledge() == Knowledge::Lost {
         keep_remains(before.status, &mut status);
@@ -120,6 +123,14 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         certificate: certificate.map(|certificate| (certificate.name.clone(), certificate.uid.clone())),
         out_of_date: Some(members::out_of_date(s, plan)),
         history,
+    }
+}
+
+/// A request counts once it has been carried out or refused.
+fn observed_switchover_request(plan: &Plan, before: Before) -> Option<String> {
+    match &plan.state.requested_switchover {
+        Some(requested) if requested.pending.is_empty() => Some(requested.request.clone()),
+        _ => before.status.observed_switchover_request.clone(),
     }
 }
 

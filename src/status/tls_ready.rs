@@ -125,11 +125,11 @@ fn expiring(s: &Snapshot, leaf: &Leaf) -> Option<Note> {
 
 fn lacking_names(s: &Snapshot, leaf: &Leaf) -> Option<Note> {
     let names = &s.spec.names;
-    let mut needed = s.spec.client_facing_names();
-    if !s.spec.transport().hostnames {
-        // Redirects give addresses, so clients use only the first name, the Service's.
-        needed.truncate(1);
-    }
+    let needed = if s.spec.transport().hostnames {
+        s.spec.client_facing_names()
+    } else {
+        s.spec.service_hosts(s.spec.shards)
+    };
     let missing = pki::missing_names(leaf, &needed);
     if missing.is_empty() {
         return None;
@@ -138,6 +138,10 @@ fn lacking_names(s: &Snapshot, leaf: &Leaf) -> Option<Note> {
     let mut lacks = listed.join(", ");
     if !others.is_empty() {
         lacks += &format!(" and {} more", others.len());
+    }
+    if !s.spec.is_cluster() {
+        let message = format!("Clients that verify names need the certificate to have {lacks}.");
+        return Some(Reason::NamesMissing.note(message));
     }
     Some(Reason::NamesMissing.note(format!(
         "The cluster works, but clients that verify names need the certificate to have {} and {}. It lacks \

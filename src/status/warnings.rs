@@ -13,7 +13,7 @@ pub fn all(s: &Snapshot, plan: &Plan) -> Vec<Note> {
     let mut notes = Vec::from_iter(vulnerable(s));
     notes.extend(unlimited_memory(s).or_else(|| memory_above_limit(s)));
     notes.extend(idle_volumes(s));
-    notes.extend(users_without_slots(s));
+    notes.extend(users_without_slots(s).filter(|_| s.spec.is_cluster()));
     notes.extend(locked_out_exporter(s, plan));
     notes.extend(s.spec.ignored.iter().cloned());
     notes

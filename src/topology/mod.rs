@@ -1,6 +1,8 @@
 //! The ways in which Valkey nodes form a whole. Each reads its own replies, and has its own repairs and commands.
 
+pub mod choice;
 pub mod cluster;
+pub mod replication;
 pub(crate) mod replies;
 pub mod values;
 

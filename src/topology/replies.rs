@@ -27,7 +27,7 @@ pub struct Questions {
 
 impl Default for Questions {
     fn default() -> Questions {
-        let sections = "server replication memory keyspace persistence stats errorstats";
+        let sections = "server clients replication memory keyspace persistence stats errorstats";
         let wire_settings = Wire::default().to_settings().into_iter().map(|(name, _)| name);
         Questions {
             ping: Command::new(["PING"]),
@@ -84,7 +84,7 @@ impl<'a> Info<'a> {
         self.0.get(field).copied().unwrap_or_default()
     }
 
-    fn number(&self, field: &str) -> u64 {
+    pub fn number(&self, field: &str) -> u64 {
         self.text(field).parse().unwrap_or(0)
     }
 

@@ -436,7 +436,12 @@ impl World {
             Step::Reissue { cause, .. } => self.reissue(cause),
             Step::StartIssuerCheck { version } => self.set_issuer_check(Some(version)),
             Step::EndIssuerCheck => self.set_issuer_check(None),
-            Step::GrowClaim { .. } | Step::Relabel { .. } | Step::AdoptSecret { .. } => {
+            Step::GrowClaim { .. }
+            | Step::Relabel { .. }
+            | Step::AdoptSecret { .. }
+            | Step::Appoint { .. }
+            | Step::Route { .. }
+            | Step::InOrder(_) => {
                 panic!("nothing in the model calls for {step:?}")
             }
         }

@@ -2,10 +2,11 @@
 
 mod cert_manager;
 mod configure;
+mod leadership;
 mod nodes;
 mod objects;
 
-use futures::future::join_all;
+use futures::future::{BoxFuture, join_all};
 use tracing::debug;
 
 pub use self::cert_manager::renewal_patch;
@@ -119,6 +120,15 @@ impl<'a> Actor<'a> {
         results
     }
 
+    fn take_in_order<'b>(&'b self, steps: &'b [Step]) -> BoxFuture<'b, Result<(), Failure>> {
+        Box::pin(async move {
+            for step in steps {
+                self.take(step).await?;
+            }
+            Ok(())
+        })
+    }
+
     async fn take(&self, step: &Step) -> Result<(), Failure> {
         debug!(step = summary(step), "taking a step");
         match step {
@@ -149,6 +159,14 @@ impl<'a> Actor<'a> {
             Step::Send { pod, commands, .. } => self.node(pod)?.send_all(commands).await,
             Step::MoveKeys { from, to, command } => self.move_keys(from, to, command).await,
             Step::Promote { pod, command } => self.node(pod)?.promote(command).await,
+
+            Step::Appoint {
+                shard,
+                previous,
+                next,
+            } => self.appoint(*shard, previous.as_ref(), next).await,
+            Step::Route { shard, pod } => self.route(*shard, pod).await,
+            Step::InOrder(steps) => self.take_in_order(steps).await,
 
             Step::Reissue { certificate, cause } => self.reissue(certificate, cause).await,
             Step::AdoptSecret { certificate } => self.adopt_secret(certificate).await,
@@ -183,6 +201,7 @@ fn summary(step: &Step) -> String {
     match step {
         Step::Configure { pod, setup } => format!("Configure {pod} with {:.16}", setup.revision),
         Step::Try { pod, setup } => format!("Try {:.16} on {pod}", setup.revision),
+        Step::InOrder(steps) => format!("{} in order", steps.len()),
         step => format!("{step:?}"),
     }
 }

@@ -1,10 +1,13 @@
 //! Writes Kubernetes objects.
 
+use futures::future::join_all;
 use serde_json::{Value, json};
+use tracing::debug;
 
 use super::{Actor, Failure};
+use crate::api::NodeStatus;
 use crate::io::kube::{ApiError, RawObject, code};
-use crate::io::observe::{Recollection, name_conflict};
+use crate::io::observe::{Recollection, check_claims_are_free, name_conflict};
 use crate::model::kind::Kind;
 use crate::model::names::{self, MOUNT_REFRESHED, TEMPLATE_HASH_LABEL};
 use crate::model::reason::Reason;
@@ -108,6 +111,35 @@ impl Actor<'_> {
         }
     }
 
+    /// Nothing depends on them, so a missing CRD or right, as under an earlier chart, is no fault.
+    pub async fn write_valkey_nodes(&self, shown: &[NodeStatus]) {
+        if !self.api.is_watch_up(Kind::ValkeyNode) {
+            return;
+        }
+        let members = self.seen.snapshot.members().zip(shown);
+        let nodes = members.filter_map(|(member, shown)| self.renderer.valkey_node(member, shown));
+        for result in join_all(nodes.map(|node| self.write_valkey_node(node))).await {
+            if let Err(error) = result {
+                debug!(%error, "could not write a ValkeyNode");
+            }
+        }
+    }
+
+    /// valkey-io/valkey-operator has a kind of this name too, and its objects are left alone.
+    async fn write_valkey_node(&self, Desired { kind, name, body }: Desired) -> Result<(), ApiError> {
+        let body = body.unwrap_or_default();
+        let existing = match self.api.get_raw(kind, &name).await? {
+            None => self.api.get_uncached(kind, &name).await?,
+            existing => existing,
+        };
+        if existing
+            .is_none_or(|node| self.renderer.has_our_labels(&node.metadata) && !is_applied(&body, &node.json))
+        {
+            self.api.apply(kind, &name, &body).await?;
+        }
+        Ok(())
+    }
+
     /// A pod is its StatefulSet's to create, so only the one with the body's UID is written.
     async fn ensure_pod_metadata(&self, name: &str, body: &Value) -> Result<(), Failure> {
         let is_meant = |pod: &RawObject| pod.metadata.uid.as_deref() == body["metadata"]["uid"].as_str();
@@ -159,6 +191,9 @@ impl Actor<'_> {
         {
             return Err(Failure::Fault(name_conflict(Kind::StatefulSet, &name)));
         }
+        check_claims_are_free(self.api, self.renderer, shard, size)
+            .await
+            .map_err(Failure::Fault)?;
         let image = new_template.then(|| self.renderer.spec.image(&self.plan.state));
         let set = self
             .renderer

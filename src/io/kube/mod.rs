@@ -25,7 +25,7 @@ use self::cache::{Cache, Key, Lookup};
 pub use self::drains::CORDON;
 pub use self::error::{ApiError, code};
 pub use self::object::RawObject;
-pub use self::watch::watch_all;
+pub use self::watch::{status_code, watch_all};
 use crate::model::kind::{Kind, Typed};
 use crate::model::names::OPERATOR;
 use crate::model::owner::{Owner, OwnerKey};
@@ -160,6 +160,17 @@ impl Api<'_> {
 
     pub fn is_installed(&self, kind: Kind) -> bool {
         lock(&self.store.cache).watch_of(kind, &self.owner.namespace) != Some(cache::WatchState::NoSuchKind)
+    }
+
+    pub fn is_watch_up(&self, kind: Kind) -> bool {
+        lock(&self.store.cache).watch_of(kind, &self.owner.namespace) == Some(cache::WatchState::Up)
+    }
+
+    /// Gives a call that asks for another pass over this owner.
+    pub fn waker(&self) -> impl FnOnce() + Send + 'static {
+        let (wake, owner) = (self.store.wake.clone(), self.owner.key());
+        // The receiver is gone only during shutdown.
+        move || drop(wake.unbounded_send(owner))
     }
 
     pub fn drain_taints(&self, node: &str) -> Vec<&'static str> {

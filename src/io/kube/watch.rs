@@ -24,7 +24,7 @@ const PAGE_SIZE: u32 = 25;
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(10);
 
 /// Of these kinds, only objects with our label are watched.
-const FILTERED_BY_LABEL: [Kind; 8] = [
+const FILTERED_BY_LABEL: [Kind; 9] = [
     Kind::Pod,
     Kind::StatefulSet,
     Kind::Service,
@@ -33,6 +33,7 @@ const FILTERED_BY_LABEL: [Kind; 8] = [
     Kind::NetworkPolicy,
     Kind::Certificate,
     Kind::CertificateRequest,
+    Kind::ValkeyNode,
 ];
 
 pub fn is_filtered_by_label(kind: Kind) -> bool {
@@ -170,7 +171,7 @@ fn config(kind: Kind) -> watcher::Config {
     }
 }
 
-fn status_code(error: &watcher::Error) -> Option<u16> {
+pub fn status_code(error: &watcher::Error) -> Option<u16> {
     use watcher::Error::*;
     match error {
         InitialListFailed(kube::Error::Api(status))

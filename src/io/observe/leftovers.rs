@@ -8,7 +8,6 @@ use tracing::warn;
 use super::reader::{Reader, secret_data};
 use crate::io::kube::{ApiError, RawObject};
 use crate::model::kind::Kind;
-use crate::model::names::{CLUSTER_LABEL, MANAGED_BY_LABEL, OPERATOR};
 use crate::pki;
 use crate::plan::snapshot::ClientLeftovers;
 
@@ -38,10 +37,7 @@ impl Reader<'_> {
             return Ok(leftovers);
         }
         let names = &self.spec.names;
-        let ours = ListParams::default().labels(&format!(
-            "{MANAGED_BY_LABEL}={OPERATOR},{CLUSTER_LABEL}={}",
-            names.cluster
-        ));
+        let ours = ListParams::default().labels(&names.label_selector());
         for certificate in self.controlled(Kind::Certificate, &ours).await? {
             let user = certificate.parse::<WithSpec>()?.spec.common_name;
             let is_a_users = |user: &String| certificate.metadata.name == Some(names.user_certificate(user));

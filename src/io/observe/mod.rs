@@ -2,6 +2,7 @@
 
 mod hindrances;
 mod issuance;
+mod leadership;
 mod leftovers;
 mod material;
 mod nodes;
@@ -19,9 +20,10 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub use self::leadership::appointment_in;
 use self::reader::Reader;
-pub use self::reader::name_conflict;
-use crate::api::{ValkeyCluster, ValkeyClusterStatus};
+pub use self::reader::{check_claims_are_free, name_conflict};
+use crate::api::{Resource, ValkeyClusterStatus};
 use crate::io::dns::Resolver;
 use crate::io::kube::Api;
 use crate::io::valkey::{Connection, Dialer};
@@ -58,18 +60,18 @@ pub struct Recollection {
 
 pub async fn observe(
     api: &Api<'_>,
-    cluster: &ValkeyCluster,
+    resource: &Resource,
     status: &ValkeyClusterStatus,
     defaults: &Defaults,
     resolver: &Resolver,
     recollection: &mut Recollection,
 ) -> Result<Observation, Note> {
-    let uid = cluster.metadata.uid.as_deref().unwrap_or_default();
+    let uid = resource.metadata.uid.as_deref().unwrap_or_default();
     let mut keyring = Keyring::default();
     let stored = state::read(
         api,
         Renderer {
-            spec: &Spec::check(cluster, None, defaults),
+            spec: &Spec::of(resource, None, defaults),
             uid,
         },
         recollection,
@@ -77,7 +79,7 @@ pub async fn observe(
     )
     .await?;
     let state = stored.state;
-    let mut spec = Spec::check(cluster, state.tls.as_ref(), defaults);
+    let mut spec = Spec::of(resource, state.tls.as_ref(), defaults);
     spec.hides_users |= state.hides_users;
     let reader = Reader {
         api,
@@ -86,7 +88,7 @@ pub async fn observe(
         now: Timestamp::now(),
     };
     if state.transport.is_none() {
-        reader.check_services_are_free().await?;
+        reader.check_names_are_free().await?;
     }
 
     let offer = reader.offer(&mut keyring).await;
@@ -108,7 +110,7 @@ pub async fn observe(
         None => reader.remains(status, &published).await?,
     };
     let mut snapshot = Snapshot {
-        users: reader.users().await,
+        users: reader.users(&keyring).await,
         published_roots: published.into_iter().map(|root| root.fingerprint).collect(),
         shards: reader.shards(&state).await?,
         claims_left: reader.claims_left(&state).await?,
@@ -134,7 +136,8 @@ pub async fn observe(
         .add_hindrances(&mut snapshot.shards, &mut recollection.hindrances)
         .await;
     let dialer = nodes::dialer(&snapshot, &keyring);
-    let connections = nodes::ask_all(&mut snapshot, &dialer, resolver).await;
+    let leadership = reader.leadership(&snapshot.shards).await?;
+    let connections = nodes::ask_all(&mut snapshot, leadership, &dialer, resolver).await;
     snapshot.now = Timestamp::now();
     Ok(Observation {
         snapshot,

@@ -1,7 +1,6 @@
 //! Asks every node about itself, all at once.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use futures::future::join_all;
@@ -11,7 +10,8 @@ use crate::io::valkey::{CONNECT_TIMEOUT, Connection, Dialer};
 use crate::model::keyring::Keyring;
 use crate::model::node::Node;
 use crate::plan::snapshot::{Dns, Member, Snapshot};
-use crate::topology::cluster::{self, Cluster, Description};
+use crate::topology::choice::{self, Opinion};
+use crate::topology::replication::Leadership;
 
 /// The address of a pod that is stopping or starting often leads nowhere, and a rollout should not wait on it.
 const CONNECT_TIMEOUT_IN_TRANSIT: Duration = Duration::from_millis(300);
@@ -19,13 +19,15 @@ const CONNECT_TIMEOUT_IN_TRANSIT: Duration = Duration::from_millis(300);
 /// What came of asking one member.
 struct Visit {
     connection: Connection,
-    description: Description,
+    node: Node,
+    opinion: Opinion,
     dns: Dns,
 }
 
 /// Fills in each member's node and the topology, and returns the connections.
 pub async fn ask_all(
     snapshot: &mut Snapshot,
+    leadership: BTreeMap<u32, Leadership>,
     dialer: &Dialer,
     resolver: &Resolver,
 ) -> BTreeMap<String, Connection> {
@@ -36,24 +38,25 @@ pub async fn ask_all(
     )
     .await;
     let mut connections = BTreeMap::new();
-    let mut topology = Cluster::default();
+    let mut opinions = BTreeMap::new();
     let members = snapshot.shards.iter_mut().flat_map(|shard| &mut shard.members);
     for (member, visit) in members.zip(visits) {
         match visit {
             Ok(Visit {
                 connection,
-                description,
+                node,
+                opinion,
                 dns,
             }) => {
                 connections.insert(member.name.clone(), connection);
-                topology.views.insert(member.name.clone(), description.view);
-                member.node = Ok(description.node);
+                opinions.insert(member.name.clone(), opinion);
+                member.node = Ok(node);
                 member.dns = dns;
             }
             Err(why) => member.node = Err(why),
         }
     }
-    snapshot.topology = Arc::new(topology);
+    snapshot.topology = choice::assemble(snapshot.spec.names.kind, opinions, leadership);
     connections
 }
 
@@ -76,23 +79,20 @@ async fn ask(s: &Snapshot, member: &Member, dialer: &Dialer, resolver: &Resolver
         .await?;
     let is_new = member.started_lately(s.now) || !member.is_ready();
     let answers = connection
-        .ask(cluster::questions(is_new))
+        .ask(choice::questions(s.spec.names.kind, is_new))
         .await
         .map_err(|error| error.to_string())?;
-    let mut description = cluster::describe(&answers, member.shard)?;
-    // The password has shown that it is of this cluster, but an address may have passed to a sibling.
-    if !description.view.myself.is_in_pod(&member.name) {
-        return Err("another node has its address".into());
-    }
-    description.node.served = connection.served();
-    let dns = if is_newly_named_to_clients(s, member, &description.node) {
+    let (mut node, opinion) = choice::describe(s.spec.names.kind, member, &answers)?;
+    node.served = connection.served();
+    let dns = if is_newly_named_to_clients(s, member, &node) {
         resolver.check(&s.spec.names.pod_host(&member.name), ip).await
     } else {
         Dns::Unknown
     };
     Ok(Visit {
         connection,
-        description,
+        node,
+        opinion,
         dns,
     })
 }

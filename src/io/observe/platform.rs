@@ -16,10 +16,7 @@ impl Reader<'_> {
     /// Namespaces are not watched, so this is asked only when a template is about to be rendered.
     pub(super) async fn platform_assigns_ids(&self, s: &Snapshot) -> Result<bool, Note> {
         let needs_template = |shard: &Shard| match &shard.workload {
-            Some(workload) => s
-                .pod_inputs
-                .as_ref()
-                .is_some_and(|inputs| *inputs != workload.pod_inputs),
+            Some(_) => s.needs_new_template(shard),
             None => shard.index < s.spec.shards,
         };
         if !s.shards.iter().any(needs_template) {

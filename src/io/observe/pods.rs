@@ -91,7 +91,7 @@ impl Reader<'_> {
         let claim = self.bound_claim(&name).await?;
         let claim_too_small = pod.is_some() && claim.as_ref().is_some_and(|claim| self.is_too_small(claim));
         let pod = pod.map(|pod| {
-            let draining = self.spec.replicas == 0 && self.is_draining(&pod);
+            let draining = self.spec.restarts_through_temporary_replica() && self.is_draining(&pod);
             describe(&pod, hashes, draining, self.now)
         });
         Ok(Member {

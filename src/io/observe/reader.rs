@@ -10,6 +10,7 @@ use kube::core::ObjectMeta;
 
 use crate::io::kube::{Api, ApiError, RawObject};
 use crate::model::kind::{Kind, Typed};
+use crate::model::names::claim_of;
 use crate::model::reason::{Note, Reason};
 use crate::render::Renderer;
 use crate::spec::Spec;
@@ -24,13 +25,16 @@ pub struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    /// A new cluster starts nothing while another object has the name of one of its Services.
-    pub async fn check_services_are_free(&self) -> Result<(), Note> {
-        for name in [
-            self.spec.names.headless_service(),
-            self.spec.names.client_service(),
-        ] {
+    /// A new resource starts nothing while another has the name of one of its Services or volume claims.
+    pub async fn check_names_are_free(&self) -> Result<(), Note> {
+        let spec = self.spec;
+        let mut services = spec.names.services_for_clients(spec.shards);
+        services.insert(0, spec.names.headless_service());
+        for name in services {
             self.owned_or_conflict(Kind::Service, &name).await?;
+        }
+        for shard in 0..spec.shards {
+            check_claims_are_free(self.api, self.renderer, shard, 1 + spec.replicas).await?;
         }
         Ok(())
     }
@@ -74,9 +78,26 @@ pub(super) async fn owned_or_conflict(
     }
 }
 
+/// A StatefulSet takes any claim of the right name, also one that was kept from another resource of ours.
+pub async fn check_claims_are_free(
+    api: &Api<'_>,
+    renderer: Renderer<'_>,
+    shard: u32,
+    size: u32,
+) -> Result<(), Note> {
+    for ordinal in (0..size).filter(|_| renderer.spec.is_persistent()) {
+        let name = claim_of(&renderer.spec.names.pod(shard, ordinal));
+        let claim = api.get_raw(Kind::PersistentVolumeClaim, &name).await?;
+        if claim.is_some_and(|claim| renderer.is_of_another_resource(&claim.metadata)) {
+            return Err(name_conflict(Kind::PersistentVolumeClaim, &name));
+        }
+    }
+    Ok(())
+}
+
 pub fn name_conflict(kind: Kind, name: &str) -> Note {
     Reason::NameConflict.note(format!(
-        "{kind} {name} exists and does not belong to this cluster, so it is left alone. Remove it, or use another name."
+        "{kind} {name} exists and does not belong to this resource, so it is left alone. Remove it, or use another name."
     ))
 }
 

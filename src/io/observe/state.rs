@@ -45,7 +45,12 @@ pub async fn read(
     })?;
 
     let own = secret_data(own_secret(api, renderer, &names.operator_secret()).await?);
-    let credentials = credentials::choose(&own, &state, &SystemMint, Timestamp::now(), keyring)
+    let mut credentials = credentials::choose(&own, &state, &SystemMint, Timestamp::now(), keyring);
+    if !renderer.spec.is_cluster() {
+        credentials = credentials
+            .and_then(|chosen| credentials::add_default_password(&own, &SystemMint, chosen, keyring));
+    }
+    let credentials = credentials
         .ok_or_else(|| Reason::ApiError.note("The operator could not generate its credentials."))?;
     Ok(Stored {
         state,

@@ -11,11 +11,11 @@ use crate::model::reason::Note;
 use crate::model::state::{DISABLED, StoredState};
 use crate::pki::{Entry, Leaf, Purpose};
 use crate::plan::snapshot::ClientCertificate;
-use crate::spec::User;
 use crate::spec::material::{self, KeyNames, SecretData};
+use crate::spec::{User, generated_default};
 
 impl Reader<'_> {
-    pub(super) async fn users(&self) -> BTreeMap<String, Result<Vec<String>, Note>> {
+    pub(super) async fn users(&self, keyring: &Keyring) -> BTreeMap<String, Result<Vec<String>, Note>> {
         let mut users = BTreeMap::new();
         for (written, checked) in self.spec.written.users.iter().flatten().zip(&self.spec.each_user) {
             let rules = match checked {
@@ -25,6 +25,9 @@ impl Reader<'_> {
                 Err(fault) => Err(fault.clone()),
             };
             users.insert(written.name.clone(), rules);
+        }
+        if self.spec.generates_password() {
+            users.insert("default".into(), Ok(generated_default(&keyring.default_password)));
         }
         users
     }

@@ -20,7 +20,7 @@ use crate::model::keyring::KeyPair;
 use crate::model::node::Served;
 use crate::model::wire::Endpoint;
 use crate::pki;
-use crate::plan::snapshot::TURNS_AWAY;
+use crate::plan::snapshot::{REFUSES, TURNS_AWAY};
 
 pub const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 const REPLY_TIMEOUT: Duration = Duration::from_secs(5);
@@ -101,7 +101,10 @@ impl Dialer {
         let stream = timeout(patience, TcpStream::connect((ip, port)))
             .await
             .map_err(|_| Failure::Final(format!("connecting to port {port} timed out")))?
-            .map_err(|error| Failure::Closed(format!("port {port}: {}", error.kind())))?;
+            .map_err(|error| match error.kind() {
+                ErrorKind::ConnectionRefused => Failure::Closed(format!("port {port}: {REFUSES}")),
+                other => Failure::Closed(format!("port {port}: {other}")),
+            })?;
         let _ = stream.set_nodelay(true);
         let connection = match tls {
             None => open(stream, None).await,

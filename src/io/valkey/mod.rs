@@ -4,6 +4,7 @@ mod dial;
 mod verify;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use futures::future::join_all;
 use redis::aio::MultiplexedConnection;
@@ -13,7 +14,10 @@ pub use dial::{CONNECT_TIMEOUT, Dialer};
 
 use crate::model::command::Command;
 use crate::model::node::Served;
+use crate::topology::replication::has_lost_touch;
 use crate::topology::values::{Answers, field, fields, items, text};
+
+const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// One connection to one process. It never reconnects, so whoever answered first is who answers later.
 #[derive(Clone)]
@@ -98,6 +102,17 @@ impl Connection {
 
     pub async fn is_primary(&self) -> Result<bool, CommandError> {
         Ok(text(&self.run(["INFO", "replication"]).await?).contains("role:master"))
+    }
+
+    /// Asks a replica once a second, and returns when it has lost touch with its primary or with us.
+    pub async fn until_out_of_touch(&self) {
+        loop {
+            tokio::time::sleep(HEARTBEAT).await;
+            let answer = self.run(["INFO", "replication"]).await;
+            if answer.map_or(true, |info| has_lost_touch(&text(&info))) {
+                return;
+            }
+        }
     }
 
     pub async fn send(&self, command: &Command) -> Result<Value, CommandError> {

@@ -33,13 +33,20 @@ fn budget(s: &Snapshot, shard: &Shard, lacks_heir: bool) -> Budget {
     let has_only_copy = (s.spec.replicas == 0 || shard.size() == 1) && !s.spec.is_persistent();
     if shard.size() == 0 || !wants_budgets(s) {
         Budget::Absent
-    } else if lacks_heir {
+    } else if lacks_heir || (needs_every_replica(s, shard) && s.sees_drains) {
         Budget::Closed
     } else if has_only_copy && s.sees_drains {
         Budget::KeepsOnePod
     } else {
         Budget::OneAtATime
     }
+}
+
+/// An eviction would have the primary refuse writes, so a drain waits for a temporary replica.
+fn needs_every_replica(s: &Snapshot, shard: &Shard) -> bool {
+    s.spec.failover.min_replicas > 0
+        && s.spec.drains_through_temporary_replica()
+        && shard.size() <= s.spec.smallest_working_size()
 }
 
 fn wants_budgets(s: &Snapshot) -> bool {

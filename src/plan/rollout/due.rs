@@ -109,8 +109,7 @@ pub fn restart_cause(s: &Snapshot, state: &StoredState, member: &Member) -> Opti
         .pod
         .as_ref()
         .filter(|pod| pod.deletion_deadline.is_none())?;
-    // With a replica or a volume, a drain can simply evict.
-    if pod.draining && member.ordinal == 0 && s.spec.replicas == 0 && !s.spec.is_persistent() {
+    if pod.draining && member.ordinal <= s.spec.replicas && s.spec.drains_through_temporary_replica() {
         return Some(Cause::Drain);
     }
     if !pod.template_current {

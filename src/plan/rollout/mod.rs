@@ -5,4 +5,5 @@ pub mod budget;
 pub mod dns;
 pub mod due;
 pub mod heir;
+pub mod requested;
 pub mod roll;

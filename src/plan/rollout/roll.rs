@@ -96,8 +96,9 @@ impl<'a> Roll<'a> {
     /// Takes the next handover or, with none to take, the next restarts.
     fn advance(&self, plan: &mut Plan) {
         let shards = self.s.shards.iter().filter(|shard| shard.size() > 0);
-        let (whole, disturbed): (Vec<&Shard>, Vec<&Shard>) =
+        let (mut whole, disturbed): (Vec<&Shard>, Vec<&Shard>) =
             shards.partition(|shard| self.roster.is_whole(shard));
+        whole.retain(|shard| shard.size() > self.s.spec.smallest_working_size());
 
         // A shard that is recovering uses up a place. Any other fault holds back all restarts.
         let room = due::parallel_shards(self.s, self.roster).saturating_sub(disturbed.len());
@@ -143,20 +144,9 @@ impl<'a> Roll<'a> {
             let Some((primary, _)) = self.roster.primary(shard) else {
                 continue;
             };
-            let directory = Directory::of(self.s, &plan.state);
-            let Some(heir) = heir::choose(self.roster.sound_replicas(shard), Urgency::Planned(directory))
-            else {
-                if let Some((replica, _)) = self.roster.sound_replicas(shard).next() {
-                    let pod = directory.misleading_name().unwrap_or(&replica.name);
-                    let message = format!("Waiting until DNS gives the new address of {pod}.");
-                    plan.progress = Some(Reason::AwaitingDNS.note(message));
-                }
+            let Some(heir) = planned_heir(self.s, self.roster, shard, plan) else {
                 continue;
             };
-            if let Some(obstacle) = &self.roster.standing(heir).may_not_lead {
-                plan.progress = Some(obstacle.clone());
-                continue;
-            }
             let message = format!("Promoting {}, so that {} can restart.", heir.name, primary.name);
             return plan.take(self.topology.switch_over(heir), Reason::FailingOver.note(message));
         }
@@ -173,6 +163,28 @@ impl<'a> Roll<'a> {
             pods.join(", ")
         ))
     }
+}
+
+/// The replica for a switch that can wait. If there is none yet, progress says what is missing.
+pub fn planned_heir<'a>(
+    s: &Snapshot,
+    roster: &Roster,
+    shard: &'a Shard,
+    plan: &mut Plan,
+) -> Option<&'a Member> {
+    let directory = Directory::of(s, &plan.state);
+    let Some(heir) = heir::choose(roster.sound_replicas(shard), Urgency::Planned(directory)) else {
+        let (replica, _) = roster.sound_replicas(shard).next()?;
+        let pod = directory.misleading_name().unwrap_or(&replica.name);
+        let message = format!("Waiting until DNS gives the new address of {pod}.");
+        plan.progress = Some(Reason::AwaitingDNS.note(message));
+        return None;
+    };
+    if let Some(obstacle) = &roster.standing(heir).may_not_lead {
+        plan.progress = Some(obstacle.clone());
+        return None;
+    }
+    Some(heir)
 }
 
 fn report_hold(s: &Snapshot, hold: &Hold, pods: usize, plan: &mut Plan) {

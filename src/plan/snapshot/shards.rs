@@ -115,6 +115,9 @@ pub const SETTLING: SignedDuration = SignedDuration::from_secs(10);
 pub const TURNS_AWAY: &str =
     "it closes new connections at once, as Valkey does when it has reached maxclients";
 
+/// How the reason ends if nothing listens on a member's port.
+pub const REFUSES: &str = "connection refused";
+
 impl Shard {
     pub fn size(&self) -> u32 {
         self.workload.as_ref().map_or(0, |workload| workload.size)
@@ -152,6 +155,15 @@ impl Member {
     /// A server may be running here that did not answer.
     pub fn is_silent(&self) -> bool {
         self.node.is_err() && self.pod.as_ref().is_some_and(|pod| pod.running_since.is_some())
+    }
+
+    /// Its machine answers, and says that nothing listens.
+    pub fn refuses_connections(&self) -> bool {
+        self.node.as_ref().is_err_and(|why| why.ends_with(REFUSES))
+    }
+
+    pub fn is_in_service(&self) -> bool {
+        self.pod.as_ref().is_some_and(|pod| pod.is_in_service)
     }
 
     pub fn is_ready(&self) -> bool {

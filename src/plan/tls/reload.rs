@@ -6,6 +6,7 @@ use super::stale_mount;
 use crate::model::digest;
 use crate::model::node::Node;
 use crate::model::reason::{Note, Reason};
+use crate::model::state::StoredState;
 use crate::model::wire::Wire;
 use crate::plan::rollout::due::{self, Delivery};
 use crate::plan::snapshot::{Member, MountRefresh, Snapshot};
@@ -30,7 +31,11 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
             plan.problems.extend(stale_mount::problem(s, reload.member));
         }
     }
-    actions.extend(refresh_mounts(s, digest::short(&(&wire, revision)), &behind));
+    actions.extend(refresh_mounts(
+        s,
+        mount_revision(&wire, &revision, &plan.state),
+        &behind,
+    ));
     plan.stage(actions);
     if !behind.is_empty() {
         plan.poll = true;
@@ -39,6 +44,15 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
             format_args!("Reloading TLS settings on {} nodes.", behind.len()),
         );
         plan.outdated.extend(behind);
+    }
+}
+
+/// Names what a pod starts with. Without standalone shards it is as an earlier release has it.
+fn mount_revision(wire: &Wire, settings: &str, state: &StoredState) -> String {
+    if state.standalone.is_empty() {
+        digest::short(&(wire, settings))
+    } else {
+        digest::short(&(wire, settings, &state.standalone))
     }
 }
 

@@ -99,7 +99,7 @@ fn resize_event(s: &Snapshot, shard: &Shard, size: u32, is_temporary: bool) -> O
         None
     } else if shard.workload.is_some() && size > before && is_temporary {
         let message =
-            format!("Adding a replica to shard {index}, to keep its data while its only pod restarts.");
+            format!("Adding a replica to shard {index}, which can spare none of its pods for a restart.");
         Some(Reason::TemporaryReplica.note(message))
     } else {
         Some(Reason::Scaling.note(format!("Resizing shard {index} from {before} to {size} pods.")))

@@ -113,16 +113,20 @@ impl<'a> Sizes<'a> {
         }
     }
 
-    /// A certificate that names each pod is reissued before a new pod starts.
+    /// A certificate that we ask for is reissued before a pod starts that clients would know by a new name.
     fn has_names_for(&self, shard: &Shard, size: u32, plan: &mut Plan) -> bool {
-        let (names, issuer) = (&self.s.spec.names, self.s.spec.issuer());
-        let names_each_pod = issuer.is_some_and(|issuer| issuer.options.omit_wildcards == Some(true));
-        let Some(identity) = plan.state.identity.as_ref().filter(|_| names_each_pod) else {
+        let spec = &self.s.spec;
+        let (Some(issuer), Some(identity)) = (spec.issuer(), &plan.state.identity) else {
             return true;
         };
-        let hosts: Vec<String> = (0..size)
-            .map(|ordinal| names.pod_host(&names.pod(shard.index, ordinal)))
-            .collect();
+        let mut hosts = Vec::new();
+        if issuer.options.omit_wildcards == Some(true) {
+            let pods = (0..size).map(|ordinal| spec.names.pod(shard.index, ordinal));
+            hosts.extend(pods.map(|pod| spec.names.pod_host(&pod)));
+        }
+        if self.roster.group(shard.index).is_new && shard.size() == 0 {
+            hosts.push(spec.names.host(&spec.names.client_service_of(shard.index)));
+        }
         let names_all = pki::missing_names(&identity.server, &hosts).is_empty();
         if !names_all {
             plan.progress_unless_told(
@@ -134,21 +138,23 @@ impl<'a> Sizes<'a> {
     }
 }
 
-/// The shards that have no replica and must restart, as many as may be disturbed at once.
+/// The shards that can spare no pod and must restart, as many as may be disturbed at once.
 fn temporary_replicas(s: &Snapshot, roster: &Roster, state: &StoredState) -> BTreeSet<u32> {
-    if s.spec.replicas > 0 {
+    if !s.spec.restarts_through_temporary_replica() {
         return BTreeSet::new();
     }
-    let enlarged = s.shards.iter().filter(|shard| shard.size() > 1).count();
+    let usual_size = 1 + s.spec.replicas;
+    let enlarged = s.shards.iter().filter(|shard| shard.size() > usual_size).count();
     let mut room = due::parallel_shards(s, roster).saturating_sub(enlarged);
     let is_held = due::hold(&s.spec, s.now).is_some() || !due::templates_are_known(s);
     let mut shards = BTreeSet::new();
     for shard in &s.shards {
-        let first = shard.members.first().filter(|member| member.node.is_ok());
-        let Some(cause) = first.and_then(|member| due::restart_cause(s, state, member)) else {
+        let lasting = shard.nodes().filter(|(member, _)| member.ordinal < usual_size);
+        let causes = lasting.filter_map(|(member, _)| due::restart_cause(s, state, member));
+        let Some(cause) = causes.max_by_key(|cause| *cause == Cause::Drain) else {
             continue;
         };
-        if shard.size() > 1 {
+        if shard.size() > usual_size {
             shards.insert(shard.index);
         } else if room > 0 && (cause == Cause::Drain || !is_held) && roster.is_whole(shard) {
             shards.insert(shard.index);

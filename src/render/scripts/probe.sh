@@ -16,13 +16,6 @@ ask() { valkey-cli -s /run/valkey/valkey.sock --user "$user" "$@" 2>/dev/null; }
 # A server that has reached maxclients refuses us, but only one that runs can do that.
 is_listening() { ! valkey-cli -s /run/valkey/valkey.sock --user "$user" ping 2>&1 | grep -q 'Could not connect'; }
 
-# The start script holds a primary whose volume may be behind its replicas, and the operator lets it go.
-is_held() {
-  [ -e /data/held ] || return 1
-  users=$(ask acl users)
-  case $users in *@HELD_USER@*) return 0 ;; *_probe*) rm /data/held && return 1 ;; esac
-}
-
 # For a server that an earlier release's script started. The holder ends with the container.
 lock_volume() {
   [ -e /run/valkey/locked ] && return
@@ -30,24 +23,8 @@ lock_volume() {
   (umask 007 && exec setsid flock -n /data/server.lock sleep 2147483647) &
 }
 
-has_lost_its_primary() {
-  nodes=$(ask cluster nodes)
-  primary=$(echo "$nodes" | grep myself | cut -d ' ' -f 4)
-  echo "$nodes" | grep "^$primary " | grep -q -e fail -e disconnected
-}
-
-# Ready means "holds a full copy", since the disruption budget counts on it.
-is_ready() {
-  case $(ask info replication) in
-    *role:master*) ask cluster nodes | grep -q 'myself.* connected [0-9]' ;;
-    *master_link_status:up*) true ;;
-    # A replica whose primary is down may hold the last copy. One that never synced has a copy if it led before.
-    *master_link_down_since_seconds:-1*) [ -e /run/valkey/was-ready ] && has_lost_its_primary ;;
-    *role:slave*) has_lost_its_primary ;;
-    # A full server stays as Ready as it was, or the budget would let an eviction take it.
-    *) [ -e /run/valkey/is-ready ] && is_listening ;;
-  esac
-}
+# A full server stays as Ready as it was, or the budget would let an eviction take it.
+is_full_and_was_ready() { [ -e /run/valkey/is-ready ] && is_listening; }
 
 # After a sync or a start from a snapshot, the volume is behind until the AOF has been written anew.
 is_on_its_volume() {
@@ -67,18 +44,6 @@ await() {
   done
 }
 
-has_handed_over() { ! ask info replication | grep -q 'state=online'; }
-
-# A failover leaves a second offset.
-was_primary() {
-  case $(ask info replication) in *role:master* | *second_repl_offset:-1* | '') return 1 ;; esac
-}
-
-has_given_up_its_slots() {
-  nodes=$(ask cluster nodes)
-  echo "$nodes" | grep -q 'myself,master.* connected$' && echo "$nodes" | grep -q 'connected [0-9]'
-}
-
 has_saved() { ask info persistence | grep -q 'rdb_bgsave_in_progress:0'; }
 
 # For the next start. The pause keeps the AOF from running ahead of the snapshot; if it does, that start ignores it.
@@ -88,6 +53,10 @@ take_snapshot() {
     ask bgsave | grep -q started && await 75 has_saved &&
     ask info persistence | grep -q 'rdb_last_bgsave_status:ok' && mv /data/snapshot-begun /data/snapshot-taken
 }
+
+# The topology's part defines is_held, is_ready and await_handover.
+# shellcheck source=cluster/probe.sh
+. "@TOPOLOGY@"
 
 case $1 in
   ready)
@@ -105,16 +74,11 @@ case $1 in
     ;;
   # Any answer will do: a node that is loading, busy or full is alive. One that hangs runs into the timeout.
   alive) is_listening ;;
-  # The operator promotes a replica meanwhile. Without it, Valkey does on SIGTERM.
   stop)
     # A pod that still waits for the lock must leave the volume alone.
     [ -S /run/valkey/valkey.sock ] || exit 0
     true >/data/stopping
-    await 25 has_handed_over || true
-    # Some clients learn of a new primary only from the old one's redirect, and may be between two connections.
-    if was_primary; then sleep 2; fi
-    # Only the last slots to move are news to a client, so it may take a while to ask for one.
-    if has_given_up_its_slots; then sleep 10; fi
+    await_handover
     if "$resumes"; then take_snapshot || true; fi
     ;;
 esac

@@ -51,32 +51,10 @@ if [ -e dump.rdb ]; then
 fi
 data_time=$((aof_time > snapshot_time ? aof_time : snapshot_time))
 
-# Valkey writes these two fields unescaped, and then cannot read the file. Gossip brings them back.
-if grep -qs -e ',availability-zone=' -e ',nodename=' nodes.conf; then
-  sed -i -E 's/,(availability-zone|nodename)=.*(,tls-port=[0-9]+)/\2/; s/,(availability-zone|nodename)=.*(,shard-id=[0-9a-f]{40})/\2/' nodes.conf
-fi
+has_data() { [ -n "$data_file" ] && [ "$data_time" != 0 ]; }
 
-if [ -z "$data_file" ] || [ "$data_time" = 0 ]; then
-  # What a past sync left behind is stale.
-  [ -n "$data_file" ] || rm -f dump.rdb
-  # A primary that came back empty under its old id would have its replicas copy that emptiness.
-  if grep -qs 'myself,master' nodes.conf; then rm nodes.conf; fi
-fi
-
-is_primary_with_replicas() {
-  id=$(grep -s 'myself,master.* connected [0-9]' nodes.conf | cut -d ' ' -f 1)
-  [ -n "$id" ] && grep -q "slave[^ ]* $id " nodes.conf
-}
-
-# The stop hook makes the one file, and Valkey removes the other once it has saved.
-stopped_cleanly() { [ -e stopping ] && [ ! -e running ]; }
-
-# Its replicas may have writes that its volume lacks. It stays held until the operator has compared them.
-if ! is_primary_with_replicas; then
-  rm -f held
-elif ! stopped_cleanly && [ ! -s held ]; then
-  echo "$data_time" >held
-fi
+# What a past sync left behind is stale.
+[ -n "$data_file" ] || rm -f dump.rdb
 
 # Only a snapshot holds a replication offset, and so spares a full sync. The stop hook leaves one and marks it.
 has_current_snapshot() {
@@ -117,32 +95,6 @@ load_newest_file() {
 as_starter() { REDISCLI_AUTH=$secret valkey-cli -s /run/valkey/valkey.sock --user "$starter_user" "$@" 2>&1; }
 operator_has_not_come() { as_starter acl whoami | grep -q '^_starter'; }
 
-# A replica has no use for the hold, and would keep it after an election.
-end_hold() {
-  {
-    echo 'CONFIG SET min-replicas-to-write 0 min-replicas-max-lag 10'
-    sed -n -E 's/^min-(replicas|slaves)-/CONFIG SET &/p' /etc/valkey/valkey.conf
-    replication_users | sed 's/^user /ACL SETUSER /'
-    echo "ACL DELUSER @HELD_USER@$(cat held)"
-  } | as_starter
-}
-
-# While a held primary answers on the bus, Valkey elects no successor. So it stays away once, if there is a majority.
-stand_aside() {
-  [ ! -e /run/valkey/stood-aside ] && [ "$(grep -c 'master.*connected [0-9]' nodes.conf)" -ge 3 ] &&
-    : >/run/valkey/stood-aside && : >/run/valkey/standing-aside && kill $$
-}
-
-tend_hold() {
-  seconds=0
-  while [ -e held ] && operator_has_not_come; do
-    if as_starter info replication | grep -q role:slave; then end_hold && return; fi
-    if [ "$seconds" = 15 ]; then stand_aside; fi
-    seconds=$((seconds + 1))
-    sleep 1
-  done
-}
-
 # What has to wait until the data is loaded. The operator deletes this user, and then does the rest itself.
 finish_start() {
   secret=$(new_password)
@@ -154,7 +106,7 @@ finish_start() {
     until as_starter info persistence | grep -q -e '^loading:0' -e WRONGPASS; do sleep 0.1; done
     if operator_has_not_come; then printf '%s\n' "$default_user" | as_starter; fi
     rm /run/valkey/loading
-    tend_hold
+    after_loading
   ) >/dev/null 2>&1 &
 }
 
@@ -166,15 +118,18 @@ default_maxmemory() {
   echo "maxmemory $((limit * percent / 100))"
 }
 
-if [ -e /run/valkey/standing-aside ]; then
-  rm /run/valkey/standing-aside
-  echo 'Waiting 30 s, so that the other primaries elect the replica.'
-  sleep 30
+has_shards='@HAS_SHARDS@'
+shard=0
+if "$has_shards"; then
+  shard=${POD_NAME%-*}
+  shard=${shard##*-}
 fi
-
-shard=${POD_NAME%-*}
-shard=${shard##*-}
 is_unfinished=false
+
+# The topology's part readies the volume, and defines topology_settings and after_loading.
+# shellcheck source=cluster/start.sh
+. "@TOPOLOGY@"
+
 limits_memory='@LIMITS_MEMORY@'
 umask 077
 password=$(new_password)
@@ -186,14 +141,7 @@ rm -f /run/valkey/was-ready /run/valkey/aof-is-off /run/valkey/loading
 {
   if "$limits_memory"; then default_maxmemory; fi
   echo 'include /etc/valkey/valkey.conf'
-  if [ -e held ]; then
-    echo "user @HELD_USER@$(cat held) off"
-    echo 'min-replicas-to-write 1'
-    echo 'min-replicas-max-lag 10'
-  # Replicas reconnect by address, not by id, so a new node refuses them until the operator has placed it.
-  elif grep -qs -e 'myself,slave' -e 'myself.* connected [0-9]' nodes.conf; then
-    replication_users
-  fi
+  topology_settings
   if "$has_padded_users"; then
     if "$hides_users"; then cat /etc/valkey/padded-users.conf; fi
     echo "primaryuser @REPLICATION_USER@$shard"
@@ -201,12 +149,10 @@ rm -f /run/valkey/was-ready /run/valkey/aof-is-off /run/valkey/loading
   else
     echo "primaryuser @SECRET_REPLICATION_USER@$shard"
   fi
-  echo "cluster-announce-ip $POD_IP"
-  echo "cluster-announce-hostname $POD_NAME.$SERVICE_HOST"
   echo 'pidfile /data/running'
   echo "user @PROBE_USER@$secret_suffix $probe_rules"
   load_newest_file
-  if "$is_unfinished" || [ -e held ] || [ -n "$default_user" ]; then finish_start; fi
+  if "$is_unfinished" || [ -n "$default_user" ]; then finish_start; fi
   printf '%s\n' "${STARTUP_SETTINGS:-}"
 } >/run/valkey/valkey.conf
 umask 007

@@ -8,6 +8,7 @@ pub use self::acl::{
     AclUser, Sender, migration_user, own_users, record_rules, recorded_user, recorded_users,
     replication_user, senders, users, users_of_spec,
 };
+use crate::api::ResourceKind;
 use crate::model::keyring::Keyring;
 use crate::model::names::{BUS_PORT, Naming, RECORD_USER};
 use crate::model::state::{DISABLED, REQUIREPASS, Settings, StoredState};
@@ -36,12 +37,32 @@ fn defaults(persistent: bool) -> BTreeMap<String, String> {
         ("appendonly", if persistent { "yes" } else { "no" }),
         ("save", ""),
         ("repl-diskless-sync-delay", "0"),
-        // `force` keeps a node that is writing its first AOF from refusing to stop.
-        ("shutdown-on-sigterm", "failover force"),
     ];
     defaults
         .map(|(name, value)| (name.to_owned(), value.to_owned()))
         .into()
+}
+
+/// What a topology starts with. The spec refuses those that it may not change.
+/// `force` keeps a node that is writing its first AOF from refusing to stop.
+fn topology_settings(kind: ResourceKind) -> Vec<(&'static str, String)> {
+    if kind.is_cluster() {
+        vec![
+            ("shutdown-on-sigterm", "failover force".into()),
+            ("cluster-enabled", "yes".into()),
+            // Left unset, the bus port would follow the client port when TLS is switched on.
+            ("cluster-port", BUS_PORT.to_string()),
+            ("cluster-allow-replica-migration", "no".into()),
+        ]
+    } else {
+        vec![
+            ("shutdown-on-sigterm", "force".into()),
+            // Replicas tell a lost primary by its silence.
+            ("repl-ping-replica-period", "1".into()),
+            // Or a node that has restarted empty would answer reads with nil.
+            ("replica-serve-stale-data", "no".into()),
+        ]
+    }
 }
 
 /// What must exist in the data directory for a node to start with its data, or "" if it never does.
@@ -58,29 +79,42 @@ pub fn data_file(settings: &Settings, persistent: bool) -> &'static str {
     }
 }
 
+/// Of a cluster.
 pub fn main_file(state: &StoredState, wire: &Wire, persistent: bool, keyring: &Keyring) -> String {
-    let settings = settings_at_start(state, wire, persistent, keyring);
+    main_file_of(ResourceKind::ValkeyCluster, state, wire, persistent, keyring)
+}
+
+pub fn main_file_of(
+    kind: ResourceKind,
+    state: &StoredState,
+    wire: &Wire,
+    persistent: bool,
+    keyring: &Keyring,
+) -> String {
+    let settings = settings_at_start(kind, state, wire, persistent, keyring);
     settings_file(&settings) + &users_file(users_at_start(state, persistent, keyring))
 }
 
 /// Our defaults, then the spec's settings, then those that the spec may not change.
 fn settings_at_start(
+    kind: ResourceKind,
     state: &StoredState,
     wire: &Wire,
     persistent: bool,
     keyring: &Keyring,
 ) -> BTreeMap<String, String> {
     let fixed = [
-        ("cluster-enabled", "yes".to_owned()),
-        // Left unset, the bus port would follow the client port when TLS is switched on.
-        ("cluster-port", BUS_PORT.to_string()),
-        ("cluster-allow-replica-migration", "no".into()),
-        ("protected-mode", "no".into()),
+        ("protected-mode", "no".to_owned()),
         ("dir", "/data".into()),
         ("unixsocket", SOCKET.into()),
         ("unixsocketperm", "777".into()),
     ];
     let mut settings = defaults(persistent);
+    settings.extend(
+        topology_settings(kind)
+            .into_iter()
+            .map(|(name, value)| (name.to_owned(), value)),
+    );
     settings.extend(live_settings(&state.settings, keyring));
     for (name, value) in fixed.into_iter().chain(wire.to_settings()) {
         settings.insert(name.to_owned(), value);

@@ -14,6 +14,8 @@ use prometheus_client::metrics::gauge::ConstGauge;
 use super::{Metrics, Record};
 use crate::api::ServedStatus;
 use crate::io::kube::lock;
+use crate::model::kind::Kind;
+use crate::model::owner::OwnerKey;
 use crate::model::reason::Reason;
 
 const FINGERPRINT_DIGITS: usize = 16;
@@ -219,6 +221,18 @@ fn stale(record: &Record) -> Samples {
         .collect()
 }
 
+/// A ValkeyCluster's series were released without `resource`.
+fn owner_labels(owner: &OwnerKey) -> Vec<(&'static str, String)> {
+    let mut labels = vec![
+        ("namespace", owner.namespace.clone()),
+        ("cluster", owner.name.clone()),
+    ];
+    if owner.kind != Kind::ValkeyCluster {
+        labels.push(("resource", owner.kind.to_string()));
+    }
+    labels
+}
+
 #[derive(Debug)]
 pub(super) struct PerOwner(pub Arc<Metrics>);
 
@@ -229,13 +243,7 @@ impl Collector for PerOwner {
             let mut series = encoder.encode_descriptor(family.name, family.help, None, family.kind)?;
             for (key, record) in records.iter() {
                 for (mut labels, value) in (family.samples)(record) {
-                    labels.splice(
-                        ..0,
-                        [
-                            ("namespace", key.namespace.clone()),
-                            ("cluster", key.name.clone()),
-                        ],
-                    );
+                    labels.splice(..0, owner_labels(key));
                     match family.kind {
                         MetricType::Counter => {
                             ConstCounter::new(value.unsigned_abs()).encode(series.encode_family(&labels)?)?

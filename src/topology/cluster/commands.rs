@@ -34,12 +34,7 @@ fn send(to: ClusterNode, effect: Effect, commands: impl Into<Vec<Command>>) -> S
 }
 
 pub fn meet(caller: ClusterNode, ip: IpAddr) -> Step {
-    let transport = caller.node.wire.transport;
-    let port = if transport.bus_tls {
-        transport.tls_port
-    } else {
-        transport.plain_port
-    };
+    let port = caller.node.wire.transport.bus_port();
     send(
         caller,
         Effect::ChangesLinks,

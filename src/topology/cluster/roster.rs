@@ -35,6 +35,7 @@ fn group(survey: &Survey, shard: &Shard) -> Group {
         may_switch_at_once: primary.is_some_and(|primary| is_not_overrated(survey, primary)),
         lacks_its_keys: are_slots_missing && !has_owner(survey, shard.index),
         is_drained: shard.index >= survey.s.spec.shards && is_drained(survey, shard.index),
+        is_new: false,
     }
 }
 
@@ -54,6 +55,7 @@ fn standing(survey: &Survey, member: &Member, primary: Option<ClusterNode>) -> S
             .flatten(),
         // A replica that has lost sight of its primary stays Ready, as it cannot tell whether that one is dead.
         is_cut_off: primary.is_some() && !own.node.link_up,
+        has_no_role: false,
         may_serve_replicas: may_serve_replicas(survey, own),
         may_lead_unseen: false,
     }

@@ -1,0 +1,47 @@
+# shellcheck shell=sh
+
+# The start script holds a primary whose volume may be behind its replicas, and the operator lets it go.
+is_held() {
+  [ -e /data/held ] || return 1
+  users=$(ask acl users)
+  case $users in *@HELD_USER@*) return 0 ;; *_probe*) rm /data/held && return 1 ;; esac
+}
+
+has_lost_its_primary() {
+  nodes=$(ask cluster nodes)
+  primary=$(echo "$nodes" | grep myself | cut -d ' ' -f 4)
+  echo "$nodes" | grep "^$primary " | grep -q -e fail -e disconnected
+}
+
+# Ready means "holds a full copy", since the disruption budget counts on it.
+is_ready() {
+  case $(ask info replication) in
+    *role:master*) ask cluster nodes | grep -q 'myself.* connected [0-9]' ;;
+    *master_link_status:up*) true ;;
+    # A replica whose primary is down may hold the last copy. One that never synced has a copy if it led before.
+    *master_link_down_since_seconds:-1*) [ -e /run/valkey/was-ready ] && has_lost_its_primary ;;
+    *role:slave*) has_lost_its_primary ;;
+    *) is_full_and_was_ready ;;
+  esac
+}
+
+has_handed_over() { ! ask info replication | grep -q 'state=online'; }
+
+# A failover leaves a second offset.
+was_primary() {
+  case $(ask info replication) in *role:master* | *second_repl_offset:-1* | '') return 1 ;; esac
+}
+
+has_given_up_its_slots() {
+  nodes=$(ask cluster nodes)
+  echo "$nodes" | grep -q 'myself,master.* connected$' && echo "$nodes" | grep -q 'connected [0-9]'
+}
+
+# The operator promotes a replica meanwhile. Without it, Valkey does on SIGTERM.
+await_handover() {
+  await 25 has_handed_over || true
+  # Some clients learn of a new primary only from the old one's redirect, and may be between two connections.
+  if was_primary; then sleep 2; fi
+  # Only the last slots to move are news to a client, so it may take a while to ask for one.
+  if has_given_up_its_slots; then sleep 10; fi
+}

@@ -1,0 +1,29 @@
+# shellcheck shell=sh
+
+# A server that may be behind starts as a replica of nothing, which is not Ready.
+is_held() { false; }
+
+# Ready means "holds a full copy", since the disruption budget counts on it. The file tells the next start that
+# the volume has all that this server took as a primary.
+is_ready() {
+  case $(ask info replication) in
+    *role:master*) ! is_on_its_volume || [ -e /data/led ] || touch /data/led || true ;;
+    *master_link_status:up*) rm -f /data/led || true ;;
+    *master_sync_in_progress:1*) false ;;
+    # A replica whose primary is down may hold the last copy.
+    *role:slave*) [ -e /run/valkey/is-ready ] ;;
+    *) is_full_and_was_ready ;;
+  esac
+}
+
+# A primary is fenced, with no replica left, until the Service has moved and its clients have followed.
+has_handed_over() {
+  info=$(ask info replication clients)
+  case $info in *role:master*) ! echo "$info" | grep -q -e state=online -e paused_actions:write ;; esac
+}
+
+# The operator promotes a replica meanwhile. Without it, Valkey lets its replicas catch up on SIGTERM.
+await_handover() {
+  await 50 has_handed_over || true
+  is_ready || true
+}

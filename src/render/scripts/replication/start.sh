@@ -1,0 +1,20 @@
+# shellcheck shell=sh disable=SC2154
+
+# The readiness probe keeps this file on a primary's volume.
+has_data || rm -f led
+
+is_standalone() {
+  standalone_pods='@STANDALONE_PODS@'
+  case " $standalone_pods " in *" $POD_NAME "*) ;; *) return 1 ;; esac
+}
+
+# The operator compares volumes by the two disabled users. No user for replicas is made here, so that no replica
+# copies a server that has come back empty or stale.
+topology_settings() {
+  is_standalone || echo 'replicaof 127.0.0.1 0'
+  echo "replica-announce-ip $POD_NAME.$SERVICE_HOST"
+  if has_data; then echo "user @VOLUME_USER@$data_time off"; fi
+  if [ -e led ]; then echo 'user @LED_USER@ off'; fi
+}
+
+after_loading() { :; }

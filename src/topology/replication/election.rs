@@ -1,0 +1,281 @@
+//! Chooses the primary of a shard whose appointed process does not lead: a new shard, or one after a crash.
+
+use std::cmp::Reverse;
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::commands::{self, Opening};
+use super::survey::{Server, Survey};
+use crate::model::appointment::Appointment;
+use crate::model::reason::{Note, Reason};
+use crate::model::time::later;
+use crate::plan::heir::{self, Urgency};
+use crate::plan::repairs::record_loss;
+use crate::plan::snapshot::Member;
+use crate::plan::{Plan, Step};
+
+/// For the rounding of two times to seconds, on the clocks of different machines.
+const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(3);
+
+enum Decision<'a> {
+    /// It is a primary already, and only the record is wrong.
+    Adopt(Server<'a>),
+    Elect(Server<'a>, Ground),
+    Wait(Note),
+}
+
+/// Why this server is the one to lead.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Ground {
+    /// The shard has never had a client.
+    First,
+    /// It was in sync with the primary that is gone.
+    InSync,
+    /// It is the last primary, back from its volume.
+    OwnVolume,
+    /// No copy is known to be complete, and its own is the newest.
+    NewestLeft,
+    /// Every copy is gone.
+    Empty,
+}
+
+pub fn plan(survey: &Survey, plan: &mut Plan) {
+    plan.poll = true;
+    match decide(survey) {
+        Decision::Wait(note) if survey.has_served() => plan.wait_for_nodes(note),
+        Decision::Wait(note) => plan.progress_unless_told(Reason::Forming, note),
+        Decision::Adopt(primary) => {
+            let message = format!("Recording {} as the primary.", primary.name());
+            plan.progress_unless_told(Reason::Joining, message);
+            let appointment = commands::appointment_of(survey, primary);
+            plan.stage([commands::appoint(survey, appointment)]);
+        }
+        Decision::Elect(heir, _) if heir.node.loading => {
+            let message = format!("Waiting for {} to load its data.", heir.name());
+            plan.wait_for_nodes(Reason::ComparingCopies.note(message));
+        }
+        Decision::Elect(heir, ground) => {
+            if ground == Ground::Empty {
+                record_loss(survey.s.now, [survey.shard.index], &mut plan.state);
+            }
+            plan.take(install(survey, heir), announcement(survey, heir, ground));
+        }
+    }
+}
+
+/// The Service moves before the heir takes writes, since the former primary may still be taking them.
+fn install(survey: &Survey, heir: Server) -> Step {
+    let mut steps = vec![commands::appoint(survey, commands::appointment_of(survey, heir))];
+    steps.extend(commands::route(survey, heir));
+    steps.push(commands::promote(survey, heir, Opening::Open));
+    Step::InOrder(steps)
+}
+
+fn announcement(survey: &Survey, heir: Server, ground: Ground) -> Note {
+    let (name, shard) = (heir.name(), survey.shard.index);
+    let last = survey.last.as_ref().map_or(0, |last| last.primary);
+    let former = survey.s.spec.names.pod(shard, last);
+    Reason::PrimaryLost.note(match ground {
+        Ground::First => return Reason::Forming.note(format!("Making {name} the primary.")),
+        Ground::InSync => format!("Promoting {name}, as primary {former} is gone."),
+        Ground::OwnVolume => format!("Primary {name} has restarted, and leads again from its volume."),
+        Ground::NewestLeft => format!(
+            "Promoting {name}, which has the newest copy that is left. It may lack the last writes of {former}."
+        ),
+        Ground::Empty => format!("Making {name} the primary with no keys, as every copy is gone."),
+    })
+}
+
+fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
+    if let Some(primary) = unrecorded_primary(survey) {
+        return Decision::Adopt(primary);
+    }
+    let Some(last) = &survey.last else {
+        return choose_first(survey);
+    };
+    if let Some(note) = may_still_lead(survey, last) {
+        return Decision::Wait(note);
+    }
+    let restarted = survey.server(last.primary);
+    let with_volume = restarted.filter(|server| server.view.volume_led && !server.is_live_copy());
+    match (best_replica(survey, last), with_volume) {
+        (Some(replica), Some(own)) if has_missed_writes(survey, replica, own) => {
+            Decision::Elect(own, Ground::OwnVolume)
+        }
+        (Some(replica), _) => Decision::Elect(replica, Ground::InSync),
+        // A primary's AOF has every write that it acknowledged. A snapshot may be older than a replica's.
+        (None, Some(own)) if own.node.appends => Decision::Elect(own, Ground::OwnVolume),
+        (None, _) => choose_among_the_rest(survey, last),
+    }
+}
+
+/// A primary that the record does not name: the record was lost, a promotion was cut short, or a person ran
+/// `FAILOVER`. One with no user for replicas has restarted, and proves nothing.
+fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
+    let leads = |server: &Server| server.node.is_primary() && server.node.serves_replicas;
+    let Some(recorded) = survey.recorded else {
+        let primaries = survey.servers().filter(leads);
+        return primaries
+            .max_by_key(|server| (survey.is_routed_to(server.ordinal()), !server.view.is_fenced));
+    };
+    let upstream = survey.upstream_of(survey.server(recorded.primary)?)?;
+    survey.server(upstream.ordinal).filter(leads)
+}
+
+/// Why the last primary is not taken for lost yet. That the operator cannot reach it is not enough.
+fn may_still_lead(survey: &Survey, last: &Appointment) -> Option<Note> {
+    let pod = survey.s.spec.names.pod(survey.shard.index, last.primary);
+    let member = survey.member(last.primary);
+    let wait =
+        |why: String| Some(Reason::AwaitingShard.note(format!("Primary {pod} does not answer. {why}")));
+    if let Some(witness) = survey
+        .servers()
+        .find(|server| hears_unseen(survey, *server, member))
+    {
+        return wait(format!("It stays, since {} still hears from it.", witness.name()));
+    }
+    // One that is known to be dead is not waited for.
+    member.filter(|member| member.is_silent() && !member.refuses_connections())?;
+    let mut witnesses = in_sync_replicas(survey, last).peekable();
+    if witnesses.peek().is_none() {
+        wait("No replica that was in sync with it can take over.".into())
+    } else if witnesses.any(|witness| survey.has_heard_lately(witness)) {
+        wait(format!(
+            "It is replaced after {:#} of silence.",
+            survey.patience()
+        ))
+    } else {
+        None
+    }
+}
+
+/// Whether this replica hears from a server that the operator cannot see.
+fn hears_unseen(survey: &Survey, replica: Server, last_primary: Option<&Member>) -> bool {
+    if !survey.hears_upstream(replica) {
+        return false;
+    }
+    if let Some(upstream) = survey.upstream_of(replica) {
+        return upstream.node.is_err();
+    }
+    // After a forced deletion a server runs on for a moment, or for good where its kubelet has stopped.
+    let pod = last_primary.and_then(|member| member.pod.as_ref());
+    let made_at = pod.and_then(|pod| pod.unready_since.or(pod.running_since));
+    made_at.is_none_or(|at| survey.s.now < later(at, survey.patience()))
+}
+
+/// The appointee is among them if its promotion was cut short.
+fn in_sync_replicas<'a>(survey: &Survey<'a>, last: &Appointment) -> impl Iterator<Item = Server<'a>> {
+    let was_in_sync = |ordinal: u32| last.in_sync.contains(&ordinal) || ordinal == last.primary;
+    survey
+        .servers()
+        .filter(move |server| server.node.has_synced && was_in_sync(server.ordinal()))
+}
+
+fn best_replica<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a>> {
+    let replicas = in_sync_replicas(survey, last).map(|server| (server.member, server.node));
+    survey.server(heir::choose(replicas, Urgency::Gone)?.ordinal)
+}
+
+/// While the operator is away, the record goes on naming a replica that has lost its link.
+fn has_missed_writes(survey: &Survey, replica: Server, primary: Server) -> bool {
+    let linked_until = later(survey.s.now, -replica.view.silence.unwrap_or_default());
+    primary.view.volume_time > Some(later(linked_until, CLOCK_SLACK))
+}
+
+/// The first pod, unless volumes were kept from an earlier resource of this name.
+fn choose_first<'a>(survey: &Survey<'a>) -> Decision<'a> {
+    let is_awaited = |member: &&Member| {
+        let may_be_chosen = member.ordinal == 0 || may_hide_a_copy(survey, member);
+        member.node.is_err() && may_be_chosen && !member.is_failing(survey.s.now)
+    };
+    let awaited = survey.shard.staying().find(is_awaited).or(loading(survey));
+    let best = survey.servers().max_by_key(|server| {
+        let has_keys = server.node.keys > 0;
+        let time = server.view.volume_time.filter(|_| has_keys);
+        (has_keys, server.view.volume_led, time, Reverse(server.ordinal()))
+    });
+    match (awaited, best) {
+        (None, Some(best)) => Decision::Elect(best, Ground::First),
+        _ => {
+            let first = survey.s.spec.names.pod(survey.shard.index, 0);
+            let pod = awaited.map_or(&first, |member| &member.name);
+            Decision::Wait(Reason::Forming.note(format!("Waiting for {pod} to start.")))
+        }
+    }
+}
+
+/// With no replica that is known to be complete, every copy must be seen before one is chosen.
+fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decision<'a> {
+    let pod_of_last = survey.s.spec.names.pod(survey.shard.index, last.primary);
+    let is_scaled_away = survey.member(last.primary).is_none() && survey.s.spec.is_persistent();
+    let hiding = survey
+        .shard
+        .members
+        .iter()
+        .find(|member| may_hide_a_copy(survey, member));
+    let awaited = hiding.or(loading(survey)).map(|member| &member.name);
+    let newest = survey.servers().max_by_key(|server| {
+        let is_last = server.ordinal() == last.primary;
+        let time = copy_time(survey, last, *server);
+        // A replica writes its AOF a moment after its primary does.
+        let slack = if is_last && server.node.appends {
+            CLOCK_SLACK
+        } else {
+            SignedDuration::ZERO
+        };
+        let has_keys = time.is_some() && server.node.keys > 0;
+        (
+            has_keys,
+            time.map(|time| later(time, slack)),
+            server.node.offset,
+            is_last,
+        )
+    });
+    match (awaited.or(is_scaled_away.then_some(&pod_of_last)), newest) {
+        (None, Some(newest)) => Decision::Elect(newest, ground_of(survey, last, newest)),
+        (awaited, _) => Decision::Wait(awaiting_copy(survey, awaited.unwrap_or(&pod_of_last))),
+    }
+}
+
+fn ground_of(survey: &Survey, last: &Appointment, newest: Server) -> Ground {
+    match copy_time(survey, last, newest) {
+        _ if !last.has_served => Ground::First,
+        None => Ground::Empty,
+        Some(_) if newest.ordinal() == last.primary && !newest.is_live_copy() => Ground::OwnVolume,
+        Some(_) => Ground::NewestLeft,
+    }
+}
+
+/// Up to when a server has the shard's writes. `None` if it has none.
+fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<Timestamp> {
+    match server.view.silence {
+        Some(silence) => Some(later(survey.s.now, -silence)),
+        // It led before the last primary did.
+        None if server.is_live_copy() => Some(last.at),
+        None => server.view.volume_time,
+    }
+}
+
+fn loading<'a>(survey: &Survey<'a>) -> Option<&'a Member> {
+    let server = survey.servers().find(|server| server.node.loading)?;
+    Some(server.member)
+}
+
+fn may_hide_a_copy(survey: &Survey, member: &Member) -> bool {
+    let may_run = member.is_silent() && !member.refuses_connections();
+    let has_volume = member.has_bound_claim && survey.s.spec.volumes_keep_data();
+    member.node.is_err() && (may_run || has_volume)
+}
+
+fn awaiting_copy(survey: &Survey, pod: &str) -> Note {
+    let and_claim = if survey.s.spec.is_persistent() {
+        " and its volume claim"
+    } else {
+        ""
+    };
+    Reason::ComparingCopies.note(format!(
+        "Shard {} has no primary until {pod} has started and loaded its data, which may be the newest. If that \
+         copy is lost, delete the pod {pod}{and_claim}.",
+        survey.shard.index
+    ))
+}

@@ -1,0 +1,95 @@
+//! Plain replication: the operator appoints each shard's primary, and a Service leads clients to that pod alone.
+//!
+//! A server starts as a replica of nothing and with no user for replicas, so it takes no write and is not
+//! copied until the operator has placed it. Only a standalone one starts as a primary.
+
+mod commands;
+mod election;
+mod pool;
+mod replies;
+mod roster;
+mod survey;
+mod switchover;
+mod upkeep;
+
+use std::collections::BTreeMap;
+
+pub use self::replies::{Follower, Upstream, View, describe, has_lost_touch, questions};
+use self::survey::Survey;
+use crate::model::appointment::{Appointment, Route};
+use crate::plan::snapshot::{Member, Snapshot};
+use crate::plan::{Assessment, Plan, Roster, Step, Topology, repairs};
+
+#[derive(Debug, Default)]
+pub struct Replication {
+    /// By pod, for each node that answered.
+    pub views: BTreeMap<String, View>,
+    /// By shard.
+    pub leadership: BTreeMap<u32, Leadership>,
+}
+
+/// What Kubernetes holds of one shard's primary.
+#[derive(Clone, Debug, Default)]
+pub struct Leadership {
+    pub appointment: Option<Appointment>,
+    /// `None` while there is no client Service.
+    pub route: Option<Route>,
+}
+
+impl Topology for Replication {
+    fn assess<'a>(&'a self, s: &'a Snapshot) -> Box<dyn Assessment + 'a> {
+        let surveys: Vec<Survey> = s.shards.iter().map(|shard| Survey::of(s, shard, self)).collect();
+        Box::new(Assessed {
+            s,
+            roster: roster::of(s, &surveys),
+            surveys,
+        })
+    }
+}
+
+struct Assessed<'a> {
+    s: &'a Snapshot,
+    /// One for each shard of the snapshot.
+    surveys: Vec<Survey<'a>>,
+    roster: Roster,
+}
+
+impl Assessment for Assessed<'_> {
+    fn roster(&self) -> &Roster {
+        &self.roster
+    }
+
+    fn repair(&self, plan: &mut Plan) {
+        plan.state.formed |= self.roster.is_formed;
+        self.note_standalone_shards(plan);
+        for survey in self.surveys.iter().filter(|survey| survey.shard.size() > 0) {
+            match survey.reign() {
+                Some(reign) => upkeep::plan(survey, reign, self, plan),
+                None => election::plan(survey, plan),
+            }
+            for member in survey.shard.members.iter().filter(|member| member.node.is_err()) {
+                repairs::replace_if_lost(self.s, member, survey.hearsay(member), plan);
+            }
+        }
+    }
+
+    /// No key ever moves between shards.
+    fn reshape(&self, plan: &mut Plan) {
+        plan.problems.extend(pool::refusal(self.s, &self.roster));
+    }
+
+    fn switch_over(&self, heir: &Member) -> Step {
+        let survey = self.surveys.get(heir.shard as usize);
+        let steps = survey.and_then(|survey| Some(switchover::begin(survey, survey.reign()?, heir)));
+        Step::InOrder(steps.unwrap_or_default())
+    }
+}
+
+impl Assessed<'_> {
+    fn note_standalone_shards(&self, plan: &mut Plan) {
+        let standalone = self.surveys.iter().filter(|survey| survey.is_standalone());
+        plan.state.standalone = standalone.map(|survey| survey.shard.index).collect();
+        // The next pass has kubelet refresh the start script.
+        plan.poll |= plan.state.standalone != self.s.state.standalone;
+    }
+}

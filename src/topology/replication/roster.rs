@@ -1,0 +1,115 @@
+//! Tells the core what appointments and links mean for each shard and member.
+
+use super::pool;
+use super::survey::{Reign, Server, Survey};
+use crate::model::reason::{Note, Reason};
+use crate::plan::repairs::Hearsay;
+use crate::plan::snapshot::{Member, Snapshot};
+use crate::plan::{Group, Place, Roster, Standing};
+
+/// Writers wait while a successor catches up, so it may not start further behind than this, in bytes.
+const LONGEST_CATCH_UP: u64 = 32 << 20;
+
+pub fn of(s: &Snapshot, surveys: &[Survey]) -> Roster {
+    let mut groups: Vec<Group> = surveys.iter().map(group).collect();
+    // From the last shard down, so that the shards that clients are told of have no gap.
+    let surplus = groups.iter_mut().zip(surveys).skip(s.spec.shards as usize).rev();
+    for (group, _) in surplus.take_while(|(_, survey)| pool::may_remove(survey)) {
+        group.is_drained = true;
+    }
+    let mut in_use = groups.iter().filter(|group| !group.is_new && !group.is_drained);
+    let staying = surveys.iter().zip(&groups).filter(|(_, group)| !group.is_drained);
+    Roster {
+        is_formed: groups
+            .iter()
+            .take(s.spec.shards as usize)
+            .all(|group| !group.is_new),
+        is_available: groups.iter().any(|group| !group.is_new) && in_use.all(|group| group.is_available),
+        is_moving_keys: false,
+        absent_primaries: staying.filter_map(|(survey, _)| absent_primary(survey)).collect(),
+        groups,
+    }
+}
+
+fn group(survey: &Survey) -> Group {
+    let reign = survey.reign();
+    let members = survey.shard.members.iter();
+    Group {
+        primary: reign.map(|reign| reign.leader.ordinal()),
+        members: members.map(|member| standing(survey, reign, member)).collect(),
+        is_available: is_available(survey, reign),
+        may_switch_at_once: reign.is_some_and(|reign| is_steady(survey, reign)),
+        lacks_its_keys: reign.is_none() && survey.has_served(),
+        is_drained: false,
+        is_new: !survey.has_served(),
+    }
+}
+
+fn standing(survey: &Survey, reign: Option<Reign>, member: &Member) -> Standing {
+    let Some(server) = survey.server(member.ordinal) else {
+        let is_out_of_touch = reign.is_some() && survey.hearsay(member) != Hearsay::Alive;
+        return Standing {
+            is_cut_off: is_out_of_touch,
+            has_no_role: is_out_of_touch,
+            may_lead_unseen: survey
+                .last
+                .as_ref()
+                .is_some_and(|last| last.primary == member.ordinal),
+            ..Standing::default()
+        };
+    };
+    let leads = reign.is_some_and(|reign| reign.leader.ordinal() == member.ordinal);
+    let follows = reign.is_some_and(|reign| survey.is_in_sync(server, reign.leader));
+    let is_in_order = follows || (leads && reign.is_some_and(|reign| is_at_rest(survey, reign)));
+    Standing {
+        is_sound: is_in_order && member.is_ready() && !member.is_terminating(),
+        may_not_lead: reign.and_then(|reign| obstacle_to_leading(survey, reign, server)),
+        is_cut_off: !leads && !follows,
+        has_no_role: !leads && !follows,
+        // A replica takes any server at its primary's address for that primary, an empty one too.
+        may_serve_replicas: leads || follows || server.node.serves_replicas,
+        may_lead_unseen: false,
+    }
+}
+
+/// No part of a switchover is left to do.
+fn is_steady(survey: &Survey, reign: Reign) -> bool {
+    reign.appointment.switchover.is_none()
+        && !reign.leader.view.is_fenced
+        && !survey.others(reign.leader).any(|other| other.node.is_primary())
+}
+
+fn is_at_rest(survey: &Survey, reign: Reign) -> bool {
+    is_steady(survey, reign) && survey.is_routed_to(reign.leader.ordinal()) && reign.appointment.has_served
+}
+
+fn obstacle_to_leading(survey: &Survey, reign: Reign, heir: Server) -> Option<Note> {
+    let is_behind = reign.leader.node.offset.saturating_sub(heir.node.offset) > LONGEST_CATCH_UP;
+    (is_behind || !is_steady(survey, reign)).then(|| {
+        Reason::AwaitingShard.note(format!(
+            "Waiting for {} to catch up with its primary.",
+            heir.name()
+        ))
+    })
+}
+
+/// A primary that only the operator cannot reach still serves.
+fn is_available(survey: &Survey, reign: Option<Reign>) -> bool {
+    let Some(last) = survey
+        .last
+        .as_ref()
+        .filter(|last| survey.is_routed_to(last.primary))
+    else {
+        return false;
+    };
+    let unseen = survey.member(last.primary).filter(|member| member.node.is_err());
+    reign.is_some() || unseen.is_some_and(|member| survey.hearsay(member) == Hearsay::Alive)
+}
+
+fn absent_primary(survey: &Survey) -> Option<Place> {
+    let ordinal = survey.last.as_ref()?.primary;
+    survey.server(ordinal).is_none().then_some(Place {
+        shard: survey.shard.index,
+        ordinal,
+    })
+}

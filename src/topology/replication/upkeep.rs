@@ -1,0 +1,168 @@
+//! Keeps a shard that has its primary in order: the Service leads to it, and every other server follows it.
+
+use std::collections::BTreeSet;
+
+use jiff::SignedDuration;
+
+use super::commands;
+use super::survey::{Reign, Server, Survey};
+use super::switchover::{self, LONGEST_WAIT, Retirement};
+use crate::model::appointment::Appointment;
+use crate::model::reason::{Note, Reason};
+use crate::model::time::later;
+use crate::plan::heir::{self, Urgency};
+use crate::plan::snapshot::SETTLING;
+use crate::plan::{Assessment, Plan, Roster, Step, repairs};
+
+/// Three periods of the readiness probe.
+const UNREADY_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
+
+pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut Plan) {
+    if let Some(switchover) = reign.appointment.switchover {
+        return switchover::advance(survey, reign, switchover, plan);
+    }
+    let leader = reign.leader;
+    let mut next = Appointment {
+        in_sync: in_sync(survey, reign),
+        has_served: reign.appointment.has_served || is_serving(survey, leader),
+        ..reign.appointment.clone()
+    };
+    let mut steps = Vec::from_iter(commands::route(survey, leader));
+    for other in survey.others(leader).filter(|other| !other.node.loading) {
+        if other.node.is_primary() {
+            steps.extend(retire(survey, reign, other, &mut next, plan));
+        } else if other.view.upstream != Some(leader.address()) {
+            steps.extend(commands::follow(other, leader));
+        }
+    }
+    steps.extend(admit_writes(survey, reign));
+
+    if !steps.is_empty() || next != *reign.appointment {
+        steps.insert(0, commands::appoint(survey, next));
+        plan.stage([Step::InOrder(steps)]);
+    } else if leader.member.is_terminating() {
+        repairs::relieve_stopping_primary(survey.s, topology, survey.shard, plan);
+    } else {
+        relieve_unready_primary(survey, reign, topology, plan);
+    }
+    plan.problems.extend(too_few_replicas(survey, reign));
+    follow_members(survey, topology.roster(), plan);
+}
+
+fn is_serving(survey: &Survey, leader: Server) -> bool {
+    survey.is_routed_to(leader.ordinal()) && leader.member.is_in_service()
+}
+
+/// A replica keeps its place through a short break, since it may notice a primary's death before the operator does.
+fn in_sync(survey: &Survey, reign: Reign) -> BTreeSet<u32> {
+    let mut ordinals = BTreeSet::new();
+    for member in &survey.shard.members {
+        let was_in_sync = reign.appointment.in_sync.contains(&member.ordinal);
+        let is_in_sync = match survey.server(member.ordinal) {
+            Some(replica) => {
+                survey.is_in_sync(replica, reign.leader) || (was_in_sync && survey.has_heard_lately(replica))
+            }
+            None => survey
+                .replicas_in_reach(reign.leader)
+                .any(|pod| pod == member.name),
+        };
+        ordinals.extend(is_in_sync.then_some(member.ordinal));
+    }
+    ordinals
+}
+
+fn retire(
+    survey: &Survey,
+    reign: Reign,
+    former: Server,
+    next: &mut Appointment,
+    plan: &mut Plan,
+) -> Option<Step> {
+    let message = format!("Making former primary {} a replica.", former.name());
+    plan.wait_for_nodes(Reason::FailingOver.note(message));
+    match switchover::retirement(survey, reign, former) {
+        Retirement::WaitUntil(time) => {
+            plan.wake_by(survey.s.now, time);
+            None
+        }
+        Retirement::DisconnectClients => {
+            next.disconnected_at = Some(survey.s.now);
+            Some(commands::disconnect_clients(former))
+        }
+        Retirement::Demote => commands::demote(former, reign.leader),
+    }
+}
+
+/// Lifts a fence that has done its work, and applies `failover.minReplicas`. Both wait for the replicas, so
+/// that neither gets a write refused.
+fn admit_writes(survey: &Survey, reign: Reign) -> Option<Step> {
+    let (leader, wanted) = (reign.leader, survey.s.spec.failover);
+    let has_enough = survey.has_enough_replicas(leader);
+    if leader.view.is_fenced {
+        let is_overdue = survey.s.now >= later(reign.appointment.at, LONGEST_WAIT);
+        return (has_enough || is_overdue).then(|| commands::lift_fence(survey, leader));
+    }
+    let differs = (leader.view.min_replicas, leader.view.max_lag) != (wanted.min_replicas, wanted.after);
+    let is_raised = wanted.min_replicas > leader.view.min_replicas;
+    (differs && (has_enough || !is_raised)).then(|| commands::set_min_replicas(survey, leader))
+}
+
+/// A Service leaves out a pod that is not Ready, as when its kubelet has stopped, though its server runs on.
+fn relieve_unready_primary(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut Plan) {
+    let (leader, roster) = (reign.leader, topology.roster());
+    let Some(since) = leader.member.pod.as_ref().and_then(|pod| pod.unready_since) else {
+        return;
+    };
+    let is_overdue = survey.s.now >= later(since.max(reign.appointment.at), UNREADY_PATIENCE);
+    if is_overdue
+        && roster.group(survey.shard.index).may_switch_at_once
+        && let Some(heir) = heir::choose(roster.sound_replicas(survey.shard), Urgency::Gone)
+    {
+        let message = format!(
+            "Promoting {}, as primary {} is not Ready.",
+            heir.name,
+            leader.name()
+        );
+        plan.take(topology.switch_over(heir), Reason::FailingOver.note(message));
+    }
+}
+
+fn too_few_replicas(survey: &Survey, reign: Reign) -> Option<Note> {
+    let leader = reign.leader;
+    let (needed, present) = (leader.view.min_replicas, survey.replicas_in_reach(leader).count());
+    let has_had_time = survey.s.now >= later(reign.appointment.at, SETTLING);
+    (present < needed as usize && has_had_time).then(|| {
+        Reason::WritesRefused.note(format!(
+            "Primary {} refuses writes: it has {present} replicas in reach, and failover.minReplicas is {needed}. \
+             Mend the replicas, or lower it.",
+            leader.name()
+        ))
+    })
+}
+
+/// Polls for a member that is not sound yet, and has sound replicas tell when they lose their primary.
+fn follow_members(survey: &Survey, roster: &Roster, plan: &mut Plan) {
+    let replicas = roster.sound_replicas(survey.shard);
+    plan.witnesses
+        .extend(replicas.map(|(member, _)| member.name.clone()));
+    let Some(member) = survey
+        .shard
+        .members
+        .iter()
+        .find(|member| !roster.is_sound(member))
+    else {
+        return;
+    };
+    plan.poll = true;
+    let reason = if survey.s.state.formed {
+        Reason::Joining
+    } else {
+        Reason::Forming
+    };
+    let what = if member.is_terminating() || member.ordinal >= survey.shard.size() {
+        "stop"
+    } else {
+        "be up and in sync"
+    };
+    plan.progress_unless_told(reason, format_args!("Waiting for {} to {what}.", member.name));
+}
