@@ -1277,8 +1277,16 @@ spec:
                 description: The value of the annotation valkey.io/restart-requested that this status has taken into account.
                 nullable: true
                 type: string
+              observedSwitchoverRequest:
+                description: The same for valkey.io/switchover-requested.
+                nullable: true
+                type: string
+              primary:
+                description: 'Of a Valkey: the pod that its client Service leads to.'
+                nullable: true
+                type: string
               readyShards:
-                description: Shards whose primary serves its slots.
+                description: Shards whose primary serves clients.
                 format: int32
                 nullable: true
                 type: integer
@@ -1286,6 +1294,26 @@ spec:
                 description: The reason of the condition that says most about the state.
                 nullable: true
                 type: string
+              shards:
+                description: Of a ValkeyPool, in order.
+                items:
+                  properties:
+                    index:
+                      format: int32
+                      type: integer
+                    primary:
+                      description: The pod that its client Service leads to.
+                      nullable: true
+                      type: string
+                    service:
+                      description: The name of its client Service.
+                      type: string
+                  required:
+                  - index
+                  - service
+                  type: object
+                nullable: true
+                type: array
               state:
                 enum:
                 - Initializing
