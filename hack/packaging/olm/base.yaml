@@ -5,13 +5,18 @@ metadata:
   annotations:
     capabilities: Seamless Upgrades
     categories: Database,Security
-    description: Runs Valkey clusters and rotates their TLS certificates
+    description: Runs Valkey and rotates its TLS certificates
     operatorframework.io/suggested-namespace: valkey-system
+    # A console then offers no form to create one.
+    operators.operatorframework.io/internal-objects: '["valkeynodes.valkey.io"]'
 spec:
   displayName: Valkey TLS Operator
   description: |
-    Runs Valkey clusters and owns the life of their TLS certificates: it renews a certificate or
-    replaces a CA, replicas first, and checks what each node then serves.
+    Runs Valkey and owns the life of its TLS certificates: it renews a certificate or replaces a CA,
+    replicas first, and checks what each node then serves.
+
+    A Valkey is one primary and its replicas, a ValkeyPool is several for clients that spread keys
+    themselves, and a ValkeyCluster runs in cluster mode. A ValkeyNode shows what one pod serves.
 
     Certificates come from a Secret of yours or from cert-manager. cert-manager is found at run
     time and is not a declared dependency, since OLM v1 refuses bundles that declare any.

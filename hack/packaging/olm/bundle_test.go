@@ -2,6 +2,9 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
+	"errors"
+	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -76,17 +79,48 @@ func TestUsersRolesAreInTheBundleAndNotTheOperators(t *testing.T) {
 		t.Errorf("the bundle's roles join %v, want %v", joins, want)
 	}
 
-	var verbs []string
+	verbs := map[string][]string{}
 	install := bundle.CSV.Spec.InstallStrategy.StrategySpec
 	for _, granted := range slices.Concat(install.Permissions, install.ClusterPermissions) {
 		for _, rule := range granted.Rules {
-			if slices.Contains(rule.Resources, "valkeyclusters") {
-				verbs = append(verbs, rule.Verbs...)
+			for _, resource := range rule.Resources {
+				verbs[resource] = append(verbs[resource], rule.Verbs...)
 			}
 		}
 	}
-	if !slices.Equal(verbs, []string{"get", "list", "watch"}) {
-		t.Errorf("the operator may %v ValkeyClusters, and should only read them", verbs)
+	for _, resource := range []string{"valkeyclusters", "valkeys", "valkeypools"} {
+		if !slices.Equal(verbs[resource], []string{"get", "list", "watch"}) {
+			t.Errorf("the operator may %v %s, and should only read them", verbs[resource], resource)
+		}
+	}
+}
+
+func TestEachKindIsOwnedAndHasAnExampleOrIsInternal(t *testing.T) {
+	bundle, err := manifests.GetBundleFromDir(generated(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	var examples []struct{ Kind string }
+	var internal []string
+	if err := errors.Join(
+		json.Unmarshal([]byte(bundle.CSV.Annotations["alm-examples"]), &examples),
+		json.Unmarshal([]byte(bundle.CSV.Annotations["operators.operatorframework.io/internal-objects"]), &internal),
+	); err != nil {
+		t.Fatal(err)
+	}
+	type offer struct{ example, internal bool }
+	offers := map[string]offer{}
+	for _, crd := range bundle.CSV.Spec.CustomResourceDefinitions.Owned {
+		offers[crd.Kind] = offer{slices.Contains(examples, struct{ Kind string }{crd.Kind}), slices.Contains(internal, crd.Name)}
+	}
+	want := map[string]offer{
+		"ValkeyCluster": {example: true},
+		"Valkey":        {example: true},
+		"ValkeyPool":    {example: true},
+		"ValkeyNode":    {internal: true},
+	}
+	if !maps.Equal(offers, want) {
+		t.Errorf("the bundle offers %+v, want %+v", offers, want)
 	}
 }
 

@@ -27,7 +27,7 @@ func generate(manifest, source, out string) error {
 	if err != nil {
 		return err
 	}
-	example, err := readExample(source)
+	examples, err := readExamples(source)
 	if err != nil {
 		return err
 	}
@@ -35,7 +35,7 @@ func generate(manifest, source, out string) error {
 	if err != nil {
 		return err
 	}
-	csv, err := newCSV(chart, example)
+	csv, err := newCSV(chart, examples)
 	if err != nil {
 		return err
 	}
@@ -56,7 +56,7 @@ func generate(manifest, source, out string) error {
 	return write(out, chart.Name, documents)
 }
 
-func newCSV(chart chart, example map[string]any) (*operators.ClusterServiceVersion, error) {
+func newCSV(chart chart, examples []map[string]any) (*operators.ClusterServiceVersion, error) {
 	csv := &operators.ClusterServiceVersion{}
 	if err := yaml.UnmarshalStrict(baseCSV, csv); err != nil {
 		return nil, err
@@ -65,12 +65,12 @@ func newCSV(chart chart, example map[string]any) (*operators.ClusterServiceVersi
 	if err != nil {
 		return nil, err
 	}
-	examples, err := json.MarshalIndent([]any{example}, "", "  ")
+	examplesJSON, err := json.MarshalIndent(examples, "", "  ")
 	if err != nil {
 		return nil, err
 	}
 	csv.Name = chart.Name + ".v" + chart.Version
-	csv.Annotations["alm-examples"] = string(examples)
+	csv.Annotations["alm-examples"] = string(examplesJSON)
 	csv.Annotations["olm.skipRange"] = "<" + chart.Version
 	csv.Spec.Version.Version = version
 	csv.Spec.Keywords = chart.Keywords

@@ -47,19 +47,12 @@ func readObjects(path string) ([]unstructured.Unstructured, error) {
 	}
 }
 
-// readExample returns the ValkeyCluster that a console offers as a start. It needs nothing else to exist.
-func readExample(source string) (map[string]any, error) {
-	path := filepath.Join(source, "examples/plaintext.yaml")
-	objects, err := readObjects(path)
-	if err != nil {
-		return nil, err
-	}
+func readExamples(source string) (examples []map[string]any, err error) {
+	objects, err := readObjects(filepath.Join(source, "hack/packaging/olm/examples.yaml"))
 	for _, object := range objects {
-		if object.GetKind() == "ValkeyCluster" {
-			return object.Object, nil
-		}
+		examples = append(examples, object.Object)
 	}
-	return nil, fmt.Errorf("%s has no ValkeyCluster", path)
+	return examples, err
 }
 
 func convert[T any](object unstructured.Unstructured) (typed T, err error) {
