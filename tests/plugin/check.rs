@@ -130,6 +130,17 @@ fn every_spelling_of_a_manifest_gives_the_verdict_of_the_files() {
 }
 
 #[test]
+fn a_secret_is_found_beside_a_resource_of_any_kind() {
+    let files = issue(vec![]);
+    let world = offline(&files);
+    for kind in ["ValkeyCluster", "Valkey", "ValkeyPool"] {
+        let resource = json!({"kind": kind, "spec": {"tls": {"existingSecret": "my-tls"}}});
+        world.write("manifest", format!("{resource}\n{}", secret("my-tls", &files)));
+        world.run("check -f manifest").expect(0, &["Accepted"]);
+    }
+}
+
+#[test]
 fn a_bad_manifest_is_explained_without_quoting_it() {
     let files = issue(vec![]);
     let world = offline(&files);

@@ -16,11 +16,14 @@ pub const CLUSTER: &str = "/apis/valkey.io/v1alpha1/namespaces/shop/valkeycluste
 pub const PODS: &str = "/api/v1/namespaces/shop/pods";
 pub const OLD: &str = "01d01d01d01d01d0";
 pub const NEW: &str = "2e32e32e32e32e32";
+/// In an answer, it stands for the value of the annotation that was written last.
+pub const LAST_ANNOTATION: &str = "(last annotation)";
 
 #[derive(Default)]
 struct Script {
     answers: BTreeMap<String, VecDeque<Value>>,
     writes: Vec<Value>,
+    uris: Vec<String>,
 }
 
 pub struct World {
@@ -49,7 +52,7 @@ impl World {
         let script = Arc::new(Mutex::new(Script::default()));
         let shared = script.clone();
         let handler = move |method: Method, uri: Uri, body: String| {
-            std::future::ready(shared.lock().unwrap().answer(&method, uri.path(), &body))
+            std::future::ready(shared.lock().unwrap().answer(&method, &uri, &body))
         };
         let server = tokio::runtime::Builder::new_multi_thread()
             .worker_threads(1)
@@ -91,6 +94,11 @@ impl World {
         self.script.lock().unwrap().writes.clone()
     }
 
+    /// The path and query of every request.
+    pub fn uris(&self) -> Vec<String> {
+        self.script.lock().unwrap().uris.clone()
+    }
+
     pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
         fs::write(self.directory.join(name), content).unwrap();
     }
@@ -120,7 +128,9 @@ impl Drop for World {
 }
 
 impl Script {
-    fn answer(&mut self, method: &Method, path: &str, body: &str) -> (StatusCode, String) {
+    fn answer(&mut self, method: &Method, uri: &Uri, body: &str) -> (StatusCode, String) {
+        self.uris.push(uri.to_string());
+        let path = uri.path();
         if method != Method::GET {
             self.writes.push(serde_json::from_str(body).unwrap());
         }
@@ -133,7 +143,15 @@ impl Script {
             answers[0].clone()
         };
         let code = answer["code"].as_u64().unwrap_or(200);
-        (StatusCode::from_u16(code as u16).unwrap(), answer.to_string())
+        let text = answer
+            .to_string()
+            .replace(LAST_ANNOTATION, self.last_annotation().unwrap_or_default());
+        (StatusCode::from_u16(code as u16).unwrap(), text)
+    }
+
+    fn last_annotation(&self) -> Option<&str> {
+        let annotations = self.writes.last()?["metadata"]["annotations"].as_object()?;
+        annotations.values().next()?.as_str()
     }
 }
 

@@ -2,8 +2,11 @@
 //! real cluster passes through too quickly or too rarely. `e2e/plugin_test.go` runs it on a real one.
 
 mod harness;
+mod replicated;
 
 mod check;
+mod kinds;
 mod rollout;
 mod status;
 mod support;
+mod switchover;

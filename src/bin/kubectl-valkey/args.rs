@@ -6,10 +6,14 @@ use std::path::PathBuf;
 use clap::{ArgAction, ArgGroup, Parser, Subcommand, ValueEnum};
 use jiff::SignedDuration;
 
-const EXIT_CODES: &str = "Exit codes: 0 all is well; 1 a cluster needs attention, material is refused or a \
-                          rotation failed; 2 wrong arguments or no answer; 3 timed out.";
+use crate::lookup::Reference;
+use crate::{kinds, switchover};
 
-/// Shows and steers the certificates of Valkey clusters.
+const EXIT_CODES: &str = "Exit codes: 0 all is well; 1 a resource needs attention, material is refused, or a \
+                          rotation or switchover failed; 2 wrong arguments or no answer; 3 timed out.";
+const NAME_HELP: &str = "A ValkeyCluster, Valkey or ValkeyPool: NAME, or vkc/NAME, vk/NAME or vkp/NAME";
+
+/// Shows and steers the certificates and primaries of a ValkeyCluster, Valkey or ValkeyPool.
 #[derive(Parser)]
 #[command(name = "kubectl-valkey", bin_name = "kubectl valkey", version, after_help = EXIT_CODES)]
 pub struct Args {
@@ -38,7 +42,7 @@ pub struct Target {
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show what each node serves and what the operator waits for, or list all clusters
+    /// Show what each node serves and what the operator waits for, or list the resources of all kinds
     Status(Status),
     /// Ask cert-manager for a new certificate, and follow it to every node
     Rotate(Change),
@@ -48,9 +52,12 @@ pub enum Command {
     Pause(Change),
     /// Allow restarts again, and follow those that were held
     Resume(Change),
+    /// Make a replica the primary, in every shard or in one, and follow that
+    #[command(mut_arg("timeout", |arg| arg.default_value(switchover::LIFETIME)))]
+    Switchover(Switchover),
     /// Judge a Secret, a manifest or files by the operator's rules
     Check(Box<Check>),
-    /// Run valkey-cli in one of a cluster's pods, with TLS set up
+    /// Run valkey-cli in one of a resource's pods, with TLS set up
     Cli(Cli),
     /// Write one file for a bug report, with no key or password in it
     Report(Report),
@@ -66,10 +73,10 @@ pub enum Format {
 
 #[derive(clap::Args)]
 pub struct Status {
-    /// A ValkeyCluster. Without one, all are listed, soonest expiry first
-    #[arg(value_parser = object_name)]
-    pub name: Option<String>,
-    /// List the clusters of all namespaces
+    #[arg(value_parser = reference)]
+    #[arg(help = format!("{NAME_HELP}. Without one, all are listed, soonest expiry first"))]
+    pub name: Option<Reference>,
+    /// List the resources of all namespaces
     #[arg(short = 'A', long, conflicts_with = "name")]
     pub all_namespaces: bool,
     /// Print for a program to read
@@ -79,9 +86,8 @@ pub struct Status {
 
 #[derive(clap::Args)]
 pub struct Change {
-    /// A ValkeyCluster
-    #[arg(value_parser = object_name)]
-    pub name: String,
+    #[arg(value_parser = reference, help = NAME_HELP)]
+    pub name: Reference,
     /// Print what would happen, in order, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -95,6 +101,15 @@ pub struct Change {
     /// Print the result for a program to read, and progress to standard error
     #[arg(short, long, value_name = "FORMAT")]
     pub output: Option<Format>,
+}
+
+#[derive(clap::Args)]
+pub struct Switchover {
+    #[command(flatten)]
+    pub change: Change,
+    /// Switch only this shard, counted from 0
+    #[arg(long, value_name = "N")]
+    pub shard: Option<u16>,
 }
 
 #[derive(clap::Args)]
@@ -148,9 +163,9 @@ pub struct Check {
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Usage {
-    /// A cluster's only certificate
+    /// A resource's only certificate
     Both,
-    /// A cluster's certificate, beside a peerSecret
+    /// A resource's certificate, beside a peerSecret
     Server,
     /// A peerSecret
     Client,
@@ -158,12 +173,14 @@ pub enum Usage {
 
 #[derive(clap::Args)]
 pub struct Cli {
-    /// A ValkeyCluster
-    #[arg(value_parser = object_name)]
-    pub name: String,
+    #[arg(value_parser = reference, help = NAME_HELP)]
+    pub name: Reference,
     /// The pod to start from, if not the first primary
     #[arg(long, value_parser = object_name)]
     pub pod: Option<String>,
+    /// Start from this shard's primary. In a ValkeyPool, valkey-cli sees only that shard's keys
+    #[arg(long, value_name = "N", conflicts_with = "pod")]
+    pub shard: Option<u16>,
     /// Arguments for valkey-cli
     #[arg(last = true)]
     pub args: Vec<OsString>,
@@ -171,15 +188,29 @@ pub struct Cli {
 
 #[derive(clap::Args)]
 pub struct Report {
-    /// A ValkeyCluster
-    #[arg(value_parser = object_name)]
-    pub name: String,
+    #[arg(value_parser = reference, help = NAME_HELP)]
+    pub name: Reference,
     /// Where to write, if not valkey-report-NAME-TIME.yaml; - is standard output
     #[arg(long, value_name = "FILE")]
     pub file: Option<PathBuf>,
     /// The report's format
     #[arg(short, long, value_name = "FORMAT", default_value = "yaml")]
     pub output: Format,
+}
+
+fn reference(text: &str) -> Result<Reference, &'static str> {
+    let (kind, name) = match text.split_once('/') {
+        Some((word, name)) => {
+            let unknown =
+                "write a name of lower-case letters, digits, - and ., alone or after vkc/, vk/ or vkp/";
+            (Some(kinds::spelled(word).ok_or(unknown)?), name)
+        }
+        None => (None, text),
+    };
+    Ok(Reference {
+        kind,
+        name: object_name(name)?,
+    })
 }
 
 /// Names go into URL paths as they are.

@@ -1,17 +1,15 @@
 //! Shell completion, both for `kubectl-valkey` and for `kubectl valkey`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use clap::{Arg, Command, CommandFactory, FromArgMatches};
 use jiff::SignedDuration;
-use kube::ResourceExt;
-use kube::api::ListParams;
-use valkey_tls_operator::api::ValkeyCluster;
 
 use crate::args::{Args, Target};
-use crate::connect::Connection;
+use crate::connect::{Connection, Scope};
 use crate::outcome::{Exit, Outcome};
-use crate::output;
+use crate::{kinds, lookup, output};
 
 /// kubectl completes a plugin by running a program of this name, which can be a link to the plugin.
 const COMPLETER: &str = "kubectl_complete-valkey";
@@ -55,7 +53,9 @@ pub async fn for_kubectl(words: &[String]) -> Outcome<Exit> {
         flags.map(|flag| format!("--{flag}")).collect()
     } else {
         match command.get_positionals().next() {
-            Some(first) if first.get_id() == "name" => cluster_names(typed).await.unwrap_or_default(),
+            Some(first) if first.get_id() == "name" => {
+                resource_names(typed, partial).await.unwrap_or_default()
+            }
             Some(first) => possible_values(first),
             None => command
                 .get_subcommands()
@@ -89,7 +89,8 @@ fn possible_values(arg: &Arg) -> Vec<String> {
     values.iter().map(|value| value.get_name().to_owned()).collect()
 }
 
-async fn cluster_names(typed: &[String]) -> Option<Vec<String>> {
+/// Those of all kinds or, after a word such as `vk/`, of that kind.
+async fn resource_names(typed: &[String], partial: &str) -> Option<Vec<String>> {
     let line = ["kubectl-valkey"]
         .into_iter()
         .chain(typed.iter().map(String::as_str));
@@ -104,10 +105,15 @@ async fn cluster_names(typed: &[String]) -> Option<Vec<String>> {
         request_timeout: REQUEST_TIMEOUT,
         ..Target::from_arg_matches(&matches).ok()?
     };
+    let (kind, prefix) = match partial.split_once('/') {
+        Some((word, _)) => (Some(kinds::spelled(word)?), format!("{word}/")),
+        None => (None, String::new()),
+    };
     let connection = Connection::open(&target).await.ok()?;
-    let clusters = connection
-        .list::<ValkeyCluster>(&ListParams::default())
+    let lists = lookup::list(&connection, &kinds::named_or_all(kind), Scope::Namespace)
         .await
         .ok()?;
-    Some(clusters.iter().map(ResourceExt::name_any).collect())
+    let resources = lists.given.into_iter().flat_map(|(_, resources)| resources);
+    let names: BTreeSet<String> = resources.filter_map(|resource| resource.metadata.name).collect();
+    Some(names.iter().map(|name| format!("{prefix}{name}")).collect())
 }

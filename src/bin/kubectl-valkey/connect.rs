@@ -7,28 +7,37 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use kube::{Api, Client, Config, Resource};
+use kube::core::DynamicObject;
+use kube::{Api, Client, Config};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use valkey_tls_operator::api::ValkeyCluster;
-use valkey_tls_operator::model::names::CLUSTER_LABEL;
+use valkey_tls_operator::api::{Resource, ResourceKind};
+use valkey_tls_operator::model::names::Names;
 
 use crate::args::Target;
-use crate::outcome::{Failure, Outcome};
+use crate::kinds::Definition;
+use crate::outcome::{Failure, Obstacle, Outcome};
 
+const HTTP_FORBIDDEN: u16 = 403;
 const HTTP_NOT_FOUND: u16 = 404;
 pub const HTTP_CONFLICT: u16 = 409;
 const HTTP_TOO_MANY_REQUESTS: u16 = 429;
 const HTTP_SERVER_ERROR: u16 = 500;
 
 pub trait Kind:
-    Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
+    kube::Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
 {
 }
 
 impl<K> Kind for K where
-    K: Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
+    K: kube::Resource<Scope = NamespaceResourceScope, DynamicType = ()> + Clone + Debug + DeserializeOwned
 {
+}
+
+#[derive(Clone, Copy)]
+pub enum Scope {
+    Namespace,
+    AllNamespaces,
 }
 
 pub struct Connection {
@@ -76,22 +85,19 @@ impl Connection {
         let Ok(result) = tokio::time::timeout(self.request_timeout, request).await else {
             return Err(failure(format!("{} did not answer in time", self.server), true));
         };
-        result.map_err(|error| failure(self.cause_of(&error), is_transient(&error)))
+        result.map_err(|error| Failure {
+            obstacle: obstacle(&error),
+            ..failure(self.cause_of(&error), is_transient(&error))
+        })
     }
 
     fn cause_of(&self, error: &kube::Error) -> String {
-        let kube::Error::Api(status) = error else {
-            return format!("{}: {}", self.server, root_cause(error));
-        };
-        // For an object that is missing, the API server gives its name.
-        let names_no_object = status
-            .details
-            .as_ref()
-            .is_none_or(|details| details.name.is_empty());
-        if status.code == HTTP_NOT_FOUND && names_no_object {
-            "this Kubernetes cluster does not have that CRD".to_owned()
-        } else {
-            status.message.clone()
+        match error {
+            _ if obstacle(error) == Some(Obstacle::NoCrd) => {
+                "this Kubernetes cluster does not have that CRD".to_owned()
+            }
+            kube::Error::Api(status) => status.message.clone(),
+            _ => format!("{}: {}", self.server, root_cause(error)),
         }
     }
 
@@ -105,22 +111,56 @@ impl Connection {
         Ok(self.call(&action, self.api().list(filter)).await?.items)
     }
 
-    pub async fn pods(&self, cluster: &str) -> Outcome<Vec<Pod>> {
-        self.list(&of_cluster(cluster)).await
+    pub async fn pods(&self, names: &Names) -> Outcome<Vec<Pod>> {
+        self.list(&belonging_to(names)).await
     }
 
-    pub async fn patch_cluster(&self, name: &str, patch: Value) -> Outcome<ValkeyCluster> {
-        let action = format!("change ValkeyCluster {}/{name}", self.namespace);
-        self.call(
-            &action,
-            self.api().patch(name, &as_plugin(), &Patch::Merge(patch)),
-        )
-        .await
+    fn api_of(&self, definition: &Definition, scope: Scope) -> Api<DynamicObject> {
+        match scope {
+            Scope::Namespace => Api::namespaced_with(self.client.clone(), &self.namespace, &definition.api),
+            Scope::AllNamespaces => Api::all_with(self.client.clone(), &definition.api),
+        }
+    }
+
+    pub async fn resource(&self, kind: ResourceKind, name: &str) -> Outcome<Resource> {
+        let definition = Definition::of(kind);
+        let api = self.api_of(&definition, Scope::Namespace);
+        let action = format!("read {kind} {}/{name}", self.namespace);
+        self.call(&action, async { api.get(name).await.and_then(definition.parse) })
+            .await
+    }
+
+    pub async fn resources(&self, kind: ResourceKind, scope: Scope) -> Outcome<Vec<Resource>> {
+        let definition = Definition::of(kind);
+        let place = match scope {
+            Scope::Namespace => &self.namespace,
+            Scope::AllNamespaces => "all namespaces",
+        };
+        let request = async {
+            let objects = self
+                .api_of(&definition, scope)
+                .list(&ListParams::default())
+                .await?;
+            objects.into_iter().map(definition.parse).collect()
+        };
+        self.call(&format!("list {} in {place}", definition.api.plural), request)
+            .await
+    }
+
+    pub async fn patch_resource(&self, kind: ResourceKind, name: &str, patch: Value) -> Outcome<Resource> {
+        let definition = Definition::of(kind);
+        let api = self.api_of(&definition, Scope::Namespace);
+        let request = async {
+            let patched = api.patch(name, &as_plugin(), &Patch::Merge(patch)).await;
+            patched.and_then(definition.parse)
+        };
+        self.call(&format!("change {kind} {}/{name}", self.namespace), request)
+            .await
     }
 }
 
-pub fn of_cluster(name: &str) -> ListParams {
-    ListParams::default().labels(&format!("{CLUSTER_LABEL}={name}"))
+pub fn belonging_to(names: &Names) -> ListParams {
+    ListParams::default().labels(&names.label_selector())
 }
 
 pub fn as_plugin() -> PatchParams {
@@ -148,6 +188,23 @@ async fn load_config(target: &Target) -> Result<Config, KubeconfigError> {
         ..KubeConfigOptions::default()
     };
     Config::from_custom_kubeconfig(file, &options).await
+}
+
+fn obstacle(error: &kube::Error) -> Option<Obstacle> {
+    let kube::Error::Api(status) = error else {
+        return None;
+    };
+    // For an object that is missing, the API server gives its name.
+    let names_an_object = status
+        .details
+        .as_ref()
+        .is_some_and(|details| !details.name.is_empty());
+    match status.code {
+        HTTP_FORBIDDEN => Some(Obstacle::Forbidden),
+        HTTP_NOT_FOUND if names_an_object => Some(Obstacle::NoObject),
+        HTTP_NOT_FOUND => Some(Obstacle::NoCrd),
+        _ => None,
+    }
 }
 
 fn is_transient(error: &kube::Error) -> bool {

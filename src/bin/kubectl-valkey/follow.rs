@@ -1,9 +1,10 @@
-//! Follows a change in the cluster's status, and tells its progress shard by shard.
+//! Follows a change in the resource's status, and tells its progress shard by shard.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use valkey_tls_operator::api::{Condition, NodeStatus};
+use valkey_tls_operator::model::names::Names;
 use valkey_tls_operator::model::reason::Reason;
 
 use crate::args::Change;
@@ -13,10 +14,12 @@ use crate::goal::{Goal, Sight};
 use crate::outcome::{Exit, Failure, Outcome};
 use crate::output::{self, Tone, short};
 use crate::summary::{Summary, describe};
-use crate::time;
+use crate::switchover::{LIFETIME, NOT_TAKEN_UP};
+use crate::{kinds, time};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// The operator may see the new revision just before the new Secret, and still refuse an expired old one.
+/// After a switchover, the roles in its status may be a moment behind.
 const LOOKS_TO_BELIEVE_A_REFUSAL: u32 = 6;
 /// So that the last line on a terminal never wraps.
 const MOST_SHARDS_DRAWN: usize = 8;
@@ -59,7 +62,7 @@ pub struct Follower<'a> {
     last_news: Option<String>,
     finished_pods: BTreeSet<String>,
     primaries: BTreeMap<i32, String>,
-    /// For how many looks in a row the operator has refused the material.
+    /// For how many looks in a row the operator has refused the material or the switchover.
     refusals: u32,
 }
 
@@ -82,7 +85,8 @@ impl<'a> Follower<'a> {
         self.console.tell(opening);
         self.tell_failovers(&summary);
         if self.args.wait {
-            let in_time = tokio::time::timeout(time::limit(self.args.timeout), self.follow()).await;
+            let limit = time::limit(self.args.timeout);
+            let in_time = tokio::time::timeout(limit, self.follow(&summary.spec.names)).await;
             self.console.draw("");
             let Ok(outcome) = in_time else {
                 return Err(self.timed_out());
@@ -95,11 +99,12 @@ impl<'a> Follower<'a> {
         Ok(Exit::Success)
     }
 
-    async fn follow(&mut self) -> Outcome<Summary> {
+    async fn follow(&mut self, names: &Names) -> Outcome<Summary> {
         loop {
-            match self.goal.look(self.connection, &self.args.name).await {
+            match self.goal.look(self.connection, names).await {
                 Ok(sight) => {
-                    self.check_for_failure(&sight)?;
+                    self.check_renewal(&sight)?;
+                    self.check_switchover(&sight.summary).await?;
                     self.tell_news(self.news(&sight));
                     self.tell_failovers(&sight.summary);
                     self.tell_finished_nodes(&sight);
@@ -120,7 +125,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn check_for_failure(&mut self, sight: &Sight) -> Outcome<()> {
+    fn check_renewal(&mut self, sight: &Sight) -> Outcome<()> {
         let Goal::Renewal { after_revision, .. } = self.goal else {
             return Ok(());
         };
@@ -144,6 +149,21 @@ impl<'a> Follower<'a> {
         Err(Failure::new(Exit::Negative, message))
     }
 
+    async fn check_switchover(&mut self, summary: &Summary) -> Outcome<()> {
+        let Goal::Switchover(request) = &self.goal else {
+            return Ok(());
+        };
+        self.refusals = if request.is_dropped(summary) {
+            self.refusals + 1
+        } else {
+            0
+        };
+        if self.refusals < LOOKS_TO_BELIEVE_A_REFUSAL {
+            return Ok(());
+        }
+        Err(request.failure(self.connection, summary).await)
+    }
+
     fn news(&self, sight: &Sight) -> Vec<String> {
         let mut lines = Vec::new();
         if let Goal::Renewal { after_revision, .. } = self.goal
@@ -151,6 +171,11 @@ impl<'a> Follower<'a> {
             && revision > after_revision
         {
             lines.push(format!("cert-manager issued revision {revision}"));
+        }
+        if let Goal::Switchover(request) = &self.goal
+            && request.is_unheeded(&sight.summary)
+        {
+            lines.push(NOT_TAKEN_UP.to_owned());
         }
         if sight.summary.is_current {
             lines.extend(sight.summary.problems.clone());
@@ -195,11 +220,8 @@ impl<'a> Follower<'a> {
     }
 
     fn tell_failovers(&mut self, summary: &Summary) {
-        let mut primaries = summary.nodes();
-        primaries.retain(|node| node.role == "primary");
-        // For an instant, both ends of a failover can claim the role.
-        for claimants in primaries.chunk_by(|a, b| a.shard == b.shard) {
-            let [node] = claimants else { continue };
+        let shards: BTreeSet<i32> = summary.status.nodes.iter().map(|node| node.shard).collect();
+        for node in shards.into_iter().filter_map(|shard| summary.primary(shard)) {
             let former = self.primaries.insert(node.shard, node.pod.clone());
             if former.is_some_and(|former| former != node.pod) {
                 self.tell_of_node(summary, node, "took over as primary");
@@ -208,22 +230,26 @@ impl<'a> Follower<'a> {
     }
 
     fn tell_of_node(&mut self, summary: &Summary, node: &NodeStatus, what: &str) {
-        if matches!(self.goal, Goal::Pause | Goal::Resume) {
-            return self
-                .console
-                .tell(&format!("shard {} {} {what}", node.shard, node.pod));
+        let mut words = Vec::new();
+        if kinds::has_shards(summary.kind) {
+            words.push(format!("shard {}", node.shard));
         }
-        let shard = summary
-            .nodes()
-            .into_iter()
-            .filter(|other| other.shard == node.shard);
-        let marks = marks(shard.map(|other| self.finished_pods.contains(&other.pod)));
-        self.console
-            .tell(&format!("shard {} {marks} {} {what}", node.shard, node.pod));
+        if matches!(self.goal, Goal::Renewal { .. } | Goal::Restart { .. }) {
+            let shard = summary
+                .nodes()
+                .into_iter()
+                .filter(|other| other.shard == node.shard);
+            words.push(marks(shard.map(|other| self.finished_pods.contains(&other.pod))));
+        }
+        words.push(format!("{} {what}", node.pod));
+        self.console.tell(&words.join(" "));
     }
 
     /// The line that is redrawn on a terminal.
     fn board(&self, sight: &Sight) -> String {
+        if let Goal::Switchover(request) = &self.goal {
+            return format!("{}  {}", self.console.clock(), request.progress(&sight.summary));
+        }
         // Only the operator knows which pods a held change has yet to reach.
         if matches!(self.goal, Goal::Pause | Goal::Resume) {
             return format!(
@@ -258,9 +284,13 @@ impl<'a> Follower<'a> {
             .map(|line| format!(" Last seen: {line}"))
             .unwrap_or_default();
         let name = &self.args.name;
+        let limit = match self.goal {
+            Goal::Switchover(_) => format!(" until it is {LIFETIME} old"),
+            _ => String::new(),
+        };
         Failure::new(
             Exit::TimedOut,
-            format!("timed out. The request stands: see kubectl valkey status {name}.{last}"),
+            format!("timed out. The request stands{limit}: see kubectl valkey status {name}.{last}"),
         )
     }
 }
@@ -273,9 +303,10 @@ fn refusal(summary: &Summary) -> Option<&Condition> {
 }
 
 fn is_routine(line: &str) -> bool {
-    ROUTINE_WAITS
-        .iter()
-        .any(|reason| line.starts_with(&format!("{reason}:")))
+    line == NOT_TAKEN_UP
+        || ROUTINE_WAITS
+            .iter()
+            .any(|reason| line.starts_with(&format!("{reason}:")))
 }
 
 /// Such as `[##.]`, for a shard with two of its three nodes finished.

@@ -7,11 +7,13 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use valkey_tls_operator::api::cert_manager::{Certificate, CertificateStatus};
 use valkey_tls_operator::api::{Condition, NodeStatus};
+use valkey_tls_operator::model::names::Names;
 
 use crate::connect::Connection;
 use crate::outcome::Outcome;
 use crate::output::{count, short};
 use crate::summary::Summary;
+use crate::switchover;
 
 pub enum Goal {
     Renewal {
@@ -26,6 +28,7 @@ pub enum Goal {
     },
     Pause,
     Resume,
+    Switchover(switchover::Request),
 }
 
 /// What one look at the API server showed.
@@ -38,17 +41,18 @@ pub struct Sight {
 }
 
 impl Goal {
-    pub async fn look(&self, connection: &Connection, cluster: &str) -> Outcome<Sight> {
+    pub async fn look(&self, connection: &Connection, names: &Names) -> Outcome<Sight> {
         let certificate = match self {
             Goal::Renewal { certificate, .. } => connection.get::<Certificate>(certificate).await?.status,
             _ => None,
         };
         let pods = match self {
-            Goal::Restart { .. } => connection.pods(cluster).await?,
+            Goal::Restart { .. } => connection.pods(names).await?,
             _ => Vec::new(),
         };
+        let resource = connection.resource(names.kind, &names.cluster).await?;
         Ok(Sight {
-            summary: Summary::new(&connection.get(cluster).await?, Timestamp::now()),
+            summary: Summary::new(&resource, Timestamp::now()),
             certificate: certificate.unwrap_or_default(),
             pods,
         })
@@ -64,6 +68,7 @@ impl Goal {
                 .tls()
                 .is_some_and(|tls| tls.revision > Some(*after_revision)),
             Goal::Restart { .. } => summary.status.observed_restart_request == summary.spec.restart_request,
+            Goal::Switchover(request) => request.is_over(summary),
             Goal::Pause | Goal::Resume => true,
         }
     }
@@ -79,18 +84,17 @@ impl Goal {
                 let is_new = pod.uid().is_some_and(|uid| !old_pods.contains(&uid));
                 pod.name_any() == node.pod && is_new && is_ready(pod)
             }),
-            Goal::Pause | Goal::Resume => true,
+            Goal::Pause | Goal::Resume | Goal::Switchover(_) => true,
         }
     }
 
     /// The last line to print, once the goal is reached.
     pub fn ending(&self, sight: &Sight) -> Option<String> {
         let summary = &sight.summary;
-        if !self.is_noticed(summary) {
-            return None;
-        }
         let all = count(summary.status.nodes.len(), "node");
         match self {
+            Goal::Switchover(request) => request.ending(summary),
+            _ if !self.is_noticed(summary) => None,
             Goal::Pause => Some("The operator has seen it. A restart that has begun still finishes.".into()),
             _ if !self.is_settled(sight) => None,
             Goal::Renewal { .. } => Some(format!(

@@ -1,4 +1,4 @@
-//! `kubectl valkey`: shows and steers the certificates of Valkey clusters.
+//! `kubectl valkey`: shows and steers the certificates and primaries of a ValkeyCluster, Valkey or ValkeyPool.
 
 mod args;
 mod check;
@@ -6,8 +6,11 @@ mod cli;
 mod complete;
 mod connect;
 mod console;
+mod events;
 mod follow;
 mod goal;
+mod kinds;
+mod lookup;
 mod manifest;
 mod order;
 mod outcome;
@@ -17,6 +20,7 @@ mod report;
 mod rollout;
 mod status;
 mod summary;
+mod switchover;
 mod time;
 
 use std::process::ExitCode;
@@ -50,6 +54,7 @@ async fn run(Args { target, command }: Args) -> Outcome<Exit> {
         Command::Restart(args) => rollout::restart(&connect().await?, &args).await,
         Command::Pause(args) => rollout::set_paused(&connect().await?, &args, true).await,
         Command::Resume(args) => rollout::set_paused(&connect().await?, &args, false).await,
+        Command::Switchover(args) => switchover::run(&connect().await?, &args).await,
         Command::Check(args) => check::run(&target, &args).await,
         Command::Cli(args) => cli::run(&connect().await?, &target, &args).await,
         Command::Report(args) => report::run(&connect().await?, &args).await,

@@ -1,5 +1,6 @@
 //! The order in which the operator would go through the nodes, given their roles now.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
@@ -8,9 +9,11 @@ use valkey_tls_operator::api::NodeStatus;
 use valkey_tls_operator::plan::{Hold, hold, restarts_for_certificate};
 use valkey_tls_operator::spec::Spec;
 
-use crate::output::{count, table};
+use crate::args::Format;
+use crate::outcome::{Exit, Outcome};
+use crate::output::{self, count, table_without};
 use crate::summary::Summary;
-use crate::time;
+use crate::{kinds, time};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cause {
@@ -24,6 +27,8 @@ pub struct Order {
     pub request: String,
     pub steps: Vec<Step>,
     pub notes: Vec<String>,
+    #[serde(skip)]
+    needless_column: Option<&'static str>,
 }
 
 #[derive(Serialize)]
@@ -40,6 +45,22 @@ impl Order {
             request,
             steps: Vec::new(),
             notes: Vec::new(),
+            needless_column: None,
+        }
+    }
+
+    /// `primaries` has the pod that is to step down, by shard.
+    pub fn of_switchover(request: String, summary: &Summary, primaries: &BTreeMap<i32, String>) -> Self {
+        let step = |(shard, pod): (&i32, &String)| Step {
+            shard: *shard,
+            pod: pod.clone(),
+            role: "primary".into(),
+            action: "hand over to a replica",
+        };
+        Self {
+            steps: primaries.iter().map(step).collect(),
+            needless_column: summary.needless_column(),
+            ..Self::only(request)
         }
     }
 
@@ -67,11 +88,7 @@ impl Order {
 
         let mut notes = Vec::new();
         if restarts {
-            let limit = count(spec.rollout.max_parallel_shards, "shard");
-            notes.push(format!(
-                "At most {limit} at a time. Roles are read again before each step."
-            ));
-            notes.extend(hold_note(summary, now));
+            notes.extend(restart_notes(summary, now));
         }
         if cause == Cause::Certificate {
             notes.push(
@@ -82,7 +99,16 @@ impl Order {
             request,
             steps,
             notes,
+            needless_column: summary.needless_column(),
         }
+    }
+
+    pub fn print(&self, format: Option<Format>) -> Outcome<Exit> {
+        output::print(&match format {
+            Some(format) => output::serialise(format, self)?,
+            None => self.to_string(),
+        });
+        Ok(Exit::Success)
     }
 
     /// Leaves the pods that do not yet serve the certificate.
@@ -104,6 +130,20 @@ fn restart_action(node: &NodeStatus, spec: &Spec) -> &'static str {
         "primary" => "hand over to a temporary replica, then restart",
         _ => "restart",
     }
+}
+
+fn restart_notes(summary: &Summary, now: Timestamp) -> Vec<String> {
+    let mut pace = "Roles are read again before each step.".to_owned();
+    if kinds::has_shards(summary.kind) {
+        let limit = count(summary.spec.rollout.max_parallel_shards, "shard");
+        pace = format!("At most {limit} at a time. {pace}");
+    }
+    let mut notes = vec![pace];
+    if summary.min_replicas > 0 && summary.min_replicas == summary.spec.replicas {
+        notes.push("A temporary replica joins first, since failover.minReplicas needs every replica.".into());
+    }
+    notes.extend(hold_note(summary, now));
+    notes
 }
 
 fn hold_note(summary: &Summary, now: Timestamp) -> Option<String> {
@@ -133,7 +173,8 @@ impl fmt::Display for Order {
                 ]
             };
             let rows = self.steps.iter().zip(1..).map(row);
-            writeln!(f, "\n{}", table(["STEP", "SHARD", "POD", "ROLE", "ACTION"], rows))?;
+            let heading = ["STEP", "SHARD", "POD", "ROLE", "ACTION"];
+            writeln!(f, "\n{}", table_without(self.needless_column, heading, rows))?;
         }
         for note in &self.notes {
             writeln!(f, "{note}")?;

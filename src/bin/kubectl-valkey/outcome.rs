@@ -5,7 +5,7 @@ use std::process::ExitCode;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Success,
-    /// The answer is no: a cluster needs attention, material is refused, or a rotation failed.
+    /// The answer is no: a resource needs attention, material is refused, or a change failed.
     Negative,
     /// There is no answer. clap exits with the same code on wrong arguments.
     Error,
@@ -32,12 +32,21 @@ impl From<Exit> for ExitCode {
     }
 }
 
+/// Why the API server has nothing to give, with the most telling cause first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Obstacle {
+    Forbidden,
+    NoObject,
+    NoCrd,
+}
+
 #[derive(Debug)]
 pub struct Failure {
     pub exit: Exit,
     pub message: String,
     /// Whether asking again may succeed.
     pub is_transient: bool,
+    pub obstacle: Option<Obstacle>,
 }
 
 impl Failure {
@@ -46,6 +55,7 @@ impl Failure {
             exit,
             message: message.into(),
             is_transient: false,
+            obstacle: None,
         }
     }
 

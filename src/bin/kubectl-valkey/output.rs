@@ -62,6 +62,15 @@ impl Tone {
 
 /// Aligns rows under a heading, as kubectl does.
 pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    table_without(None, heading, rows)
+}
+
+/// The same, less the column with this title.
+pub fn table_without<const N: usize>(
+    hidden: Option<&str>,
+    heading: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> String {
     let rows: Vec<_> = [heading.map(|title| Tone::Faint.paint(title))]
         .into_iter()
         .chain(rows)
@@ -71,9 +80,9 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
     let mut text = String::new();
     for row in &rows {
         let mut line = String::new();
-        for (cell, column_width) in row.iter().zip(widths) {
-            line += cell;
-            line += &" ".repeat(column_width + COLUMN_GAP - width(cell));
+        for column in (0..N).filter(|column| Some(heading[*column]) != hidden) {
+            line += &row[column];
+            line += &" ".repeat(widths[column] + COLUMN_GAP - width(&row[column]));
         }
         text += line.trim_end();
         text.push('\n');
@@ -105,6 +114,15 @@ pub fn short(fingerprint: &str) -> &str {
 
 pub fn subject(name: &str) -> &str {
     if name.is_empty() { "(no subject)" } else { name }
+}
+
+/// Such as `a, b or c`.
+pub fn series(items: impl IntoIterator<Item = impl ToString>, conjunction: &str) -> String {
+    let words: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    match words.split_last() {
+        Some((last, others)) if !others.is_empty() => format!("{} {conjunction} {last}", others.join(", ")),
+        _ => words.concat(),
+    }
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -4,51 +4,64 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Event, Pod};
+use k8s_openapi::api::core::v1::{Event, Pod, Service};
 use kube::ResourceExt;
 use kube::api::ListParams;
 use serde::Serialize;
 use serde_json::{Value, json};
-use valkey_tls_operator::api::ValkeyCluster;
+use valkey_tls_operator::api::Resource;
 use valkey_tls_operator::api::cert_manager::{Certificate, CertificateRequest};
-use valkey_tls_operator::model::names::Names;
+use valkey_tls_operator::model::names::{APPOINTMENT, Names};
 
 use crate::args::{Format, Report};
-use crate::connect::{Connection, Kind, of_cluster};
+use crate::connect::{Connection, Kind, belonging_to};
 use crate::outcome::{Exit, Failure, Outcome};
 use crate::summary::Summary;
-use crate::{output, redact};
+use crate::{events, kinds, lookup, output, redact};
 
 const MOST_EVENTS: usize = 200;
 
 pub async fn run(connection: &Connection, args: &Report) -> Outcome<Exit> {
     let now = Timestamp::now();
-    let cluster: ValkeyCluster = connection.get(&args.name).await?;
-    let summary = Summary::new(&cluster, now);
+    let resource = lookup::find(connection, &args.name).await?;
+    let summary = Summary::new(&resource, now);
     let version = connection
         .call("read the version", connection.client.apiserver_version())
         .await;
-    let mut spec = json!(cluster.spec);
+    let mut spec = written_spec(&resource);
     let passwords = redact::spec(&mut spec);
-    let ours = of_cluster(&args.name);
+    let ours = belonging_to(&summary.spec.names);
 
     let mut report = json!({
         "time": now,
         "pluginVersion": env!("CARGO_PKG_VERSION"),
         "kubernetesVersion": part(version.map(|version| version.git_version)),
-        "generation": cluster.metadata.generation,
+        "generation": resource.metadata.generation,
         "spec": spec,
         "summary": summary,
-        "statefulSets": objects(connection, &ours, |set: &StatefulSet| json!({"status": set.status})).await,
+        "statefulSets": objects(connection, &ours, describe_stateful_set).await,
         "pods": objects(connection, &ours, describe_pod).await,
-        "events": part(events(connection, &summary.spec.names).await),
+        "events": part(event_lines(connection, &summary.spec.names).await),
     });
+    if !resource.kind.is_cluster() {
+        report["services"] = objects(connection, &ours, describe_service).await;
+    }
     if summary.spec.issuer().is_some() {
         report["certificates"] = objects(connection, &ours, describe_certificate).await;
         report["certificateRequests"] = objects(connection, &ours, describe_request).await;
     }
     redact::tidy(&mut report, &passwords);
     write(args, &output::serialise(args.output, &report)?, now)
+}
+
+/// With the fields of its own kind, and no others.
+fn written_spec(resource: &Resource) -> Value {
+    let mut spec = json!(resource.spec);
+    spec["failover"] = json!(resource.failover);
+    if !kinds::has_shards(resource.kind) {
+        spec["shards"] = Value::Null;
+    }
+    spec
 }
 
 fn write(args: &Report, text: &str, now: Timestamp) -> Outcome<Exit> {
@@ -59,7 +72,7 @@ fn write(args: &Report, text: &str, now: Timestamp) -> Outcome<Exit> {
     let default = || {
         format!(
             "valkey-report-{}-{}.{extension}",
-            args.name,
+            args.name.name,
             now.strftime("%Y%m%dT%H%M%SZ")
         )
         .into()
@@ -93,6 +106,15 @@ async fn objects<K: Kind>(
     part(connection.list(filter).await.map(by_name))
 }
 
+fn describe_stateful_set(set: &StatefulSet) -> Value {
+    json!({"appointment": set.annotations().get(APPOINTMENT), "status": set.status})
+}
+
+/// Outside cluster mode, a selector is all that leads clients to the primary.
+fn describe_service(service: &Service) -> Value {
+    json!({"selector": service.spec.as_ref().map(|spec| &spec.selector)})
+}
+
 fn describe_pod(pod: &Pod) -> Value {
     let mut status = json!(pod.status);
     redact::pod_status(&mut status);
@@ -113,35 +135,14 @@ fn describe_request(request: &CertificateRequest) -> Value {
     json!({"conditions": request.status.as_ref().map(|status| &status.conditions)})
 }
 
-async fn events(connection: &Connection, names: &Names) -> Outcome<Vec<String>> {
-    let mut events = connection.list::<Event>(&ListParams::default()).await?;
-    events.retain(|event| is_ours(event, names));
-    events.sort_by_key(time_of);
+async fn event_lines(connection: &Connection, names: &Names) -> Outcome<Vec<String>> {
+    let events = events::about(connection, names).await?;
     let too_old = events.len().saturating_sub(MOST_EVENTS);
     Ok(events.into_iter().skip(too_old).map(event_line).collect())
 }
 
-fn is_ours(event: &Event, names: &Names) -> bool {
-    let name = event.involved_object.name.as_deref().unwrap_or_default();
-    let is_our_pod = |pod: &str| names.place_of(pod).is_some();
-    match event.involved_object.kind.as_deref() {
-        Some("ValkeyCluster") => name == names.cluster,
-        Some("Pod") => is_our_pod(name),
-        Some("PersistentVolumeClaim") => name.strip_prefix("data-").is_some_and(is_our_pod),
-        Some("StatefulSet") => is_our_pod(&format!("{name}-0")),
-        Some("Certificate") => name == names.certificate(),
-        _ => false,
-    }
-}
-
-fn time_of(event: &Event) -> Timestamp {
-    let last = event.last_timestamp.as_ref().map(|time| time.0);
-    let first = event.event_time.as_ref().map(|time| time.0);
-    last.or(first).unwrap_or_default()
-}
-
 fn event_line(event: Event) -> String {
-    let time = time_of(&event);
+    let time = events::time_of(&event);
     let words = [
         event.type_,
         event.involved_object.name,

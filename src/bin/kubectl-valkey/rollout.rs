@@ -4,8 +4,8 @@ use jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::Patch;
 use serde_json::{Value, json};
-use valkey_tls_operator::api::Condition;
 use valkey_tls_operator::api::cert_manager::Certificate;
+use valkey_tls_operator::api::{Condition, ResourceKind};
 use valkey_tls_operator::model::names::RESTART_REQUESTED;
 use valkey_tls_operator::spec::Source;
 
@@ -15,8 +15,8 @@ use crate::follow::Follower;
 use crate::goal::Goal;
 use crate::order::{Cause, Order};
 use crate::outcome::{Exit, Failure, Outcome};
-use crate::output;
 use crate::summary::Summary;
+use crate::{kinds, lookup};
 
 /// How often to ask again for a renewal, when cert-manager has written in between.
 const RETRIES_ON_CONFLICT: u32 = 5;
@@ -34,15 +34,12 @@ pub async fn rotate(connection: &Connection, args: &Change) -> Outcome<Exit> {
     let name = certificate_name(&summary)?;
     if args.dry_run {
         let request = format!("ask cert-manager to renew Certificate {name}");
-        return print_order(
-            args,
-            &Order::new(request, &summary, Cause::Certificate, Timestamp::now()),
-        );
+        return Order::new(request, &summary, Cause::Certificate, Timestamp::now()).print(args.output);
     }
     let Renewal {
         after_revision,
         opening,
-    } = request_renewal(connection, &name).await?;
+    } = request_renewal(connection, summary.kind, &name).await?;
     let replaced = summary.fingerprint().map(str::to_owned);
     let goal = Goal::Renewal {
         certificate: name,
@@ -57,16 +54,19 @@ pub async fn restart(connection: &Connection, args: &Change) -> Outcome<Exit> {
     let now = Timestamp::now();
     if args.dry_run {
         let request = format!("set the annotation {RESTART_REQUESTED}");
-        return print_order(args, &Order::new(request, &summary, Cause::Restart, now));
+        return Order::new(request, &summary, Cause::Restart, now).print(args.output);
     }
     let pods = if args.wait {
-        connection.pods(&args.name).await?
+        connection.pods(&summary.spec.names).await?
     } else {
         Vec::new()
     };
     let request = now.to_string();
     let patch = json!({"metadata": {"annotations": {RESTART_REQUESTED: request}}});
-    let summary = Summary::new(&connection.patch_cluster(&args.name, patch).await?, now);
+    let patched = connection
+        .patch_resource(summary.kind, &summary.name, patch)
+        .await?;
+    let summary = Summary::new(&patched, now);
     let goal = Goal::Restart {
         old_pods: pods.iter().filter_map(ResourceExt::uid).collect(),
     };
@@ -87,11 +87,11 @@ pub async fn set_paused(connection: &Connection, args: &Change, paused: bool) ->
         if paused || order.steps.is_empty() {
             order = Order::only(order.request);
         }
-        return print_order(args, &order);
+        return order.print(args.output);
     }
     // Removing the field, where `false` would do, leaves no difference from a manifest that never had it.
     let patch = json!({"spec": {"rollout": {"paused": paused.then_some(true)}}});
-    let summary = Summary::new(&connection.patch_cluster(&args.name, patch).await?, now);
+    let summary = Summary::new(&lookup::patch(connection, &args.name, patch).await?, now);
     let (goal, verb) = if paused {
         (Goal::Pause, "Paused")
     } else {
@@ -103,36 +103,46 @@ pub async fn set_paused(connection: &Connection, args: &Change, paused: bool) ->
 }
 
 async fn summarise(connection: &Connection, args: &Change) -> Outcome<Summary> {
-    Ok(Summary::new(&connection.get(&args.name).await?, Timestamp::now()))
-}
-
-fn print_order(args: &Change, order: &Order) -> Outcome<Exit> {
-    output::print(&match args.output {
-        Some(format) => output::serialise(format, order)?,
-        None => order.to_string(),
-    });
-    Ok(Exit::Success)
+    Ok(Summary::new(
+        &lookup::find(connection, &args.name).await?,
+        Timestamp::now(),
+    ))
 }
 
 fn certificate_name(summary: &Summary) -> Outcome<String> {
-    let cluster = &summary.name;
+    let resource = &summary.name;
     match summary.spec.tls.as_ref().map(|tls| &tls.source) {
         Some(Source::Issuer(_)) => Ok(summary.spec.names.certificate()),
         Some(Source::Secret { name, .. }) => Err(Failure::error(format!(
-            "{cluster} takes its certificate from Secret {name}, not from an issuerRef. \
+            "{resource} takes its certificate from Secret {name}, not from an issuerRef. \
              Put a new certificate in that Secret, and the operator rotates to it."
         ))),
         None => Err(Failure::error(format!(
-            "the spec of {cluster} does not turn TLS on, so there is nothing to rotate"
+            "the spec of {resource} does not turn TLS on, so there is nothing to rotate"
         ))),
     }
 }
 
+/// Two kinds of one name derive the same name for their Certificate, and only the first gets it.
+fn check_owner(certificate: &Certificate, kind: ResourceKind) -> Outcome<()> {
+    let mut owners = certificate.owner_references().iter();
+    match owners.find(|owner| kinds::spelled(&owner.kind).is_some_and(|other| other != kind)) {
+        Some(owner) => Err(Failure::error(format!(
+            "Certificate {} belongs to {} {}, not to the {kind} of that name",
+            certificate.name_any(),
+            owner.kind,
+            owner.name
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Sets `Issuing`, as `cmctl renew` does.
-async fn request_renewal(connection: &Connection, name: &str) -> Outcome<Renewal> {
+async fn request_renewal(connection: &Connection, kind: ResourceKind, name: &str) -> Outcome<Renewal> {
     let mut retries_left = RETRIES_ON_CONFLICT;
     loop {
         let certificate: Certificate = connection.get(name).await?;
+        check_owner(&certificate, kind)?;
         let status = certificate.status.clone().unwrap_or_default();
         let after_revision = status.revision.unwrap_or(0);
         if status.condition("Issuing").is_some_and(Condition::is_true) {

@@ -3,18 +3,17 @@
 use std::cmp::Ordering;
 
 use jiff::Timestamp;
-use kube::Api;
-use kube::api::ListParams;
 use serde::Serialize;
-use valkey_tls_operator::api::{NodeStatus, Phase, ServedStatus, TlsMode, TlsStatus, ValkeyCluster};
+use valkey_tls_operator::api::{
+    NodeStatus, Phase, ResourceKind, ServedStatus, ShardStatus, TlsMode, TlsStatus,
+};
 use valkey_tls_operator::spec::{Source, Spec};
 
-use crate::args;
-use crate::connect::Connection;
-use crate::outcome::{Exit, Outcome};
-use crate::output::{self, Tone, field, short, table};
+use crate::connect::{Connection, Scope};
+use crate::outcome::{Exit, Obstacle, Outcome};
+use crate::output::{self, Tone, field, series, short, table, table_without};
 use crate::summary::Summary;
-use crate::time;
+use crate::{args, kinds, lookup, time};
 
 #[derive(Serialize)]
 struct List {
@@ -24,44 +23,47 @@ struct List {
 pub async fn run(connection: &Connection, args: &args::Status) -> Outcome<Exit> {
     let now = Timestamp::now();
     if let Some(name) = &args.name {
-        let summary = Summary::new(&connection.get(name).await?, now);
+        let summary = Summary::new(&lookup::find(connection, name).await?, now);
         output::print(&match args.output {
             Some(format) => output::serialise(format, &summary)?,
             None => details(&summary, now),
         });
         return Ok(Exit::success_if(summary.healthy));
     }
+    list(connection, args, now).await
+}
 
-    let clusters = list_clusters(connection, args).await?;
-    let mut items: Vec<_> = clusters
-        .iter()
-        .map(|cluster| Summary::new(cluster, now))
-        .collect();
+async fn list(connection: &Connection, args: &args::Status, now: Timestamp) -> Outcome<Exit> {
+    let (scope, place) = if args.all_namespaces {
+        (Scope::AllNamespaces, String::new())
+    } else {
+        (
+            Scope::Namespace,
+            format!(" in namespace {}", connection.namespace),
+        )
+    };
+    let lists = lookup::list(connection, &ResourceKind::ALL, scope).await?;
+    let resources = lists.given.iter().flat_map(|(_, resources)| resources);
+    let mut items: Vec<_> = resources.map(|resource| Summary::new(resource, now)).collect();
     items.sort_by(soonest_expiry_first);
     let exit = Exit::success_if(items.iter().all(|item| item.healthy));
     match args.output {
         Some(format) => output::print(&output::serialise(format, &List { items })?),
         None if !items.is_empty() => output::print(&overview(&items, now)),
-        None if args.all_namespaces => output::remark("No ValkeyCluster found."),
-        None => output::remark(&format!(
-            "No ValkeyCluster found in namespace {}.",
-            connection.namespace
-        )),
+        None => {
+            let listed = series(lists.given.iter().map(|(kind, _)| kind), "or");
+            output::remark(&format!("No {listed} found{place}."));
+        }
+    }
+    let forbidden = lists.kinds_with(Obstacle::Forbidden);
+    if !forbidden.is_empty() {
+        let kinds = series(forbidden, "or");
+        output::remark(&format!("Any {kinds} is left out: you may not list them{place}."));
     }
     Ok(exit)
 }
 
-async fn list_clusters(connection: &Connection, args: &args::Status) -> Outcome<Vec<ValkeyCluster>> {
-    let everything = ListParams::default();
-    if !args.all_namespaces {
-        return connection.list(&everything).await;
-    }
-    let api = Api::<ValkeyCluster>::all(connection.client.clone());
-    let what = "list valkeyclusters in all namespaces";
-    Ok(connection.call(what, api.list(&everything)).await?.items)
-}
-
-/// Clusters with no certificate go last.
+/// Resources with no certificate go last.
 fn soonest_expiry_first(a: &Summary, b: &Summary) -> Ordering {
     (a.expires.is_none().cmp(&b.expires.is_none()))
         .then(a.expires.cmp(&b.expires))
@@ -126,6 +128,7 @@ fn overview(items: &[Summary], now: Timestamp) -> String {
             item.status.updated.clone().unwrap_or("-".into()),
             time_cell(item.tls().and_then(|tls| tls.renewal_time), now),
             time_cell(item.expires, now),
+            item.kind.to_string(),
             note.cloned().unwrap_or_default(),
         ]
     };
@@ -138,18 +141,42 @@ fn overview(items: &[Summary], now: Timestamp) -> String {
         "UPDATED",
         "RENEWS",
         "EXPIRES",
+        "KIND",
         "NOTE",
     ];
     table(heading, items.iter().map(row))
 }
 
+fn heading(summary: &Summary) -> String {
+    let Summary {
+        kind,
+        namespace,
+        name,
+        ..
+    } = summary;
+    let label = if kind.is_cluster() {
+        "Cluster".to_owned()
+    } else {
+        kind.to_string()
+    };
+    let mut text = field(&label, format!("{namespace}/{name}"));
+    if kinds::has_shards(*kind) {
+        let shards = ready_shards(summary);
+        text += &field("State", format!("{}, {shards} shards serving", state(summary)));
+    } else {
+        let service = summary.spec.names.client_service();
+        let primary = match summary.routed_pod(0) {
+            Some(pod) => format!("{pod}, behind Service {service}"),
+            None => format!("none, so Service {service} leads nowhere"),
+        };
+        text += &field("State", state(summary));
+        text += &field("Primary", primary);
+    }
+    text
+}
+
 fn details(summary: &Summary, now: Timestamp) -> String {
-    let Summary { namespace, name, .. } = summary;
-    let mut text = field("Cluster", format!("{namespace}/{name}"));
-    text += &field(
-        "State",
-        format!("{}, {} shards serving", state(summary), ready_shards(summary)),
-    );
+    let mut text = heading(summary);
     for problem in &summary.problems {
         text += &field("Problem", Tone::Bad.paint(problem));
     }
@@ -162,6 +189,14 @@ fn details(summary: &Summary, now: Timestamp) -> String {
     text += &field("TLS", format!("{}{}", tls_mode(summary), source(&summary.spec)));
     if let Some(tls) = summary.tls() {
         text += &certificate(tls, now);
+    }
+    if let Some(shards) = summary
+        .status
+        .shards
+        .as_deref()
+        .filter(|shards| !shards.is_empty())
+    {
+        text += &format!("\n{}", services(shards));
     }
     if !summary.status.nodes.is_empty() {
         text += &format!("\n{}", nodes(summary, now));
@@ -253,6 +288,17 @@ fn next_certificate(tls: &TlsStatus, served: &ServedStatus, now: Timestamp) -> O
     (!facts.is_empty()).then(|| format!("{}, not on every node yet", facts.join(", ")))
 }
 
+fn services(shards: &[ShardStatus]) -> String {
+    let rows = shards.iter().map(|shard| {
+        [
+            shard.index.to_string(),
+            shard.service.clone(),
+            shard.primary.clone().unwrap_or("-".into()),
+        ]
+    });
+    table(["SHARD", "SERVICE", "PRIMARY"], rows)
+}
+
 fn nodes(summary: &Summary, now: Timestamp) -> String {
     let is_next_waiting = summary
         .tls()
@@ -273,7 +319,8 @@ fn nodes(summary: &Summary, now: Timestamp) -> String {
             time_cell(node.not_after, now),
         ]
     };
-    table(
+    table_without(
+        summary.needless_column(),
         ["SHARD", "POD", "ROLE", "SERVES", "EXPIRES"],
         summary.nodes().into_iter().map(row),
     )

@@ -1,18 +1,23 @@
-//! What a cluster's status comes to: its problems, its warnings and what it waits for.
+//! What a resource's status comes to: its problems, its warnings and what it waits for.
 
 use jiff::Timestamp;
-use kube::ResourceExt;
-use serde::Serialize;
-use valkey_tls_operator::api::{Condition, NodeStatus, TlsStatus, ValkeyCluster, ValkeyClusterStatus};
+use serde::{Serialize, Serializer};
+use valkey_tls_operator::api::{
+    Condition, NodeStatus, Resource, ResourceKind, TlsStatus, ValkeyClusterStatus,
+};
+use valkey_tls_operator::model::names::SWITCHOVER_REQUESTED;
 use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::spec::{Defaults, Spec};
 
-use crate::time;
+use crate::outcome::{Failure, Outcome};
+use crate::{kinds, time};
 
-/// One cluster, as `-o json` gives it.
+/// One resource, as `-o json` gives it.
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Summary {
+    #[serde(serialize_with = "by_name")]
+    pub kind: ResourceKind,
     pub name: String,
     pub namespace: String,
     pub healthy: bool,
@@ -29,19 +34,34 @@ pub struct Summary {
     /// Whether the status is about the present spec.
     #[serde(skip)]
     pub is_current: bool,
+    #[serde(skip)]
+    pub min_replicas: u32,
+    /// The annotation's value.
+    #[serde(skip)]
+    pub switchover_request: Option<String>,
+}
+
+fn by_name<S: Serializer>(kind: &ResourceKind, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(kind)
 }
 
 impl Summary {
-    pub fn new(cluster: &ValkeyCluster, now: Timestamp) -> Self {
-        let status = cluster.status.clone().unwrap_or_default();
-        let spec = Spec::check(cluster, None, &Defaults::default());
+    pub fn new(resource: &Resource, now: Timestamp) -> Self {
+        let status = resource.status.clone().unwrap_or_default();
+        let spec = Spec::of(resource, None, &Defaults::default());
         let is_current =
-            cluster.status.is_some() && status.observed_generation >= cluster.metadata.generation;
+            resource.status.is_some() && status.observed_generation >= resource.metadata.generation;
+        let annotations = resource.metadata.annotations.as_ref();
+        let min_replicas = resource
+            .failover
+            .as_ref()
+            .and_then(|failover| failover.min_replicas);
         let expires = first_expiry(&status);
-        let problems = problems(&status, expires, now);
+        let problems = problems(resource.kind, &status, expires, now);
         Self {
-            name: cluster.name_any(),
-            namespace: cluster.namespace().unwrap_or_default(),
+            kind: resource.kind,
+            name: spec.names.cluster.clone(),
+            namespace: spec.names.namespace.clone(),
             healthy: problems.is_empty(),
             paused: spec.rollout.paused,
             problems,
@@ -51,6 +71,8 @@ impl Summary {
             status,
             spec,
             is_current,
+            min_replicas: min_replicas.unwrap_or(0).unsigned_abs(),
+            switchover_request: annotations.and_then(|all| all.get(SWITCHOVER_REQUESTED).cloned()),
         }
     }
 
@@ -67,6 +89,51 @@ impl Summary {
         let mut nodes: Vec<_> = self.status.nodes.iter().collect();
         nodes.sort_by_key(|node| (node.shard, node.pod.len(), &node.pod));
         nodes
+    }
+
+    /// The pod that a shard's client Service leads to. A cluster has no such Service.
+    pub fn routed_pod(&self, shard: i32) -> Option<&str> {
+        match &self.status.shards {
+            Some(shards) => shards.iter().find(|own| own.index == shard)?.primary.as_deref(),
+            None => self.status.primary.as_deref(),
+        }
+    }
+
+    /// None while it is in doubt: for an instant, both ends of a failover can claim the role, and a Service
+    /// can lead to the former one.
+    pub fn primary(&self, shard: i32) -> Option<&NodeStatus> {
+        let nodes = self.status.nodes.iter();
+        let mut claimants = nodes.filter(|node| node.shard == shard && node.role == "primary");
+        let first = claimants.next()?;
+        let is_routed = self.routed_pod(shard).is_none_or(|pod| pod == first.pod);
+        (is_routed && claimants.next().is_none()).then_some(first)
+    }
+
+    /// The value of `--shard`, if there is such a shard.
+    pub fn checked_shard(&self, shard: u16) -> Outcome<i32> {
+        let existing = match self.spec.shards {
+            shards if u32::from(shard) < shards => return Ok(shard.into()),
+            _ if !kinds::has_shards(self.kind) => "a Valkey has one primary, so leave out --shard".to_owned(),
+            1 => "its only shard is 0".to_owned(),
+            shards => format!("its shards are 0 to {}", shards - 1),
+        };
+        Err(Failure::error(format!(
+            "{} has no shard {shard}: {existing}",
+            self.name
+        )))
+    }
+
+    pub fn name_of_shard(&self, shard: i32) -> String {
+        if kinds::has_shards(self.kind) {
+            format!("shard {shard} of {}", self.name)
+        } else {
+            self.name.clone()
+        }
+    }
+
+    /// The column that tables of this resource's nodes leave out.
+    pub fn needless_column(&self) -> Option<&'static str> {
+        (!kinds::has_shards(self.kind)).then_some("SHARD")
     }
 }
 
@@ -99,7 +166,7 @@ fn severity(condition: &Condition) -> Severity {
     }
 }
 
-/// A cause goes before its effects, since the list of clusters shows only the first.
+/// A cause goes before its effects, since the list of resources shows only the first.
 fn causes_first(status: &ValkeyClusterStatus) -> Vec<&Condition> {
     let mut conditions: Vec<_> = status.conditions.iter().collect();
     conditions.sort_by_key(|condition| {
@@ -109,7 +176,12 @@ fn causes_first(status: &ValkeyClusterStatus) -> Vec<&Condition> {
     conditions
 }
 
-fn problems(status: &ValkeyClusterStatus, expires: Option<Timestamp>, now: Timestamp) -> Vec<String> {
+fn problems(
+    kind: ResourceKind,
+    status: &ValkeyClusterStatus,
+    expires: Option<Timestamp>,
+    now: Timestamp,
+) -> Vec<String> {
     let mut problems: Vec<String> = causes_first(status)
         .into_iter()
         .filter(|condition| matches!(severity(condition), Severity::Problem))
@@ -117,10 +189,14 @@ fn problems(status: &ValkeyClusterStatus, expires: Option<Timestamp>, now: Times
         .collect();
     problems.dedup();
     if status.condition("Ready").is_none() {
-        problems.push(
-            "The operator has not reported on this cluster. Is it running, and watching this namespace?"
-                .into(),
-        );
+        let noun = if kind.is_cluster() {
+            "cluster".to_owned()
+        } else {
+            kind.to_string()
+        };
+        problems.push(format!(
+            "The operator has not reported on this {noun}. Is it running, and watching this namespace?"
+        ));
     }
     // A stopped operator leaves its last good status behind.
     if let Some(expiry) = expires.filter(|expiry| *expiry <= now) {
