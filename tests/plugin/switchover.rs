@@ -222,7 +222,7 @@ fn a_request_that_is_replaced_fails_and_one_that_is_unseen_times_out() {
     let world = world_with(VALKEY, &[valkey(), asked(valkey())]);
     world
         .run("switchover c --timeout 4s")
-        .expect(3, &["until it is 10m old", "has not taken up the request"]);
-    world.run("switchover --help").expect(0, &["[default: 10m]"]);
+        .expect(3, &["until it is 10 minutes old", "has not taken up the request"]);
+    world.run("switchover --help").expect(0, &["[default: 11m]"]);
     world.run("switchover c --wait=false").expect(0, &["Asked"]);
 }

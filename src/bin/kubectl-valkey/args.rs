@@ -53,7 +53,7 @@ pub enum Command {
     /// Allow restarts again, and follow those that were held
     Resume(Change),
     /// Make a replica the primary, in every shard or in one, and follow that
-    #[command(mut_arg("timeout", |arg| arg.default_value(switchover::LIFETIME)))]
+    #[command(mut_arg("timeout", |arg| arg.default_value(switchover::DEFAULT_TIMEOUT)))]
     Switchover(Switchover),
     /// Judge a Secret, a manifest or files by the operator's rules
     Check(Box<Check>),

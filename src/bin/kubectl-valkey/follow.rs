@@ -14,7 +14,7 @@ use crate::goal::{Goal, Sight};
 use crate::outcome::{Exit, Failure, Outcome};
 use crate::output::{self, Tone, short};
 use crate::summary::{Summary, describe};
-use crate::switchover::{LIFETIME, NOT_TAKEN_UP};
+use crate::switchover::NOT_TAKEN_UP;
 use crate::{kinds, time};
 
 const POLL_INTERVAL: Duration = Duration::from_millis(500);
@@ -285,8 +285,8 @@ impl<'a> Follower<'a> {
             .unwrap_or_default();
         let name = &self.args.name;
         let limit = match self.goal {
-            Goal::Switchover(_) => format!(" until it is {LIFETIME} old"),
-            _ => String::new(),
+            Goal::Switchover(_) => " until it is 10 minutes old",
+            _ => "",
         };
         Failure::new(
             Exit::TimedOut,

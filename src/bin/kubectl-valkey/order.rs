@@ -139,7 +139,7 @@ fn restart_notes(summary: &Summary, now: Timestamp) -> Vec<String> {
         pace = format!("At most {limit} at a time. {pace}");
     }
     let mut notes = vec![pace];
-    if summary.min_replicas > 0 && summary.min_replicas == summary.spec.replicas {
+    if summary.spec.replicas > 0 && summary.spec.restarts_through_temporary_replica() {
         notes.push("A temporary replica joins first, since failover.minReplicas needs every replica.".into());
     }
     notes.extend(hold_note(summary, now));

@@ -167,7 +167,7 @@ fn heading(summary: &Summary) -> String {
         let service = summary.spec.names.client_service();
         let primary = match summary.routed_pod(0) {
             Some(pod) => format!("{pod}, behind Service {service}"),
-            None => format!("none, so Service {service} leads nowhere"),
+            None => format!("none, so Service {service} does not serve"),
         };
         text += &field("State", state(summary));
         text += &field("Primary", primary);

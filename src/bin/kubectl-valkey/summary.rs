@@ -5,7 +5,6 @@ use serde::{Serialize, Serializer};
 use valkey_tls_operator::api::{
     Condition, NodeStatus, Resource, ResourceKind, TlsStatus, ValkeyClusterStatus,
 };
-use valkey_tls_operator::model::names::SWITCHOVER_REQUESTED;
 use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::spec::{Defaults, Spec};
 
@@ -34,11 +33,6 @@ pub struct Summary {
     /// Whether the status is about the present spec.
     #[serde(skip)]
     pub is_current: bool,
-    #[serde(skip)]
-    pub min_replicas: u32,
-    /// The annotation's value.
-    #[serde(skip)]
-    pub switchover_request: Option<String>,
 }
 
 fn by_name<S: Serializer>(kind: &ResourceKind, serializer: S) -> Result<S::Ok, S::Error> {
@@ -51,11 +45,6 @@ impl Summary {
         let spec = Spec::of(resource, None, &Defaults::default());
         let is_current =
             resource.status.is_some() && status.observed_generation >= resource.metadata.generation;
-        let annotations = resource.metadata.annotations.as_ref();
-        let min_replicas = resource
-            .failover
-            .as_ref()
-            .and_then(|failover| failover.min_replicas);
         let expires = first_expiry(&status);
         let problems = problems(resource.kind, &status, expires, now);
         Self {
@@ -71,8 +60,6 @@ impl Summary {
             status,
             spec,
             is_current,
-            min_replicas: min_replicas.unwrap_or(0).unsigned_abs(),
-            switchover_request: annotations.and_then(|all| all.get(SWITCHOVER_REQUESTED).cloned()),
         }
     }
 

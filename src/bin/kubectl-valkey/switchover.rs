@@ -17,16 +17,13 @@ use crate::output::series;
 use crate::summary::Summary;
 use crate::{events, kinds, lookup};
 
-/// The reasons of Progressing while a switchover is under way.
-const SWITCHING: [Reason; 3] = [Reason::FailingOver, Reason::AwaitingDNS, Reason::AwaitingShard];
 /// With these the operator is at rest, though it has work left.
 const HELD: [Reason; 2] = [Reason::Paused, Reason::OutsideWindow];
-const REFUSAL_EVENT: &str = "SwitchoverRefused";
 
-/// The operator ignores an older request, so waiting longer is of no use.
-pub const LIFETIME: &str = "10m";
+/// The operator gives up after 10 minutes, and then says why.
+pub const DEFAULT_TIMEOUT: &str = "11m";
 pub const NOT_TAKEN_UP: &str =
-    "The operator has not taken up the request. It ignores one that is 10 minutes old by its own clock.";
+    "The operator has not taken up the request. It refuses one that is 10 minutes old by its own clock.";
 
 pub struct Request {
     time: Timestamp,
@@ -93,13 +90,13 @@ impl Request {
         summary.status.observed_switchover_request.as_ref() == Some(&self.value) || self.is_replaced(summary)
     }
 
-    /// Whether nothing shows that the operator works on the request.
+    /// An operator that knows of an open request does not call the resource settled.
     pub fn is_unheeded(&self, summary: &Summary) -> bool {
-        !self.is_over(summary) && !is_progressing_for(summary, &SWITCHING)
+        !self.is_over(summary) && is_progressing_for(summary, &[Reason::Settled])
     }
 
     fn is_replaced(&self, summary: &Summary) -> bool {
-        summary.switchover_request.as_ref() != Some(&self.value)
+        summary.spec.switchover_request.as_ref() != Some(&self.value)
     }
 
     fn successor<'a>(&self, summary: &'a Summary, shard: i32) -> Option<&'a str> {
@@ -154,7 +151,7 @@ impl Request {
         let cause = if self.is_replaced(summary) {
             format!("Something else has changed the annotation {SWITCHOVER_REQUESTED}.")
         } else if let Some(refusal) = self.refusal(connection, summary).await {
-            format!("{REFUSAL_EVENT}: {refusal}")
+            format!("{}: {refusal}", Reason::SwitchoverRefused)
         } else {
             "The operator dropped the request: see the resource's events.".to_owned()
         };
@@ -166,7 +163,7 @@ impl Request {
         let events = events::about(connection, &summary.spec.names).await.ok()?;
         let latest = events
             .into_iter()
-            .rfind(|event| event.reason.as_deref() == Some(REFUSAL_EVENT))?;
+            .rfind(|event| event.reason.as_deref() == Some(Reason::SwitchoverRefused.as_str()))?;
         (events::time_of(&latest) >= self.time).then_some(latest.message?)
     }
 }
