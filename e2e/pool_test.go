@@ -39,6 +39,8 @@ func TestPoolRollsAsOneAndDiscardsNoKeysUnasked(t *testing.T) {
 	keys.ExpectIntact()
 
 	e.Step("a shard that has keys stays, also with a wrong token")
+	// The certificate loses the shard's names, and that reissue is to restart nothing.
+	c.Patch(`{tls: {rotation: {strategy: Reload}}}`)
 	kept, leaving := c.Primary(0), c.Primary(1)
 	keptKeys, leavingKeys := kept.KeyCount(), leaving.KeyCount()
 	record = c.Record()

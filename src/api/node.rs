@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
     shortname = "vkn",
     namespaced,
     status = "ValkeyNodeStatus",
-    doc = "What one Valkey pod serves. The operator writes it and never reads it, so changing or deleting one has no effect.",
+    doc = "What one Valkey pod serves. The operator decides nothing by it, so changing or deleting one has no effect.",
     printcolumn = r#"{"name":"Ready","type":"boolean","jsonPath":".status.ready"}"#,
     printcolumn = r#"{"name":"Role","type":"string","jsonPath":".status.role"}"#,
     printcolumn = r#"{"name":"Shard","type":"integer","jsonPath":".status.shard"}"#,

@@ -132,11 +132,17 @@ impl Names {
             .collect()
     }
 
+    /// Whether names have a shard's index in them. Those of a Valkey, with its one shard, do not.
+    pub fn has_shards(&self) -> bool {
+        self.kind != ResourceKind::Valkey
+    }
+
     /// A shard's StatefulSet and its disruption budget.
     pub fn shard(&self, shard: u32) -> String {
-        match self.kind {
-            ResourceKind::Valkey => self.headless_service(),
-            ResourceKind::ValkeyCluster | ResourceKind::ValkeyPool => self.suffixed(shard),
+        if self.has_shards() {
+            self.suffixed(shard)
+        } else {
+            self.headless_service()
         }
     }
 
@@ -150,9 +156,10 @@ impl Names {
             .strip_prefix("valkey-")?
             .strip_prefix(&self.cluster)?
             .strip_prefix('-')?;
-        let (shard, ordinal) = match self.kind {
-            ResourceKind::Valkey => ("0", place),
-            ResourceKind::ValkeyCluster | ResourceKind::ValkeyPool => place.split_once('-')?,
+        let (shard, ordinal) = if self.has_shards() {
+            place.split_once('-')?
+        } else {
+            ("0", place)
         };
         Some((shard.parse().ok()?, ordinal.parse().ok()?))
     }

@@ -53,7 +53,7 @@ struct Context {
     store: Arc<Store>,
     memories: Mutex<BTreeMap<OwnerKey, Memory>>,
     /// By namespace and name, while a pass is under way.
-    turnstiles: Mutex<BTreeMap<(String, String), Weak<Turnstile<()>>>>,
+    turnstiles: Mutex<BTreeMap<String, Weak<Turnstile<()>>>>,
 }
 
 impl Context {
@@ -73,7 +73,7 @@ impl Context {
         let mut turnstiles = lock(&self.turnstiles);
         turnstiles.retain(|_, turnstile| turnstile.strong_count() > 0);
         let entry = turnstiles
-            .entry((owner.namespace.clone(), owner.name.clone()))
+            .entry(format!("{}/{}", owner.namespace, owner.name))
             .or_default();
         let turnstile = entry.upgrade().unwrap_or_default();
         *entry = Arc::downgrade(&turnstile);

@@ -19,12 +19,14 @@ use crate::render::{has_padded_exporter, is_applied, same_templates};
 
 impl Reader<'_> {
     pub(super) async fn shards(&self, state: &StoredState) -> Result<Vec<Shard>, Note> {
+        let names = &self.spec.names;
         let mut count = self.spec.shards.max(state.shards);
         // There may be more, if the serving Secret was lost.
-        while self
-            .owned(Kind::StatefulSet, &self.spec.names.shard(count))
-            .await?
-            .is_some()
+        while names.has_shards()
+            && self
+                .owned(Kind::StatefulSet, &names.shard(count))
+                .await?
+                .is_some()
         {
             count += 1;
         }

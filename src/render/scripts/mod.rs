@@ -1,7 +1,6 @@
 //! The scripts that pods run. Each is one shared text, with a part for the topology in its middle.
 
 use super::{Renderer, valkey_conf};
-use crate::api::ResourceKind;
 use crate::model::keyring::Keyring;
 use crate::model::names::{
     DEFAULT_PASSWORD_KEY, HELD_USER, InternalUser, LED_USER, SERVING_MOUNT, VOLUME_USER,
@@ -57,7 +56,7 @@ impl Renderer<'_> {
         vec![
             ("@DATA_FILE@", data_file.to_owned()),
             ("@RESUMES@", resumes.to_string()),
-            ("@HAS_SHARDS@", (names.kind != ResourceKind::Valkey).to_string()),
+            ("@HAS_SHARDS@", names.has_shards().to_string()),
             ("@STANDALONE_PODS@", standalone.join(" ")),
             ("@REPLICATION_USER@", InternalUser::Replication.name()),
             ("@SECRET_REPLICATION_USER@", secret_replication_user),

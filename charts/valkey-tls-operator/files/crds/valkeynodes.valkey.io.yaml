@@ -43,7 +43,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: What one Valkey pod serves. The operator writes it and never reads it, so changing or deleting one has no effect.
+        description: What one Valkey pod serves. The operator decides nothing by it, so changing or deleting one has no effect.
         properties:
           spec:
             description: 'Empty: there is nothing to ask of a node.'
