@@ -1,6 +1,6 @@
-//! A Kubernetes operator that runs Valkey clusters and rotates their TLS certificates.
+//! A Kubernetes operator that runs Valkey and rotates its TLS certificates.
 //!
-//! Two modules are offered to other programs: [`api`] has the types of the CRD, and [`pki`] checks
+//! Two modules are offered to other programs: [`api`] has the types of the CRDs, and [`pki`] checks
 //! certificates as Valkey's OpenSSL would. The others are public only for the plugin and the tests.
 //!
 //! The modules are listed from the top down, and each imports only those above it.

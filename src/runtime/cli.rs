@@ -25,7 +25,7 @@ use crate::spec::Defaults;
 
 const LEASE_SECONDS: RangeInclusive<u64> = 2..=3600;
 
-/// Runs Valkey clusters and rotates their TLS certificates.
+/// Runs Valkey and rotates its TLS certificates.
 #[derive(Parser)]
 #[command(name = OPERATOR, version)]
 pub struct Cli {

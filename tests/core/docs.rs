@@ -3,7 +3,7 @@ use std::path::Path;
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
-use valkey_tls_operator::api::ValkeyCluster;
+use valkey_tls_operator::api::ValkeyPool;
 use valkey_tls_operator::model::reason::Reason;
 
 #[test]
@@ -67,7 +67,8 @@ fn the_reference_has_a_row_for_every_field() {
         .flat_map(|cell| cell.split(|letter: char| !letter.is_alphanumeric()))
         .collect();
 
-    let crd = json!(ValkeyCluster::crd());
+    // A pool has the fields of both other kinds.
+    let crd = json!(ValkeyPool::crd());
     let mut fields = BTreeSet::new();
     field_names(
         &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],

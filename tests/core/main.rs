@@ -3,9 +3,11 @@
 mod compatibility;
 mod docs;
 mod fields;
+mod kinds;
 mod layout;
 mod plan;
 mod render;
+mod replication;
 mod scene;
 mod spec;
 mod status;
@@ -14,7 +16,7 @@ mod valkey_conf;
 use std::sync::Arc;
 
 use serde_json::json;
-use valkey_tls_operator::api::ValkeyCluster;
+use valkey_tls_operator::api::{Valkey, ValkeyCluster, ValkeyPool};
 use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::spec::{Defaults, Spec};
 use valkey_tls_operator::topology::cluster::Cluster;
@@ -34,6 +36,17 @@ fn defaults() -> Defaults {
 
 fn checked(spec: &str) -> Spec {
     Spec::check(&cluster(spec), None, &defaults())
+}
+
+/// Of a pool if it has `shards`, and otherwise of a Valkey.
+fn replicated(spec: &str) -> Spec {
+    let spec: serde_json::Value = serde_yaml::from_str(spec).unwrap();
+    let object = json!({"metadata": {"name": "c", "namespace": "ns"}, "spec": spec});
+    let resource = match spec.get("shards") {
+        Some(_) => serde_json::from_value::<ValkeyPool>(object).unwrap().into(),
+        None => serde_json::from_value::<Valkey>(object).unwrap().into(),
+    };
+    Spec::of(&resource, None, &defaults())
 }
 
 /// Of a cluster for which nothing has been made yet.

@@ -11,6 +11,7 @@ use valkey_tls_operator::model::state::StoredState;
 use valkey_tls_operator::model::version::Version;
 use valkey_tls_operator::plan::snapshot::{Dns, Member, Pod, Shard, Snapshot, Workload};
 use valkey_tls_operator::plan::{Assessment, Group, Plan, Roster, Standing, Step, Topology, plan, repairs};
+use valkey_tls_operator::spec::Spec;
 use valkey_tls_operator::status::{Before, Outcome, report};
 
 use crate::{checked, snapshot};
@@ -23,7 +24,11 @@ pub struct Scene {
 impl Scene {
     /// Pod 0 of each shard is its primary.
     pub fn settled(spec: &str) -> Scene {
-        let mut s = snapshot(checked(spec));
+        Scene::of(checked(spec))
+    }
+
+    pub fn of(spec: Spec) -> Scene {
+        let mut s = snapshot(spec);
         s.now = Timestamp::UNIX_EPOCH + SignedDuration::from_hours(1);
         s.pod_inputs = Some(String::new());
         s.state = StoredState {
