@@ -109,3 +109,25 @@ func TestPlugin(t *testing.T) {
 		}
 	}
 }
+
+func TestPluginOnAValkey(t *testing.T) {
+	e := kit.New(t)
+	c := issued(e, kit.Valkey, `replicas: 1`)
+	first, heir := c.AwaitIssued(nil), c.Replica(0)
+	timeout := "--timeout=" + kit.Patience.String()
+
+	e.Equal("nodes shown as current", strings.Count(plugin(e, 0, "status", "vk/c"), first.Fingerprint()[:12]+" current"), 2)
+	e.Contains("the list", plugin(e, 0, "status"), "Valkey", "2/2")
+	plugin(e, 2, "status", "vkc/c")
+
+	e.Step("cli logs in with the generated password, and follows the primary")
+	e.Contains("the reply", plugin(e, 0, "cli", "c", "--", "SET", "apple", "red"), "OK")
+	e.Contains("the progress", plugin(e, 0, "switchover", "c", timeout), heir.Name)
+	e.Equal("the primary", c.Primary(0).ID, heir.ID)
+	e.Contains("the reply", plugin(e, 0, "cli", "c", "--", "GETDEL", "apple"), "red")
+
+	e.Step("rotate reloads")
+	record := c.Record()
+	plugin(e, 0, "rotate", "c", timeout)
+	e.Must(errors.Join(c.Serves(c.AwaitIssued(first)), record.NoRestart()))
+}

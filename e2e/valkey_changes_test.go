@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"valkey-tls-operator/e2e/kit"
 	"valkey-tls-operator/e2e/kit/load"
@@ -166,4 +167,67 @@ func TestValkeyExporterFollowsBothRoles(t *testing.T) {
 			e.Errorf("the ACL log of %s has %s", node.Name, log)
 		}
 	}
+}
+
+func TestValkeyThatNeedsItsReplicaIsUpgradedThroughOneMore(t *testing.T) {
+	e := kit.NewSlow(t)
+	c := issued(e, kit.Valkey, `replicas: 1, failover: {minReplicas: 1}, persistence: {size: 1Gi, reclaimPolicy: Delete}, image: "`+olderValkey+`"`)
+	keys, writes, record := c.FillMixed(200, 0), c.Load(), c.Record()
+
+	c.Patch(`{image: "` + newerValkey + `", config: {maxmemory-policy: volatile-lru}}`)
+	c.AwaitEvent("TemporaryReplica")
+	c.Await("runs the new version", func(s kit.Status) bool { return s.Version == "9.1.0" && s.Settled() })
+	c.AwaitHealed()
+	e.Equal("the pods", len(c.MustNodes()), 2)
+	e.Equal("the minimum", c.Primary(0).Config("min-replicas-to-write"), "1")
+	e.Equal("the setting", c.Replica(0).Config("maxmemory-policy"), "volatile-lru")
+	e.Must(record.AlwaysReady())
+	keys.ExpectIntact()
+	writes.ExpectClean()
+}
+
+func TestValkeyRecoversFromExpiryAndFromLostState(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	operator := e.OwnOperator()
+	ca := kit.NewCA("root")
+	put := func(options ...kit.CertOption) *kit.Cert {
+		leaf := ca.Leaf(e.ValkeyNames("c"), options...)
+		e.Secret("tls", leaf.Data())
+		return leaf
+	}
+	put()
+	c := e.Valkey("c", `{replicas: 1, tls: {enabled: true, existingSecret: tls, requireClientCertificate: true}}`)
+	c.ClientCert = ca.Client("app").Pair()
+	c.AwaitSettled()
+	keys, record := c.Fill(200, 0), c.Record()
+
+	e.Step("the certificate expires while no operator runs")
+	c.AwaitServing(put(kit.Valid(-time.Minute, lastMinute/2)))
+	operator.Stop()
+	e.Eventually("new clients fail", func() error { return kit.Same("failed", kit.Write(c.Target()) != nil, true) })
+	fresh := put()
+	operator.Start()
+	c.AwaitServing(fresh)
+	c.Relink()
+	e.Must(record.NoRestart())
+
+	e.Step("the serving Secret and the certificate are deleted, and then the primary is lost")
+	s, password := succession{c, c.Primary(0), c.Replica(0)}, boundTarget(e, c).Password
+	operator.Stop()
+	e.Delete("Secret", c.Object("serving"))
+	e.Delete("Secret", "tls")
+	operator.Start()
+	c.AwaitCondition("Degraded=True/StateLost", "tls")
+	c.Destroy(s.old.Pod)
+	e.Eventually("the heir leads", func() error { return errors.Join(s.promoted(), s.routed()) })
+	keys.ExpectIntact()
+
+	e.Step("the certificate is back, and the generated password is the same")
+	e.Secret("tls", fresh.Data())
+	c.AwaitEvent("StateRebuilt")
+	c.AwaitHealed()
+	e.Equal("the password has changed", boundTarget(e, c).Password != password, false)
+	e.Must(c.Answers(c.WithPassword("", ""), "NOAUTH", "PING"))
+	keys.ExpectIntact()
 }
