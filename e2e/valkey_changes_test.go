@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"valkey-tls-operator/e2e/kit"
 	"valkey-tls-operator/e2e/kit/load"
 )
@@ -146,6 +148,17 @@ func TestValkeyUsersReplaceTheGeneratedPassword(t *testing.T) {
 	c.User, c.Password = "", ""
 	c.AwaitSettled()
 	e.Must(errors.Join(c.Answers(c.WithPassword("", ""), "NOAUTH", "PING"), kit.Write(boundTarget(e, c)), record.NoRestart()))
+
+	e.Step("which its owner can change, to any text")
+	const chosen = "a b@c/d"
+	e.Patch("Secret", c.Object("operator"), `{stringData: {default-password: "`+chosen+`"}}`)
+	e.Eventually("the binding has it", func() error { return kit.Same("it has", boundTarget(e, c).Password == chosen, true) })
+	e.Eventually("it logs in", func() error { return kit.Write(boundTarget(e, c)) })
+	e.Must(c.Answers(generated, "WRONGPASS", "PING"))
+	binding, err := e.ReadSecret(c.Object("binding"))
+	e.Must(err)
+	options, err := redis.ParseURL(string(binding["uri"]))
+	e.Must(errors.Join(err, kit.Same("the uri has it", options != nil && options.Password == chosen, true)))
 }
 
 func TestValkeyExporterFollowsBothRoles(t *testing.T) {
