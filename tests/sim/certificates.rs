@@ -73,6 +73,8 @@ pub struct Pki {
     pub source_is_garbled: bool,
     offer: Option<Offer>,
     issuing: bool,
+    /// Those of every leaf.
+    pub dns_names: Vec<String>,
     reissued_for: Option<String>,
     check: Option<IssuerCheck>,
 }
@@ -153,7 +155,7 @@ impl Pki {
             root: self.root(ca),
             tells_roots_apart: self.cas[ca].identifies_key,
             needs_exact_root: self.cas[ca].names_serial,
-            dns_names: Vec::new(),
+            dns_names: self.dns_names.clone(),
         }
     }
 

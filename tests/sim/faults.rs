@@ -3,6 +3,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use valkey_tls_operator::api::cert_manager::IssuerRef;
 use valkey_tls_operator::api::{Rollout, Strategy, Tls, Window};
+use valkey_tls_operator::model::names::{DISCARD_SHARDS, SWITCHOVER_REQUESTED};
 use valkey_tls_operator::topology::cluster::Failover;
 
 use crate::certificates::CaChange;
@@ -11,7 +12,7 @@ use crate::kubernetes::{Damage, Flaw, PodEvent, Template};
 use crate::logins::Entry;
 use crate::observe::MAXMEMORY;
 use crate::valkey::{BAD_SETTING, LOCKING_SETTING, Server, locks_out};
-use crate::world::{Event, Ms, Place, SECOND, World, say};
+use crate::world::{Event, Ms, Place, SECOND, World, say, timestamp};
 
 /// How unreliable everything is. A `u32` is a chance in percent.
 #[derive(Clone, Debug)]
@@ -89,7 +90,7 @@ pub enum Fault {
     /// From every other node and from the operator.
     CutOff(Place, Ms),
     HideFromOperator(Place, Ms),
-    /// Somebody runs `CLUSTER FAILOVER`.
+    /// Somebody runs `CLUSTER FAILOVER` or, outside cluster mode, `FAILOVER`.
     FailOver(Place),
     KillOperator(Ms),
     StallCache,
@@ -108,6 +109,9 @@ pub enum Fault {
 
     Shards(i32),
     Replicas(i32),
+    MinReplicas(u32),
+    /// Somebody asks the operator for one, in one shard or in all.
+    Switchover(Option<u32>),
     NewImage(Flaw),
     /// To the last image without a flaw.
     RevertImage,
@@ -317,7 +321,11 @@ impl World {
             CutOff(place, time) => {
                 if let Some(at) = self.server_at(place) {
                     self.servers[at].cut_off_until = self.now + time;
-                    self.break_links_from(self.servers[at].process, true);
+                    if self.is_plain() {
+                        self.silence_links(at);
+                    } else {
+                        self.break_links_from(self.servers[at].process, true);
+                    }
                     self.stir_bus();
                 }
             }
@@ -325,6 +333,11 @@ impl World {
                 if let Some(at) = self.server_at(place) {
                     self.servers[at].hidden_until = self.now + time;
                     self.stir_bus();
+                }
+            }
+            FailOver(place) if self.is_plain() => {
+                if let Some(at) = self.server_at(place) {
+                    self.fail_over_by_hand(at).ok();
                 }
             }
             FailOver(place) => {
@@ -365,6 +378,14 @@ impl World {
 
             Shards(shards) => self.edit(|cluster| cluster.spec.shards = shards),
             Replicas(replicas) => self.edit(|cluster| cluster.spec.replicas = Some(replicas)),
+            MinReplicas(count) => {
+                self.min_replicas = count;
+                self.edit(|_| {});
+            }
+            Switchover(shard) => {
+                let shard = shard.map_or(String::new(), |shard| format!(" {shard}"));
+                self.annotate(SWITCHOVER_REQUESTED, format!("{}{shard}", timestamp(self.now)));
+            }
             NewImage(flaw) => {
                 let template = Template {
                     version: self.serial(),
@@ -442,7 +463,9 @@ impl World {
             .filter(|(needed, _)| *needed)
             .for_each(|(_, mend)| self.strike(mend));
         for (name, rules) in self.read_users() {
-            let (&name, &entry) = self.logins.entries.get_key_value(name.as_str()).unwrap();
+            let Some((&name, &entry)) = self.logins.entries.get_key_value(name.as_str()) else {
+                continue;
+            };
             if rules.is_err() || entry == Entry::BadRule {
                 self.strike(Fault::User(name, Entry::Password));
             }
@@ -478,6 +501,9 @@ impl World {
         } else if advises("Take both changes back") {
             say!(self, "=== somebody restores the serving Secret");
             self.kubernetes.damage = None;
+        } else if advises(DISCARD_SHARDS) {
+            say!(self, "=== somebody lets the surplus shards go with their keys");
+            self.annotate(DISCARD_SHARDS, self.spec.discard.token.clone());
         } else if let Some(place) = self.left_behind() {
             self.strike(Fault::DeletePod(place));
         } else {

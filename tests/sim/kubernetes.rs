@@ -3,12 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
+use valkey_tls_operator::model::appointment::Appointment;
 use valkey_tls_operator::model::state::{Settings, StoredState};
 use valkey_tls_operator::model::wire::{Files, Wire};
 use valkey_tls_operator::plan::snapshot::MountRefresh;
 
 use crate::certificates::{Loaded, index};
 use crate::faults::Fault;
+use crate::plain::Services;
 use crate::valkey::{Disk, Ending, Link};
 use crate::world::{self, HOUR, MINUTE, Ms, Place, SECOND, World, pod_name, say, timestamp};
 
@@ -66,6 +68,7 @@ pub struct StatefulSet {
     pub template: Template,
     /// The size and template that its controller has seen.
     pub seen: Option<(u32, Template)>,
+    pub appointment: Option<Appointment>,
 }
 
 #[derive(Clone)]
@@ -103,6 +106,8 @@ pub struct Mount {
     pub wire: Option<Wire>,
     pub settings: Settings,
     pub revision: String,
+    /// The shards whose first pod starts as a primary.
+    pub standalone: BTreeSet<u32>,
     /// How often a lost state had been made again by then.
     pub rebuilds: u32,
     /// The real files by name, in a literal world.
@@ -137,6 +142,7 @@ pub struct Kubernetes {
     pub published: Vec<usize>,
     pub sets: BTreeMap<u32, StatefulSet>,
     pub pods: Vec<Pod>,
+    pub services: Services,
     /// Volumes, or else the pods' `emptyDir`s, while no server has them open.
     pub disks: BTreeMap<Place, Disk>,
     pub doomed_claims: Vec<Place>,
@@ -151,6 +157,7 @@ impl Mount {
             rebuilds,
             texts: BTreeMap::new(),
             wire: state.wire(),
+            standalone: state.standalone.clone(),
             settings: state.settings.clone(),
             revision: state.revision_of(&state.settings),
             leaves: state
@@ -522,7 +529,11 @@ impl World {
         let Pod {
             place, deleted_at, ..
         } = self.kubernetes.pods[at];
-        if let Some(server) = self
+        if self.is_plain() {
+            if self.awaits_handover(place) {
+                return self.tell_pod(place, 200, 200, PodEvent::Stop);
+            }
+        } else if let Some(server) = self
             .server_at(place)
             .filter(|server| self.servers[*server].owns_slots())
         {

@@ -12,6 +12,9 @@ use crate::world::World;
 /// The one rule that Valkey refuses.
 pub const BAD_RULE: &str = "+no-such-command";
 
+/// The password of `default` in a Valkey or a ValkeyPool whose spec gives no login.
+const GENERATED: &str = "generated";
+
 /// What `spec.users` says of one user.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Entry {
@@ -124,8 +127,15 @@ impl World {
         self.edit(|cluster| cluster.spec.users = Some(users));
     }
 
+    pub fn has_generated_password(&self) -> bool {
+        self.is_plain() && self.logins.entries.is_empty() && !self.wanted_config().contains_key("requirepass")
+    }
+
     /// What the operator makes of `spec.users` and the password Secrets.
     pub fn read_users(&self) -> BTreeMap<String, Result<Vec<String>, Note>> {
+        if self.spec.generates_password() {
+            return [("default".into(), Ok(vec![format!("#{GENERATED}"), "on".into()]))].into();
+        }
         let rules = |name: &str, entry: Entry| {
             let password = format!("#{}", self.logins.passwords[name]);
             match entry {
@@ -158,10 +168,13 @@ impl World {
         let users = enabled
             .map(|(name, entry)| (name.to_string(), password(name, *entry)))
             .collect();
+        let generated = self
+            .has_generated_password()
+            .then(|| [("default".into(), Some(GENERATED.into()))].into());
         admitted(
             tls.is_some_and(|tls| tls.require_client_certificate == Some(true)),
             tls.is_some() && self.uses_issuer() && entries.values().any(|entry| *entry == Entry::Certificate),
-            Some(users).filter(|_| !entries.is_empty()),
+            Some(users).filter(|_| !entries.is_empty()).or(generated),
             self.wanted_config().get("requirepass"),
         )
     }

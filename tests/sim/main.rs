@@ -13,6 +13,7 @@ mod observe;
 mod operator;
 mod orders;
 mod pair;
+mod plain;
 mod planning_time;
 mod replication;
 mod rules;

@@ -12,7 +12,7 @@ use valkey_tls_operator::model::version::Version;
 use valkey_tls_operator::model::wire::Transport;
 use valkey_tls_operator::plan::Topology;
 use valkey_tls_operator::plan::snapshot::{
-    self, Credentials, Dns, Member, Remains, Shard, Snapshot, TURNS_AWAY, Workload,
+    self, Credentials, Dns, Member, REFUSES, Remains, Shard, Snapshot, TURNS_AWAY, Workload,
 };
 use valkey_tls_operator::topology::cluster::{self, Cluster, Migration, Peer};
 
@@ -152,14 +152,15 @@ impl World {
         let count = (self.spec.shards.max(state.shards)..)
             .find(|shard| !sets.contains_key(shard))
             .unwrap();
-        let shards: Vec<Shard> = (0..count).map(shard).collect();
-        let cluster = self.views_of(&shards);
-        self.operator.saw_migration = cluster
-            .views
-            .values()
-            .any(|view| view.migration == Some(Migration::Running));
+        let mut shards: Vec<Shard> = (0..count).map(shard).collect();
         let topology: Arc<dyn Topology> = match self.mode {
-            Mode::Cluster => Arc::new(cluster),
+            _ if self.is_plain() => Arc::new(self.ask_plainly(&mut shards, sets)),
+            Mode::Cluster => {
+                let cluster = self.views_of(&shards);
+                let mut views = cluster.views.values();
+                self.operator.saw_migration = views.any(|view| view.migration == Some(Migration::Running));
+                Arc::new(cluster)
+            }
             Mode::Pair => Arc::new(Pair),
         };
         Snapshot {
@@ -202,11 +203,14 @@ impl World {
             .map(|at| &self.servers[at]);
         let silence = if server.is_some_and(|server| locks_out(&server.settings)) {
             TURNS_AWAY
+        } else if self.is_plain() && server.is_none() && pod.is_some_and(|pod| self.is_answered_for(pod)) {
+            REFUSES
         } else {
             "no answer"
         };
         let server = server.filter(|server| server.place == place && self.operator_reaches(server));
-        let is_named_to_clients = server.is_some_and(|server| server.is_replica() || server.owns_slots());
+        let is_named_to_clients =
+            !self.is_plain() && server.is_some_and(|server| server.is_replica() || server.owns_slots());
         let dns = match self.pod(place).filter(|_| is_named_to_clients) {
             None => Dns::Unknown,
             Some(pod) if pod.dns_stale_until <= self.now || (pod.stale_dns_was_seen && other_dns_cache) => {
@@ -246,6 +250,12 @@ impl World {
             has_bound_claim: self.kubernetes.claims.contains(&place),
             hindrance: None,
         }
+    }
+
+    /// Whether a machine that runs has the address which the operator knows for this pod.
+    fn is_answered_for(&self, seen: &Pod) -> bool {
+        let mut pods = self.kubernetes.pods.iter();
+        seen.reported_ip.is_some() && pods.any(|pod| pod.ip == seen.reported_ip && !pod.machine_is_lost)
     }
 
     pub fn operator_reaches(&self, server: &Server) -> bool {

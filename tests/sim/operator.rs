@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use valkey_tls_operator::api::{Condition, ValkeyClusterStatus};
+use valkey_tls_operator::model::appointment::Appointment;
 use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::model::state::Settings;
 use valkey_tls_operator::plan::history::History;
@@ -240,6 +241,9 @@ impl World {
             self.operator.writes += 1;
         }
         self.check_budgets(snapshot);
+        if self.is_plain() && !self.write_services(plan) {
+            return;
+        }
         if self.literal.is_some() {
             self.write_objects(snapshot, plan);
         }
@@ -282,6 +286,9 @@ impl World {
     }
 
     fn attempt(&mut self, snapshot: &Snapshot, plan: &Plan, step: &Step) -> Outcome {
+        if let Step::InOrder(steps) = step {
+            return self.attempt_in_order(snapshot, plan, steps);
+        }
         self.operator.writes += 1;
         // A reload that goes through says so itself, and one that cannot would be tried for days.
         self.operator.nodes_changed |= !matches!(step, Step::SetWire { .. });
@@ -305,6 +312,21 @@ impl World {
         } else {
             Ok(())
         })
+    }
+
+    /// Time passes between any two, and the operator may die there.
+    fn attempt_in_order(&mut self, snapshot: &Snapshot, plan: &Plan, steps: &[Step]) -> Outcome {
+        for (nth, step) in steps.iter().enumerate() {
+            if nth > 0 {
+                self.pass_time(2, 40);
+                if self.violation.is_some() || self.operator_dies() {
+                    return Err("the operator has died");
+                }
+            }
+            say!(self, "    {}", describe(step));
+            self.attempt(snapshot, plan, step)?;
+        }
+        Ok(())
     }
 
     pub fn stall_a_cache(&mut self) {
@@ -430,18 +452,20 @@ impl World {
                 self.try_settings(snapshot, at, settings, *serve_replicas)?;
                 self.complete_record(at, settings, revision);
             }
+            Step::Send { pod, commands, .. } if self.is_plain() => self.transact(pod, commands)?,
+            Step::Appoint {
+                shard,
+                previous,
+                next,
+            } => self.appoint(snapshot, *shard, previous.as_ref(), next)?,
+            Step::Route { pod, .. } => self.route(place(pod))?,
             Step::Send { .. } | Step::MoveKeys { .. } | Step::Promote { .. } => {
                 self.obey(snapshot, Order::of(step).unwrap())?
             }
             Step::Reissue { cause, .. } => self.reissue(cause),
             Step::StartIssuerCheck { version } => self.set_issuer_check(Some(version)),
             Step::EndIssuerCheck => self.set_issuer_check(None),
-            Step::GrowClaim { .. }
-            | Step::Relabel { .. }
-            | Step::AdoptSecret { .. }
-            | Step::Appoint { .. }
-            | Step::Route { .. }
-            | Step::InOrder(_) => {
+            Step::GrowClaim { .. } | Step::Relabel { .. } | Step::AdoptSecret { .. } | Step::InOrder(_) => {
                 panic!("nothing in the model calls for {step:?}")
             }
         }
@@ -490,12 +514,16 @@ impl World {
     }
 
     fn apply_shard(&mut self, shard: u32, size: u32, new_template: bool, snapshot: &Snapshot) {
+        if self.is_plain() {
+            self.check_discarding(snapshot, shard, size);
+        }
         self.check_resize(shard, size);
         let template = self.ledger.template(snapshot.pod_inputs.as_ref().unwrap());
         let set = self.kubernetes.sets.entry(shard).or_insert(StatefulSet {
             size,
             template,
             seen: None,
+            appointment: None,
         });
         set.size = size;
         if new_template {
@@ -505,7 +533,7 @@ impl World {
     }
 
     /// The operator's cache is never older than its own writes of a StatefulSet.
-    fn wrote_stateful_set(&mut self, shard: u32) {
+    pub fn wrote_stateful_set(&mut self, shard: u32) {
         if let Some((_, cached)) = &mut self.operator.stale.sets {
             cached.remove(&shard);
             cached.extend(self.kubernetes.sets.get(&shard).map(|set| (shard, set.clone())));
@@ -560,6 +588,22 @@ fn describe(step: &Step) -> String {
                 serve_replicas,
             } = setup;
             format!("Try {{ pod: {pod}, settings: {settings:?}, revision: {revision}, serve_replicas: {serve_replicas} }}").replace('"', "")
+        }
+        Step::InOrder(steps) => format!("{} steps in order", steps.len()),
+        Step::Appoint { shard, next, .. } => {
+            let Appointment {
+                primary,
+                process,
+                in_sync,
+                switchover,
+                ..
+            } = next;
+            let successor = switchover.map(|switchover| switchover.successor);
+            format!("Appoint {shard}-{primary} {process}: in sync {in_sync:?}, successor {successor:?}")
+        }
+        Step::Send { pod, commands, .. } if commands[0].words() == ["MULTI"] => {
+            let texts: Vec<_> = commands.iter().map(|command| command.words().join(" ")).collect();
+            format!("Send {pod}: {}", texts.join("; "))
         }
         step => Order::of(step)
             .map_or(format!("{step:?}"), |order| format!("{order:?}"))

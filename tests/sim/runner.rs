@@ -2,7 +2,7 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use valkey_tls_operator::api::{
-    Persistence, Rollout, Rotation, Strategy, Tls, ValkeyCluster, ValkeyClusterSpec,
+    Persistence, ResourceKind, Rollout, Rotation, Strategy, Tls, ValkeyCluster, ValkeyClusterSpec,
 };
 
 use crate::checks::Rule;
@@ -17,8 +17,10 @@ const MOST_PASSES: u32 = 3000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Setup {
+    pub kind: ResourceKind,
     pub shards: u32,
     pub replicas: u32,
+    pub min_replicas: u32,
     pub volumes: bool,
     /// In place of an AOF.
     pub snapshots: bool,
@@ -35,8 +37,10 @@ pub struct Setup {
 impl Default for Setup {
     fn default() -> Setup {
         Setup {
+            kind: ResourceKind::ValkeyCluster,
             shards: 3,
             replicas: 1,
+            min_replicas: 0,
             volumes: false,
             snapshots: false,
             users: false,
@@ -83,10 +87,11 @@ impl Setup {
             client_trust_delay: dice.pick(&["0s", "20s", "5m"]),
             retire_after: dice.pick(&["0s", "0s", "2m"]),
             two_shards_at_once: dice.percent(30),
+            ..Setup::default()
         }
     }
 
-    /// A world in which the ValkeyCluster has just been created.
+    /// A world in which the resource has just been created.
     pub fn create(self, dice: Dice, keep_transcript: bool) -> World {
         let rotation = Rotation {
             strategy: Some(self.strategy),
@@ -117,7 +122,18 @@ impl Setup {
             persistence: self.volumes.then(Persistence::default),
             ..ValkeyClusterSpec::default()
         };
-        let mut world = World::new(ValkeyCluster::new("c", spec), dice, keep_transcript);
+        // The pods of a Valkey have no shard in their names. With this name they read as those of a shard 0.
+        let name = if self.kind == ResourceKind::Valkey {
+            "c-0"
+        } else {
+            "c"
+        };
+        let mut world = World::new(self.kind, ValkeyCluster::new(name, spec), dice, keep_transcript);
+        world.min_replicas = self.min_replicas;
+        if world.is_plain() {
+            let all_services = world.spec.names.host("*");
+            world.pki.dns_names = vec![all_services.trim_end_matches('.').into()];
+        }
         say!(world, "{self:?}");
         world.set_user(
             "admin",
@@ -237,7 +253,7 @@ impl World {
     pub fn story(&self) -> String {
         let state = self
             .describe_pods()
-            .chain(self.servers.iter().map(|server| server.describe()));
+            .chain(self.servers.iter().map(|server| self.describe_server(server)));
         let lines = self
             .transcript
             .iter()

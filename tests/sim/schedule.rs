@@ -56,8 +56,12 @@ pub fn run(seed: u64, keep_transcript: bool) -> World {
 impl Schedule {
     pub fn random(seed: u64) -> Schedule {
         let dice = &mut Dice::new(seed);
+        Schedule::random_for(Setup::random(dice), dice)
+    }
+
+    pub fn random_for(setup: Setup, dice: &mut Dice) -> Schedule {
         let mut schedule = Schedule {
-            setup: Setup::random(dice),
+            setup,
             weather: Weather::random(dice),
             starts_early: !dice.percent(85),
             near_expiry: dice.percent(8).then(|| NearExpiry::random(dice)),

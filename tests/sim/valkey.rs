@@ -8,6 +8,7 @@ use valkey_tls_operator::topology::cluster::{Migration, Slots};
 use crate::certificates::Loaded;
 use crate::kubernetes::{Flaw, Ip};
 use crate::logins::BAD_RULE;
+use crate::plain;
 use crate::world::{MINUTE, Ms, Place, SECOND, World, pod_name, say};
 
 /// A node id.
@@ -63,6 +64,7 @@ pub struct Disk {
     pub data: Data,
     /// It stopped uncleanly, or while it was held.
     may_be_behind: bool,
+    pub volume: plain::Volume,
 }
 
 /// A replica's link. `from` is a process.
@@ -129,6 +131,8 @@ pub struct Server {
     pub held: Option<Ms>,
     /// That of the mount from which it last loaded its files.
     pub rebuilds: u32,
+    /// Outside cluster mode.
+    pub plain: plain::Node,
 }
 
 pub fn refuses(settings: &Settings) -> bool {
@@ -202,7 +206,7 @@ impl Server {
         (self.link, self.primary_ip) = (Link::Down, ip);
     }
 
-    pub fn describe(&self) -> String {
+    fn describe(&self) -> String {
         let view = |view: &View| {
             let role = view
                 .follows
@@ -231,6 +235,14 @@ impl Server {
 }
 
 impl World {
+    pub fn describe_server(&self, server: &Server) -> String {
+        if self.is_plain() {
+            server.describe_plainly()
+        } else {
+            server.describe()
+        }
+    }
+
     pub fn server_at(&self, place: Place) -> Option<usize> {
         self.servers.iter().position(|server| server.place == place)
     }
@@ -268,6 +280,7 @@ impl World {
             peers,
             data,
             may_be_behind,
+            volume,
         } = self
             .kubernetes
             .disks
@@ -286,7 +299,8 @@ impl World {
         let has_replicas =
             !myself.slots.is_empty() && peers.iter().any(|view| view.follows == Some(myself.id));
         let held = (may_be_behind && has_replicas).then_some(data.as_of);
-        let server = Server {
+        let mut server = Server {
+            plain: plain::Node::default(),
             held,
             process,
             place,
@@ -327,7 +341,11 @@ impl World {
             },
             settings: mount.settings.clone(),
         };
-        say!(self, "starts: {}", server.describe());
+        if self.is_plain() {
+            let is_standalone = place.1 == 0 && mount.standalone.contains(&place.0);
+            self.start_plainly(&mut server, volume, is_standalone);
+        }
+        say!(self, "starts: {}", self.describe_server(&server));
         self.servers.push(server);
         if self.literal.is_some() {
             self.start_process(self.servers.len() - 1);
@@ -344,6 +362,11 @@ impl World {
 
     pub fn stop_server(&mut self, place: Place, ending: Ending) {
         let Some(at) = self.server_at(place) else { return };
+        let volume = if self.is_plain() {
+            self.stop_plainly(at, ending)
+        } else {
+            plain::Volume::default()
+        };
         let server = self.servers.remove(at);
         say!(self, "server {} stops", server.name());
         self.break_links_from(server.process, ending == Ending::Vanished);
@@ -356,7 +379,9 @@ impl World {
         } else {
             Data::default()
         };
-        if ending != Ending::Clean && server.held.is_none() {
+        if self.is_plain() {
+            kept.slots = volume.dataset.slots(place.0);
+        } else if ending != Ending::Clean && server.held.is_none() {
             let unsaved = self
                 .dice
                 .between(0, if self.appends() { 2 * SECOND } else { 60 * MINUTE });
@@ -367,6 +392,7 @@ impl World {
             myself: server.myself,
             peers: server.peers,
             data: kept,
+            volume,
             may_be_behind,
         };
         self.kubernetes.disks.insert(place, disk);
@@ -375,6 +401,9 @@ impl World {
     }
 
     pub fn break_links_from(&mut self, process: u32, silently: bool) {
+        if self.is_plain() {
+            return self.break_plain_links_from(process, silently);
+        }
         for replica in self
             .servers
             .iter_mut()

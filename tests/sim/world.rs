@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use jiff::{SignedDuration, Timestamp};
-use valkey_tls_operator::api::ValkeyCluster;
+use valkey_tls_operator::api::{Failover, Resource, ResourceKind, ValkeyCluster};
 use valkey_tls_operator::spec::{Defaults, Spec};
 
 use crate::certificates::{self, Pki};
@@ -69,7 +69,7 @@ pub enum Event {
     Fault(Fault),
 }
 
-/// The topology through which the operator sees the servers.
+/// The topology through which the operator sees the servers of a ValkeyCluster.
 #[derive(Clone, Copy)]
 pub enum Mode {
     Cluster,
@@ -83,7 +83,11 @@ pub struct World {
     pub now: Ms,
     pub dice: Dice,
     pub weather: Weather,
+    pub kind: ResourceKind,
+    /// In the form that all kinds share.
     pub resource: ValkeyCluster,
+    /// `failover.minReplicas`, as far as there are replicas.
+    pub min_replicas: u32,
     pub spec: Spec,
     pub kubernetes: Kubernetes,
     pub pki: Pki,
@@ -101,15 +105,17 @@ pub struct World {
 }
 
 impl World {
-    pub fn new(resource: ValkeyCluster, dice: Dice, keep_transcript: bool) -> World {
+    pub fn new(kind: ResourceKind, resource: ValkeyCluster, dice: Dice, keep_transcript: bool) -> World {
         World {
             mode: Mode::Cluster,
             literal: None,
             now: 0,
             dice,
             weather: Weather::default(),
-            spec: checked(&resource),
+            spec: checked(kind, &resource, 0),
+            kind,
             resource,
+            min_replicas: 0,
             kubernetes: Kubernetes::default(),
             pki: Pki::default(),
             logins: Logins::default(),
@@ -151,7 +157,7 @@ impl World {
             .next_event()
             .filter(|time| *time <= end && self.violation.is_none())
         {
-            self.now = time;
+            self.move_clock(time);
             let round = self
                 .next_bus_round
                 .take_if(|round| *round == time)
@@ -160,11 +166,19 @@ impl World {
                 Event::Kubernetes(event) => self.on_kubernetes(event),
                 Event::Certificates(event) => self.on_certificates(event),
                 Event::Clients(event) => self.on_clients(event),
+                Event::Bus if self.is_plain() => self.plain_round(),
                 Event::Bus => self.bus_round(),
                 Event::Fault(fault) => self.strike(fault),
             }
         }
-        self.now = self.now.max(end);
+        self.move_clock(self.now.max(end));
+    }
+
+    fn move_clock(&mut self, time: Ms) {
+        if self.is_plain() {
+            self.flow_until(time);
+        }
+        self.now = time;
     }
 
     pub fn pass_time(&mut self, least: Ms, most: Ms) {
@@ -172,12 +186,23 @@ impl World {
         self.advance_to(end);
     }
 
-    /// Changes the ValkeyCluster.
+    /// Changes the resource.
     pub fn edit(&mut self, change: impl FnOnce(&mut ValkeyCluster)) {
+        let before = self.resource.spec.clone();
         change(&mut self.resource);
-        self.spec = checked(&self.resource);
+        if self.is_plain() && self.resource.spec != before {
+            *self.resource.metadata.generation.get_or_insert(0) += 1;
+        }
+        self.spec = checked(self.kind, &self.resource, self.min_replicas);
         self.note_spec();
         self.notify_operator();
+    }
+
+    pub fn annotate(&mut self, key: &str, value: String) {
+        self.edit(|resource| {
+            let annotations = resource.metadata.annotations.get_or_insert_default();
+            annotations.insert(key.into(), value);
+        });
     }
 
     pub fn fail(&mut self, rule: Rule, what: String) {
@@ -196,6 +221,15 @@ impl World {
     }
 }
 
-fn checked(resource: &ValkeyCluster) -> Spec {
-    Spec::check(resource, None, &Defaults::default())
+fn checked(kind: ResourceKind, resource: &ValkeyCluster, min_replicas: u32) -> Spec {
+    let failover = Failover {
+        min_replicas: resource.spec.replicas.min(Some(min_replicas as i32)),
+        ..Failover::default()
+    };
+    let resource = Resource {
+        kind,
+        failover: (!kind.is_cluster()).then_some(failover),
+        ..resource.clone().into()
+    };
+    Spec::of(&resource, None, &Defaults::default())
 }

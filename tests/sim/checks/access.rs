@@ -44,10 +44,9 @@ impl World {
     /// A node on which a user can still log in that the spec has removed or disabled.
     pub fn unrevoked(&self) -> Option<String> {
         let is_revoked = |name: &str| {
-            self.logins
-                .entries
-                .get(name)
-                .is_none_or(|entry| *entry == Entry::Disabled)
+            let entry = self.logins.entries.get(name);
+            entry.is_none_or(|entry| *entry == Entry::Disabled)
+                && !(name == "default" && self.has_generated_password())
         };
         let reached = self.servers.iter().filter(|server| self.operator_reaches(server));
         let mut users =

@@ -52,7 +52,9 @@ impl World {
         {
             return Some(format!("the claim of {} is left", pod_name(*claim)));
         }
-        if let Some(shard) = k.closed_budgets.first() {
+        // Where a primary needs every replica, a drain goes through a temporary one.
+        let needs_every_replica = size > 1 && size == self.spec.failover.min_replicas + 1;
+        if let Some(shard) = k.closed_budgets.first().filter(|_| !needs_every_replica) {
             return Some(format!("the budget of shard {shard} allows no eviction"));
         }
         for shard in 0..shards {
@@ -69,6 +71,12 @@ impl World {
             };
             if members().filter(follows).count() as u32 != size - 1 {
                 return Some(format!("shard {shard} lacks a synced replica"));
+            }
+            if self.is_plain() {
+                match self.plain_shortfall(primary) {
+                    Some(what) => return Some(format!("{} {what}", primary.name())),
+                    None => continue,
+                }
             }
             if primary.myself.slots.len().abs_diff(16384 / shards) > shards {
                 return Some(format!("shard {shard} has {} slots", primary.myself.slots.len()));
@@ -119,7 +127,8 @@ impl World {
                     "has other settings",
                 ),
                 (
-                    !server.cluster_is_ok() || server.peers.len() + 1 != self.servers.len(),
+                    !self.is_plain()
+                        && (!server.cluster_is_ok() || server.peers.len() + 1 != self.servers.len()),
                     "sees another cluster",
                 ),
                 (

@@ -6,9 +6,11 @@ mod end;
 mod restarts;
 mod status;
 mod tls;
+mod writes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use valkey_tls_operator::model::appointment::Appointment;
 use valkey_tls_operator::topology::cluster::Slots;
 
 use crate::kubernetes::Template;
@@ -43,6 +45,11 @@ pub enum Rule {
     Settles,
     EndsAsAsked,
     ThenWritesNothing,
+    // Only outside cluster mode.
+    OneWriter,
+    AcknowledgedWritesStay,
+    NoStalePrimary,
+    NoReadonly,
     // Only in literal worlds.
     RendersAsMeant,
     CommandsDoAsMeant,
@@ -55,6 +62,9 @@ pub enum Rule {
 pub struct Ledger {
     /// Slots that have held acknowledged writes.
     written: Slots,
+    /// By shard, outside cluster mode: its writes, and its record before the last change.
+    lines: BTreeMap<u32, writes::Line>,
+    replaced_appointments: BTreeMap<u32, Appointment>,
     pub templates: Vec<Template>,
     /// How many changes so far could each call for a restart.
     changes: u32,

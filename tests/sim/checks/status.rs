@@ -36,7 +36,12 @@ impl World {
     /// A primary that was replaced while it was cut off still claims its slots, but serves none.
     fn lets_clients_in(&self) -> bool {
         let serves = |server: &&Server| {
-            server.cluster_is_ok() && server.held.is_none() && !locks_out(&server.settings)
+            let is_open = if self.is_plain() {
+                self.is_selected(server)
+            } else {
+                server.cluster_is_ok() && server.held.is_none()
+            };
+            is_open && !locks_out(&server.settings)
         };
         let served = Slots::union(
             self.servers
@@ -52,7 +57,20 @@ impl World {
                 && (own.client_certificates == required) == (wanted.client_certificates == required)
                 && self.shown_leaf(server).is_none_or(is_valid)
         };
-        served == Slots::all()
+        // A pool's clients are told of a shard once it has served, and until it goes.
+        let sets = self.kubernetes.sets.iter();
+        let in_use = sets.filter(|(_, set)| {
+            set.size > 0 && set.appointment.as_ref().is_some_and(|record| record.has_served)
+        });
+        let needed = if self.is_plain() {
+            in_use
+                .map(|(shard, _)| (*shard, *shard))
+                .chain([(0, 0)])
+                .collect()
+        } else {
+            Slots::all()
+        };
+        needed.without(&served).is_empty()
             && self.kubernetes.pods.iter().any(|pod| pod.is_healthy())
             && self
                 .servers

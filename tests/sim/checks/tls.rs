@@ -190,7 +190,8 @@ impl World {
                 .map(|loss| loss.shards.clone())
                 .unwrap_or_default()
         };
-        let reports_loss = !named(new).is_subset(&named(old));
+        let newly_named = &named(new) - &named(old);
+        let reports_loss = !newly_named.is_empty();
 
         if let Some(server) = hidden {
             self.fail(
@@ -204,8 +205,11 @@ impl World {
                 "the serving Secret takes a setting that no node accepts".into(),
             );
         }
-        let has_all =
-            self.ledger.written == Slots::all() && self.without_copy(&Slots::all(), None).is_empty();
+        let has_all = if self.is_plain() {
+            newly_named.iter().any(|shard| self.has_kept_its_keys(*shard))
+        } else {
+            self.ledger.written == Slots::all() && self.without_copy(&Slots::all(), None).is_empty()
+        };
         // Nothing shows that a primary has the keys of slots that it never knew of.
         let has_strays = |server: &Server| {
             server.owns_slots() && !server.data.slots.without(&server.myself.slots).is_empty()

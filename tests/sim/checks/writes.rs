@@ -1,0 +1,360 @@
+//! In a Valkey or a ValkeyPool, one node of a shard takes writes, and what it has acknowledged stays.
+
+use valkey_tls_operator::model::appointment::Appointment;
+use valkey_tls_operator::plan::snapshot::Snapshot;
+use valkey_tls_operator::topology::cluster::Failover;
+
+use super::Rule;
+use crate::plain::history::History;
+use crate::valkey::{Link, Server};
+use crate::world::{MINUTE, Ms, Place, SECOND, World, pod_name, say};
+
+/// Copies that no offset compares are told apart by clocks and by the record of who was in sync. Neither is
+/// finer than this.
+const COARSEST_COMPARISON: Ms = 15 * SECOND;
+
+/// What the checks remember of one shard.
+#[derive(Default)]
+pub struct Line {
+    /// The process that was last made the primary.
+    leader: Option<u32>,
+    led_since: Ms,
+    /// The writes that it took over, and those that it has acknowledged since.
+    acknowledged: History,
+    /// Former primaries that nobody could tell to stop, and whose clients are owed nothing.
+    deposed: Vec<u32>,
+    /// It once lost every key, and whether status has yet to say so.
+    has_lost_keys: bool,
+    owes_report: bool,
+    /// It is being removed, and its keys with it.
+    is_discarded: bool,
+}
+
+impl World {
+    fn line(&mut self, shard: u32) -> &mut Line {
+        self.ledger.lines.entry(shard).or_default()
+    }
+
+    pub fn is_leader(&self, at: usize) -> bool {
+        let server = &self.servers[at];
+        let line = self.ledger.lines.get(&server.place.0);
+        line.is_some_and(|line| line.leader == Some(server.process)) && !server.is_replica()
+    }
+
+    pub fn is_discarded(&self, shard: u32) -> bool {
+        self.ledger
+            .lines
+            .get(&shard)
+            .is_some_and(|line| line.is_discarded)
+    }
+
+    fn was_observed(&self, server: &Server) -> bool {
+        self.operator.observed.contains(&(server.place, server.process))
+    }
+
+    fn was_struck_since(&self, shard: u32, time: Ms) -> bool {
+        self.ledger.blows.get(&shard).is_some_and(|blow| *blow >= time)
+    }
+
+    /// What each server and each volume of a shard has. A volume comes with no server.
+    fn copies(&self, shard: u32) -> impl Iterator<Item = (Place, Option<&Server>, &History)> {
+        let running = self.servers.iter();
+        let stored = self.kubernetes.disks.iter();
+        running
+            .map(|server| (server.place, Some(server), &server.plain.dataset.history))
+            .chain(stored.map(|(place, disk)| (*place, None, &disk.volume.dataset.history)))
+            .filter(move |(place, ..)| place.0 == shard)
+    }
+
+    /// Before a server acknowledges its clients' writes, from now until `end`.
+    pub fn check_writer(&mut self, at: usize, end: Ms) {
+        let (shard, process, now) = (self.servers[at].place.0, self.servers[at].process, self.now);
+        if !self.is_leader(at) {
+            let leader = self.line(shard).leader;
+            let rival = leader.and_then(|leader| self.server_of(leader));
+            let is_deposed = self.line(shard).deposed.contains(&process);
+            let server = &self.servers[at];
+            match rival
+                .map(|rival| &self.servers[rival])
+                .filter(|rival| !rival.is_replica())
+            {
+                Some(rival) if !is_deposed || (self.is_selected(server) && rival.takes_writes(now)) => {
+                    let what = format!(
+                        "{} takes clients' writes, and {} leads",
+                        server.name(),
+                        rival.name()
+                    );
+                    return self.fail(Rule::OneWriter, what);
+                }
+                _ if is_deposed => return,
+                // It has started as a standalone primary.
+                _ => self.begin_reign(at, false),
+            }
+        }
+        self.line(shard).acknowledged.append(process, now, end);
+    }
+
+    /// When a replica refuses a client's write. Only a fault, or a primary that is gone, may lead to that.
+    pub fn check_readonly(&mut self, at: usize) {
+        let server = &self.servers[at];
+        let Some(line) = self.ledger.lines.get(&server.place.0) else {
+            return;
+        };
+        let is_led = line.leader.is_some_and(|leader| self.server_of(leader).is_some());
+        if is_led
+            && !line.deposed.contains(&server.process)
+            && !self.was_struck_since(server.place.0, line.led_since - MINUTE)
+        {
+            self.fail(Rule::NoReadonly, format!("{} answers READONLY", server.name()));
+        }
+    }
+
+    /// Before the operator makes a server the primary.
+    pub fn check_takeover(&mut self, at: usize) {
+        let (shard, name) = (self.servers[at].place.0, self.servers[at].name());
+        if !self.is_leader(at) {
+            self.begin_reign(at, true);
+        }
+        let is_reported = self.kubernetes.state.data_loss.is_some()
+            || (self.ledger.has_lost_state && self.ledger.has_reported_loss);
+        if std::mem::take(&mut self.line(shard).owes_report) && !is_reported && self.ledger.has_formed {
+            self.fail(
+                Rule::LossIsReported,
+                format!("{name} leads with no keys, and nothing says so"),
+            );
+        }
+    }
+
+    /// The former primary's clients meet a replica, and that is the doing of whoever ran the command.
+    pub fn note_failover_by_hand(&mut self, heir: usize) {
+        let shard = self.servers[heir].place.0;
+        let line = self.line(shard);
+        line.deposed.extend(line.leader);
+        self.ledger.note_blow(shard, self.now);
+        self.crown(heir);
+    }
+
+    fn begin_reign(&mut self, at: usize, by_operator: bool) {
+        let shard = self.servers[at].place.0;
+        let former = self.line(shard).leader.and_then(|leader| self.server_of(leader));
+        // A fault since the operator looked has it choose blindly.
+        let is_blind = by_operator && self.was_struck_since(shard, self.operator.observed_at);
+        let former = former.filter(|former| !self.servers[*former].is_replica());
+        if let Some((rule, what)) = self.fault_in_takeover(at, former).filter(|_| !is_blind) {
+            self.fail(rule, what);
+        }
+        let unseen = former
+            .map(|former| &self.servers[former])
+            .filter(|former| is_blind || !self.was_observed(former))
+            .map(|former| former.process);
+        let history = self.servers[at].plain.dataset.history.clone();
+        let line = self.line(shard);
+        line.deposed.extend(unseen);
+        let lost = line.acknowledged.missing_from(&history);
+        if lost > 0 && lost == line.acknowledged.len() {
+            // Nothing tells an older volume from the newest.
+            let owes_report = history.is_empty()
+                && self.servers[at].plain.started_from.0.is_none()
+                && !self.servers[at].has_synced;
+            let line = self.line(shard);
+            (line.has_lost_keys, line.owes_report) = (true, owes_report);
+            self.ledger.losses += 1;
+        }
+        if lost > 0 {
+            say!(self, "{lost} acknowledged writes of shard {shard} are lost");
+        }
+        self.crown(at);
+    }
+
+    fn crown(&mut self, at: usize) {
+        self.servers[at].myself.epoch = self.serial().into();
+        let server = &self.servers[at];
+        let (shard, process, history) = (
+            server.place.0,
+            server.process,
+            server.plain.dataset.history.clone(),
+        );
+        self.ledger.note_role_change(shard, self.now);
+        self.line(shard).led_since = self.now;
+        let line = self.line(shard);
+        line.deposed.retain(|deposed| *deposed != process);
+        (line.leader, line.acknowledged) = (Some(process), history);
+    }
+
+    /// `former` is the last primary, if it still runs as one.
+    fn fault_in_takeover(&self, at: usize, former: Option<usize>) -> Option<(Rule, String)> {
+        let (heir, former) = (&self.servers[at], former.map(|former| &self.servers[former]));
+        let (shard, name) = (heir.place.0, heir.name());
+        let acknowledged = &self.ledger.lines.get(&shard)?.acknowledged;
+        let lost = acknowledged.missing_from(&heir.plain.dataset.history);
+        if let Some(former) = former.filter(|former| !self.was_observed(former) && !former.plain.is_paused) {
+            let link = Link::Up { from: former.process };
+            let hears_it = |replica: &&Server| {
+                replica.link == link
+                    && self.was_observed(replica)
+                    && former.cut_off_until.max(replica.cut_off_until) < self.operator.observed_at - SECOND
+            };
+            if let Some(witness) = self.servers.iter().find(hears_it) {
+                let what = format!(
+                    "{name} replaces {}, which {} hears",
+                    former.name(),
+                    witness.name()
+                );
+                return Some((Rule::NoNeedlessTakeover, what));
+            }
+        }
+        if lost == 0 {
+            return None;
+        }
+        let is_planned = former.is_some_and(|former| self.was_observed(former));
+        let complete_until = heir
+            .plain
+            .dataset
+            .history
+            .last_write()
+            .min(acknowledged.last_write());
+        if is_planned || !self.was_struck_since(shard, complete_until.map_or(0, |time| time - 2 * MINUTE)) {
+            let what = format!("{name} leads without {lost} acknowledged writes, though no fault took them");
+            return Some((Rule::AcknowledgedWritesStay, what));
+        }
+        let others = self
+            .copies(shard)
+            .filter(|(place, ..)| former.is_none_or(|former| former.place != *place));
+        for (place, server, history) in others {
+            let lead = lost - acknowledged.missing_from(history);
+            let is_comparable = server.is_some_and(|other| {
+                self.was_observed(other)
+                    && (other.has_synced
+                        && heir.has_synced
+                        && other.plain.dataset.id == heir.plain.dataset.id)
+                    && self.was_recorded_in_sync(other)
+            });
+            let is_empty = heir.plain.dataset.history.is_empty() && !heir.has_synced;
+            if lead
+                > if is_comparable || is_empty {
+                    0
+                } else {
+                    COARSEST_COMPARISON
+                }
+            {
+                let what = format!("{name} leads, and {} has {lead} more writes", pod_name(place));
+                return Some((Rule::NoStalePrimary, what));
+            }
+        }
+        None
+    }
+
+    /// And could take over, since its pod is staying.
+    fn was_recorded_in_sync(&self, replica: &Server) -> bool {
+        let (shard, ordinal) = replica.place;
+        let record = self.ledger.replaced_appointments.get(&shard);
+        record.is_some_and(|record| record.in_sync.contains(&ordinal))
+            && self
+                .pod(replica.place)
+                .is_some_and(|pod| pod.deleted_at.is_none())
+    }
+
+    /// After the record of a shard's primary changes.
+    pub fn check_appointment(
+        &mut self,
+        snapshot: &Snapshot,
+        shard: u32,
+        previous: Option<&Appointment>,
+        next: &Appointment,
+    ) {
+        let Some(previous) = previous else { return };
+        self.ledger.replaced_appointments.insert(shard, previous.clone());
+        // Neither a request nor a primary that the Service leaves out has to wait for a rollout's turn.
+        let is_for_restart = snapshot.spec.switchover_request.is_none()
+            && snapshot
+                .member(&pod_name((shard, next.primary)))
+                .is_some_and(|primary| primary.is_ready());
+        if let Some(switchover) = next
+            .switchover
+            .filter(|_| previous.switchover.is_none() && is_for_restart)
+            && let Some(heir) = self.server_at((shard, switchover.successor))
+        {
+            self.check_promotion(snapshot, heir, Failover::Graceful);
+        }
+    }
+
+    /// Before a replica takes the keys of another server in place of its own.
+    pub fn check_copying(&mut self, at: usize, source: usize) {
+        let (replica, source) = (&self.servers[at], &self.servers[source]);
+        let Some(line) = self.ledger.lines.get(&replica.place.0) else {
+            return;
+        };
+        let [own, other] =
+            [replica, source].map(|end| line.acknowledged.shared_with(&end.plain.dataset.history));
+        // A replica of a replica may be ahead of it for a moment.
+        if own > other && !source.link_is_up() {
+            let what = format!(
+                "{} copies {}, and drops {} writes",
+                replica.name(),
+                source.name(),
+                own - other
+            );
+            self.fail(Rule::NoSyncBackwards, what);
+        }
+    }
+
+    /// Before a shard's StatefulSet gets this size. A pool's shard goes only if it is empty, or with consent.
+    pub fn check_discarding(&mut self, snapshot: &Snapshot, shard: u32, size: u32) {
+        if size > 0 {
+            return self.line(shard).is_discarded = false;
+        }
+        let first_write = self.line(shard).acknowledged.first_write();
+        let has_copy = self.copies(shard).any(|(.., history)| !history.is_empty());
+        if has_copy
+            && first_write.is_some_and(|time| time < self.operator.observed_at)
+            && !snapshot.spec.discard.is_allowed
+        {
+            return self.fail(
+                Rule::LastCopyStays,
+                format!("shard {shard} is removed with its keys"),
+            );
+        }
+        *self.line(shard) = Line {
+            is_discarded: true,
+            leader: self.line(shard).leader,
+            ..Line::default()
+        };
+        self.ledger.note_blow(shard, self.now);
+        for server in self.servers.iter_mut().filter(|server| server.place.0 == shard) {
+            (server.data, server.plain.dataset.history) = Default::default();
+            server.plain.volume.dataset = Default::default();
+        }
+        for (_, disk) in self
+            .kubernetes
+            .disks
+            .iter_mut()
+            .filter(|(place, _)| place.0 == shard)
+        {
+            (disk.data, disk.volume.dataset) = Default::default();
+        }
+    }
+
+    /// Whether a shard has never lost its keys, and a copy of them is left.
+    pub(super) fn has_kept_its_keys(&self, shard: u32) -> bool {
+        self.ledger.lines.get(&shard).is_some_and(|line| {
+            let has_keys = |(.., history): (_, _, &History)| history.shared_with(&line.acknowledged) > 0;
+            !line.has_lost_keys && self.copies(shard).any(has_keys)
+        })
+    }
+
+    /// What a settled shard lacks, beyond its pods and their links.
+    pub(super) fn plain_shortfall(&self, primary: &Server) -> Option<&'static str> {
+        let line = self.ledger.lines.get(&primary.place.0);
+        let has_all = |line: &Line| line.acknowledged.missing_from(&primary.plain.dataset.history) == 0;
+        let faults = [
+            (!self.is_selected(primary), "is not behind the Service"),
+            (!primary.takes_writes(self.now), "takes no writes"),
+            (!line.is_some_and(has_all), "lacks acknowledged writes"),
+            (
+                primary.plain.min_replicas != self.spec.failover.min_replicas as usize,
+                "has another minReplicas",
+            ),
+        ];
+        faults.into_iter().find_map(|(found, what)| found.then_some(what))
+    }
+}

@@ -1,0 +1,59 @@
+//! Carries out the operator's transactions, command by command.
+
+use std::net::Ipv4Addr;
+
+use valkey_tls_operator::model::command::Command;
+
+use crate::valkey::Outcome;
+use crate::world::{DAY, Ms, World};
+
+impl World {
+    pub fn transact(&mut self, pod: &str, commands: &[Command]) -> Outcome {
+        let at = self.connected(pod)?;
+        let words = |command| Command::words(command).iter().map(String::as_str).collect();
+        let commands: Vec<Vec<&str>> = commands.iter().map(words).collect();
+        let [first, queued @ .., last] = &commands[..] else {
+            panic!("the model takes only transactions: {commands:?}");
+        };
+        assert_eq!((first[0], last[0]), ("MULTI", "EXEC"));
+        for command in queued {
+            self.execute(at, command);
+        }
+        self.stir_bus();
+        Ok(())
+    }
+
+    fn execute(&mut self, at: usize, command: &[&str]) {
+        let node = &mut self.servers[at].plain;
+        match command {
+            ["REPLICAOF", "NO", "ONE"] => {
+                self.check_takeover(at);
+                self.stop_following(at);
+            }
+            ["REPLICAOF", ip, port] => {
+                let ip: Ipv4Addr = ip.parse().unwrap();
+                self.follow_address(at, (ip.octets()[3], port.parse().unwrap()));
+            }
+            ["CLIENT", "PAUSE", time, "WRITE"] => {
+                assert!(
+                    time.parse::<Ms>().unwrap() > 1000 * DAY,
+                    "no pause runs out in the model"
+                );
+                node.is_paused = true;
+            }
+            ["CLIENT", "UNPAUSE"] => node.is_paused = false,
+            ["CLIENT", "KILL", "TYPE", "normal"] => node.has_clients = false,
+            ["CLIENT", "KILL", "TYPE", "pubsub"] => {}
+            ["CONFIG", "SET", settings @ ..] => {
+                for setting in settings.chunks(2) {
+                    match setting {
+                        ["min-replicas-to-write", count] => node.min_replicas = count.parse().unwrap(),
+                        ["min-replicas-max-lag", seconds] => node.max_lag = seconds.parse().unwrap(),
+                        _ => panic!("nothing in the model calls for {setting:?}"),
+                    }
+                }
+            }
+            _ => panic!("nothing in the model calls for {command:?}"),
+        }
+    }
+}

@@ -1,0 +1,81 @@
+//! A third family of schedules, for a Valkey and a ValkeyPool: plain replication behind a Service.
+//!
+//! Kubernetes, certificates, logins, faults and the operator are those of a cluster. So are the checks, for which
+//! a shard's keys count as one slot that its primary owns. Servers obey the real commands, and the planner gets
+//! what the real parser reads from their answers.
+
+mod answers;
+mod commands;
+pub mod history;
+mod links;
+mod node;
+mod service;
+
+use std::collections::BTreeMap;
+
+use valkey_tls_operator::api::ResourceKind;
+
+pub use self::node::{Node, Volume};
+pub use self::service::Service;
+use crate::dice::Dice;
+use crate::faults::Fault;
+use crate::runner::Setup;
+use crate::schedule::Schedule;
+use crate::world::{SECOND, World};
+
+/// The client Services, by shard.
+pub type Services = BTreeMap<u32, Service>;
+
+impl World {
+    pub fn is_plain(&self) -> bool {
+        !self.kind.is_cluster()
+    }
+}
+
+fn random_schedule(seed: u64) -> Schedule {
+    let dice = &mut Dice::new(seed);
+    let shards = dice.pick(&[None, None, None, Some(1), Some(2), Some(3)]);
+    let setup = Setup {
+        kind: shards.map_or(ResourceKind::Valkey, |_| ResourceKind::ValkeyPool),
+        shards: shards.unwrap_or(1),
+        replicas: dice.pick(&[0, 1, 1, 2]),
+        min_replicas: dice.pick(&[0, 0, 0, 1]),
+        ..Setup::random(dice)
+    };
+    let mut schedule = Schedule::random_for(setup, dice);
+    for (_, fault) in &mut schedule.faults {
+        let is_impossible = matches!(fault, Fault::Shards(_)) && shards.is_none();
+        if is_impossible || dice.percent(20) {
+            *fault = random_fault(dice, setup);
+        }
+    }
+    schedule
+}
+
+/// Those that a cluster does not have, and those that matter more here.
+fn random_fault(dice: &mut Dice, setup: Setup) -> Fault {
+    let place = (0, dice.between(0, setup.replicas.into()) as u32);
+    let time = dice.pick(&[3, 10, 25, 100]) * SECOND;
+    match dice.between(0, 8) {
+        0..=2 => Fault::Switchover(dice.pick(&[None, Some(0)])),
+        3 => Fault::MinReplicas(dice.between(0, 1) as u32),
+        4 => Fault::Replicas(dice.between(0, 2) as i32),
+        5 | 6 => Fault::CutOff(place, time),
+        7 => Fault::KillContainer(place),
+        _ => Fault::KillOperator(time),
+    }
+}
+
+fn run(seed: u64, keep_transcript: bool) -> World {
+    let schedule = random_schedule(seed);
+    let mut world = schedule.setup.create(Dice::new(!seed), keep_transcript);
+    schedule.play(&mut world);
+    world
+}
+
+/// `SIM_SEED` replays one schedule. `SIM_PLAIN_SCHEDULES` and `SIM_FIRST` choose many.
+#[test]
+fn every_schedule_of_a_valkey_or_a_pool_is_safe_and_settles() {
+    let count = crate::setting("SIM_PLAIN_SCHEDULES").or(crate::setting("SIM_SCHEDULES"));
+    crate::run_schedules(run, count.unwrap_or(1000));
+}

@@ -1,0 +1,243 @@
+//! A server outside cluster mode: what the start script, the probe and the stop hook make of it and its volume.
+
+use std::collections::BTreeMap;
+
+use valkey_tls_operator::topology::cluster::Slots;
+
+use super::history::History;
+use crate::kubernetes::{Ip, PodEvent};
+use crate::valkey::{Ending, Link, Server, View};
+use crate::world::{MINUTE, Ms, Place, SECOND, World, say};
+
+const PROBE_PERIOD: Ms = 5 * SECOND;
+/// How long the stop hook waits for the operator to hand the shard over.
+const HANDOVER_WAIT: Ms = 10 * SECOND;
+
+/// A shard's keys, as one server or volume has them.
+#[derive(Clone, Debug, Default)]
+pub struct Dataset {
+    pub history: History,
+    /// `master_replid`.
+    pub id: u32,
+    /// The writes that its offset does not count, since an AOF holds no offset.
+    pub uncounted: Ms,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Volume {
+    pub dataset: Dataset,
+    /// That of its newest file. `None` if it has none.
+    pub time: Option<Ms>,
+    /// The probe's file `led`.
+    pub led: bool,
+}
+
+#[derive(Default)]
+pub struct Node {
+    pub dataset: Dataset,
+    /// As it started, and as the probe and its last sync have left it.
+    pub volume: Volume,
+    /// What the start script found on the volume.
+    pub started_from: (Option<Ms>, bool),
+    /// What `REPLICAOF` last named.
+    pub upstream: Option<(Ip, u16)>,
+    /// The process at the other end of its link, and when that was last heard.
+    pub source: u32,
+    pub heard_at: Ms,
+    /// How long a write takes to reach it.
+    pub lag: Ms,
+    /// When its link last closed. `None` until it has had one, and again once it has been a primary.
+    pub down_since: Option<Ms>,
+    pub is_in_full_sync: bool,
+    /// By process, the replicas that have synced with it, each with the time of its last acknowledgement.
+    pub followers: BTreeMap<u32, (Place, Ms)>,
+    pub is_paused: bool,
+    pub min_replicas: usize,
+    /// In seconds.
+    pub max_lag: i64,
+    /// Connections stay open when the Service moves on.
+    pub has_clients: bool,
+    probe_at: Option<Ms>,
+}
+
+impl Dataset {
+    pub fn offset(&self) -> Ms {
+        (self.history.len() - self.uncounted).max(0)
+    }
+
+    /// The slot that stands for its keys, if it has any.
+    pub fn slots(&self, shard: u32) -> Slots {
+        (!self.history.is_empty())
+            .then_some((shard, shard))
+            .into_iter()
+            .collect()
+    }
+}
+
+impl Server {
+    pub(super) fn become_primary(&mut self, id: u32) {
+        self.myself.follows = None;
+        self.myself.slots = [(self.place.0, self.place.0)].into_iter().collect();
+        (self.link, self.has_synced) = (Link::Down, false);
+        let node = &mut self.plain;
+        (node.dataset.id, node.upstream, node.down_since) = (id, None, None);
+    }
+
+    pub fn takes_writes(&self, now: Ms) -> bool {
+        let node = &self.plain;
+        let in_reach = node
+            .followers
+            .values()
+            .filter(|(_, heard)| (now - heard) / SECOND <= node.max_lag);
+        !self.is_replica() && !node.is_paused && in_reach.count() >= node.min_replicas
+    }
+
+    pub(super) fn note_keys(&mut self) {
+        if self.data.slots.is_empty() != self.plain.dataset.history.is_empty() {
+            self.data.slots = self.plain.dataset.slots(self.place.0);
+        }
+    }
+
+    pub fn describe_plainly(&self) -> String {
+        let node = &self.plain;
+        let role = match node.upstream {
+            _ if !self.is_replica() => "primary".into(),
+            None => "unplaced".into(),
+            Some((ip, _)) => format!("replica of @{ip} {:?}", self.link),
+        };
+        format!(
+            "server {} p{}@{} {role} paused={} volume={:?} {:?}",
+            self.name(),
+            self.process,
+            self.ip,
+            node.is_paused,
+            node.started_from,
+            node.dataset.history
+        )
+    }
+}
+
+impl World {
+    /// What the start script does.
+    pub fn start_plainly(&self, server: &mut Server, volume: Volume, is_standalone: bool) {
+        // A node that follows nobody is a replica all the same.
+        server.myself = View {
+            id: server.process,
+            follows: Some(0),
+            ..View::default()
+        };
+        (server.held, server.serves_replicas) = (None, false);
+        server.plain = Node {
+            dataset: volume.dataset.clone(),
+            started_from: (volume.time, volume.led),
+            volume,
+            max_lag: 10,
+            ..Node::default()
+        };
+        if self.appends() {
+            server.plain.volume.time.get_or_insert(self.now);
+        }
+        if server.plain.dataset.id == 0 {
+            server.plain.dataset.id = server.process;
+        }
+        if is_standalone {
+            server.become_primary(server.process);
+        }
+        server.note_keys();
+    }
+
+    /// Whether the stop hook still holds this server up.
+    pub fn awaits_handover(&self, place: Place) -> bool {
+        let deleted_at = self.pod(place).and_then(|pod| pod.deleted_at);
+        self.server_at(place)
+            .map(|at| &self.servers[at])
+            .is_some_and(|server| {
+                !server.is_replica()
+                    && (server.plain.is_paused || !server.plain.followers.is_empty())
+                    && deleted_at.is_some_and(|at| self.now < at + HANDOVER_WAIT)
+            })
+    }
+
+    /// Just before a server stops. Returns what it leaves on its volume.
+    pub fn stop_plainly(&mut self, at: usize, ending: Ending) -> Volume {
+        if ending == Ending::Clean {
+            self.let_replicas_catch_up(at);
+            self.servers[at].plain.volume.led = has_led(&self.servers[at]);
+        }
+        if ending != Ending::Vanished {
+            self.leave_source(at);
+        }
+        if !self.spec.is_persistent() {
+            return Volume::default();
+        }
+        let server = &self.servers[at];
+        let Node { dataset, volume, .. } = &server.plain;
+        let mut left = Volume {
+            dataset: dataset.clone(),
+            ..volume.clone()
+        };
+        if ending == Ending::Clean && (!self.appends() || server.link_is_up()) {
+            left.time = Some(self.now);
+        } else if self.appends() {
+            let unsaved = if ending == Ending::Vanished { 2 * SECOND } else { 0 };
+            let saved_at = (self.now - self.dice.between(0, unsaved)).max(server.started);
+            let history = dataset.history.as_of(saved_at);
+            left.time = volume.time.max(history.last_write());
+            left.dataset = Dataset {
+                id: 0,
+                uncounted: history.len(),
+                history,
+            };
+        } else {
+            // A snapshot is taken once an hour, if there was a write.
+            let saved_at = self.now - self.dice.between(0, 60 * MINUTE);
+            left.dataset.history = dataset.history.as_of(saved_at);
+            left.time = Some(saved_at);
+            if saved_at < server.started
+                || left.time < volume.time
+                || dataset.history.last_write() <= volume.time
+            {
+                left = volume.clone();
+            }
+        }
+        left.led &= left.time.is_some();
+        left
+    }
+
+    /// It waits for a new server to be ready, and after that comes by once in a period.
+    pub(super) fn probe_plainly(&mut self, at: usize) {
+        let server = &self.servers[at];
+        let is_syncing = matches!(server.link, Link::Syncing { .. }) && server.plain.is_in_full_sync;
+        let passes = !server.is_replica() || server.link_is_up() || (server.passes_probe && !is_syncing);
+        let (place, led) = (server.place, has_led(server));
+        if (passes, led) == (server.passes_probe, server.plain.volume.led) {
+            self.servers[at].plain.probe_at = None;
+            return;
+        }
+        let longest = if server.was_ready { PROBE_PERIOD } else { 200 };
+        let kubelet_returns = self.pod(place).map_or(0, |pod| pod.kubelet_stopped_until);
+        let next = self.now + self.dice.between(0, longest);
+        let server = &mut self.servers[at];
+        let due = kubelet_returns.max(*server.plain.probe_at.get_or_insert(next));
+        if due > self.now {
+            return self.bus_round_by(due);
+        }
+        (
+            server.passes_probe,
+            server.plain.volume.led,
+            server.plain.probe_at,
+        ) = (passes, led, None);
+        server.was_ready |= passes;
+        say!(
+            self,
+            "the probe of {} says ready={passes} led={led}",
+            self.servers[at].name()
+        );
+        self.tell_pod(place, 100, 1500, PodEvent::ReportStatus);
+    }
+}
+
+/// Whether the probe would leave the file `led` now.
+fn has_led(server: &Server) -> bool {
+    !server.is_replica() || (server.plain.volume.led && !server.link_is_up())
+}
