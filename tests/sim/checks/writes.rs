@@ -19,6 +19,8 @@ pub struct Line {
     /// The process that was last made the primary.
     leader: Option<u32>,
     led_since: Ms,
+    /// The primary before it handed the shard over.
+    was_handed_over: bool,
     /// The writes that it took over, and those that it has acknowledged since.
     acknowledged: History,
     /// Former primaries that nobody could tell to stop, and whose clients are owed nothing.
@@ -101,7 +103,10 @@ impl World {
             return;
         };
         let is_led = line.leader.is_some_and(|leader| self.server_of(leader).is_some());
+        // kube-proxy has yet to follow a failover.
+        let is_late = !line.was_handed_over && !self.is_selected(server);
         if is_led
+            && !is_late
             && !line.deposed.contains(&server.process)
             && !self.was_struck_since(server.place.0, line.led_since - MINUTE)
         {
@@ -150,6 +155,7 @@ impl World {
         let history = self.servers[at].plain.dataset.history.clone();
         let line = self.line(shard);
         line.deposed.extend(unseen);
+        line.was_handed_over = former.is_some() && unseen.is_none();
         let lost = line.acknowledged.missing_from(&history);
         if lost > 0 && lost == line.acknowledged.len() {
             // Nothing tells an older volume from the newest.
