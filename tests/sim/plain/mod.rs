@@ -43,9 +43,10 @@ fn random_schedule(seed: u64) -> Schedule {
         ..Setup::random(dice)
     };
     let mut schedule = Schedule::random_for(setup, dice);
+    let own_faults = dice.pick(&[10, 20, 80]);
     for (_, fault) in &mut schedule.faults {
         let is_impossible = matches!(fault, Fault::Shards(_)) && shards.is_none();
-        if is_impossible || dice.percent(20) {
+        if is_impossible || dice.percent(own_faults) {
             *fault = random_fault(dice, setup);
         }
     }
@@ -56,12 +57,13 @@ fn random_schedule(seed: u64) -> Schedule {
 fn random_fault(dice: &mut Dice, setup: Setup) -> Fault {
     let place = (0, dice.between(0, setup.replicas.into()) as u32);
     let time = dice.pick(&[3, 10, 25, 100]) * SECOND;
-    match dice.between(0, 8) {
+    match dice.between(0, 11) {
         0..=2 => Fault::Switchover(dice.pick(&[None, Some(0)])),
         3 => Fault::MinReplicas(dice.between(0, 1) as u32),
         4 => Fault::Replicas(dice.between(0, 2) as i32),
         5 | 6 => Fault::CutOff(place, time),
-        7 => Fault::KillContainer(place),
+        7 | 8 => Fault::KillContainer(place),
+        9 => Fault::DeletePod(place),
         _ => Fault::KillOperator(time),
     }
 }
