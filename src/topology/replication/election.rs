@@ -54,6 +54,14 @@ pub fn plan(survey: &Survey, plan: &mut Plan) {
             let message = format!("Waiting for {} to load its data.", heir.name());
             plan.wait_for_nodes(Reason::ComparingCopies.note(message));
         }
+        // The loss would be told to nobody.
+        Decision::Elect(_, Ground::Empty) if !plan.stores_state => {
+            let message = format!(
+                "Shard {} has lost every copy, and waits until that can be recorded.",
+                survey.shard.index
+            );
+            plan.wait_for_nodes(Reason::PrimaryLost.note(message));
+        }
         Decision::Elect(heir, ground) => {
             if ground == Ground::Empty {
                 record_loss(survey.s.now, [survey.shard.index], &mut plan.state);

@@ -6,6 +6,7 @@
 mod access;
 mod failovers;
 mod lost_state;
+mod plain;
 mod scaling;
 mod settings;
 mod trust;

@@ -1,0 +1,34 @@
+//! A Valkey or a ValkeyPool loses its primary, or changes it.
+
+use valkey_tls_operator::api::ResourceKind;
+
+use super::play;
+use crate::faults::Fault::*;
+use crate::runner::Setup;
+use crate::schedule::Schedule;
+use crate::schedule::When::*;
+use crate::world::SECOND;
+
+fn valkey(replicas: u32) -> Setup {
+    Setup {
+        kind: ResourceKind::Valkey,
+        shards: 1,
+        replicas,
+        ..Setup::default()
+    }
+}
+
+#[test]
+fn every_copy_is_lost_while_nothing_can_be_stored() {
+    play(Schedule {
+        setup: valkey(1),
+        faults: vec![
+            (After(0), RefuseWrites(30 * SECOND)),
+            (After(SECOND), KillContainer((0, 1))),
+            (After(SECOND), DeletePod((0, 1))),
+            (After(SECOND), LoseVolume((0, 0))),
+        ],
+        lasts: 40 * SECOND,
+        ..Schedule::default()
+    });
+}
