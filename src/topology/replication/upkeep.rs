@@ -14,6 +14,8 @@ use crate::plan::heir::{self, Urgency};
 use crate::plan::snapshot::SETTLING;
 use crate::plan::{Assessment, Plan, Roster, Step, repairs};
 
+/// How long a former primary on an old template may fail to reach the new one before the template is blamed.
+const LINK_PATIENCE: SignedDuration = SignedDuration::from_mins(1);
 /// Three periods of the readiness probe.
 const UNREADY_PATIENCE: SignedDuration = SignedDuration::from_secs(15);
 
@@ -42,6 +44,17 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
         plan.stage([Step::InOrder(steps)]);
     } else if leader.member.is_terminating() {
         repairs::relieve_stopping_primary(survey.s, topology, survey.shard, plan);
+    } else if let Some(stuck) = stuck_former_primary(survey, reign, topology.roster()) {
+        // Not by eviction, since the budget is waiting for this very replica.
+        let step = Step::Delete {
+            pod: stuck.name().to_owned(),
+            uid: stuck.member.uid().to_owned(),
+        };
+        let message = format!(
+            "Replacing {}, which does not sync on its old template.",
+            stuck.name()
+        );
+        plan.take(step, Reason::Restarting.note(message));
     } else {
         relieve_unready_primary(survey, reign, topology, plan);
     }
@@ -89,7 +102,10 @@ fn retire(
             next.disconnected_at = Some(survey.s.now);
             Some(commands::disconnect_clients(former))
         }
-        Retirement::Demote => commands::demote(former, reign.leader),
+        Retirement::Demote => {
+            next.disconnected_at = Some(survey.s.now);
+            commands::demote(former, reign.leader)
+        }
     }
 }
 
@@ -105,6 +121,22 @@ fn admit_writes(survey: &Survey, reign: Reign) -> Option<Step> {
     let differs = (leader.view.min_replicas, leader.view.max_lag) != (wanted.min_replicas, wanted.after);
     let is_raised = wanted.min_replicas > leader.view.min_replicas;
     (differs && (has_enough || !is_raised)).then(|| commands::set_min_replicas(survey, leader))
+}
+
+/// It stays Ready until a sync begins, so the core does not see that it is broken, and the rollout would wait for it.
+fn stuck_former_primary<'a>(survey: &Survey<'a>, reign: Reign, roster: &Roster) -> Option<Server<'a>> {
+    let demoted_at = reign.appointment.disconnected_at.unwrap_or(reign.appointment.at);
+    let is_due = survey.s.now >= later(demoted_at, LINK_PATIENCE)
+        && roster.is_sound(reign.leader.member)
+        && !survey.s.needs_new_template(survey.shard);
+    survey.others(reign.leader).find(|other| {
+        let is_outdated = other.member.pod.as_ref().is_some_and(|pod| !pod.template_current);
+        is_due
+            && is_outdated
+            && !other.node.has_synced
+            && other.member.is_ready()
+            && !other.member.is_terminating()
+    })
 }
 
 /// A Service leaves out a pod that is not Ready, as when its kubelet has stopped, though its server runs on.

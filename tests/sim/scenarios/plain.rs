@@ -4,6 +4,7 @@ use valkey_tls_operator::api::ResourceKind;
 
 use super::play;
 use crate::faults::Fault::*;
+use crate::kubernetes::Flaw;
 use crate::runner::Setup;
 use crate::schedule::Schedule;
 use crate::schedule::When::*;
@@ -29,6 +30,18 @@ fn every_copy_is_lost_while_nothing_can_be_stored() {
             (After(SECOND), LoseVolume((0, 0))),
         ],
         lasts: 40 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+/// It was Ready as a primary and stays so, which hides that it never syncs.
+#[test]
+fn a_former_primary_cannot_sync_on_an_image_that_was_taken_back() {
+    play(Schedule {
+        setup: valkey(0),
+        starts_early: true,
+        faults: vec![(After(0), NewImage(Flaw::NeverSyncs))],
+        lasts: 10 * SECOND,
         ..Schedule::default()
     });
 }
