@@ -16,6 +16,8 @@ use crate::plan::{Plan, Step};
 
 /// For the rounding of two times to seconds, on the clocks of different machines.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(3);
+/// Valkey's `repl-timeout`. A replica closes a silent link after this long, and counts its silence anew from then.
+const LINK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
 enum Decision<'a> {
     /// It is a primary already, and only the record is wrong.
@@ -110,6 +112,10 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
         (Some(replica), Some(own)) if has_missed_writes(survey, replica, own) => {
             Decision::Elect(own, Ground::OwnVolume)
         }
+        (Some(replica), None) if returns_with_more(survey, last, replica) => Decision::Wait(awaiting_copy(
+            survey,
+            &survey.s.spec.names.pod(survey.shard.index, last.primary),
+        )),
         (Some(replica), _) => Decision::Elect(replica, Ground::InSync),
         // A primary's AOF has every write that it acknowledged. A snapshot may be older than a replica's.
         (None, Some(own)) if own.node.appends => Decision::Elect(own, Ground::OwnVolume),
@@ -186,8 +192,46 @@ fn best_replica<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a
 
 /// While the operator is away, the record goes on naming a replica that has lost its link.
 fn has_missed_writes(survey: &Survey, replica: Server, primary: Server) -> bool {
-    let linked_until = later(survey.s.now, -replica.view.silence.unwrap_or_default());
-    primary.view.volume_time > Some(later(linked_until, CLOCK_SLACK))
+    primary.view.volume_time.is_some_and(|time| {
+        // A snapshot may be from long before the primary stopped.
+        let linked_until = if primary.node.appends {
+            linked_until(survey, replica, time)
+        } else {
+            silent_since(survey, replica)
+        };
+        time > later(linked_until, CLOCK_SLACK)
+    })
+}
+
+/// The same before the primary is back: it ran on after the replica had lost it, and will start from its volume.
+fn returns_with_more(survey: &Survey, last: &Appointment, replica: Server) -> bool {
+    survey.member(last.primary).is_some_and(|member| {
+        let unready_since = member.pod.as_ref().and_then(|pod| pod.unready_since);
+        let stopped_at = unready_since.unwrap_or(survey.s.now);
+        let is_known_dead = !member.is_silent() || member.refuses_connections();
+        is_known_dead
+            && may_hide_a_copy(survey, member)
+            && !member.is_failing(survey.s.now)
+            && stopped_at
+                > later(
+                    linked_until(survey, replica, stopped_at),
+                    survey.patience() + CLOCK_SLACK,
+                )
+    })
+}
+
+/// A link that outlasted its primary was not closed by it, and may have been silent for the whole timeout.
+fn linked_until(survey: &Survey, replica: Server, primary_stopped_at: Timestamp) -> Timestamp {
+    let since = silent_since(survey, replica);
+    if !replica.node.link_up && since > later(primary_stopped_at, CLOCK_SLACK) {
+        later(since, -LINK_TIMEOUT)
+    } else {
+        since
+    }
+}
+
+fn silent_since(survey: &Survey, replica: Server) -> Timestamp {
+    later(survey.s.now, -replica.view.silence.unwrap_or_default())
 }
 
 /// The first pod, unless volumes were kept from an earlier resource of this name.

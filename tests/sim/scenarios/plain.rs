@@ -45,3 +45,23 @@ fn a_former_primary_cannot_sync_on_an_image_that_was_taken_back() {
         ..Schedule::default()
     });
 }
+
+/// The record still calls the replica in sync.
+#[test]
+fn a_replica_falls_behind_and_then_its_primary_dies_while_the_operator_is_away() {
+    for (killed_at, away) in [(30, 31), (50, 65), (70, 72), (70, 100)] {
+        play(Schedule {
+            setup: Setup {
+                volumes: true,
+                ..valkey(1)
+            },
+            faults: vec![
+                (After(0), KillOperator(away * SECOND)),
+                (After(SECOND), CutOff((0, 1), killed_at * SECOND)),
+                (After(killed_at * SECOND), KillContainer((0, 0))),
+            ],
+            lasts: 110 * SECOND,
+            ..Schedule::default()
+        });
+    }
+}
