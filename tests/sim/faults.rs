@@ -98,6 +98,9 @@ pub enum Fault {
     /// While no operator runs, since one that does restores it from memory.
     DamageState(Damage),
     RefuseWrites(Ms),
+    /// Outside cluster mode: the annotation of a shard's StatefulSet, or its client Service.
+    DeleteAppointment(u32),
+    DeleteService(u32),
 
     Renew,
     ChangeCa(CaChange),
@@ -357,6 +360,17 @@ impl World {
             RefuseWrites(time) => {
                 self.kubernetes.writes_refused_until = self.now + time;
                 self.at(self.now + time, Event::Bus);
+            }
+            DeleteAppointment(shard) => {
+                self.ledger.note_blow(shard, self.now);
+                if let Some(set) = self.kubernetes.sets.get_mut(&shard) {
+                    set.appointment = None;
+                }
+                self.notify_operator();
+            }
+            DeleteService(shard) => {
+                self.kubernetes.services.remove(&shard);
+                self.notify_operator();
             }
 
             Renew => self.renew(),

@@ -13,6 +13,9 @@ use crate::world::{World, pod_name};
 impl World {
     /// People and scripts wait for the operator to say that nothing is under way.
     pub fn check_verdict(&mut self, snapshot: &Snapshot, plan: &Plan) {
+        if self.is_plain() {
+            self.check_demotions(snapshot, plan);
+        }
         let is_done = plan.progress.is_none()
             && plan.problems.is_empty()
             && plan.state == snapshot.state

@@ -2,6 +2,7 @@
 
 use valkey_tls_operator::model::appointment::Appointment;
 use valkey_tls_operator::plan::snapshot::Snapshot;
+use valkey_tls_operator::plan::{Plan, Step};
 use valkey_tls_operator::topology::cluster::Failover;
 
 use super::Rule;
@@ -94,6 +95,35 @@ impl World {
             }
         }
         self.line(shard).acknowledged.append(process, now, end);
+    }
+
+    /// A replaced primary that takes writes is told to stop in the first pass that reaches it and its successor.
+    pub(super) fn check_demotions(&mut self, snapshot: &Snapshot, plan: &Plan) {
+        let is_left = |former: &&Server| {
+            let shard = former.place.0;
+            let record = self
+                .kubernetes
+                .sets
+                .get(&shard)
+                .and_then(|set| set.appointment.as_ref());
+            let successor = record
+                .filter(|record| record.switchover.is_none())
+                .and_then(|record| self.server_at((shard, record.primary)));
+            former.takes_writes(self.now)
+                && self.was_observed(former)
+                && successor.is_some_and(|at| self.is_leader(at) && self.was_observed(&self.servers[at]))
+                && self.ledger.lines[&shard].deposed.contains(&former.process)
+                && !plan
+                    .steps()
+                    .any(|step| matches!(step, Step::Send { pod, .. } if *pod == former.name()))
+                && self.picture_is_true(snapshot)
+        };
+        if let Some(former) = self.servers.iter().find(is_left) {
+            self.fail(
+                Rule::OneWriter,
+                format!("{} is reached again, and left a primary", former.name()),
+            );
+        }
     }
 
     /// When a replica refuses a client's write. Only a fault, or a primary that is gone, may lead to that.
@@ -356,6 +386,10 @@ impl World {
             (!self.is_selected(primary), "is not behind the Service"),
             (!primary.takes_writes(self.now), "takes no writes"),
             (!line.is_some_and(has_all), "lacks acknowledged writes"),
+            (
+                line.is_some_and(|line| line.owes_report),
+                "has lost its keys unnoticed",
+            ),
             (
                 primary.plain.min_replicas != self.spec.failover.min_replicas as usize,
                 "has another minReplicas",

@@ -57,12 +57,13 @@ fn random_schedule(seed: u64) -> Schedule {
 fn random_fault(dice: &mut Dice, setup: Setup) -> Fault {
     let place = (0, dice.between(0, setup.replicas.into()) as u32);
     let time = dice.pick(&[3, 10, 25, 100]) * SECOND;
-    match dice.between(0, 11) {
+    match dice.between(0, 12) {
         0..=2 => Fault::Switchover(dice.pick(&[None, Some(0)])),
         3 => Fault::MinReplicas(dice.between(0, 1) as u32),
         4 => Fault::Replicas(dice.between(0, 2) as i32),
         5 | 6 => Fault::CutOff(place, time),
         7 | 8 => Fault::KillContainer(place),
+        10 => dice.pick(&[Fault::DeleteAppointment(0), Fault::DeleteService(0)]),
         9 => Fault::DeletePod(place),
         _ => Fault::KillOperator(time),
     }

@@ -4,6 +4,7 @@ use valkey_tls_operator::api::ResourceKind;
 
 use super::play;
 use crate::faults::Fault::*;
+use crate::faults::Weather;
 use crate::kubernetes::Flaw;
 use crate::runner::Setup;
 use crate::schedule::Schedule;
@@ -64,4 +65,161 @@ fn a_replica_falls_behind_and_then_its_primary_dies_while_the_operator_is_away()
             ..Schedule::default()
         });
     }
+}
+
+/// Its start script still says that it is standalone.
+#[test]
+fn a_primary_restarts_just_after_it_got_its_first_replica() {
+    for killed_at in [3, 4, 6, 20] {
+        play(Schedule {
+            setup: valkey(0),
+            weather: Weather {
+                stale_mounts: 60,
+                ..Weather::default()
+            },
+            faults: vec![
+                (After(0), Replicas(1)),
+                (After(killed_at * SECOND), KillContainer((0, 0))),
+            ],
+            lasts: 60 * SECOND,
+            ..Schedule::default()
+        });
+    }
+}
+
+/// The operator is away for two minutes, after each of its passes in turn.
+#[test]
+fn the_operator_dies_in_a_switchover_while_replicas_and_the_service_lag() {
+    for (min_replicas, pass) in [0, 1]
+        .into_iter()
+        .flat_map(|least| (0..5).map(move |pass| (least, pass)))
+    {
+        play(Schedule {
+            setup: Setup {
+                min_replicas,
+                ..valkey(2)
+            },
+            weather: Weather {
+                slow_gossip: 100,
+                stale_dns: 100,
+                slowest_wake: 100,
+                ..Weather::default()
+            },
+            faults: vec![
+                (After(0), Switchover(None)),
+                (AtPass(pass), KillOperator(120 * SECOND)),
+            ],
+            lasts: 150 * SECOND,
+            ..Schedule::default()
+        });
+    }
+}
+
+#[test]
+fn a_primary_is_cut_off_and_returns() {
+    play(Schedule {
+        setup: valkey(2),
+        weather: Weather {
+            slow_gossip: 100,
+            ..Weather::default()
+        },
+        faults: vec![(After(0), CutOff((0, 0), 40 * SECOND))],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+#[test]
+fn only_the_operator_loses_touch_with_a_primary() {
+    play(Schedule {
+        setup: valkey(1),
+        faults: vec![(After(0), HideFromOperator((0, 0), 100 * SECOND))],
+        lasts: 110 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+#[test]
+fn a_primary_dies_long_after_its_replica_was_cut_off() {
+    for snapshots in [false, true] {
+        play(Schedule {
+            setup: Setup {
+                volumes: true,
+                snapshots,
+                ..valkey(1)
+            },
+            faults: vec![
+                (After(0), CutOff((0, 1), 100 * SECOND)),
+                (After(90 * SECOND), DeletePod((0, 0))),
+                (After(90 * SECOND), HideFromOperator((0, 0), 20 * SECOND)),
+                (After(102 * SECOND), KillContainer((0, 0))),
+            ],
+            lasts: 150 * SECOND,
+            ..Schedule::default()
+        });
+    }
+}
+
+#[test]
+fn a_replica_comes_back_empty_as_its_primary_dies() {
+    play(Schedule {
+        setup: valkey(2),
+        faults: vec![
+            (After(0), KillOperator(60 * SECOND)),
+            (After(SECOND), KillContainer((0, 1))),
+            (After(2 * SECOND), KillContainer((0, 0))),
+            (After(3 * SECOND), HideFromOperator((0, 2), 90 * SECOND)),
+        ],
+        lasts: 100 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+#[test]
+fn all_pods_come_back_from_volumes_after_a_switchover() {
+    for snapshots in [false, true] {
+        play(Schedule {
+            setup: Setup {
+                volumes: true,
+                snapshots,
+                ..valkey(2)
+            },
+            weather: Weather {
+                slow_pods: 50,
+                ..Weather::default()
+            },
+            faults: vec![
+                (After(0), Switchover(None)),
+                (After(20 * SECOND), KillOperator(45 * SECOND)),
+                (After(21 * SECOND), CutOff((0, 0), 60 * SECOND)),
+                (After(50 * SECOND), DeleteAllPods),
+            ],
+            lasts: 150 * SECOND,
+            ..Schedule::default()
+        });
+    }
+}
+
+#[test]
+fn a_standalone_server_restarts_with_no_volume() {
+    play(Schedule {
+        setup: valkey(0),
+        faults: vec![(After(0), KillContainer((0, 0)))],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+#[test]
+fn a_pool_is_scaled_in_while_its_shards_hold_keys() {
+    play(Schedule {
+        setup: Setup {
+            kind: ResourceKind::ValkeyPool,
+            shards: 3,
+            ..valkey(1)
+        },
+        faults: vec![(After(0), Shards(1))],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    });
 }
