@@ -343,6 +343,9 @@ impl World {
         };
         if self.is_plain() {
             let is_standalone = place.1 == 0 && mount.standalone.contains(&place.0);
+            if is_standalone && !self.kubernetes.state.standalone.contains(&place.0) {
+                self.note_outdated_start(&server);
+            }
             self.start_plainly(&mut server, volume, is_standalone);
         }
         say!(self, "starts: {}", self.describe_server(&server));

@@ -150,14 +150,26 @@ impl World {
         if !self.is_leader(at) {
             self.begin_reign(at, true);
         }
-        let is_reported = self.kubernetes.state.data_loss.is_some()
-            || (self.ledger.has_lost_state && self.ledger.has_reported_loss);
-        if std::mem::take(&mut self.line(shard).owes_report) && !is_reported && self.ledger.has_formed {
+        if std::mem::take(&mut self.line(shard).owes_report) && self.hides_losses() {
             self.fail(
                 Rule::LossIsReported,
                 format!("{name} leads with no keys, and nothing says so"),
             );
         }
+    }
+
+    /// A report goes with the stored state, if that is lost.
+    fn hides_losses(&self) -> bool {
+        let ledger = &self.ledger;
+        ledger.has_formed
+            && self.kubernetes.state.data_loss.is_none()
+            && !(ledger.has_lost_state && ledger.has_reported_loss)
+    }
+
+    /// A container that restarts before kubelet has refreshed its script is standalone once more. It takes writes
+    /// until the operator comes, which must then prefer the replica all the same.
+    pub fn note_outdated_start(&mut self, server: &Server) {
+        self.line(server.place.0).deposed.push(server.process);
     }
 
     /// The former primary's clients meet a replica, and that is the doing of whoever ran the command.
@@ -298,6 +310,15 @@ impl World {
         previous: Option<&Appointment>,
         next: &Appointment,
     ) {
+        let appointee = self
+            .server_at((shard, next.primary))
+            .filter(|at| self.was_observed(&self.servers[*at]));
+        // One that is a primary already needs no command to lead.
+        if let Some(at) = appointee.filter(|at| !self.servers[*at].is_replica() && !self.is_leader(*at))
+            && previous.is_none_or(|previous| previous.process != next.process)
+        {
+            self.begin_reign(at, true);
+        }
         let Some(previous) = previous else { return };
         self.ledger.replaced_appointments.insert(shard, previous.clone());
         // Neither a request nor a primary that the Service leaves out has to wait for a rollout's turn.
@@ -387,7 +408,7 @@ impl World {
             (!primary.takes_writes(self.now), "takes no writes"),
             (!line.is_some_and(has_all), "lacks acknowledged writes"),
             (
-                line.is_some_and(|line| line.owes_report),
+                line.is_some_and(|line| line.owes_report) && self.hides_losses(),
                 "has lost its keys unnoticed",
             ),
             (

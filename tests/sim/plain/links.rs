@@ -1,14 +1,12 @@
 //! Replication links, and the writes that flow along them.
 
-use super::node::{Dataset, Volume};
+use super::node::Volume;
 use crate::kubernetes::{Flaw, Ip};
 use crate::valkey::{Link, Outcome};
 use crate::world::{MINUTE, Ms, SECOND, World, say};
 
 /// After this long a silence, either end closes a link.
 const REPLICATION_TIMEOUT: Ms = MINUTE;
-/// The longest that a write takes to reach a replica.
-const LONGEST_LAG: Ms = 2 * SECOND;
 
 impl World {
     /// In place of a round of the cluster bus.
@@ -30,10 +28,12 @@ impl World {
             return;
         }
         self.serve_clients(end);
+        let is_slow = self.dice.percent(self.weather.slow_gossip);
         // Twice, for a replica of a replica.
         let count = self.servers.len();
         for at in (0..count).chain(0..count) {
-            self.receive(at, end - self.servers[at].plain.lag, end);
+            let lag = self.dice.between(0, 20) + if is_slow { self.servers[at].plain.lag } else { 0 };
+            self.receive(at, end - lag, end);
         }
     }
 
@@ -139,9 +139,7 @@ impl World {
         say!(self, "server {} has synced from p{from}", self.servers[at].name());
         self.check_copying(at, source);
         self.break_plain_links_from(self.servers[at].process, false);
-        let is_slow = self.dice.percent(self.weather.slow_gossip);
-        let lag = self.dice.between(0, if is_slow { LONGEST_LAG } else { 20 });
-        let dataset: Dataset = self.servers[source].plain.dataset.clone();
+        let dataset = self.servers[source].plain.dataset.clone();
         let replica = &mut self.servers[at];
         (replica.link, replica.has_synced, replica.myself.follows) = (Link::Up { from }, true, Some(from));
         let node = &mut replica.plain;
@@ -152,7 +150,7 @@ impl World {
                 led: node.volume.led,
             };
         }
-        (node.dataset, node.source, node.lag) = (dataset, from, lag);
+        (node.dataset, node.source) = (dataset, from);
         replica.note_keys();
         self.receive(at, self.now, self.now);
         self.stir_bus();

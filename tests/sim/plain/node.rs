@@ -9,6 +9,7 @@ use crate::kubernetes::{Ip, PodEvent};
 use crate::valkey::{Ending, Link, Server, View};
 use crate::world::{MINUTE, Ms, Place, SECOND, World, say};
 
+const LONGEST_LAG: Ms = 2 * SECOND;
 const PROBE_PERIOD: Ms = 5 * SECOND;
 /// How long the stop hook waits for the operator to hand the shard over.
 const HANDOVER_WAIT: Ms = 10 * SECOND;
@@ -44,7 +45,7 @@ pub struct Node {
     /// The process at the other end of its link, and when that was last heard.
     pub source: u32,
     pub heard_at: Ms,
-    /// How long a write takes to reach it.
+    /// How much longer a write takes to reach it while the network is slow.
     pub lag: Ms,
     /// When its link last closed. `None` until it has had one, and again once it has been a primary.
     pub down_since: Option<Ms>,
@@ -119,7 +120,7 @@ impl Server {
 
 impl World {
     /// What the start script does.
-    pub fn start_plainly(&self, server: &mut Server, volume: Volume, is_standalone: bool) {
+    pub fn start_plainly(&mut self, server: &mut Server, volume: Volume, is_standalone: bool) {
         // A node that follows nobody is a replica all the same.
         server.myself = View {
             id: server.process,
@@ -132,6 +133,7 @@ impl World {
             started_from: (volume.time, volume.led),
             volume,
             max_lag: 10,
+            lag: self.dice.between(0, LONGEST_LAG),
             ..Node::default()
         };
         if self.appends() {

@@ -70,7 +70,7 @@ fn a_replica_falls_behind_and_then_its_primary_dies_while_the_operator_is_away()
 /// Its start script still says that it is standalone.
 #[test]
 fn a_primary_restarts_just_after_it_got_its_first_replica() {
-    for killed_at in [3, 4, 6, 20] {
+    for pass in 0..6 {
         play(Schedule {
             setup: valkey(0),
             weather: Weather {
@@ -79,9 +79,10 @@ fn a_primary_restarts_just_after_it_got_its_first_replica() {
             },
             faults: vec![
                 (After(0), Replicas(1)),
-                (After(killed_at * SECOND), KillContainer((0, 0))),
+                (AtPass(pass), KillOperator(60 * SECOND)),
+                (After(10 * SECOND), KillContainer((0, 0))),
             ],
-            lasts: 60 * SECOND,
+            lasts: 90 * SECOND,
             ..Schedule::default()
         });
     }
@@ -158,6 +159,21 @@ fn a_primary_dies_long_after_its_replica_was_cut_off() {
             ..Schedule::default()
         });
     }
+}
+
+/// The other replica has all the writes, but the operator cannot reach it just then.
+#[test]
+fn a_primary_dies_as_a_replica_that_fell_behind_returns() {
+    play(Schedule {
+        setup: valkey(2),
+        faults: vec![
+            (After(0), CutOff((0, 1), 40 * SECOND)),
+            (After(39 * SECOND), HideFromOperator((0, 2), 30 * SECOND)),
+            (After(39 * SECOND), KillContainer((0, 0))),
+        ],
+        lasts: 100 * SECOND,
+        ..Schedule::default()
+    });
 }
 
 #[test]
