@@ -65,7 +65,14 @@ impl World {
         let needed = if self.is_plain() {
             in_use
                 .map(|(shard, _)| (*shard, *shard))
-                .chain([(0, 0)])
+                .chain([(
+                    0,
+                    if self.ledger.has_formed {
+                        0
+                    } else {
+                        self.spec.shards - 1
+                    },
+                )])
                 .collect()
         } else {
             Slots::all()
