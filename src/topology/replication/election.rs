@@ -33,6 +33,8 @@ enum Ground {
     First,
     /// It was in sync with the primary that is gone.
     InSync,
+    /// It was handing over to a successor that is gone, and that no client had been sent to.
+    NeverRelieved,
     /// It is the last primary, back from its volume.
     OwnVolume,
     /// No copy is known to be complete, and its own is the newest.
@@ -88,6 +90,7 @@ fn announcement(survey: &Survey, heir: Server, ground: Ground) -> Note {
     Reason::PrimaryLost.note(match ground {
         Ground::First => return Reason::Forming.note(format!("Making {name} the primary.")),
         Ground::InSync => format!("Promoting {name}, as primary {former} is gone."),
+        Ground::NeverRelieved => format!("{name} stays the primary, as its successor {former} is gone."),
         Ground::OwnVolume => format!("Primary {name} has restarted, and leads again from its volume."),
         Ground::NewestLeft => format!(
             "Promoting {name}, which has the newest copy that is left. It may lack the last writes of {former}."
@@ -103,6 +106,9 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
     let Some(last) = &survey.last else {
         return choose_first(survey);
     };
+    if let Some(former) = unrelieved_primary(survey, last) {
+        return Decision::Elect(former, Ground::NeverRelieved);
+    }
     if let Some(note) = may_still_lead(survey, last) {
         return Decision::Wait(note);
     }
@@ -134,6 +140,13 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
     };
     let upstream = survey.upstream_of(survey.server(recorded.primary)?)?;
     survey.server(upstream.ordinal).filter(leads)
+}
+
+/// A fenced primary that the Service still leads to has every write, so a missing successor is not waited for.
+fn unrelieved_primary<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a>> {
+    let has_successor = survey.servers().any(|server| server.view.process == last.process);
+    let former = survey.server(survey.route?.to?)?;
+    (!has_successor && former.node.is_primary() && former.view.is_fenced).then_some(former)
 }
 
 /// Why the last primary is not taken for lost yet. That the operator cannot reach it is not enough.

@@ -2,7 +2,7 @@
 
 use valkey_tls_operator::api::ResourceKind;
 
-use super::play;
+use super::{play, play_under};
 use crate::faults::Fault::*;
 use crate::faults::Weather;
 use crate::kubernetes::Flaw;
@@ -238,4 +238,23 @@ fn a_pool_is_scaled_in_while_its_shards_hold_keys() {
         lasts: 60 * SECOND,
         ..Schedule::default()
     });
+}
+
+/// The former primary is fenced and has every write, and the Service still leads to it.
+#[test]
+fn a_successor_is_lost_between_its_appointment_and_its_promotion() {
+    let schedule = Schedule {
+        setup: Setup {
+            volumes: true,
+            ..valkey(1)
+        },
+        weather: Weather {
+            slowest_wake: 100,
+            ..Weather::default()
+        },
+        faults: vec![(After(0), Switchover(None)), (AtPass(1), LoseMachine((0, 1)))],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    };
+    play_under(0..60, &schedule);
 }
