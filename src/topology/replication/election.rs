@@ -279,6 +279,7 @@ fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decisio
         .iter()
         .find(|member| may_hide_a_copy(survey, member));
     let awaited = hiding.or(loading(survey)).map(|member| &member.name);
+    let awaited = awaited.or(survey.pod_of_leaving_volume());
     let newest = survey.servers().max_by_key(|server| {
         let is_last = server.ordinal() == last.primary;
         let time = copy_time(survey, last, *server);

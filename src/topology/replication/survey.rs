@@ -123,7 +123,21 @@ impl<'a> Survey<'a> {
     pub fn is_standalone(&self) -> bool {
         self.s.spec.replicas == 0
             && self.shard.members.len() <= 1
+            && self.pod_of_leaving_volume().is_none()
             && self.last.as_ref().is_none_or(|last| last.primary == 0)
+    }
+
+    /// A pod that a scale-in has removed, and whose claim is still there. The core brings it back if the shard
+    /// has lost its primary.
+    pub fn pod_of_leaving_volume(&self) -> Option<&'a String> {
+        let is_wanted = self.s.state.formed && self.shard.index < self.s.spec.shards && self.has_served();
+        self.s.claims_left.iter().find(|pod| {
+            let place = self.s.place_of(pod);
+            is_wanted
+                && place.is_some_and(|place| {
+                    place.shard == self.shard.index && self.member(place.ordinal).is_none()
+                })
+        })
     }
 
     /// Whether a replica has lost its upstream for less than the patience, if at all.

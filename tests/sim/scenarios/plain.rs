@@ -258,3 +258,26 @@ fn a_successor_is_lost_between_its_appointment_and_its_promotion() {
     };
     play_under(0..60, &schedule);
 }
+
+#[test]
+fn the_only_volume_that_stays_is_lost_during_a_scale_in() {
+    for (lost_at, away) in [(1500, 0), (1500, 10), (2500, 10)] {
+        play(Schedule {
+            setup: Setup {
+                volumes: true,
+                ..valkey(1)
+            },
+            weather: Weather {
+                slowest_wake: 100,
+                ..Weather::default()
+            },
+            faults: vec![
+                (After(0), Replicas(0)),
+                (After(lost_at), LoseVolume((0, 0))),
+                (After(lost_at), KillOperator(away * SECOND)),
+            ],
+            lasts: 60 * SECOND,
+            ..Schedule::default()
+        });
+    }
+}
