@@ -184,6 +184,9 @@ impl World {
     fn begin_reign(&mut self, at: usize, by_operator: bool) {
         let shard = self.servers[at].place.0;
         let former = self.line(shard).leader.and_then(|leader| self.server_of(leader));
+        if by_operator {
+            self.note_unheard_deletion(shard);
+        }
         // A fault since the operator looked has it choose blindly.
         let is_blind = by_operator && self.was_struck_since(shard, self.operator.observed_at);
         let former = former.filter(|former| !self.servers[*former].is_replica());
@@ -254,7 +257,9 @@ impl World {
         if lost == 0 {
             return None;
         }
-        let is_planned = former.is_some_and(|former| self.was_observed(former));
+        // One that the Service has left in a failover was given up, with all that it took since.
+        let is_planned = former
+            .is_some_and(|former| self.was_observed(former) && (heir.has_synced || self.is_selected(former)));
         let complete_until = heir
             .plain
             .dataset

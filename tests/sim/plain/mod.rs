@@ -20,8 +20,8 @@ pub use self::service::Service;
 use crate::dice::Dice;
 use crate::faults::Fault;
 use crate::runner::Setup;
-use crate::schedule::Schedule;
-use crate::world::{SECOND, World};
+use crate::schedule::{Schedule, When};
+use crate::world::{MINUTE, SECOND, World};
 
 /// The client Services, by shard.
 pub type Services = BTreeMap<u32, Service>;
@@ -50,7 +50,30 @@ fn random_schedule(seed: u64) -> Schedule {
             *fault = random_fault(dice, setup);
         }
     }
+    if dice.percent(30) {
+        add_storm(&mut schedule, dice);
+    }
     schedule
+}
+
+/// A change of primary, with accidents in the few passes that it takes.
+fn add_storm(schedule: &mut Schedule, dice: &mut Dice) {
+    let replicas = schedule.setup.replicas.max(1);
+    let start = dice.pick(&[
+        Fault::Switchover(None),
+        Fault::Drain((0, 0)),
+        Fault::DeletePod((0, 0)),
+        Fault::KillContainer((0, 0)),
+        Fault::CutOff((0, 0), 25 * SECOND),
+    ]);
+    schedule.faults.push((When::After(0), start));
+    for _ in 0..dice.between(1, 4) {
+        let accident = Fault::random_accident(dice, 1, replicas);
+        schedule
+            .faults
+            .push((When::AtPass(dice.between(0, 4) as u32), accident));
+    }
+    schedule.lasts = schedule.lasts.max(MINUTE);
 }
 
 /// Those that a cluster does not have, and those that matter more here.
