@@ -33,7 +33,7 @@ enum Ground {
     First,
     /// It was in sync with the primary that is gone.
     InSync,
-    /// It was handing over to a successor that is gone, and that no client had been sent to.
+    /// Its successor is gone, and no client had been sent there.
     NeverRelieved,
     /// It is the last primary, back from its volume.
     OwnVolume,
@@ -142,11 +142,11 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
     survey.server(upstream.ordinal).filter(leads)
 }
 
-/// A fenced primary that the Service still leads to has every write, so a missing successor is not waited for.
+/// A former primary that the Service still leads to has every write, so a missing successor is not waited for.
 fn unrelieved_primary<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a>> {
     let has_successor = survey.servers().any(|server| server.view.process == last.process);
     let former = survey.server(survey.route?.to?)?;
-    (!has_successor && former.node.is_primary() && former.view.is_fenced).then_some(former)
+    (!has_successor && former.node.is_primary() && former.node.serves_replicas).then_some(former)
 }
 
 /// Why the last primary is not taken for lost yet. That the operator cannot reach it is not enough.
@@ -280,7 +280,14 @@ fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decisio
         .find(|member| may_hide_a_copy(survey, member));
     let awaited = hiding.or(loading(survey)).map(|member| &member.name);
     let awaited = awaited.or(survey.pod_of_leaving_volume());
-    let newest = survey.servers().max_by_key(|server| {
+    // A former primary that is back has all that its replicas have, and may still be taking writes.
+    let is_followed_by = |primary: Server, replica: &Server| {
+        primary.node.is_primary() && replica.node.is_in_sync_with(primary.node)
+    };
+    let candidates = survey
+        .servers()
+        .filter(|server| !survey.servers().any(|other| is_followed_by(other, server)));
+    let newest = candidates.max_by_key(|server| {
         let is_last = server.ordinal() == last.primary;
         let time = copy_time(survey, last, *server);
         // A replica writes its AOF a moment after its primary does.

@@ -281,3 +281,23 @@ fn the_only_volume_that_stays_is_lost_during_a_scale_in() {
         });
     }
 }
+
+/// The primary that was cut off comes back, and its other replica follows it again.
+#[test]
+fn the_heir_of_a_primary_that_is_cut_off_dies_before_its_promotion() {
+    let schedule = Schedule {
+        setup: valkey(2),
+        weather: Weather {
+            slowest_wake: 100,
+            operator_deaths: 8,
+            ..Weather::default()
+        },
+        faults: vec![
+            (After(0), CutOff((0, 0), 25 * SECOND)),
+            (AtPass(0), LoseMachine((0, 2))),
+        ],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    };
+    play_under(0..60, &schedule);
+}
