@@ -61,10 +61,12 @@ fn standing(survey: &Survey, reign: Option<Reign>, member: &Member) -> Standing 
     let leads = reign.is_some_and(|reign| reign.leader.ordinal() == member.ordinal);
     let follows = reign.is_some_and(|reign| survey.is_in_sync(server, reign.leader));
     let is_in_order = follows || (leads && reign.is_some_and(|reign| is_at_rest(survey, reign)));
+    // A successor is about to be a primary with no replica, so the budget must close before that.
+    let is_switching = reign.is_some_and(|reign| reign.appointment.switchover.is_some());
     Standing {
         is_sound: is_in_order && member.is_ready() && !member.is_terminating(),
         may_not_lead: reign.and_then(|reign| obstacle_to_leading(survey, reign, server)),
-        is_cut_off: !leads && !follows,
+        is_cut_off: !leads && (!follows || is_switching),
         has_no_role: !leads && !follows,
         // A replica takes any server at its primary's address for that primary, an empty one too.
         may_serve_replicas: leads || follows || server.node.serves_replicas,

@@ -301,3 +301,15 @@ fn the_heir_of_a_primary_that_is_cut_off_dies_before_its_promotion() {
     };
     play_under(0..60, &schedule);
 }
+
+/// The new primary has no replica yet, so its stop hook waits for nothing.
+#[test]
+fn a_drain_takes_the_successor_just_after_a_switchover() {
+    let schedule = Schedule {
+        setup: valkey(1),
+        faults: vec![(After(0), Switchover(None)), (AtPass(0), Drain((0, 1)))],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    };
+    play_under(0..30, &schedule);
+}
