@@ -37,7 +37,7 @@ fn group(survey: &Survey) -> Group {
     Group {
         primary: reign.map(|reign| reign.leader.ordinal()),
         members: members.map(|member| standing(survey, reign, member)).collect(),
-        is_available: is_available(survey, reign),
+        is_available: is_available(survey),
         may_switch_at_once: reign.is_some_and(|reign| is_steady(survey, reign)),
         lacks_its_keys: reign.is_none() && survey.has_served(),
         is_drained: false,
@@ -96,7 +96,7 @@ fn obstacle_to_leading(survey: &Survey, reign: Reign, heir: Server) -> Option<No
 }
 
 /// A primary that only the operator cannot reach still serves.
-fn is_available(survey: &Survey, reign: Option<Reign>) -> bool {
+fn is_available(survey: &Survey) -> bool {
     let Some(last) = survey
         .last
         .as_ref()
@@ -105,7 +105,11 @@ fn is_available(survey: &Survey, reign: Option<Reign>) -> bool {
         return false;
     };
     let unseen = survey.member(last.primary).filter(|member| member.node.is_err());
-    reign.is_some() || unseen.is_some_and(|member| survey.hearsay(member) == Hearsay::Alive)
+    // A standalone server that has restarted serves before it is appointed.
+    let is_primary = survey
+        .server(last.primary)
+        .is_some_and(|server| server.node.is_primary());
+    is_primary || unseen.is_some_and(|member| survey.hearsay(member) == Hearsay::Alive)
 }
 
 fn absent_primary(survey: &Survey) -> Option<Place> {

@@ -5,7 +5,7 @@ use valkey_tls_operator::api::ResourceKind;
 use super::{play, play_under};
 use crate::faults::Fault::*;
 use crate::faults::Weather;
-use crate::kubernetes::Flaw;
+use crate::kubernetes::{Damage, Flaw};
 use crate::runner::Setup;
 use crate::schedule::Schedule;
 use crate::schedule::When::*;
@@ -312,4 +312,20 @@ fn a_drain_takes_the_successor_just_after_a_switchover() {
         ..Schedule::default()
     };
     play_under(0..30, &schedule);
+}
+
+/// It serves, though it cannot be appointed until its loss can be recorded.
+#[test]
+fn a_standalone_server_restarts_while_the_state_is_lost() {
+    play(Schedule {
+        setup: valkey(0),
+        faults: vec![
+            (After(0), GarbleSource),
+            (After(0), DamageState(Damage::Deleted)),
+            (After(10 * SECOND), KillContainer((0, 0))),
+        ],
+        lasts: 60 * SECOND,
+        is_left_alone: true,
+        ..Schedule::default()
+    });
 }
