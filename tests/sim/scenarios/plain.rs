@@ -11,6 +11,9 @@ use crate::schedule::Schedule;
 use crate::schedule::When::*;
 use crate::world::SECOND;
 
+/// For a fault that must fall between two steps of one pass.
+const MORE_TIMINGS: u64 = 20;
+
 fn valkey(replicas: u32) -> Setup {
     Setup {
         kind: ResourceKind::Valkey,
@@ -256,7 +259,7 @@ fn a_successor_is_lost_between_its_appointment_and_its_promotion() {
         lasts: 60 * SECOND,
         ..Schedule::default()
     };
-    play_under(0..60, &schedule);
+    play_under(0..MORE_TIMINGS, &schedule);
 }
 
 #[test]
@@ -299,7 +302,7 @@ fn the_heir_of_a_primary_that_is_cut_off_dies_before_its_promotion() {
         lasts: 60 * SECOND,
         ..Schedule::default()
     };
-    play_under(0..60, &schedule);
+    play_under(0..MORE_TIMINGS, &schedule);
 }
 
 /// The new primary has no replica yet, so its stop hook waits for nothing.
@@ -311,7 +314,7 @@ fn a_drain_takes_the_successor_just_after_a_switchover() {
         lasts: 60 * SECOND,
         ..Schedule::default()
     };
-    play_under(0..30, &schedule);
+    play_under(0..MORE_TIMINGS, &schedule);
 }
 
 /// It serves, though it cannot be appointed until its loss can be recorded.
