@@ -47,10 +47,10 @@ fn group(survey: &Survey) -> Group {
 
 fn standing(survey: &Survey, reign: Option<Reign>, member: &Member) -> Standing {
     let Some(server) = survey.server(member.ordinal) else {
-        let is_out_of_touch = reign.is_some() && survey.hearsay(member) != Hearsay::Alive;
+        let is_unheard = survey.hearsay(member) != Hearsay::Alive;
         return Standing {
-            is_cut_off: is_out_of_touch,
-            has_no_role: is_out_of_touch,
+            is_cut_off: is_unheard,
+            has_no_role: is_unheard && reign.is_some(),
             may_lead_unseen: survey
                 .last
                 .as_ref()

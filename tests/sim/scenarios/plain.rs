@@ -332,3 +332,22 @@ fn a_standalone_server_restarts_while_the_state_is_lost() {
         ..Schedule::default()
     });
 }
+
+/// Its former primary is still fenced, and no replica.
+#[test]
+fn a_drain_waits_while_the_operator_cannot_reach_a_new_primary() {
+    play(Schedule {
+        setup: valkey(1),
+        weather: Weather {
+            slowest_wake: 100,
+            ..Weather::default()
+        },
+        faults: vec![
+            (After(0), Switchover(None)),
+            (After(800), HideFromOperator((0, 1), 20 * SECOND)),
+            (After(3 * SECOND), Drain((0, 1))),
+        ],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    });
+}
