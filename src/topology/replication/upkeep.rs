@@ -30,10 +30,12 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
         ..reign.appointment.clone()
     };
     let mut steps = Vec::from_iter(commands::route(survey, leader));
+    // Until the stored script says otherwise, the primary's pod would come back empty and take writes.
+    let may_have_replicas = !survey.s.state.standalone.contains(&survey.shard.index);
     for other in survey.others(leader).filter(|other| !other.node.loading) {
         if other.node.is_primary() {
             steps.extend(retire(survey, reign, other, &mut next, plan));
-        } else if other.view.upstream != Some(leader.address()) {
+        } else if may_have_replicas && other.view.upstream != Some(leader.address()) {
             steps.extend(commands::follow(other, leader));
         }
     }
