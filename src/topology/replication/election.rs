@@ -323,10 +323,18 @@ fn ground_of(survey: &Survey, last: &Appointment, newest: Server) -> Ground {
 fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<Timestamp> {
     match server.view.silence {
         Some(silence) => Some(later(survey.s.now, -silence)),
+        None if has_led_on(survey, last, server) => Some(later(survey.s.now, CLOCK_SLACK)),
         // It led before the last primary did.
         None if server.is_live_copy() => Some(last.at),
         None => server.view.volume_time,
     }
+}
+
+/// Whether this is a former primary that still takes writes, and whose heir's volume shows no sign of having led.
+fn has_led_on(survey: &Survey, last: &Appointment, server: Server) -> bool {
+    let has_never_led = |heir: Server| heir.view.volume_time.is_some() && !heir.view.volume_led;
+    let is_open = server.node.is_primary() && server.node.serves_replicas && !server.view.is_fenced;
+    is_open && last.in_sync.is_empty() && survey.server(last.primary).is_some_and(has_never_led)
 }
 
 fn loading<'a>(survey: &Survey<'a>) -> Option<&'a Member> {

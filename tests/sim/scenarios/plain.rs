@@ -372,3 +372,26 @@ fn a_primary_gets_its_first_replica_while_nothing_can_be_stored() {
     };
     play_under(0..MORE_TIMINGS, &schedule);
 }
+
+/// The Service has moved, but the primary that was cut off is back, and its clients never left.
+#[test]
+fn an_heir_that_never_led_comes_back_from_its_volume() {
+    let schedule = Schedule {
+        setup: Setup {
+            volumes: true,
+            ..valkey(1)
+        },
+        weather: Weather {
+            slowest_wake: 100,
+            operator_deaths: 8,
+            ..Weather::default()
+        },
+        faults: vec![
+            (After(0), CutOff((0, 0), 25 * SECOND)),
+            (AtPass(0), DeletePod((0, 1))),
+        ],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    };
+    play_under(0..MORE_TIMINGS, &schedule);
+}
