@@ -34,6 +34,8 @@ pub struct Operator {
     pub nodes_changed: bool,
     /// Faults that strike the moment that so many more passes have changed something.
     pub ambushes: Vec<(u32, Fault)>,
+    /// The same for steps of ordered sequences.
+    pub tripwires: Vec<(u32, Fault)>,
     pub last_plan: Plan,
     /// Status is slow to make and no step depends on it, so it is made only while it is checked, and in
     /// literal worlds.
@@ -325,6 +327,12 @@ impl World {
             }
             say!(self, "    {}", describe(step));
             self.attempt(snapshot, plan, step)?;
+            for (steps, fault) in std::mem::take(&mut self.operator.tripwires) {
+                match steps {
+                    0 | 1 => self.strike(fault),
+                    _ => self.operator.tripwires.push((steps - 1, fault)),
+                }
+            }
         }
         Ok(())
     }

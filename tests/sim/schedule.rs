@@ -26,6 +26,8 @@ pub enum When {
     After(Ms),
     /// The moment that so many more passes have changed something.
     AtPass(u32),
+    /// Right after so many more steps of ordered sequences.
+    AfterStep(u32),
 }
 
 /// The faults begin at the end of the first leaf's life, with something in the way of its renewal.
@@ -110,10 +112,12 @@ impl Schedule {
             match when {
                 When::After(time) => world.at(world.now + time, Event::Fault(fault)),
                 When::AtPass(passes) => world.operator.ambushes.push((passes, fault)),
+                When::AfterStep(steps) => world.operator.tripwires.push((steps, fault)),
             }
         }
         world.run_for(self.lasts);
         world.operator.ambushes.clear();
+        world.operator.tripwires.clear();
         world.run_for(3 * SECOND);
         world.await_revocations();
         if self.is_left_alone {

@@ -11,7 +11,7 @@ use crate::schedule::Schedule;
 use crate::schedule::When::*;
 use crate::world::SECOND;
 
-/// For a fault that must fall between two steps of one pass.
+/// For a fault that must fall within a pass or two.
 const MORE_TIMINGS: u64 = 20;
 
 fn valkey(replicas: u32) -> Setup {
@@ -91,12 +91,12 @@ fn a_primary_restarts_just_after_it_got_its_first_replica() {
     }
 }
 
-/// The operator is away for two minutes, after each of its passes in turn.
+/// The operator is away for two minutes, after each of its steps in turn.
 #[test]
 fn the_operator_dies_in_a_switchover_while_replicas_and_the_service_lag() {
-    for (min_replicas, pass) in [0, 1]
+    for (min_replicas, step) in [0, 1]
         .into_iter()
-        .flat_map(|least| (0..5).map(move |pass| (least, pass)))
+        .flat_map(|least| (1..=9).map(move |step| (least, step)))
     {
         play(Schedule {
             setup: Setup {
@@ -111,7 +111,7 @@ fn the_operator_dies_in_a_switchover_while_replicas_and_the_service_lag() {
             },
             faults: vec![
                 (After(0), Switchover(None)),
-                (AtPass(pass), KillOperator(120 * SECOND)),
+                (AfterStep(step), KillOperator(120 * SECOND)),
             ],
             lasts: 150 * SECOND,
             ..Schedule::default()
@@ -246,20 +246,15 @@ fn a_pool_is_scaled_in_while_its_shards_hold_keys() {
 /// The former primary is fenced and has every write, and the Service still leads to it.
 #[test]
 fn a_successor_is_lost_between_its_appointment_and_its_promotion() {
-    let schedule = Schedule {
+    play(Schedule {
         setup: Setup {
             volumes: true,
             ..valkey(1)
         },
-        weather: Weather {
-            slowest_wake: 100,
-            ..Weather::default()
-        },
-        faults: vec![(After(0), Switchover(None)), (AtPass(1), LoseMachine((0, 1)))],
+        faults: vec![(After(0), Switchover(None)), (AfterStep(3), LoseMachine((0, 1)))],
         lasts: 60 * SECOND,
         ..Schedule::default()
-    };
-    play_under(0..MORE_TIMINGS, &schedule);
+    });
 }
 
 #[test]
@@ -288,21 +283,17 @@ fn the_only_volume_that_stays_is_lost_during_a_scale_in() {
 /// The primary that was cut off comes back, and its other replica follows it again.
 #[test]
 fn the_heir_of_a_primary_that_is_cut_off_dies_before_its_promotion() {
-    let schedule = Schedule {
-        setup: valkey(2),
-        weather: Weather {
-            slowest_wake: 100,
-            operator_deaths: 8,
-            ..Weather::default()
-        },
-        faults: vec![
-            (After(0), CutOff((0, 0), 25 * SECOND)),
-            (AtPass(0), LoseMachine((0, 2))),
-        ],
-        lasts: 60 * SECOND,
-        ..Schedule::default()
-    };
-    play_under(0..MORE_TIMINGS, &schedule);
+    for step in [1, 2] {
+        play(Schedule {
+            setup: valkey(2),
+            faults: vec![
+                (After(0), CutOff((0, 0), 25 * SECOND)),
+                (AfterStep(step), LoseMachine((0, 2))),
+            ],
+            lasts: 60 * SECOND,
+            ..Schedule::default()
+        });
+    }
 }
 
 /// The new primary has no replica yet, so its stop hook waits for nothing.
@@ -376,22 +367,32 @@ fn a_primary_gets_its_first_replica_while_nothing_can_be_stored() {
 /// The Service has moved, but the primary that was cut off is back, and its clients never left.
 #[test]
 fn an_heir_that_never_led_comes_back_from_its_volume() {
-    let schedule = Schedule {
+    play(Schedule {
         setup: Setup {
             volumes: true,
             ..valkey(1)
         },
-        weather: Weather {
-            slowest_wake: 100,
-            operator_deaths: 8,
-            ..Weather::default()
-        },
         faults: vec![
             (After(0), CutOff((0, 0), 25 * SECOND)),
-            (AtPass(0), DeletePod((0, 1))),
+            (AfterStep(2), DeletePod((0, 1))),
+            (AfterStep(2), KillOperator(30 * SECOND)),
         ],
         lasts: 60 * SECOND,
         ..Schedule::default()
-    };
-    play_under(0..MORE_TIMINGS, &schedule);
+    });
+}
+
+#[test]
+fn the_operator_dies_in_a_failover() {
+    for step in 1..=5 {
+        play(Schedule {
+            setup: valkey(2),
+            faults: vec![
+                (After(0), KillContainer((0, 0))),
+                (AfterStep(step), KillOperator(120 * SECOND)),
+            ],
+            lasts: 150 * SECOND,
+            ..Schedule::default()
+        });
+    }
 }
