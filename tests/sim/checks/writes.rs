@@ -257,9 +257,11 @@ impl World {
         if lost == 0 {
             return None;
         }
-        // One that the Service has left in a failover was given up, with all that it took since.
-        let is_planned = former
-            .is_some_and(|former| self.was_observed(former) && (heir.has_synced || self.is_selected(former)));
+        // One that the Service left in an earlier pass was given up, with all that it took since.
+        let service = self.kubernetes.services.get(&shard);
+        let is_just_routed = service.is_some_and(|service| service.since >= self.operator.observed_at);
+        let is_planned =
+            former.is_some_and(|former| self.was_observed(former) && (heir.has_synced || is_just_routed));
         let complete_until = heir
             .plain
             .dataset
