@@ -105,7 +105,10 @@ fn retire(
             Some(commands::disconnect_clients(former))
         }
         Retirement::Demote => {
-            next.disconnected_at = Some(survey.s.now);
+            // Its time to sync counts from about now.
+            let now = survey.s.now;
+            let is_recent = |at: &_| now < later(*at, LONGEST_WAIT);
+            next.disconnected_at = next.disconnected_at.filter(is_recent).or(Some(now));
             commands::demote(former, reign.leader)
         }
     }
