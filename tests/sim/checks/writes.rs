@@ -204,12 +204,17 @@ impl World {
         let lost = line.acknowledged.missing_from(&history);
         if lost > 0 && lost == line.acknowledged.len() {
             // Nothing tells an older volume from the newest.
-            let owes_report = history.is_empty()
+            let owes_report = self.ledger.has_formed
+                && history.is_empty()
                 && self.servers[at].plain.started_from.0.is_none()
                 && !self.servers[at].has_synced;
             let line = self.line(shard);
             (line.has_lost_keys, line.owes_report) = (true, owes_report);
             self.ledger.losses += 1;
+        }
+        // A volume that has been written since shows nothing of an earlier loss.
+        if self.servers[at].plain.started_from.0.is_some() {
+            self.line(shard).owes_report = false;
         }
         if lost > 0 {
             say!(self, "{lost} acknowledged writes of shard {shard} are lost");
