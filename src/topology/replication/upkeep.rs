@@ -33,9 +33,11 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
     // Until the stored script says otherwise, the primary's pod would come back empty and take writes.
     let may_have_replicas = !survey.s.state.standalone.contains(&survey.shard.index);
     for other in survey.others(leader).filter(|other| !other.node.loading) {
+        // After a change of port too. A primary that is stopping waits only while it has a replica.
+        let keeps_link = leader.member.is_terminating() && other.node.is_in_sync_with(leader.node);
         if other.node.is_primary() {
             steps.extend(retire(survey, reign, other, &mut next, plan));
-        } else if may_have_replicas && other.view.upstream != Some(leader.address()) {
+        } else if may_have_replicas && !keeps_link && other.view.upstream != Some(leader.address()) {
             steps.extend(commands::follow(other, leader));
         }
     }

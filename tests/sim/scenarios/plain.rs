@@ -4,7 +4,7 @@ use valkey_tls_operator::api::ResourceKind;
 
 use super::{play, play_under};
 use crate::faults::Fault::*;
-use crate::faults::Weather;
+use crate::faults::{Listening, Weather};
 use crate::kubernetes::{Damage, Flaw};
 use crate::runner::Setup;
 use crate::schedule::Schedule;
@@ -395,4 +395,24 @@ fn the_operator_dies_in_a_failover() {
             ..Schedule::default()
         });
     }
+}
+
+/// With its replica told to reconnect, the primary's stop hook would wait for nobody.
+#[test]
+fn the_port_changes_while_a_drained_primary_waits_to_hand_over() {
+    let other_port = Listening::Tls {
+        port: 6380,
+        mutual: false,
+    };
+    play(Schedule {
+        setup: valkey(1),
+        faults: vec![
+            (After(0), KillOperator(3 * SECOND)),
+            (After(0), Drain((0, 0))),
+            (After(0), Listen(other_port)),
+            (AfterStep(1), KillOperator(SECOND)),
+        ],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    });
 }
