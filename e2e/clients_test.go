@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -33,7 +34,7 @@ func TestClientLibrariesVerify(t *testing.T) {
 	rightCA, wrongCA := e.Mount("right-ca"), e.Mount("wrong-ca")
 
 	start := func(library, files string) *kit.Program {
-		return c.StartProgram(filepath.Join(folder, library), service, files)
+		return c.StartProgram(filepath.Join(folder, library), "cluster", service, files)
 	}
 
 	e.Step("the certificate names the Service but not the node; valkey-cli checks no name, as the docs warn")
@@ -58,7 +59,7 @@ func TestClientLibrariesThroughRotationAndCAChange(t *testing.T) {
 	service, mount := "valkey-shop-client."+e.Namespace+".svc."+kit.ClusterDomain, e.Mount("app-valkey")
 	var programs []*kit.Program
 	for _, library := range libraries {
-		programs = append(programs, c.StartProgram(filepath.Join(folder, library), service, mount))
+		programs = append(programs, c.StartProgram(filepath.Join(folder, library), "cluster", service, mount))
 	}
 	awaitWrites := func() {
 		e.Helper()
@@ -92,5 +93,121 @@ func TestClientLibrariesThroughRotationAndCAChange(t *testing.T) {
 	for _, program := range programs {
 		err = errors.Join(err, program.Stop())
 	}
+	e.Must(err)
+}
+
+// These are the programs for a Valkey.
+var (
+	plainLibraries = append([]string{"valkey-go"}, libraries...)
+	queues         = []string{"celery", "bullmq"}
+)
+
+func TestClientLibrariesVerifyAValkey(t *testing.T) {
+	e, folder := startClientsCase(t)
+	c := issued(e, kit.Valkey, `replicas: 0`)
+	right, err := e.ReadSecret(c.Object("binding"))
+	e.Must(err)
+	e.Secret("wrong-ca", with(right, "ca.crt", kit.NewCA("other").PEM()))
+	e.Apply(fmt.Sprintf(`{apiVersion: v1, kind: Service, metadata: {name: alias},
+		spec: {ports: [{port: 6379}], selector: {statefulset.kubernetes.io/pod-name: %s}}}`, c.Primary(0).Name))
+	e.Secret("wrong-name", with(right, "host", []byte("alias."+e.Namespace+".svc."+kit.ClusterDomain)))
+	binding, wrongCA, wrongName := e.Mount(c.Object("binding")), e.Mount("wrong-ca"), e.Mount("wrong-name")
+
+	e.Step("valkey-cli checks no name, and so shows that the alias leads to the node")
+	c.StartProgram(filepath.Join(folder, "valkey-cli"), "plain", wrongName).AwaitWrites()
+	verify := func(program, mode string) {
+		e.Step("%s", program)
+		start := func(files string) *kit.Program { return c.StartProgram(filepath.Join(folder, program), mode, files) }
+		if program != "valkey-cli" {
+			start(wrongName).ExpectRefusal()
+		}
+		start(wrongCA).ExpectRefusal()
+		start(binding).AwaitWrites()
+	}
+	for _, library := range plainLibraries {
+		verify(library, "plain")
+	}
+	for _, queue := range queues {
+		verify(queue, "produce")
+	}
+}
+
+// application is a kit.Program or a kit.Queue.
+type application interface {
+	AwaitWrites()
+	Stop() error
+	NoReadOnly() error
+}
+
+func TestClientLibrariesAndQueuesOnAValkey(t *testing.T) {
+	e, folder := startClientsCase(t)
+	c := issued(e, kit.Valkey, `replicas: 1`)
+	binding := e.Mount(c.Object("binding"))
+	var applications []application
+	for _, library := range plainLibraries {
+		applications = append(applications, c.StartProgram(filepath.Join(folder, library), "plain", binding))
+	}
+	for _, queue := range queues {
+		applications = append(applications, c.StartQueue(filepath.Join(folder, queue), binding))
+	}
+	expectUndisturbed(e, c, applications...)
+}
+
+func TestClientLibrariesShardAPool(t *testing.T) {
+	e, folder := startClientsCase(t)
+	c := issued(e, kit.ValkeyPool, `shards: 2, replicas: 1`)
+	ring := c.StartProgram(filepath.Join(folder, "go-redis"), "ring", e.Mount(c.Object("binding")))
+	e.Eventually("each shard has keys", func() error {
+		return kit.Same("the smaller share is empty", min(c.Primary(0).KeyCount(), c.Primary(1).KeyCount()) == 0, false)
+	})
+	// Its keys are read back by another Ring, which has to look for each in the same shard.
+	expectUndisturbed(e, c, ring)
+}
+
+// expectUndisturbed takes a Valkey or a pool of `issued` through every planned change, while the applications write.
+func expectUndisturbed(e *kit.Case, c *kit.Cluster, applications ...application) {
+	awaitWrites := func() {
+		e.Helper()
+		for _, app := range applications {
+			app.AwaitWrites()
+		}
+	}
+	awaitWrites()
+	// It counts even a READONLY that a retry hides, also from a node that is then replaced.
+	writes := c.Load()
+
+	e.Step("a renewal, by reload")
+	record := c.Record()
+	c.AwaitServing(c.Renew())
+	e.Must(record.NoRestart())
+	awaitWrites()
+
+	e.Step("a renewal, by rolling restart")
+	c.Patch(`{tls: {rotation: {strategy: RollingRestart}}}`)
+	c.AwaitSettled()
+	record = c.Record()
+	renewed := c.Renew()
+	c.AwaitServing(renewed)
+	e.Must(record.OrderedRoll())
+	awaitWrites()
+
+	e.Step("a change of CA, by reload")
+	c.Patch(`{tls: {rotation: {strategy: Reload}}}`)
+	changeCA(e, c, renewed, func() *kit.Cert { e.Issuer("ca", kit.NewCA("second")); return c.Renew() }, nil)
+	awaitWrites()
+
+	e.Step("a switchover closes every connection, and only a client that has loaded the new root can make another")
+	c.Switchover()
+	awaitWrites()
+
+	var err error
+	for _, app := range applications {
+		err = errors.Join(err, app.Stop(), app.NoReadOnly())
+	}
+	for _, node := range c.MustNodes() {
+		stats, infoErr := node.Fields("INFO", "errorstats")
+		err = errors.Join(err, infoErr, kit.Same("what "+node.Name+" has counted of READONLY", stats["errorstat_READONLY"], ""))
+	}
+	writes.ExpectClean()
 	e.Must(err)
 }

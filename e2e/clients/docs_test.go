@@ -15,6 +15,9 @@ func TestDocsShowTheTestedSources(t *testing.T) {
 	for file, language := range map[string]string{
 		"cli/connect.sh": "sh", "rust/src/connect.rs": "rust", "python/connect.py": "python",
 		"go/connect.go": "go", "node/connect.ts": "ts", "java/Connect.java": "java",
+		"cli/plain.sh": "sh", "rust/src/plain.rs": "rust", "python/plain.py": "python",
+		"go/plain.go": "go", "valkey-go/plain.go": "go", "node/plain.ts": "ts", "java/Plain.java": "java",
+		"python/celery_app.py": "python", "node/queue.ts": "ts", "go/ring.go": "go",
 	} {
 		source, err := os.ReadFile(file)
 		if err != nil {

@@ -1,7 +1,12 @@
 #!/bin/sh
-# Sets each key that it reads, and answers "ok" or an error.
+# Sets each key that it reads, and answers "ok" or an error. Arguments: cluster HOST DIRECTORY, or plain BINDING.
+case $1 in
+  cluster) script=connect.sh ;;
+  *) script=plain.sh ;;
+esac
+shift
 while read -r key; do
-  if reply=$(sh "$(dirname "$0")/connect.sh" "$1" "$2" SET "$key" "$key" </dev/null) && [ "${reply##*[!OK]}" = OK ]; then
+  if reply=$(sh "$(dirname "$0")/$script" "$@" SET "$key" "$key" </dev/null) && [ "${reply##*[!OK]}" = OK ]; then
     echo ok
   else
     echo "error: valkey-cli failed"

@@ -1,4 +1,5 @@
 // Sets each key that it reads, and answers "ok" or an error.
+// Arguments: cluster HOST DIRECTORY, plain BINDING, or ring BINDING.
 package main
 
 import (
@@ -6,10 +7,20 @@ import (
 	"context"
 	"fmt"
 	"os"
+
+	"github.com/redis/go-redis/v9"
 )
 
 func main() {
-	client := connect(os.Args[1], os.Args[2])
+	var client redis.UniversalClient
+	switch os.Args[1] {
+	case "cluster":
+		client = connect(os.Args[2], os.Args[3])
+	case "ring":
+		client = binding(os.Args[2]).ring()
+	default:
+		client = binding(os.Args[2]).client()
+	}
 	for keys := bufio.NewScanner(os.Stdin); keys.Scan(); {
 		if err := client.Set(context.Background(), keys.Text(), keys.Text(), 0).Err(); err != nil {
 			fmt.Printf("error: %q\n", err)

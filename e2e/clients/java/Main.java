@@ -1,11 +1,16 @@
 import io.lettuce.core.RedisException;
+import io.lettuce.core.api.sync.RedisStringCommands;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.Scanner;
 
-/** Sets each key that it reads, and answers "ok" or an error. */
+/** Sets each key that it reads, and answers "ok" or an error. Arguments: cluster HOST DIRECTORY, or plain BINDING. */
 final class Main {
   public static void main(String[] args) {
-    try (var client = Connect.connect(args[0], args[1]); var keys = new Scanner(System.in)) {
-      var commands = client.connect().sync();
+    try (var keys = new Scanner(System.in)) {
+      RedisStringCommands<String, String> commands = args[0].equals("cluster")
+          ? Connect.connect(args[1], args[2]).connect().sync()
+          : Plain.connect(Path.of(args[1])).connect().sync();
       while (keys.hasNextLine()) {
         String key = keys.nextLine();
         try {
@@ -15,7 +20,7 @@ final class Main {
           System.out.println("error: " + error.toString().replace('\n', ' '));
         }
       }
-    } catch (RedisException error) {
+    } catch (RedisException | IOException error) {
       error.printStackTrace();
       System.exit(1);
     }

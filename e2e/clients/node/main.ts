@@ -1,8 +1,10 @@
-// Sets each key that it reads, and answers "ok" or an error.
+// Sets each key that it reads, and answers "ok" or an error. Arguments: cluster HOST DIRECTORY, or plain BINDING.
 import { createInterface } from "node:readline";
-import { connect } from "./connect.js";
+import * as cluster from "./connect.js";
+import * as plain from "./plain.js";
 
-const client = connect(process.argv[2], process.argv[3]);
+const [mode, ...where] = process.argv.slice(2);
+const client = mode === "cluster" ? cluster.connect(where[0], where[1]) : plain.connect(where[0]);
 let wasReady = false;
 // These are retried, and reach no command.
 client.on("error", (error: Error) => console.error(error.message));

@@ -1,14 +1,16 @@
-"""Sets each key that it reads, and answers "ok" or an error."""
+"""Sets each key that it reads, and answers "ok" or an error. Arguments: cluster HOST DIRECTORY, or plain BINDING."""
 
 import sys
+from pathlib import Path
 
 from valkey.exceptions import ValkeyClusterException, ValkeyError
 
-from connect import connect
+import connect
+import plain
 
 
-def main(host: str, directory: str) -> None:
-    client = connect(host, directory)
+def main(mode: str, *where: str) -> None:
+    client = connect.connect(*where) if mode == "cluster" else plain.connect(Path(*where))
     for line in sys.stdin:
         try:
             client.set(line.strip(), line.strip())
@@ -18,4 +20,4 @@ def main(host: str, directory: str) -> None:
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2])
+    main(*sys.argv[1:])

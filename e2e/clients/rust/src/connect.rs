@@ -13,7 +13,11 @@ pub struct Valkey(Option<([Vec<u8>; 3], ClusterConnection)>);
 
 impl Valkey {
     pub async fn get(&mut self, host: &str, dir: &Path) -> RedisResult<&mut ClusterConnection> {
-        let files = [read(dir.join("ca.crt"))?, read(dir.join("tls.crt"))?, read(dir.join("tls.key"))?];
+        let files = [
+            read(dir.join("ca.crt"))?,
+            read(dir.join("tls.crt"))?,
+            read(dir.join("tls.key"))?,
+        ];
         let connection = match self.0.take() {
             Some((loaded, connection)) if loaded == files => connection,
             _ => connect(host, files.clone()).await?,
@@ -23,9 +27,15 @@ impl Valkey {
 }
 
 async fn connect(host: &str, [ca, client_cert, client_key]: [Vec<u8>; 3]) -> RedisResult<ClusterConnection> {
-    let client_tls = Some(ClientTlsConfig { client_cert, client_key });
+    let client_tls = Some(ClientTlsConfig {
+        client_cert,
+        client_key,
+    });
     ClusterClient::builder([format!("rediss://{host}:6379")])
-        .certs(TlsCertificates { root_cert: Some(ca), client_tls })
+        .certs(TlsCertificates {
+            root_cert: Some(ca),
+            client_tls,
+        })
         .connection_timeout(Duration::from_secs(2))
         .response_timeout(Duration::from_secs(5))
         .build()?

@@ -1,20 +1,30 @@
 //! Sets each key that it reads, and answers "ok" or an error.
 
 mod connect;
+mod plain;
 
 use std::error::Error;
 
-use redis::AsyncTypedCommands;
+use redis::{AsyncTypedCommands, Cmd, RedisResult};
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
-    let mut args = std::env::args().skip(1);
-    let (host, dir) = args.next().zip(args.next()).ok_or("usage: redis-rs-client HOST DIRECTORY")?;
-    let mut valkey = connect::Valkey::default();
+    match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
+        [mode, host, dir] if mode == "cluster" => {
+            let mut valkey = connect::Valkey::default();
+            serve(async |key| valkey.get(host, dir.as_ref()).await?.set(key, key).await).await
+        }
+        [mode, binding] if mode == "plain" => {
+            let mut valkey = plain::Valkey::default();
+            serve(async |key| valkey.run(binding.as_ref(), &Cmd::set(key, key)).await.map(drop)).await
+        }
+        _ => Err("usage: redis-rs-client cluster HOST DIRECTORY | plain BINDING".into()),
+    }
+}
+
+async fn serve(mut set: impl AsyncFnMut(&str) -> RedisResult<()>) -> Result<(), Box<dyn Error>> {
     for key in std::io::stdin().lines() {
-        let key = key?;
-        let set = async { valkey.get(&host, dir.as_ref()).await?.set(&key, &key).await };
-        match set.await {
+        match set(&key?).await {
             Ok(()) => println!("ok"),
             Err(error) => println!("error: {:?}", error.to_string()),
         }
