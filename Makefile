@@ -56,7 +56,7 @@ simulate: ## A million simulated schedules; takes SCHEDULES=n
 mutate: ## Take out each safety rule in turn, and see the simulator catch it
 	hack/mutate-planner
 
-clients: ## Six client libraries through a rotation and a CA change
+clients: ## Client libraries, Celery and BullMQ through renewals, a CA change and a switchover
 	hack/build-clients
 	E2E_CLIENTS=$${CARGO_TARGET_DIR:-$$PWD/target}/clients/bin CASE='^TestClientLibraries' hack/with-lab hack/e2e
 
