@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use self::describe::{TemplateHashes, describe};
 use super::reader::{Reader, annotation};
+use crate::api::MOST_REPLICAS;
 use crate::io::kube::{CORDON, RawObject};
 use crate::model::kind::Kind;
 use crate::model::names::POD_INPUTS;
@@ -41,17 +42,28 @@ impl Reader<'_> {
             None => self.owned_or_conflict(Kind::StatefulSet, &name).await?,
         };
         let (mut workload, mut hashes) = (None, TemplateHashes::default());
+        let mut pod_count = 0;
         if let Some(raw) = raw {
             let set: StatefulSet = raw.parse()?;
             workload = Some(self.workload(index, &set, &raw).await?);
+            pod_count = set
+                .status
+                .as_ref()
+                .map_or(0, |status| status.replicas.unsigned_abs());
             hashes.current = set.status.and_then(|status| status.update_revision);
             hashes.same = same_templates(&raw.json).into_iter().map(str::to_owned).collect();
         }
         let size = workload.as_ref().map_or(0, |workload| workload.size);
+        // Pods that are leaving lie beyond the size, and go in any order.
+        let last_to_try = if pod_count > size {
+            MOST_REPLICAS + 1
+        } else {
+            self.spec.replicas
+        };
         Ok(Shard {
             index,
             workload,
-            members: self.members(index, size, &hashes).await?,
+            members: self.members(index, size, last_to_try, &hashes).await?,
         })
     }
 
@@ -72,11 +84,17 @@ impl Reader<'_> {
         })
     }
 
-    /// Pods that are leaving may lie beyond the size, with a gap where one has already gone.
-    async fn members(&self, shard: u32, size: u32, hashes: &TemplateHashes) -> Result<Vec<Member>, Note> {
+    /// Up to the size, or to the last pod that exists.
+    async fn members(
+        &self,
+        shard: u32,
+        size: u32,
+        last_to_try: u32,
+        hashes: &TemplateHashes,
+    ) -> Result<Vec<Member>, Note> {
         let mut members = Vec::new();
         let mut needed = size;
-        while (members.len() as u32) <= needed.max(self.spec.replicas) {
+        while (members.len() as u32) <= needed.max(last_to_try) {
             let member = self.member(shard, members.len() as u32, hashes).await?;
             if member.pod.is_some() {
                 needed = needed.max(member.ordinal + 1);
