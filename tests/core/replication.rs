@@ -24,6 +24,7 @@ struct Shard {
     scene: Scene,
     views: Vec<View>,
     appointment: Appointment,
+    is_recorded: bool,
     route: Route,
 }
 
@@ -68,6 +69,7 @@ impl Shard {
             scene,
             views,
             appointment,
+            is_recorded: true,
             route,
         }
     }
@@ -114,7 +116,7 @@ impl Shard {
 
     fn plan(&self) -> Plan {
         let leadership = Leadership {
-            appointment: Some(self.appointment.clone()),
+            appointment: self.is_recorded.then(|| self.appointment.clone()),
             route: Some(self.route),
         };
         let names = (0..).map(|ordinal| format!("valkey-c-{ordinal}"));
@@ -270,6 +272,17 @@ fn a_former_primary_stays_fenced_until_no_writer_comes_back() {
     shard.views[1].blocked_clients = 0;
     assert_eq!(shard.steps(), ["confirm", "1: CLIENT KILL TYPE normal"]);
     assert!(format!("{:?}", shard.plan().stages).contains("REPLICAOF"));
+}
+
+#[test]
+fn with_the_record_lost_a_primary_that_had_handed_over_is_not_adopted() {
+    let mut shard = Shard::settled("{replicas: 2}");
+    shard.is_recorded = false;
+    shard.views[0].is_fenced = true;
+    shard.route.to = Some(1);
+    shard.silence(1, REFUSES);
+    shard.unlink(2, 0);
+    assert_eq!(shard.steps(), failover_to(2));
 }
 
 #[test]

@@ -134,7 +134,14 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
 fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
     let leads = |server: &Server| server.node.is_primary() && server.node.serves_replicas;
     let Some(recorded) = survey.recorded else {
-        let primaries = survey.servers().filter(leads);
+        // One that is fenced and has lost the Service has handed over, and its successor may have taken writes.
+        let has_handed_over = |server: &Server| {
+            let routed = survey.route.and_then(|route| route.to);
+            server.view.is_fenced && routed.is_some_and(|ordinal| ordinal != server.ordinal())
+        };
+        let primaries = survey
+            .servers()
+            .filter(|server| leads(server) && !has_handed_over(server));
         return primaries
             .max_by_key(|server| (survey.is_routed_to(server.ordinal()), !server.view.is_fenced));
     };
