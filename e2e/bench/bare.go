@@ -34,7 +34,8 @@ spec:
       containers:
         - name: server
           image: valkey/valkey:9.1.0
-          command: [valkey-server, --save, "", --protected-mode, "no", --port, "0", --tls-port, "6379",
+          command: %[3]s
+          args: [--save, "", --protected-mode, "no", --port, "0", --tls-port, "6379",
             --tls-cert-file, /tls/tls.crt, --tls-key-file, /tls/tls.key, --tls-ca-cert-file, /tls/ca.crt,
             --tls-auth-clients, "no", --tls-auto-reload-interval, "1"]
           volumeMounts: [{name: tls, mountPath: /tls}]
@@ -52,8 +53,13 @@ type bare struct {
 }
 
 func (b *bench) startBare(name string, size int) *bare {
+	return b.startBareWith(name, size, "[valkey-server]")
+}
+
+// startBareWith takes the container's command as YAML. The server's settings follow as its arguments.
+func (b *bench) startBareWith(name string, size int, command string) *bare {
 	set := &bare{b: b, name: name, size: size}
-	b.Secret(name, b.ca.Leaf(nil).Data())
+	b.Secret(name, b.ca.Leaf([]string{set.host()}).Data())
 	b.Watch("Pod", b.Namespace, meta.ListOptions{LabelSelector: "bare=" + name}, func(object kit.Object, _ bool) {
 		var pod core.Pod
 		if err := object.Into(&pod); err != nil {
@@ -62,10 +68,23 @@ func (b *bench) startBare(name string, size int) *bare {
 		set.pods.Store(pod.Name, pod)
 	})
 	start := time.Now()
-	b.Apply(fmt.Sprintf(bareManifest, name, size))
+	b.Apply(fmt.Sprintf(bareManifest, name, size, command))
 	b.Must(each(size, func(i int) error { return set.awaitPing(i, "") }))
 	set.startup = time.Since(start)
 	return set
+}
+
+// host is the name in the pods' certificate, and that of their Service if they are given one.
+func (set *bare) host() string {
+	return fmt.Sprintf("%s.%s.svc.%s", set.name, set.b.Namespace, kit.ClusterDomain)
+}
+
+// remove waits until the pods have gone.
+func (set *bare) remove() {
+	set.b.Delete("StatefulSet", set.name)
+	for i := range set.size {
+		set.b.AwaitGone("Pod", set.pod(i).Name)
+	}
 }
 
 func (set *bare) pod(i int) core.Pod {

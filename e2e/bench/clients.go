@@ -18,7 +18,7 @@ func pauses(rotations []rotation) report.Samples {
 
 // disturb does something else than a rotation to the shared cluster, under the same load.
 func (b *bench) disturb(disturbance func(*subject)) (runs []rotation) {
-	c := b.threeByOne("RollingRestart")
+	c := b.shared("RollingRestart")
 	for range b.runs {
 		client := c.LoadWith(c.Target(), writes)
 		start := time.Now()

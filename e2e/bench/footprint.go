@@ -46,7 +46,7 @@ func (b *bench) restartOperator() kit.Process {
 }
 
 func memory(b *bench) {
-	c, limit := b.threeByOne("Reload"), report.Target{Limit: new(20.0)}
+	c, limit := b.shared("Reload"), report.Target{Limit: new(20.0)}
 	if done := len(b.reloads) + len(b.restarts); done > 0 {
 		used := report.Samples{mebibytes(b.usage(b.operatorProcess()))}
 		b.report(report.Line{Work: "Resident memory after the rotations above", Unit: "MiB", Ours: used, Target: limit})
@@ -84,7 +84,7 @@ func memory(b *bench) {
 }
 
 func atRest(b *bench) {
-	c := b.threeByOne("Reload")
+	c := b.shared("Reload")
 	operator := b.operatorProcess()
 	// Whatever starts a probe in a pod, and the probe itself, is the pod's containerd shim or a child of it.
 	var shims []kit.Process

@@ -17,7 +17,7 @@ const kubeletPeriod = 75 * time.Second
 
 func (b *bench) ourReloads() report.Samples {
 	if b.reloads == nil {
-		b.reloads = b.threeByOne("Reload").rotateRepeatedly()
+		b.reloads = b.shared("Reload").rotateRepeatedly()
 	}
 	return seconds(b.reloads)
 }
@@ -33,7 +33,7 @@ func reload(b *bench) {
 }
 
 func caChange(b *bench) {
-	baseline, c := b.ourReloads(), b.threeByOne("Reload")
+	baseline, c := b.ourReloads(), b.shared("Reload")
 	var changes []rotation
 	for run := range b.runs {
 		b.ca = kit.NewCA(fmt.Sprint("root ", run))
@@ -47,8 +47,8 @@ func caChange(b *bench) {
 
 // startLeavingToKubelet changes the Secret of bare pods at moments spread over kubelet's period, as chance would.
 // kubelet delivers only the newest content, so the runs may overlap: each ends when all pods show its leaf or a later one.
-func (b *bench) startLeavingToKubelet() (wait func() (report.Samples, error)) {
-	set := b.startBare("kubelet", 6)
+func (b *bench) startLeavingToKubelet(pods int) (wait func() (report.Samples, error)) {
+	set := b.startBare("kubelet", pods)
 	var leaves []*kit.Cert
 	for range b.runs {
 		leaves = append(leaves, b.ca.Leaf(nil))

@@ -13,7 +13,7 @@ const valkeysOwnWait = 2 * time.Second
 
 func (b *bench) ourRestarts() []rotation {
 	if b.restarts == nil {
-		b.restarts = b.threeByOne("RollingRestart").rotateRepeatedly()
+		b.restarts = b.shared("RollingRestart").rotateRepeatedly()
 	}
 	return b.restarts
 }
@@ -25,13 +25,12 @@ func (b *bench) bareRestarts() []rotation {
 	}
 	set := b.startBare("floor", 1)
 	b.floors = b.disturb(func(c *subject) {
-		// By default three shards restart one pod at a time.
+		// By default the operator restarts one pod at a time.
 		for range c.nodes {
 			set.restart()
 		}
 	})
-	b.Delete("StatefulSet", set.name)
-	b.AwaitGone("Pod", set.pod(0).Name)
+	set.remove()
 	return b.floors
 }
 
@@ -66,22 +65,27 @@ func manyShards(b *bench) {
 }
 
 func applyToReady(b *bench) {
-	line := report.Line{
-		Work: "Apply to Ready", Unit: "s",
-		BaselineName: "Six bare pods answering, plus Valkey's 2 s", Target: report.Target{Ratio: 1.5},
-	}
+	ours, baseline := b.startups(valkeysOwnWait)
+	b.report(report.Line{
+		Work: "Apply to Ready", Unit: "s", Ours: ours,
+		BaselineName: "Six bare pods answering, plus Valkey's 2 s", Baseline: baseline, Target: report.Target{Ratio: 1.5},
+	})
+}
+
+// startups take turns with a subject and as many bare pods, whose time gets the allowance on top.
+func (b *bench) startups(allowance time.Duration) (ours, baseline report.Samples) {
 	for run := range b.runs {
-		c := b.apply(fmt.Sprint("c", run), 3, 1, "")
+		c := b.applyUsual(fmt.Sprint("c", run))
 		c.AwaitCondition("Ready=True")
 		ready := c.firstSeen(func(status kit.Status) bool { return status.Has("Ready=True") })
-		line.Ours = append(line.Ours, ready.Sub(c.applied).Seconds())
+		ours = append(ours, ready.Sub(c.applied).Seconds())
 		c.AwaitServing(c.leaf)
 		c.remove()
 
 		set := b.startBare(fmt.Sprint("floor", run), c.nodes)
-		line.Baseline = append(line.Baseline, (set.startup + valkeysOwnWait).Seconds())
+		baseline = append(baseline, (set.startup + allowance).Seconds())
 		b.Delete("StatefulSet", set.name)
 		b.Must(awaitNoPods(b.Namespace))
 	}
-	b.report(line)
+	return ours, baseline
 }

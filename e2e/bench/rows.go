@@ -31,22 +31,32 @@ type row struct {
 }
 
 // The rows of a group share a namespace, and what they measured there. A failure ends only its own group.
-var groups = [][]row{
-	{
+type group struct {
+	kind string
+	rows []row
+}
+
+var groups = []group{
+	{kit.ValkeyCluster, []row{
 		{"ca", caChange}, {"restart", rollingRestart}, {"pause", writePause}, {"reload", reload},
 		{"errors", clientErrors}, {"rest", atRest}, {"memory", memory}, {"errors-all", clientErrorsOfAllAtOnce},
 		{"dns", rollingRestart},
-	},
-	{{"ready", applyToReady}},
-	{{"fleet", fleet}},
-	{{"shards", manyShards}},
-	{{"data", withData}},
-	{{"scale", scale}},
+	}},
+	{kit.ValkeyCluster, []row{{"ready", applyToReady}}},
+	{kit.ValkeyCluster, []row{{"fleet", fleet}}},
+	{kit.ValkeyCluster, []row{{"shards", manyShards}}},
+	{kit.ValkeyCluster, []row{{"data", withData}}},
+	{kit.Valkey, []row{{"valkey-switchover", switchover}, {"valkey-renewal", valkeyRenewal}}},
+	{kit.Valkey, []row{{"valkey-failover", failover}}},
+	{kit.Valkey, []row{{"valkey-ready", valkeyApplyToReady}}},
+	{kit.ValkeyCluster, []row{{"scale", scale}}},
 }
 
 // bench is one group at work.
 type bench struct {
 	*kit.Case
+	// kind is that of every subject.
+	kind string
 	runs int
 	ca   *kit.Cert
 	// report prints the lines, and saves them as the current row's.
@@ -66,8 +76,10 @@ func sized[T any](full, small T) T {
 }
 
 func rowNames() (names []string) {
-	for _, r := range slices.Concat(groups...) {
-		names = append(names, r.name)
+	for _, g := range groups {
+		for _, r := range g.rows {
+			names = append(names, r.name)
+		}
 	}
 	return names
 }
@@ -107,8 +119,8 @@ func run(t *testing.T) {
 	must(err)
 
 	var previous string
-	for _, group := range groups {
-		rows := slices.DeleteFunc(slices.Clone(group), func(r row) bool { return !slices.Contains(chosen, r.name) })
+	for _, g := range groups {
+		rows := slices.DeleteFunc(slices.Clone(g.rows), func(r row) bool { return !slices.Contains(chosen, r.name) })
 		if len(rows) == 0 {
 			continue
 		}
@@ -116,7 +128,7 @@ func run(t *testing.T) {
 		// A case is parallel, so it takes a level above it to wait for its end.
 		t.Run(rows[0].name, func(t *testing.T) {
 			t.Run("case", func(t *testing.T) {
-				b := &bench{Case: kit.New(t), runs: runs, ca: kit.NewCA("root")}
+				b := &bench{Case: kit.New(t), kind: g.kind, runs: runs, ca: kit.NewCA("root")}
 				previous = b.Namespace
 				b.measure(rows, results)
 			})
@@ -129,7 +141,7 @@ func (b *bench) measure(rows []row, results report.Results) {
 	b.Operator()
 	if slices.ContainsFunc(rows, func(r row) bool { return r.name == "reload" }) {
 		// It is minutes of idle waiting, which the rows before it can use.
-		b.leftToKubelet = b.startLeavingToKubelet()
+		b.leftToKubelet = b.startLeavingToKubelet(6)
 	}
 	for _, r := range rows {
 		b.Step("row %s", r.name)

@@ -16,7 +16,7 @@ import (
 // At this rate a pause is known to within 10 ms.
 var writes = load.Options{Rate: 100, Reconnect: time.Second}
 
-// subject is a cluster that takes its certificate from a Secret of its own name, so that no issuer's time is counted.
+// subject is a cluster or a Valkey that takes its certificate from a Secret of its own name, so that no issuer's time is counted.
 type subject struct {
 	*kit.Cluster
 	b     *bench
@@ -34,18 +34,36 @@ type rotation struct {
 
 // apply does not wait. More is further fields of the spec.
 func (b *bench) apply(name string, shards, replicas int, more string) *subject {
-	s := &subject{b: b, nodes: shards * (1 + replicas), leaf: b.ca.Leaf(b.Names(name))}
+	s := &subject{b: b, nodes: shards * (1 + replicas), leaf: b.ca.Leaf(b.names(name))}
+	if b.kind != kit.Valkey {
+		more = fmt.Sprintf("shards: %d, %s", shards, more)
+	}
 	b.Secret(name, s.leaf.Data())
 	s.applied = time.Now()
-	s.Cluster = b.Cluster(name, fmt.Sprintf(`{shards: %d, replicas: %d,
-		tls: {enabled: true, existingSecret: %s, rotation: {clientTrustDelay: 0s}}, %s}`, shards, replicas, name, more))
+	s.Cluster = b.Make(b.kind, name, fmt.Sprintf(`{replicas: %d,
+		tls: {enabled: true, existingSecret: %s, rotation: {clientTrustDelay: 0s}}, %s}`, replicas, name, more))
 	return s
 }
 
-// threeByOne is the cluster that the rows of a group share.
-func (b *bench) threeByOne(strategy string) *subject {
+func (b *bench) names(name string) []string {
+	if b.kind == kit.Valkey {
+		return b.ValkeyNames(name)
+	}
+	return b.Names(name)
+}
+
+// applyUsual makes three shards or one Valkey, with one replica for each primary.
+func (b *bench) applyUsual(name string) *subject {
+	if b.kind == kit.Valkey {
+		return b.apply(name, 1, 1, "")
+	}
+	return b.apply(name, 3, 1, "")
+}
+
+// shared is the subject that the rows of a group share.
+func (b *bench) shared(strategy string) *subject {
 	if b.cluster == nil {
-		b.cluster = b.apply("c", 3, 1, "")
+		b.cluster = b.applyUsual("c")
 	}
 	b.cluster.use(strategy)
 	return b.cluster
@@ -57,7 +75,7 @@ func (s *subject) use(strategy string) {
 }
 
 func (s *subject) remove() {
-	s.b.Delete("ValkeyCluster", s.Name)
+	s.b.Delete(s.Kind, s.Name)
 	s.b.Must(awaitNoPods(s.b.Namespace))
 }
 
@@ -86,7 +104,7 @@ func (s *subject) firstSeen(matches func(kit.Status) bool) time.Time {
 // rotate times a new leaf under ca. Once the clock has stopped, it checks the nodes by its own handshakes.
 func (s *subject) rotate(ca *kit.Cert) rotation {
 	client := s.LoadWith(s.Target(), writes)
-	s.leaf = ca.Leaf(s.b.Names(s.Name))
+	s.leaf = ca.Leaf(s.b.names(s.Name))
 	// kubelet syncs a pod at most once a second, and may still be at work on the run before.
 	time.Sleep(2 * time.Second)
 	start := time.Now()

@@ -17,19 +17,28 @@ var questions = []struct {
 	{"What does a DNS cache change?", []string{"dns"}},
 	{"How soon is a new cluster ready?", []string{"ready"}},
 	{"What does a large rotation take?", []string{"fleet", "shards", "data"}},
+	{"How does a Valkey do?", []string{"valkey-switchover", "valkey-failover", "valkey-renewal", "valkey-ready"}},
 	{"What does the operator cost at rest?", []string{"rest", "memory"}},
 	{"What do many clusters cost?", []string{"scale"}},
 }
+
+// noFigures stands in for a table while none of its rows has been measured.
+const noFigures = "These rows have no figures yet.\n"
 
 // Fill replaces the table under each question of the page with one of these results, and leaves the text alone.
 func (r Results) Fill(page string) (string, error) {
 	unplaced := maps.Clone(r)
 	for _, q := range questions {
-		table := regexp.MustCompile(`(?m)^## ` + regexp.QuoteMeta(q.heading) + `\n\n((?:\|.*\n)+)`).FindStringSubmatchIndex(page)
+		table := regexp.MustCompile(`(?m)^## ` + regexp.QuoteMeta(q.heading) + `\n\n((?:\|.*\n)+|` + regexp.QuoteMeta(noFigures) + `)`).
+			FindStringSubmatchIndex(page)
 		if table == nil {
 			return "", fmt.Errorf("the page has no heading %q with a table right under it", q.heading)
 		}
-		page = page[:table[2]] + Table(r.Lines(q.rows)) + page[table[3]:]
+		answer := noFigures
+		if lines := r.Lines(q.rows); len(lines) > 0 {
+			answer = Table(lines)
+		}
+		page = page[:table[2]] + answer + page[table[3]:]
 		for _, name := range q.rows {
 			delete(unplaced, name)
 		}

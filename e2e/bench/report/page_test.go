@@ -40,3 +40,19 @@ func TestFillDropsNoRowInSilence(t *testing.T) {
 		t.Error("a page with no question was filled")
 	}
 }
+
+func TestFillSaysWhereNothingWasMeasuredUntilItIs(t *testing.T) {
+	var page string
+	for _, q := range questions {
+		page += "## " + q.heading + "\n\n| old |\n\nText.\n\n"
+	}
+	empty, err := Results{}.Fill(page)
+	if want := strings.ReplaceAll(page, "| old |\n", noFigures); err != nil || empty != want {
+		t.Fatalf("with no results: %v\n%s", err, empty)
+	}
+	lines := []Line{{Work: "work", Ours: Samples{1}}}
+	filled, err := Results{questions[0].rows[0]: {Lines: lines}}.Fill(empty)
+	if want := strings.Replace(empty, noFigures, Table(lines), 1); err != nil || filled != want {
+		t.Errorf("with one row: %v\n%s", err, filled)
+	}
+}
