@@ -11,3 +11,6 @@ pub fn later(time: Timestamp, by: SignedDuration) -> Timestamp {
 pub fn whole_seconds(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
+
+/// For the rounding of two times to seconds, on the clocks of different machines.
+pub const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(3);

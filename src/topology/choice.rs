@@ -1,4 +1,4 @@
-//! Which topology a kind has. No other code outside a topology's own folder names one.
+//! Which topology a kind has.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -162,6 +162,11 @@ impl Member {
         self.node.as_ref().is_err_and(|why| why.ends_with(REFUSES))
     }
 
+    /// It is silent, and not known to be dead.
+    pub fn may_run_unseen(&self) -> bool {
+        self.is_silent() && !self.refuses_connections()
+    }
+
     pub fn is_in_service(&self) -> bool {
         self.pod.as_ref().is_some_and(|pod| pod.is_in_service)
     }

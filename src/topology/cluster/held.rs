@@ -7,13 +7,11 @@ use super::commands;
 use super::survey::{ClusterNode, Survey};
 use crate::model::node::Node;
 use crate::model::reason::{Note, Reason};
-use crate::model::time::later;
+use crate::model::time::{CLOCK_SLACK, later};
 use crate::plan::Plan;
 use crate::plan::heir::Urgency;
 use crate::plan::snapshot::Member;
 
-/// For the rounding of two times to seconds, on the clocks of different machines.
-const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(3);
 /// An AOF lacks a second or two at most, which is not worth a longer outage.
 const PATIENCE_WITH_AOF: SignedDuration = SignedDuration::from_mins(1);
 

@@ -8,14 +8,12 @@ use super::commands::{self, Opening};
 use super::survey::{Server, Survey};
 use crate::model::appointment::Appointment;
 use crate::model::reason::{Note, Reason};
-use crate::model::time::later;
+use crate::model::time::{CLOCK_SLACK, later};
 use crate::plan::heir::{self, Urgency};
 use crate::plan::repairs::record_loss;
 use crate::plan::snapshot::Member;
 use crate::plan::{Plan, Step};
 
-/// For the rounding of two times to seconds, on the clocks of different machines.
-const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(3);
 /// Valkey's `repl-timeout`. A replica closes a silent link after this long, and counts its silence anew from then.
 const LINK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
@@ -169,7 +167,7 @@ fn may_still_lead(survey: &Survey, last: &Appointment) -> Option<Note> {
         return wait(format!("It stays, since {} still hears from it.", witness.name()));
     }
     // One that is known to be dead is not waited for.
-    member.filter(|member| member.is_silent() && !member.refuses_connections())?;
+    member.filter(|member| member.may_run_unseen())?;
     let mut witnesses = in_sync_replicas(survey, last).peekable();
     if witnesses.peek().is_none() {
         wait("No replica that was in sync with it can take over.".into())
@@ -228,8 +226,7 @@ fn returns_with_more(survey: &Survey, last: &Appointment, replica: Server) -> bo
     survey.member(last.primary).is_some_and(|member| {
         let unready_since = member.pod.as_ref().and_then(|pod| pod.unready_since);
         let stopped_at = unready_since.unwrap_or(survey.s.now);
-        let is_known_dead = !member.is_silent() || member.refuses_connections();
-        is_known_dead
+        !member.may_run_unseen()
             && may_hide_a_copy(survey, member)
             && !member.is_failing(survey.s.now)
             && stopped_at
@@ -329,7 +326,7 @@ fn ground_of(survey: &Survey, last: &Appointment, newest: Server) -> Ground {
 /// Up to when a server has the shard's writes. `None` if it has none.
 fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<Timestamp> {
     match server.view.silence {
-        Some(silence) => Some(later(survey.s.now, -silence)),
+        Some(_) => Some(silent_since(survey, server)),
         None if has_led_on(survey, last, server) => Some(later(survey.s.now, CLOCK_SLACK)),
         // It led before the last primary did.
         None if server.is_live_copy() => Some(last.at),
@@ -350,9 +347,8 @@ fn loading<'a>(survey: &Survey<'a>) -> Option<&'a Member> {
 }
 
 fn may_hide_a_copy(survey: &Survey, member: &Member) -> bool {
-    let may_run = member.is_silent() && !member.refuses_connections();
     let has_volume = member.has_bound_claim && survey.s.spec.volumes_keep_data();
-    member.node.is_err() && (may_run || has_volume)
+    member.node.is_err() && (member.may_run_unseen() || has_volume)
 }
 
 fn awaiting_copy(survey: &Survey, pod: &str) -> Note {
