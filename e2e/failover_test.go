@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"crypto/sha256"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"strings"
@@ -135,6 +137,7 @@ func TestEmptyPrimaryNeverLeadsWithNoOperator(t *testing.T) {
 	operator := e.OwnOperator()
 	// A pod that began alone has to learn that it may no longer start by itself.
 	c := issued(e, kit.Valkey, `replicas: 0`)
+	outdated := startScript(e, c)
 	c.Patch(`{replicas: 1}`)
 	c.AwaitSettled()
 	keys, primary, heir := c.FillMixed(200, 0), c.Primary(0), c.Replica(0)
@@ -151,11 +154,14 @@ func TestEmptyPrimaryNeverLeadsWithNoOperator(t *testing.T) {
 	}
 	operator.Stop()
 
-	e.Step("the primary comes straight back on its address")
+	e.Step("the primary comes straight back on its address, and kubelet has not refreshed its start script")
+	current := startScript(e, c)
+	mountStartScript(e, c, primary, outdated)
 	c.Crash(primary.Pod)
 	expectNobodyLeads()
 
 	e.Step("and then in a new pod")
+	mountStartScript(e, c, primary, current)
 	c.Destroy(c.MustPods()[primary.Ordinal()])
 	c.AwaitReplaced(primary.Pod)
 	e.Eventually("the new pod answers", func() error { _, err := c.Nodes(); return err })
@@ -172,6 +178,25 @@ func TestEmptyPrimaryNeverLeadsWithNoOperator(t *testing.T) {
 	operator.Stop()
 	c.Crash(c.Primary(0).Pod)
 	clientOf(e, c.Target())
+}
+
+func startScript(e *kit.Case, c *kit.Cluster) []byte {
+	e.Helper()
+	serving, err := e.ReadSecret(c.Object("serving"))
+	e.Must(err)
+	return serving["start.sh"]
+}
+
+// mountStartScript stores a script, and waits until a node's pod has it. The operator must be stopped.
+func mountStartScript(e *kit.Case, c *kit.Cluster, node kit.Node, script []byte) {
+	e.Helper()
+	e.Patch("Secret", c.Object("serving"), fmt.Sprintf(`{data: {start.sh: %q}}`, base64.StdEncoding.EncodeToString(script)))
+	e.Eventually(node.Name+" has mounted it", func() error {
+		// A change to a pod has kubelet refresh its mounts.
+		e.Patch("Pod", node.Name, fmt.Sprintf(`{metadata: {annotations: {refreshed: %q}}}`, time.Now()))
+		sum := e.Bash(fmt.Sprintf("kubectl exec -n %s %s -- sha256sum /etc/valkey/start.sh", e.Namespace, node.Name))
+		return kit.Same("the sums agree", strings.Contains(sum, fmt.Sprintf("%x", sha256.Sum256(script))), true)
+	})
 }
 
 func TestLastPrimaryLeadsWhenAllComeBackFromVolumes(t *testing.T) {

@@ -62,6 +62,27 @@ func TestPoolRollsAsOneAndDiscardsNoKeysUnasked(t *testing.T) {
 	e.Eventually("the binding has one shard", func() error { return kit.Same("its shards", boundTarget(e, c).Address, c.Target().Address) })
 }
 
+func TestPoolThatNeedsItsReplicasRestartsThemFirst(t *testing.T) {
+	e := kit.NewSlow(t)
+	c := issued(e, kit.ValkeyPool, `shards: 2, replicas: 1, failover: {minReplicas: 1}, rollout: {maxParallelShards: 1}`)
+	c.Patch(`{tls: {rotation: {strategy: RollingRestart}}}`)
+	c.AwaitSettled()
+	keys, writes, record := c.Fill(200, 0), c.Load(), c.Record()
+
+	c.AwaitServing(c.Renew())
+	c.AwaitHealed()
+	var roles []string
+	for _, restart := range record.Restarts() {
+		// A temporary replica had no role at the start.
+		if restart.RoleBefore != "" {
+			roles = append(roles, restart.RoleBefore)
+		}
+	}
+	e.Equal("the order of restarts", roles, []string{"replica", "replica", "primary", "primary"})
+	writes.ExpectClean()
+	keys.ExpectIntact()
+}
+
 // awaitDiscardToken waits until a scale-in is refused, and gives the token that status offers.
 func awaitDiscardToken(e *kit.Case, c *kit.Cluster) string {
 	e.Helper()

@@ -26,6 +26,9 @@ pub struct Appointment {
     /// When the clients of the former primary were last disconnected.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disconnected_at: Option<Timestamp>,
+    /// When a former primary was last made a replica.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub demoted_at: Option<Timestamp>,
 }
 
 /// A planned change of primary that is under way.

@@ -296,5 +296,8 @@ pub const HELD_USER: &str = "_held-";
 /// A disabled ACL user on a node whose volume was last a primary's.
 pub const LED_USER: &str = "_led";
 
+/// A disabled ACL user on a node that may have replicas. The next server in its pod does not start as a primary.
+pub const REPLICATED_USER: &str = "_replicated";
+
 /// The start of the name of a disabled ACL user on a node that started with data. The time of that data follows.
 pub const VOLUME_USER: &str = "_volume-";

@@ -90,6 +90,9 @@ pub struct StoredState {
     /// The shards whose only pod starts as the primary, with no word from the operator.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub standalone: BTreeSet<u32>,
+    /// The shards that clients have reached, for when both the appointment and the Service are gone.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub served: BTreeSet<u32>,
     pub requested_switchover: Option<RequestedSwitchover>,
 }
 

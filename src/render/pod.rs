@@ -73,6 +73,10 @@ impl Renderer<'_> {
         if !self.spec.is_persistent() {
             volumes.push(json!({"name": "data", "emptyDir": {}}));
         }
+        if !self.spec.is_cluster() {
+            // `CONFIG REWRITE` puts passwords in the server's config file, so that is on no disk and in no other container.
+            volumes.push(json!({"name": "server-config", "emptyDir": {"medium": "Memory"}}));
+        }
         let mut containers = vec![self.server(image, config)];
         containers.extend(self.exporter_container());
         let mut pod = json!({
@@ -106,8 +110,15 @@ impl Renderer<'_> {
         // In the template, a bad setting stops at the first replica. Kubernetes would expand a lone $.
         let startup_settings = valkey_conf::settings_file(&config.startup).replace('$', "$$");
         let mut ports = vec![json!({"name": "valkey", "containerPort": names::CLIENT_PORT})];
+        let mut mounts = vec![
+            json!({"name": "serving", "mountPath": SERVING_MOUNT, "readOnly": true}),
+            json!({"name": "run", "mountPath": "/run/valkey"}),
+            json!({"name": "data", "mountPath": "/data"}),
+        ];
         if self.spec.is_cluster() {
             ports.push(json!({"name": "bus", "containerPort": names::BUS_PORT}));
+        } else {
+            mounts.push(json!({"name": "server-config", "mountPath": "/run/valkey-config"}));
         }
         json!({
             "name": SERVER_CONTAINER,
@@ -120,11 +131,7 @@ impl Renderer<'_> {
                 {"name": "STARTUP_SETTINGS", "value": startup_settings},
             ],
             "ports": ports,
-            "volumeMounts": [
-                {"name": "serving", "mountPath": SERVING_MOUNT, "readOnly": true},
-                {"name": "run", "mountPath": "/run/valkey"},
-                {"name": "data", "mountPath": "/data"},
-            ],
+            "volumeMounts": mounts,
             "readinessProbe": {"exec": probe("ready"), "periodSeconds": 5, "timeoutSeconds": 15},
             "livenessProbe": {
                 "exec": probe("alive"),

@@ -47,6 +47,7 @@ impl Shard {
                 upstream: (ordinal > 0).then_some(upstream),
                 silence: (ordinal > 0).then_some(seconds(0)),
                 max_lag: seconds(5),
+                is_marked_replicated: true,
                 ..View::default()
             });
         }
@@ -102,6 +103,7 @@ impl Shard {
             process: format!("second in {ordinal}"),
             volume_time: volume_age.map(|age| self.ago(age)),
             volume_led: ordinal == 0 && volume_age.is_some(),
+            is_marked_replicated: true,
             ..View::default()
         };
     }
@@ -265,13 +267,39 @@ fn a_former_primary_stays_fenced_until_no_writer_comes_back() {
     shard.route.since = shard.ago(0);
     assert_eq!(shard.steps(), NOTHING);
 
+    shard.route.since = shard.scene.s.now - SignedDuration::from_millis(200);
+    assert_eq!(shard.steps(), ["record 0", "1: CLIENT KILL TYPE normal"]);
+    assert!(!format!("{:?}", shard.plan().stages).contains("REPLICAOF"));
+
     shard.route.since = shard.ago(3);
     shard.appointment.disconnected_at = Some(shard.ago(1));
     shard.views[1].blocked_clients = 1;
     assert_eq!(shard.steps(), ["record 0", "1: CLIENT KILL TYPE normal"]);
     shard.views[1].blocked_clients = 0;
-    assert_eq!(shard.steps(), ["confirm", "1: CLIENT KILL TYPE normal"]);
+    assert_eq!(shard.steps(), ["record 0", "1: CLIENT KILL TYPE normal"]);
     assert!(format!("{:?}", shard.plan().stages).contains("REPLICAOF"));
+}
+
+#[test]
+fn a_primary_is_marked_before_its_first_replica_follows_it() {
+    let mut shard = Shard::settled("{replicas: 1}");
+    shard.appointment.in_sync.clear();
+    shard.views[0].is_marked_replicated = false;
+    shard.restart(1, None);
+    assert_eq!(
+        shard.steps(),
+        [
+            "confirm",
+            "0: ACL SETUSER _replicated off",
+            "1: REPLICAOF 10.0.0.0 6379"
+        ]
+    );
+}
+
+#[test]
+fn a_standalone_server_loses_its_mark() {
+    let shard = Shard::settled("{replicas: 0}");
+    assert_eq!(shard.steps(), ["confirm", "0: ACL DELUSER _replicated"]);
 }
 
 #[test]

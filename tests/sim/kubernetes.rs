@@ -78,6 +78,8 @@ pub struct Pod {
     pub template: Template,
     pub ip: Option<Ip>,
     pub mount: Option<Rc<Mount>>,
+    /// The config file of its last server has the user `_replicated`.
+    pub is_marked_replicated: bool,
     pub machine_is_lost: bool,
     /// Until then its server runs on, and nothing else happens to it.
     pub kubelet_stopped_until: Ms,
@@ -321,6 +323,7 @@ impl World {
             template,
             ip: None,
             mount: None,
+            is_marked_replicated: false,
             machine_is_lost: false,
             kubelet_stopped_until: -HOUR * 2,
             is_struck: false,

@@ -342,11 +342,8 @@ impl World {
             settings: mount.settings.clone(),
         };
         if self.is_plain() {
-            let is_standalone = place.1 == 0 && mount.standalone.contains(&place.0);
-            if is_standalone && !self.kubernetes.state.standalone.contains(&place.0) {
-                self.note_outdated_start(&server);
-            }
-            self.start_plainly(&mut server, volume, is_standalone);
+            let is_listed = place.1 == 0 && mount.standalone.contains(&place.0);
+            self.start_plainly(&mut server, volume, is_listed);
         }
         say!(self, "starts: {}", self.describe_server(&server));
         self.servers.push(server);

@@ -8,7 +8,7 @@ use crate::api::Strategy;
 use crate::model::node::Node;
 use crate::model::state::{Identity, StoredState};
 use crate::plan::Roster;
-use crate::plan::snapshot::{Member, Snapshot};
+use crate::plan::snapshot::{Member, Shard, Snapshot};
 use crate::spec::Spec;
 
 /// How the current certificate is to reach a node.
@@ -166,4 +166,23 @@ pub fn templates_are_known(s: &Snapshot) -> bool {
         Some(workload) => workload.observed && !s.needs_new_template(shard),
         None => true,
     })
+}
+
+pub fn has_replica_to_restart(s: &Snapshot, roster: &Roster, state: &StoredState, shard: &Shard) -> bool {
+    let mut replicas = roster.sound_replicas(shard);
+    replicas.any(|(member, _)| restart_cause(s, state, member).is_some())
+}
+
+/// Whether some shard cannot restart its replicas until it gets its temporary one. Every primary waits for that.
+pub fn replicas_await_their_turn(s: &Snapshot, roster: &Roster, state: &StoredState) -> bool {
+    let has_primary_to_restart = |shard: &Shard| {
+        let primary = roster.primary(shard);
+        primary.is_some_and(|(member, _)| restart_cause(s, state, member).is_some())
+    };
+    s.spec.restarts_through_temporary_replica()
+        && s.shards.iter().any(|shard| {
+            shard.size() <= 1 + s.spec.replicas
+                && has_primary_to_restart(shard)
+                && has_replica_to_restart(s, roster, state, shard)
+        })
 }

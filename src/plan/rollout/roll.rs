@@ -83,6 +83,11 @@ impl<'a> Roll<'a> {
         primary.is_some_and(|(member, _)| self.is_due(member))
     }
 
+    fn has_draining_primary(&self, shard: &Shard) -> bool {
+        let primary = self.roster.primary(shard);
+        primary.is_some_and(|(member, _)| self.cause(member) == Some(Cause::Drain))
+    }
+
     /// Whether the shard only waits for replicas that have restarted.
     fn is_recovering(&self, shard: &Shard) -> bool {
         let is_coming_back = |member: &Member| self.cause(member).is_none() && member.trouble().is_none();
@@ -114,6 +119,9 @@ impl<'a> Roll<'a> {
         let restarts: Vec<&Member> = due_replicas.take(room).collect();
         let mut to_hand_over = whole;
         to_hand_over.retain(|shard| self.has_due_primary(shard));
+        if due::replicas_await_their_turn(self.s, self.roster, &plan.state) {
+            to_hand_over.retain(|shard| self.has_draining_primary(shard));
+        }
         let replicas_are_done = to_hand_over.iter().all(|shard| self.due_replica(shard).is_none());
         // A pod that is joining holds up every switch, so those go before the next restarts. So does a name
         // that misleads, and for longer: where DNS is cached, all switches go first.

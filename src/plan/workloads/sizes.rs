@@ -147,6 +147,7 @@ fn temporary_replicas(s: &Snapshot, roster: &Roster, state: &StoredState) -> BTr
     let enlarged = s.shards.iter().filter(|shard| shard.size() > usual_size).count();
     let mut room = due::parallel_shards(s, roster).saturating_sub(enlarged);
     let is_held = due::hold(&s.spec, s.now).is_some() || !due::templates_are_known(s);
+    let is_for_replicas = due::replicas_await_their_turn(s, roster, state);
     let mut shards = BTreeSet::new();
     for shard in &s.shards {
         let lasting = shard.nodes().filter(|(member, _)| member.ordinal < usual_size);
@@ -154,6 +155,9 @@ fn temporary_replicas(s: &Snapshot, roster: &Roster, state: &StoredState) -> BTr
         let Some(cause) = causes.max_by_key(|cause| *cause == Cause::Drain) else {
             continue;
         };
+        if is_for_replicas && cause != Cause::Drain && !due::has_replica_to_restart(s, roster, state, shard) {
+            continue;
+        }
         if shard.size() > usual_size {
             shards.insert(shard.index);
         } else if room > 0 && (cause == Cause::Drain || !is_held) && roster.is_whole(shard) {

@@ -3,7 +3,7 @@
 use super::{Renderer, valkey_conf};
 use crate::model::keyring::Keyring;
 use crate::model::names::{
-    DEFAULT_PASSWORD_KEY, HELD_USER, InternalUser, LED_USER, SERVING_MOUNT, VOLUME_USER,
+    DEFAULT_PASSWORD_KEY, HELD_USER, InternalUser, LED_USER, REPLICATED_USER, SERVING_MOUNT, VOLUME_USER,
 };
 use crate::model::node::MEMORY_PERCENT;
 use crate::model::state::StoredState;
@@ -66,6 +66,7 @@ impl Renderer<'_> {
             ("@STARTER_USER@", InternalUser::Starter.name()),
             ("@HELD_USER@", HELD_USER.to_owned()),
             ("@LED_USER@", LED_USER.to_owned()),
+            ("@REPLICATED_USER@", REPLICATED_USER.to_owned()),
             ("@VOLUME_USER@", VOLUME_USER.to_owned()),
             ("@LIMITS_MEMORY@", state.limits_memory.to_string()),
             ("@MEMORY_PERCENT@", MEMORY_PERCENT.to_string()),

@@ -125,6 +125,7 @@ if "$has_shards"; then
   shard=${shard##*-}
 fi
 is_unfinished=false
+config=/run/valkey/valkey.conf
 
 # The topology's part readies the volume, and defines topology_settings and after_loading.
 # shellcheck source=cluster/start.sh
@@ -154,8 +155,9 @@ rm -f /run/valkey/was-ready /run/valkey/aof-is-off /run/valkey/loading
   load_newest_file
   if "$is_unfinished" || [ -n "$default_user" ]; then finish_start; fi
   printf '%s\n' "${STARTUP_SETTINGS:-}"
-} >/run/valkey/valkey.conf
+} >"$config.new"
+mv "$config.new" "$config"
 umask 007
 rm -f snapshot-taken stopping
 : >running
-exec valkey-server /run/valkey/valkey.conf
+exec valkey-server "$config"

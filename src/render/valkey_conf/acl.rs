@@ -10,7 +10,8 @@ const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +
     +acl|users +cluster|info +cluster|nodes +cluster|shards +cluster|meet +cluster|replicate \
     +cluster|forget +cluster|failover +cluster|addslotsrange +cluster|delslotsrange \
     +cluster|set-config-epoch +cluster|bumpepoch +cluster|migrateslots +cluster|getslotmigrations \
-    +function|list +function|load +client|kill +client|pause +client|unpause +replicaof +multi +exec";
+    +function|list +function|load +client|kill +client|pause +client|unpause +replicaof +multi +exec \
+    +config|rewrite";
 const REPLICATION_RULES: &str = "+ping +psync +sync +replconf";
 /// All that a primary may pass on. PFCOUNT and the two that publish do not count as writes.
 const MIGRATION_RULES: &str =

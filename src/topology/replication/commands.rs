@@ -5,6 +5,7 @@ use super::replies::{MAX_LAG, MIN_REPLICAS};
 use super::survey::{Server, Survey};
 use crate::model::appointment::Appointment;
 use crate::model::command::Command;
+use crate::model::names::REPLICATED_USER;
 use crate::plan::{Effect, Step};
 
 /// Ten years, in milliseconds. A pause that ran out while the operator was away would let two nodes take writes.
@@ -65,6 +66,19 @@ pub fn lift_fence(survey: &Survey, primary: Server) -> Step {
 
 pub fn set_min_replicas(survey: &Survey, primary: Server) -> Step {
     transaction(primary, Effect::Harmless, [min_replicas(survey)])
+}
+
+/// Has a server note in its config file whether it may have replicas. Unlike the start script, that file changes at
+/// once. `None` if it is right already.
+pub fn mark(server: Server, is_replicated: bool) -> Option<Step> {
+    let change = if is_replicated {
+        Command::new(["ACL", "SETUSER", REPLICATED_USER, "off"])
+    } else {
+        Command::new(["ACL", "DELUSER", REPLICATED_USER])
+    };
+    let commands = [change, Command::new(["CONFIG", "REWRITE"])];
+    (server.view.is_marked_replicated != is_replicated)
+        .then(|| transaction(server, Effect::Harmless, commands))
 }
 
 /// `None` if the leader has no address.

@@ -2,9 +2,10 @@
 
 use std::cmp::Reverse;
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::SignedDuration;
 
 use super::commands::{self, Opening};
+use super::copies::{copy_time, has_missed_writes, may_hide_a_copy, returns_with_more};
 use super::survey::{Server, Survey};
 use crate::model::appointment::Appointment;
 use crate::model::reason::{Note, Reason};
@@ -13,9 +14,6 @@ use crate::plan::heir::{self, Urgency};
 use crate::plan::repairs::record_loss;
 use crate::plan::snapshot::Member;
 use crate::plan::{Plan, Step};
-
-/// Valkey's `repl-timeout`. A replica closes a silent link after this long, and counts its silence anew from then.
-const LINK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
 enum Decision<'a> {
     /// It is a primary already, and only the record is wrong.
@@ -208,49 +206,6 @@ fn best_replica<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a
     survey.server(heir::choose(replicas, Urgency::Gone)?.ordinal)
 }
 
-/// While the operator is away, the record goes on naming a replica that has lost its link.
-fn has_missed_writes(survey: &Survey, replica: Server, primary: Server) -> bool {
-    primary.view.volume_time.is_some_and(|time| {
-        // A snapshot may be from long before the primary stopped.
-        let linked_until = if primary.node.appends {
-            linked_until(survey, replica, time)
-        } else {
-            silent_since(survey, replica)
-        };
-        time > later(linked_until, CLOCK_SLACK)
-    })
-}
-
-/// The same before the primary is back: it ran on after the replica had lost it, and will start from its volume.
-fn returns_with_more(survey: &Survey, last: &Appointment, replica: Server) -> bool {
-    survey.member(last.primary).is_some_and(|member| {
-        let unready_since = member.pod.as_ref().and_then(|pod| pod.unready_since);
-        let stopped_at = unready_since.unwrap_or(survey.s.now);
-        !member.may_run_unseen()
-            && may_hide_a_copy(survey, member)
-            && !member.is_failing(survey.s.now)
-            && stopped_at
-                > later(
-                    linked_until(survey, replica, stopped_at),
-                    survey.patience() + CLOCK_SLACK,
-                )
-    })
-}
-
-/// A link that outlasted its primary was not closed by it, and may have been silent for the whole timeout.
-fn linked_until(survey: &Survey, replica: Server, primary_stopped_at: Timestamp) -> Timestamp {
-    let since = silent_since(survey, replica);
-    if !replica.node.link_up && since > later(primary_stopped_at, CLOCK_SLACK) {
-        later(since, -LINK_TIMEOUT)
-    } else {
-        since
-    }
-}
-
-fn silent_since(survey: &Survey, replica: Server) -> Timestamp {
-    later(survey.s.now, -replica.view.silence.unwrap_or_default())
-}
-
 /// The first pod, unless volumes were kept from an earlier resource of this name.
 fn choose_first<'a>(survey: &Survey<'a>) -> Decision<'a> {
     let is_awaited = |member: &&Member| {
@@ -264,7 +219,9 @@ fn choose_first<'a>(survey: &Survey<'a>) -> Decision<'a> {
         (has_keys, server.view.volume_led, time, Reverse(server.ordinal()))
     });
     match (awaited, best) {
-        (None, Some(best)) => Decision::Elect(best, Ground::First),
+        (None, Some(best)) if !survey.has_served() => Decision::Elect(best, Ground::First),
+        (None, Some(best)) if best.has_copy() => Decision::Elect(best, Ground::NewestLeft),
+        (None, Some(best)) => Decision::Elect(best, Ground::Empty),
         _ => {
             let first = survey.s.spec.names.pod(survey.shard.index, 0);
             let pod = awaited.map_or(&first, |member| &member.name);
@@ -323,32 +280,9 @@ fn ground_of(survey: &Survey, last: &Appointment, newest: Server) -> Ground {
     }
 }
 
-/// Up to when a server has the shard's writes. `None` if it has none.
-fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<Timestamp> {
-    match server.view.silence {
-        Some(_) => Some(silent_since(survey, server)),
-        None if has_led_on(survey, last, server) => Some(later(survey.s.now, CLOCK_SLACK)),
-        // It led before the last primary did.
-        None if server.is_live_copy() => Some(last.at),
-        None => server.view.volume_time,
-    }
-}
-
-/// Whether this is a former primary that still takes writes, and whose heir's volume shows no sign of having led.
-fn has_led_on(survey: &Survey, last: &Appointment, server: Server) -> bool {
-    let has_never_led = |heir: Server| heir.view.volume_time.is_some() && !heir.view.volume_led;
-    let is_open = server.node.is_primary() && server.node.serves_replicas && !server.view.is_fenced;
-    is_open && last.in_sync.is_empty() && survey.server(last.primary).is_some_and(has_never_led)
-}
-
 fn loading<'a>(survey: &Survey<'a>) -> Option<&'a Member> {
     let server = survey.servers().find(|server| server.node.loading)?;
     Some(server.member)
-}
-
-fn may_hide_a_copy(survey: &Survey, member: &Member) -> bool {
-    let has_volume = member.has_bound_claim && survey.s.spec.volumes_keep_data();
-    member.node.is_err() && (member.may_run_unseen() || has_volume)
 }
 
 fn awaiting_copy(survey: &Survey, pod: &str) -> Note {

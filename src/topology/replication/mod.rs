@@ -4,6 +4,7 @@
 //! copied until the operator has placed it. Only a standalone one starts as a primary.
 
 mod commands;
+mod copies;
 mod election;
 mod pool;
 mod replies;
@@ -62,6 +63,7 @@ impl Assessment for Assessed<'_> {
     fn repair(&self, plan: &mut Plan) {
         plan.state.formed |= self.roster.is_formed;
         self.note_standalone_shards(plan);
+        self.note_served_shards(plan);
         for survey in self.surveys.iter().filter(|survey| survey.shard.size() > 0) {
             match survey.reign() {
                 Some(reign) => upkeep::plan(survey, reign, self, plan),
@@ -86,6 +88,13 @@ impl Assessment for Assessed<'_> {
 }
 
 impl Assessed<'_> {
+    /// A shard that is removed and added again is a new one.
+    fn note_served_shards(&self, plan: &mut Plan) {
+        let groups = (0..).zip(&self.roster.groups);
+        let served = groups.filter(|(_, group)| !group.is_new && !group.is_drained);
+        plan.state.served = served.map(|(shard, _)| shard).collect();
+    }
+
     fn note_standalone_shards(&self, plan: &mut Plan) {
         let standalone = self.surveys.iter().filter(|survey| survey.is_standalone());
         plan.state.standalone = standalone.map(|survey| survey.shard.index).collect();

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 use jiff::{SignedDuration, Timestamp};
 
 use crate::model::command::Command;
-use crate::model::names::{LED_USER, VOLUME_USER};
+use crate::model::names::{LED_USER, REPLICATED_USER, VOLUME_USER};
 use crate::model::node::{Node, Role};
 use crate::model::version::Version;
 use crate::topology::replies::{Info, Questions};
@@ -43,6 +43,8 @@ pub struct View {
     pub volume_time: Option<Timestamp>,
     /// That volume was last a primary's.
     pub volume_led: bool,
+    /// Its config file keeps the next server in its pod from starting as a primary.
+    pub is_marked_replicated: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -91,6 +93,7 @@ pub fn describe(answers: &Answers, shard: u32) -> Result<(Node, View), String> {
         max_lag: seconds(setting(MAX_LAG)).unwrap_or_default(),
         volume_time: volume_time.and_then(|seconds| Timestamp::from_second(seconds).ok()),
         volume_led: replies.users.iter().any(|user| user == LED_USER),
+        is_marked_replicated: replies.users.iter().any(|user| user == REPLICATED_USER),
     };
     // A replica takes on the replication id of its primary, so that id tells who follows whom.
     let history = info.text("master_replid").to_owned();

@@ -55,6 +55,10 @@ impl<'a> Server<'a> {
     pub fn is_live_copy(&self) -> bool {
         self.node.has_synced || self.node.serves_replicas
     }
+
+    pub fn has_copy(&self) -> bool {
+        self.is_live_copy() || self.view.volume_time.is_some()
+    }
 }
 
 impl<'a> Survey<'a> {
@@ -117,6 +121,7 @@ impl<'a> Survey<'a> {
 
     pub fn has_served(&self) -> bool {
         self.last.as_ref().is_some_and(|last| last.has_served)
+            || self.s.state.served.contains(&self.shard.index)
     }
 
     /// Whether its only pod may start as the primary, since no other can have the data.

@@ -18,7 +18,9 @@ use crate::plan::{Plan, Step};
 
 /// The longest that a working operator keeps writers waiting for one part.
 pub const LONGEST_WAIT: SignedDuration = SignedDuration::from_secs(10);
-/// kube-proxy applies a change within about this time.
+/// A kube-proxy that is idle applies a change within about this time.
+const USUAL_SERVICE_LAG: SignedDuration = SignedDuration::from_millis(200);
+/// One that has just applied another change takes up to this much longer.
 const SERVICE_LAG: SignedDuration = SignedDuration::from_secs(1);
 
 /// What is due for a primary that has been replaced.
@@ -108,7 +110,10 @@ pub fn retirement(survey: &Survey, reign: Reign, former: Server) -> Retirement {
         return Retirement::WaitUntil(later(now, SERVICE_LAG));
     }
     let disconnected_at = reign.appointment.disconnected_at;
-    let quiet_until = later(disconnected_at.unwrap_or(route.since), SERVICE_LAG);
+    let quiet_until = match disconnected_at {
+        None => later(route.since, USUAL_SERVICE_LAG),
+        Some(time) => later(time, SERVICE_LAG),
+    };
     if now >= later(route.since, LONGEST_WAIT) {
         Retirement::Demote
     } else if now < quiet_until {

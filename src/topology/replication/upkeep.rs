@@ -30,7 +30,14 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
         ..reign.appointment.clone()
     };
     let mut steps = Vec::from_iter(commands::route(survey, leader));
-    // Until the stored script says otherwise, the primary's pod would come back empty and take writes.
+    // A restarted container goes by the mark, and a new pod by the stored script. Until both have changed, the
+    // primary could come back empty and take writes.
+    let is_replicated = !survey.is_standalone();
+    steps.extend(
+        survey
+            .servers()
+            .filter_map(|server| commands::mark(server, is_replicated)),
+    );
     let may_have_replicas = !survey.s.state.standalone.contains(&survey.shard.index);
     for other in survey.others(leader).filter(|other| !other.node.loading) {
         // After a change of port too. A primary that is stopping waits only while it has a replica.
@@ -107,10 +114,10 @@ fn retire(
             Some(commands::disconnect_clients(former))
         }
         Retirement::Demote => {
-            // Its time to sync counts from about now.
+            // A repeated attempt keeps the time, or each would write the record and so cause the next.
             let now = survey.s.now;
             let is_recent = |at: &_| now < later(*at, LONGEST_WAIT);
-            next.disconnected_at = next.disconnected_at.filter(is_recent).or(Some(now));
+            next.demoted_at = next.demoted_at.filter(is_recent).or(Some(now));
             commands::demote(former, reign.leader)
         }
     }
@@ -132,7 +139,7 @@ fn admit_writes(survey: &Survey, reign: Reign) -> Option<Step> {
 
 /// It stays Ready until a sync begins, so the core does not see that it is broken, and the rollout would wait for it.
 fn stuck_former_primary<'a>(survey: &Survey<'a>, reign: Reign, roster: &Roster) -> Option<Server<'a>> {
-    let demoted_at = reign.appointment.disconnected_at.unwrap_or(reign.appointment.at);
+    let demoted_at = reign.appointment.demoted_at.unwrap_or(reign.appointment.at);
     let is_due = survey.s.now >= later(demoted_at, LINK_PATIENCE)
         && roster.is_sound(reign.leader.member)
         && !survey.s.needs_new_template(survey.shard);

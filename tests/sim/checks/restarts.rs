@@ -282,8 +282,6 @@ impl World {
                 format!("{name} is promoted while restarts are held"),
             );
         }
-        // Shards that need a temporary replica get it in turn, and each goes through all of its restarts then.
-        let goes_alone = snapshot.spec.failover.min_replicas >= snapshot.spec.replicas.max(1);
         let has_old_primary = |shard: u32| {
             self.servers
                 .iter()
@@ -297,7 +295,6 @@ impl World {
                 .is_some_and(|set| other.place.1 < set.size);
             other.is_replica()
                 && stays
-                && (!goes_alone || other.place.0 == shard)
                 && self.operator.observed.contains(&(other.place, other.process))
                 && self.is_outdated(other.place)
                 && has_old_primary(other.place.0)

@@ -166,12 +166,6 @@ impl World {
             && !(ledger.has_lost_state && ledger.has_reported_loss)
     }
 
-    /// A container that restarts before kubelet has refreshed its script is standalone once more. It takes writes
-    /// until the operator comes, which must then prefer the replica all the same.
-    pub fn note_outdated_start(&mut self, server: &Server) {
-        self.line(server.place.0).deposed.push(server.process);
-    }
-
     /// The former primary's clients meet a replica, and that is the doing of whoever ran the command.
     pub fn note_failover_by_hand(&mut self, heir: usize) {
         let shard = self.servers[heir].place.0;

@@ -6,7 +6,7 @@ use std::fmt::Write;
 use redis::Value;
 use valkey_tls_operator::model::appointment::Route;
 use valkey_tls_operator::model::command::Command;
-use valkey_tls_operator::model::names::{LED_USER, VOLUME_USER, replication_user};
+use valkey_tls_operator::model::names::{LED_USER, REPLICATED_USER, VOLUME_USER, replication_user};
 use valkey_tls_operator::model::node::Node;
 use valkey_tls_operator::plan::snapshot::Shard;
 use valkey_tls_operator::topology::replication::{self, Leadership, Replication};
@@ -64,6 +64,7 @@ impl World {
                 let users = [
                     time.map(|time| format!("{VOLUME_USER}{}", timestamp(time).as_second())),
                     led.then(|| LED_USER.into()),
+                    node.has_replicated_user.then(|| REPLICATED_USER.into()),
                     server.serves_replicas.then(|| replication_user(server.place.0)),
                 ];
                 users.into_iter().flatten().collect()

@@ -3,6 +3,7 @@
 use std::net::Ipv4Addr;
 
 use valkey_tls_operator::model::command::Command;
+use valkey_tls_operator::model::names::REPLICATED_USER;
 
 use crate::valkey::Outcome;
 use crate::world::{DAY, Ms, World};
@@ -44,6 +45,12 @@ impl World {
             ["CLIENT", "UNPAUSE"] => node.is_paused = false,
             ["CLIENT", "KILL", "TYPE", "normal"] => node.has_clients = false,
             ["CLIENT", "KILL", "TYPE", "pubsub"] => {}
+            ["ACL", "SETUSER", REPLICATED_USER, "off"] => node.has_replicated_user = true,
+            ["ACL", "DELUSER", REPLICATED_USER] => node.has_replicated_user = false,
+            ["CONFIG", "REWRITE"] => {
+                let has_user = node.has_replicated_user;
+                self.write_config(self.servers[at].place, has_user);
+            }
             ["CONFIG", "SET", settings @ ..] => {
                 for setting in settings.chunks(2) {
                     match setting {

@@ -52,6 +52,7 @@ pub struct Node {
     pub is_in_full_sync: bool,
     /// By process, the replicas that have synced with it, each with the time of its last acknowledgement.
     pub followers: BTreeMap<u32, (Place, Ms)>,
+    pub has_replicated_user: bool,
     pub is_paused: bool,
     pub min_replicas: usize,
     /// In seconds.
@@ -119,8 +120,9 @@ impl Server {
 }
 
 impl World {
-    /// What the start script does.
-    pub fn start_plainly(&mut self, server: &mut Server, volume: Volume, is_standalone: bool) {
+    /// What the start script does. It lists the pods that are standalone.
+    pub fn start_plainly(&mut self, server: &mut Server, volume: Volume, is_listed: bool) {
+        let is_standalone = is_listed && !self.pod(server.place).unwrap().is_marked_replicated;
         // A node that follows nobody is a replica all the same.
         server.myself = View {
             id: server.process,
@@ -133,6 +135,7 @@ impl World {
             started_from: (volume.time, volume.led),
             volume,
             max_lag: 10,
+            has_replicated_user: !is_standalone,
             lag: self.dice.between(0, LONGEST_LAG),
             ..Node::default()
         };
@@ -146,6 +149,13 @@ impl World {
             server.become_primary(server.process);
         }
         server.note_keys();
+        self.write_config(server.place, !is_standalone);
+    }
+
+    pub(super) fn write_config(&mut self, place: Place, has_replicated_user: bool) {
+        for pod in self.kubernetes.pods.iter_mut().filter(|pod| pod.place == place) {
+            pod.is_marked_replicated = has_replicated_user;
+        }
     }
 
     /// Whether the stop hook still holds this server up.

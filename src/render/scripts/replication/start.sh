@@ -3,15 +3,22 @@
 # The readiness probe keeps this file on a primary's volume.
 has_data || rm -f led
 
+config=/run/valkey-config/valkey.conf
+
+# kubelet may not have refreshed this script since the pod got a replica. The last server's config file knows better.
 is_standalone() {
   standalone_pods='@STANDALONE_PODS@'
   case " $standalone_pods " in *" $POD_NAME "*) ;; *) return 1 ;; esac
+  ! grep -qs '^user @REPLICATED_USER@ ' "$config"
 }
 
-# The operator compares volumes by the two disabled users. No user for replicas is made here, so that no replica
+# The operator compares volumes by the last two disabled users. No user for replicas is made here, so that no replica
 # copies a server that has come back empty or stale.
 topology_settings() {
-  is_standalone || echo 'replicaof 127.0.0.1 0'
+  if ! is_standalone; then
+    echo 'replicaof 127.0.0.1 0'
+    echo 'user @REPLICATED_USER@ off'
+  fi
   echo "replica-announce-ip $POD_NAME.$SERVICE_HOST"
   if has_data; then echo "user @VOLUME_USER@$data_time off"; fi
   if [ -e led ]; then echo 'user @LED_USER@ off'; fi
