@@ -314,6 +314,26 @@ fn with_the_record_lost_a_primary_that_had_handed_over_is_not_adopted() {
 }
 
 #[test]
+fn with_the_record_lost_a_primary_that_has_no_user_for_replicas_yet_is_adopted() {
+    let mut shard = Shard::settled("{replicas: 1}");
+    shard.is_recorded = false;
+    shard.restart(1, None);
+    shard.scene.node(0, 0).serves_replicas = false;
+    assert_eq!(shard.steps(), ["record 0"]);
+    assert_eq!(shard.plan().state.data_loss, None);
+}
+
+#[test]
+fn a_loss_is_recorded_with_both_the_record_and_the_route_gone() {
+    let mut shard = Shard::settled("{replicas: 1}");
+    shard.scene.s.state.served = shard.plan().state.served;
+    (shard.is_recorded, shard.route.to) = (false, None);
+    shard.restart(0, None);
+    shard.restart(1, None);
+    assert_eq!(shard.plan().state.data_loss.unwrap().shards, [0].into());
+}
+
+#[test]
 fn an_appointment_keeps_its_stored_form() {
     let stored = r#"{"at":"2030-01-01T00:00:00Z","hasServed":true,"inSync":[0],"primary":1,"process":"p","successor":0,"switchingSince":"2030-01-01T00:00:01Z"}"#;
     let appointment = Appointment::parse(stored).unwrap();

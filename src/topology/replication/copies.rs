@@ -24,7 +24,7 @@ pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<
 /// Whether this is a former primary that still takes writes, and whose heir's volume shows no sign of having led.
 fn has_led_on(survey: &Survey, last: &Appointment, server: Server) -> bool {
     let has_never_led = |heir: Server| heir.view.volume_time.is_some() && !heir.view.volume_led;
-    let is_open = server.node.is_primary() && server.node.serves_replicas && !server.view.is_fenced;
+    let is_open = server.is_placed_primary() && !server.view.is_fenced;
     is_open && last.in_sync.is_empty() && survey.server(last.primary).is_some_and(has_never_led)
 }
 

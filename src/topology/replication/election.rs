@@ -126,9 +126,8 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
 }
 
 /// A primary that the record does not name: the record was lost, a promotion was cut short, or a person ran
-/// `FAILOVER`. One with no user for replicas has restarted, and proves nothing.
+/// `FAILOVER`.
 fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
-    let leads = |server: &Server| server.node.is_primary() && server.node.serves_replicas;
     let Some(recorded) = survey.recorded else {
         // One that is fenced and has lost the Service has handed over, and its successor may have taken writes.
         let has_handed_over = |server: &Server| {
@@ -137,19 +136,19 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
         };
         let primaries = survey
             .servers()
-            .filter(|server| leads(server) && !has_handed_over(server));
+            .filter(|server| server.is_placed_primary() && !has_handed_over(server));
         return primaries
             .max_by_key(|server| (survey.is_routed_to(server.ordinal()), !server.view.is_fenced));
     };
     let upstream = survey.upstream_of(survey.server(recorded.primary)?)?;
-    survey.server(upstream.ordinal).filter(leads)
+    survey.server(upstream.ordinal).filter(Server::is_placed_primary)
 }
 
 /// A former primary that the Service still leads to has every write, so a missing successor is not waited for.
 fn unrelieved_primary<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a>> {
     let has_successor = survey.servers().any(|server| server.view.process == last.process);
     let former = survey.server(survey.route?.to?)?;
-    (!has_successor && former.node.is_primary() && former.node.serves_replicas).then_some(former)
+    (!has_successor && former.is_placed_primary()).then_some(former)
 }
 
 /// Why the last primary is not taken for lost yet. That the operator cannot reach it is not enough.

@@ -53,7 +53,13 @@ impl<'a> Server<'a> {
 
     /// Whether this process has had the shard's data as a primary or a replica, and not only from its volume.
     pub fn is_live_copy(&self) -> bool {
-        self.node.has_synced || self.node.serves_replicas
+        self.node.has_synced || self.node.serves_replicas || self.is_placed_primary()
+    }
+
+    /// Whether it is a primary by somebody's order. One that has started as a primary, maybe empty, has neither
+    /// the mark nor a user for replicas until it is appointed.
+    pub fn is_placed_primary(&self) -> bool {
+        self.node.is_primary() && (self.view.is_marked_replicated || self.node.serves_replicas)
     }
 
     pub fn has_copy(&self) -> bool {

@@ -33,11 +33,10 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
     // A restarted container goes by the mark, and a new pod by the stored script. Until both have changed, the
     // primary could come back empty and take writes.
     let is_replicated = !survey.is_standalone();
-    steps.extend(
-        survey
-            .servers()
-            .filter_map(|server| commands::mark(server, is_replicated)),
-    );
+    let replicas = survey.others(leader).filter(|other| !other.node.is_primary());
+    for server in std::iter::once(leader).chain(replicas) {
+        steps.extend(commands::mark(server, is_replicated));
+    }
     let may_have_replicas = !survey.s.state.standalone.contains(&survey.shard.index);
     for other in survey.others(leader).filter(|other| !other.node.loading) {
         // After a change of port too. A primary that is stopping waits only while it has a replica.

@@ -243,6 +243,22 @@ fn a_pool_is_scaled_in_while_its_shards_hold_keys() {
     });
 }
 
+/// No shard may restart its replica until it has a temporary one, and they get those in turn.
+#[test]
+fn a_pool_restarts_whose_shards_need_every_replica() {
+    play(Schedule {
+        setup: Setup {
+            kind: ResourceKind::ValkeyPool,
+            shards: 3,
+            min_replicas: 1,
+            ..valkey(1)
+        },
+        faults: vec![(After(0), NewImage(Flaw::None))],
+        lasts: 60 * SECOND,
+        ..Schedule::default()
+    });
+}
+
 /// The former primary is fenced and has every write, and the Service still leads to it.
 #[test]
 fn a_successor_is_lost_between_its_appointment_and_its_promotion() {
