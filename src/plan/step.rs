@@ -93,7 +93,7 @@ pub enum Step {
     Appoint {
         shard: u32,
         previous: Option<Appointment>,
-        next: Appointment,
+        next: Box<Appointment>,
     },
     /// Has a shard's client Service select this pod alone.
     Route {

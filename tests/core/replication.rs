@@ -135,7 +135,7 @@ impl Shard {
     /// The plan's steps, in short. An appointment that stays as it is, is only confirmed.
     fn steps(&self) -> Vec<String> {
         let in_short = |step: &Step| match step {
-            Step::Appoint { next, .. } if *next == self.appointment => "confirm".into(),
+            Step::Appoint { next, .. } if **next == self.appointment => "confirm".into(),
             Step::Appoint { next, .. } => format!("record {}", next.primary),
             Step::Route { pod, .. } => format!("route to {pod}"),
             Step::Send { pod, commands, .. } => format!("{pod}: {}", commands[1]),

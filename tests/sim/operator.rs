@@ -605,7 +605,7 @@ fn describe(step: &Step) -> String {
                 in_sync,
                 switchover,
                 ..
-            } = next;
+            } = next.as_ref();
             let successor = switchover.map(|switchover| switchover.successor);
             format!("Appoint {shard}-{primary} {process}: in sync {in_sync:?}, successor {successor:?}")
         }

@@ -23,7 +23,7 @@ pub fn appoint(survey: &Survey, next: Appointment) -> Step {
     Step::Appoint {
         shard: survey.shard.index,
         previous: survey.recorded.cloned(),
-        next,
+        next: Box::new(next),
     }
 }
 
