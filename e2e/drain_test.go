@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -80,6 +81,22 @@ func TestEvictionWaitsForAnHeirThatClientsCanFind(t *testing.T) {
 	}
 	c.AwaitServing(leaf)
 	writes.ExpectClean()
+}
+
+func TestAFormerPrimaryStaysWhileAClientStillAsksIt(t *testing.T) {
+	e := kit.NewSlow(t)
+	c := e.Cluster("c", `{shards: 1, replicas: 1}`)
+	c.AwaitSettled()
+	former := c.Primary(0)
+	redirects := func() error {
+		return kit.Same("redirected", strings.HasPrefix(fmt.Sprint(former.Do("GET", "a").Err()), "MOVED"), true)
+	}
+
+	e.Kubectl("delete", "pod", former.Name, "--wait=false")
+	e.Eventually("it has handed over", redirects)
+	e.Consistently(4*time.Second, "it tells a client that is slow to learn where to go", redirects)
+	c.AwaitReplaced(former.Pod)
+	c.AwaitHealed()
 }
 
 func TestRestartRequestsCauseOneOrderedRoll(t *testing.T) {

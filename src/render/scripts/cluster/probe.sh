@@ -37,11 +37,22 @@ has_given_up_its_slots() {
   echo "$nodes" | grep -q 'myself,master.* connected$' && echo "$nodes" | grep -q 'connected [0-9]'
 }
 
+redirect_count() { ask info errorstats | grep '^errorstat_MOVED:'; }
+
+# Some clients learn of a new primary only from the old one's redirects. One that has not learnt yet would ask
+# the next pod of this name, which knows no slots at first.
+await_last_redirect() {
+  for _ in 1 2 3 4; do
+    before=$(redirect_count)
+    sleep 2
+    [ "$(redirect_count)" != "$before" ] || return 0
+  done
+}
+
 # The operator promotes a replica meanwhile. Without it, Valkey does on SIGTERM.
 await_handover() {
   await 25 has_handed_over || true
-  # Some clients learn of a new primary only from the old one's redirect, and may be between two connections.
-  if was_primary; then sleep 2; fi
+  if was_primary; then await_last_redirect; fi
   # Only the last slots to move are news to a client, so it may take a while to ask for one.
   if has_given_up_its_slots; then sleep 10; fi
 }
