@@ -78,7 +78,7 @@ func TestARemovedShardRedirectsBeforeItGoes(t *testing.T) {
 
 	c.Patch(`{shards: 1}`)
 	c.AwaitEvent("Scaling", "shard 1 from 1 to 0 pods")
-	e.Consistently(4*time.Second, "it tells a client with an old map where to go", func() error {
+	e.Consistently(15*time.Second, "it tells a client with an old map where to go, for as long as that asks", func() error {
 		return kit.Same("redirected", strings.HasPrefix(fmt.Sprint(leaving.Do("GET", "a").Err()), "MOVED"), true)
 	})
 	c.AwaitSettled()

@@ -39,10 +39,12 @@ has_given_up_its_slots() {
 
 redirect_count() { ask info errorstats | grep '^errorstat_MOVED:'; }
 
-# Some clients learn of a new primary only from the old one's redirects. One that has not learnt yet would ask
-# the next pod of this name, which knows no slots at first.
+# Some clients learn of a new primary only from the old one's redirects, and may take several. This ends after
+# 2 s with no redirect, or after $1 such periods.
 await_last_redirect() {
-  for _ in 1 2 3 4; do
+  periods=$1
+  while [ "$periods" -gt 0 ]; do
+    periods=$((periods - 1))
     before=$(redirect_count)
     sleep 2
     [ "$(redirect_count)" != "$before" ] || return 0
@@ -52,7 +54,8 @@ await_last_redirect() {
 # The operator promotes a replica meanwhile. Without it, Valkey does on SIGTERM.
 await_handover() {
   await 25 has_handed_over || true
-  if was_primary; then await_last_redirect; fi
+  if was_primary; then await_last_redirect 4; fi
   # Only the last slots to move are news to a client, so it may take a while to ask for one.
-  if has_given_up_its_slots; then sleep 10; fi
+  # Its request for the new map can then hang on a pod that was removed just before.
+  if has_given_up_its_slots; then sleep 8 && await_last_redirect 9; fi
 }
