@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -88,13 +87,10 @@ func TestAFormerPrimaryStaysWhileAClientStillAsksIt(t *testing.T) {
 	c := e.Cluster("c", `{shards: 1, replicas: 1}`)
 	c.AwaitSettled()
 	former := c.Primary(0)
-	redirects := func() error {
-		return kit.Same("redirected", strings.HasPrefix(fmt.Sprint(former.Do("GET", "a").Err()), "MOVED"), true)
-	}
 
 	e.Kubectl("delete", "pod", former.Name, "--wait=false")
-	e.Eventually("it has handed over", redirects)
-	e.Consistently(4*time.Second, "it tells a client that is slow to learn where to go", redirects)
+	e.Eventually("it has handed over", former.Redirects)
+	e.Consistently(4*time.Second, "it tells a client that is slow to learn where to go", former.Redirects)
 	c.AwaitReplaced(former.Pod)
 	c.AwaitHealed()
 }

@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"fmt"
-	"strings"
 	"testing"
 	"time"
 
@@ -78,9 +77,7 @@ func TestARemovedShardRedirectsBeforeItGoes(t *testing.T) {
 
 	c.Patch(`{shards: 1}`)
 	c.AwaitEvent("Scaling", "shard 1 from 1 to 0 pods")
-	e.Consistently(15*time.Second, "it tells a client with an old map where to go, for as long as that asks", func() error {
-		return kit.Same("redirected", strings.HasPrefix(fmt.Sprint(leaving.Do("GET", "a").Err()), "MOVED"), true)
-	})
+	e.Consistently(15*time.Second, "it tells a client with an old map where to go, for as long as that asks", leaving.Redirects)
 	c.AwaitSettled()
 }
 

@@ -127,6 +127,11 @@ func (n Node) Do(args ...any) *redis.Cmd {
 	return client.Do(ctx, args...)
 }
 
+// Redirects fails unless the node answers a read with MOVED.
+func (n Node) Redirects() error {
+	return Same("redirected", strings.HasPrefix(fmt.Sprint(n.Do("GET", "a").Err()), "MOVED"), true)
+}
+
 // Fields runs a command that answers in "name:value" lines, such as INFO.
 func (n Node) Fields(args ...any) (map[string]string, error) {
 	text, err := n.Do(args...).Text()
