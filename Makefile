@@ -15,7 +15,7 @@ REAL_CACHE := LAB_DNS_CACHE=$${LAB_DNS_CACHE:-30}
 SHORT_CACHE := LAB_DNS_CACHE=$${LAB_DNS_CACHE:-2}
 
 .NOTPARALLEL:
-.PHONY: help demo demo-down test lint unit check-chart check-alerts check-image e2e e2e-full simulate mutate clients soak bench check-packaging audit generate
+.PHONY: help demo demo-down test lint unit check-chart check-alerts check-image e2e e2e-full simulate mutate clients soak bench check-packaging check-released audit generate
 
 help:
 	@sed -n 's/^\([a-z0-9-]*\):.*## /\1|/p' Makefile | awk -F'|' '{ printf "make %-16s %s\n", $$1, $$2 }'
@@ -72,6 +72,9 @@ check-packaging: ## The OLM bundle, the Argo CD health check, and each way to in
 	hack/with-tools helm -- go test -C hack/packaging -count 1 ./...
 	hack/check-cargo-install
 	hack/with-lab hack/check-installs
+
+check-released: ## The released commit's tests of the library, against today's
+	hack/check-released-tests
 
 audit: ## Look up the dependencies in the RustSec database, which is on GitHub
 	hack/with-tools cargo-deny -- cargo-deny --locked check advisories

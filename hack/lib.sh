@@ -7,6 +7,7 @@ cd "$ROOT"
 LAB=$ROOT/e2e/lab/lab
 CHART=$ROOT/charts/valkey-tls-operator
 TARGET=${CARGO_TARGET_DIR:-$ROOT/target}
+RELEASED=00d4ef6
 # shellcheck source=e2e/lab/lib/tools.sh
 source "$ROOT/e2e/lab/lib/tools.sh"
 
@@ -16,6 +17,23 @@ version() { sed -n 's/^version = "\(.*\)"/\1/p' "$ROOT/Cargo.toml"; }
 make_work_folder() {
   WORK=$(mktemp -d)
   trap 'rm -rf "$WORK"' EXIT
+}
+
+# unpack_release FOLDER [PATH...]: puts the released commit's files there.
+unpack_release() {
+  git cat-file -e "$RELEASED^{commit}" || die "the released commit $RELEASED is missing; run git fetch --unshallow"
+  git archive "$RELEASED" "${@:2}" | tar -x -C "$1"
+}
+
+# add_version_suffix COPY SUFFIX: under the same version, cargo would take a copy's build for the real one's.
+add_version_suffix() {
+  sed -i "/^name = \"valkey-tls-operator\"\$/{n;s/\"\$/-$2\"/}" "$1/Cargo.toml" "$1/Cargo.lock"
+}
+
+# keep_library_only COPY: tests of the library need neither program, and each takes long to build.
+keep_library_only() {
+  rm -r "$1/src/bin" "$1/src/main.rs"
+  sed -i '/^default-run = /d' "$1/Cargo.toml"
 }
 
 # conda-forge has no promtool. Debian's package is only unpacked, since installing it starts a server.

@@ -16,7 +16,7 @@ jobs:
     strategy:
       fail-fast: false
       matrix:
-        target: [test, check-packaging, audit]
+        target: [test, check-packaging, check-released, audit]
     runs-on: ubuntu-24.04
     timeout-minutes: 90
     steps:
