@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -232,6 +233,66 @@ func TestLastPrimaryLeadsWhenAllComeBackFromVolumes(t *testing.T) {
 	c = e.Valkey("c", spec)
 	c.AwaitSettled()
 	expectAsItWas()
+}
+
+func TestStaleSnapshotThatIsSavedAgainDoesNotLead(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	operator := e.OwnOperator()
+	c := e.Valkey("c", `{replicas: 1, `+onSnapshots+`}`)
+	c.AwaitSettled()
+	early := c.FillMixed(200, 0)
+	last, stale := c.Primary(0), c.Replica(0)
+	restart := func(ordinal int) kit.Node {
+		e.Helper()
+		pod := c.MustPods()[ordinal]
+		e.Delete("Pod", pod.Name)
+		c.AwaitReplaced(pod)
+		e.Eventually("the new pod answers", func() error { _, err := c.Nodes(); return err })
+		return c.MustNodes()[ordinal]
+	}
+	operator.Stop()
+
+	e.Step("the replica restarts and follows nobody, and the primary takes more writes and restarts")
+	firstDate := volumeDate(e, restart(stale.Ordinal()))
+	late := c.FillMixed(200, 0)
+	last = restart(last.Ordinal())
+
+	e.Step("the replica saves its old data again as it restarts once more")
+	stale = restart(stale.Ordinal())
+	e.Equal("the date of its volume", volumeDate(e, stale), firstDate)
+
+	e.Step("both snapshots have kept their history, and the primary's offset is ahead")
+	history := func(node kit.Node) (id string, offset int64) {
+		e.Helper()
+		info, err := node.Fields("INFO", "replication")
+		offset, offsetErr := node.Number("replication", "master_repl_offset")
+		e.Must(errors.Join(err, offsetErr))
+		return info["master_replid"], offset
+	}
+	lastID, lastOffset := history(last)
+	staleID, staleOffset := history(stale)
+	e.Equal("the replica's history", staleID, lastID)
+	e.Equal("the primary is ahead", lastOffset > staleOffset, true)
+
+	operator.Start()
+	c.AwaitHealed()
+	e.Equal("the primary", c.Primary(0).Name, last.Name)
+	early.ExpectIntact()
+	late.ExpectIntact()
+
+	e.Step("a volume's date moves on again once its server has followed a primary")
+	e.Equal("the date is the first one still", volumeDate(e, restart(stale.Ordinal())) == firstDate, false)
+}
+
+// volumeDate is the name of the user by which the start script tells the operator how new a volume's data is.
+func volumeDate(e *kit.Case, node kit.Node) string {
+	e.Helper()
+	users, err := node.Do("ACL", "USERS").StringSlice()
+	e.Must(err)
+	at := slices.IndexFunc(users, func(user string) bool { return strings.HasPrefix(user, "_volume-") })
+	e.Must(kit.Same(node.Name+" started from a volume", at >= 0, true))
+	return users[at]
 }
 
 func TestCutOffPrimaryIsReplacedAndThenDemoted(t *testing.T) {

@@ -1,4 +1,4 @@
-//! Dates the copies of a shard's data that no offset compares, as after a restart.
+//! Compares the copies of a shard's data: by offset where they share a history, and otherwise by time.
 
 use jiff::{SignedDuration, Timestamp};
 
@@ -10,26 +10,68 @@ use crate::plan::snapshot::Member;
 /// Valkey's `repl-timeout`. A replica closes a silent link after this long, and counts its silence anew from then.
 const LINK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
+/// Whether `one` has every write that `other` has, and more.
+pub fn is_ahead(one: Server, other: Server) -> bool {
+    have_comparable_offsets(one, other) && one.node.offset > other.node.offset && one.node.keys > 0
+}
+
+/// A snapshot keeps the history and the offset of its data. An AOF does not.
+fn have_comparable_offsets(one: Server, other: Server) -> bool {
+    let knows_its_offset = |server: Server| server.is_live_copy() || !server.node.appends;
+    one.view.history == other.view.history && knows_its_offset(one) && knows_its_offset(other)
+}
+
 /// Up to when a server has the shard's writes. `None` if it has none.
 pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<Timestamp> {
     match server.view.silence {
-        Some(_) => Some(silent_since(survey, server)),
+        Some(_) => {
+            let stopped_at = primaries_stopped_at(survey, last).unwrap_or(survey.s.now);
+            Some(linked_until(survey, server, stopped_at))
+        }
         None if has_led_on(survey, last, server) => Some(later(survey.s.now, CLOCK_SLACK)),
         // It led before the last primary did.
         None if server.is_live_copy() => Some(last.at),
+        // What it took after that is no part of the shard's data.
+        None if was_replaced(survey, last, server) => server.view.volume_time.min(Some(last.at)),
         None => server.view.volume_time,
     }
 }
 
-/// Whether this is a former primary that still takes writes, and whose heir's volume shows no sign of having led.
+/// Whether this is a former primary that still takes writes, and whose heir has never led.
 fn has_led_on(survey: &Survey, last: &Appointment, server: Server) -> bool {
-    let has_never_led = |heir: Server| heir.view.volume_time.is_some() && !heir.view.volume_led;
-    let is_open = server.is_placed_primary() && !server.view.is_fenced;
-    is_open && last.in_sync.is_empty() && survey.server(last.primary).is_some_and(has_never_led)
+    server.is_placed_primary() && !server.view.is_fenced && has_never_led(survey, last)
+}
+
+/// Whether its volume is that of a former primary, whose heir did take over.
+fn was_replaced(survey: &Survey, last: &Appointment, server: Server) -> bool {
+    server.view.volume_led && server.ordinal() != last.primary && !has_never_led(survey, last)
+}
+
+/// Whether the appointee is back from a volume that shows no sign of a primary.
+fn has_never_led(survey: &Survey, last: &Appointment) -> bool {
+    let is_of_a_replica = |heir: Server| heir.view.volume_time.is_some() && !heir.view.volume_led;
+    last.in_sync.is_empty() && survey.server(last.primary).is_some_and(is_of_a_replica)
+}
+
+/// When the last server that led has stopped. Its AOF tells best, since its pod may have been replaced long after.
+fn primaries_stopped_at(survey: &Survey, last: &Appointment) -> Option<Timestamp> {
+    let aof_time = |server: Server| {
+        let is_from_its_aof = server.node.appends && !server.is_live_copy();
+        server.view.volume_time.filter(|_| is_from_its_aof)
+    };
+    let unready_since = survey
+        .member(last.primary)
+        .and_then(|member| member.pod.as_ref()?.unready_since);
+    let of_last = survey.server(last.primary).and_then(aof_time).or(unready_since)?;
+    let former_primaries = survey.servers().filter(|server| server.view.volume_led);
+    former_primaries.filter_map(aof_time).chain([of_last]).max()
 }
 
 /// While the operator is away, the record goes on naming a replica that has lost its link.
 pub fn has_missed_writes(survey: &Survey, replica: Server, primary: Server) -> bool {
+    if have_comparable_offsets(primary, replica) {
+        return is_ahead(primary, replica);
+    }
     primary.view.volume_time.is_some_and(|time| {
         // A snapshot may be from long before the primary stopped.
         let linked_until = if primary.node.appends {

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use jiff::SignedDuration;
 
 use super::commands::{self, Opening};
-use super::copies::{copy_time, has_missed_writes, may_hide_a_copy, returns_with_more};
+use super::copies::{copy_time, has_missed_writes, is_ahead, may_hide_a_copy, returns_with_more};
 use super::survey::{Server, Survey};
 use crate::model::appointment::Appointment;
 use crate::model::reason::{Note, Reason};
@@ -134,14 +134,25 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
             let routed = survey.route.and_then(|route| route.to);
             server.view.is_fenced && routed.is_some_and(|ordinal| ordinal != server.ordinal())
         };
-        let primaries = survey
-            .servers()
-            .filter(|server| server.is_placed_primary() && !has_handed_over(server));
+        let primaries = survey.servers().filter(|server| {
+            (server.is_placed_primary() || was_routed_to_as_primary(survey, *server))
+                && !has_handed_over(server)
+        });
         return primaries
             .max_by_key(|server| (survey.is_routed_to(server.ordinal()), !server.view.is_fenced));
     };
     let upstream = survey.upstream_of(survey.server(recorded.primary)?)?;
     survey.server(upstream.ordinal).filter(Server::is_placed_primary)
+}
+
+/// Just after its appointment, a standalone primary shows no other sign of it.
+fn was_routed_to_as_primary(survey: &Survey, server: Server) -> bool {
+    let routed_at = survey.route.map(|route| route.since);
+    let ran_then = server
+        .member
+        .running_since()
+        .is_some_and(|since| Some(since) <= routed_at);
+    server.node.is_primary() && survey.is_routed_to(server.ordinal()) && ran_then
 }
 
 /// A former primary that the Service still leads to has every write, so a missing successor is not waited for.
@@ -212,7 +223,7 @@ fn choose_first<'a>(survey: &Survey<'a>) -> Decision<'a> {
         member.node.is_err() && may_be_chosen && !member.is_failing(survey.s.now)
     };
     let awaited = survey.shard.staying().find(is_awaited).or(loading(survey));
-    let best = survey.servers().max_by_key(|server| {
+    let best = candidates(survey).max_by_key(|server| {
         let has_keys = server.node.keys > 0;
         let time = server.view.volume_time.filter(|_| has_keys);
         (has_keys, server.view.volume_led, time, Reverse(server.ordinal()))
@@ -240,18 +251,11 @@ fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decisio
         .find(|member| may_hide_a_copy(survey, member));
     let awaited = hiding.or(loading(survey)).map(|member| &member.name);
     let awaited = awaited.or(survey.pod_of_leaving_volume());
-    // A former primary that is back has all that its replicas have, and may still be taking writes.
-    let is_followed_by = |primary: Server, replica: &Server| {
-        primary.node.is_primary() && replica.node.is_in_sync_with(primary.node)
-    };
-    let candidates = survey
-        .servers()
-        .filter(|server| !survey.servers().any(|other| is_followed_by(other, server)));
-    let newest = candidates.max_by_key(|server| {
+    let newest = candidates(survey).max_by_key(|server| {
         let is_last = server.ordinal() == last.primary;
         let time = copy_time(survey, last, *server);
-        // A replica writes its AOF a moment after its primary does.
-        let slack = if is_last && server.node.appends {
+        // A replica writes its AOF a moment after its primary does, and a volume's time is in whole seconds.
+        let slack = if is_last && (server.node.appends || server.view.volume_led) {
             CLOCK_SLACK
         } else {
             SignedDuration::ZERO
@@ -268,6 +272,18 @@ fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decisio
         (None, Some(newest)) => Decision::Elect(newest, ground_of(survey, last, newest)),
         (awaited, _) => Decision::Wait(awaiting_copy(survey, awaited.unwrap_or(&pod_of_last))),
     }
+}
+
+/// All but those whose every write another server is known to have.
+fn candidates<'a>(survey: &Survey<'a>) -> impl Iterator<Item = Server<'a>> {
+    // A former primary that is back has all that its replicas have, and may still be taking writes.
+    let follows = |replica: Server, primary: Server| {
+        primary.node.is_primary() && replica.node.is_in_sync_with(primary.node)
+    };
+    survey.servers().filter(move |server| {
+        let mut others = survey.others(*server);
+        !others.any(|other| follows(*server, other) || is_ahead(other, *server))
+    })
 }
 
 fn ground_of(survey: &Survey, last: &Appointment, newest: Server) -> Ground {

@@ -64,11 +64,13 @@ impl Assessment for Assessed<'_> {
         plan.state.formed |= self.roster.is_formed;
         self.note_standalone_shards(plan);
         self.note_served_shards(plan);
-        for survey in self.surveys.iter().filter(|survey| survey.shard.size() > 0) {
+        for survey in &self.surveys {
             match survey.reign() {
+                _ if survey.shard.size() == 0 => {}
                 Some(reign) => upkeep::plan(survey, reign, self, plan),
                 None => election::plan(survey, plan),
             }
+            // In a removed shard too, where a pod on a lost machine would hold up every change of CA.
             for member in survey.shard.members.iter().filter(|member| member.node.is_err()) {
                 repairs::replace_if_lost(self.s, member, survey.hearsay(member), plan);
             }

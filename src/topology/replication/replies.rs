@@ -27,6 +27,8 @@ pub struct View {
     pub pod: String,
     /// Its `run_id`.
     pub process: String,
+    /// Its `master_replid`: the line of writes that its offset counts along.
+    pub history: String,
     /// What it replicates, or tries to. `None` on a primary, and on a node that has not been placed.
     pub upstream: Option<Upstream>,
     /// For how long it has heard nothing from there. `None` if it never has.
@@ -83,6 +85,7 @@ pub fn describe(answers: &Answers, shard: u32) -> Result<(Node, View), String> {
     let view = View {
         pod: pod_of(setting(ANNOUNCED_NAME)),
         process: info.text("run_id").to_owned(),
+        history: info.text("master_replid").to_owned(),
         upstream: upstream(&info),
         silence: seconds(info.text("master_last_io_seconds_ago"))
             .or(seconds(info.text("master_link_down_since_seconds"))),
@@ -96,7 +99,7 @@ pub fn describe(answers: &Answers, shard: u32) -> Result<(Node, View), String> {
         is_marked_replicated: replies.users.iter().any(|user| user == REPLICATED_USER),
     };
     // A replica takes on the replication id of its primary, so that id tells who follows whom.
-    let history = info.text("master_replid").to_owned();
+    let history = view.history.clone();
     let (id, role) = match view.upstream {
         _ if info.text("role") == "master" => (history, Role::Primary),
         Some(_) => (view.process.clone(), Role::Replica { of: history }),

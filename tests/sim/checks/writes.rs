@@ -26,6 +26,8 @@ pub struct Line {
     acknowledged: History,
     /// Former primaries that nobody could tell to stop, and whose clients are owed nothing.
     deposed: Vec<u32>,
+    /// The operator has recorded that clients could reach it.
+    is_known_to_serve: bool,
     /// It once lost every key, and whether status has yet to say so.
     has_lost_keys: bool,
     owes_report: bool,
@@ -199,6 +201,7 @@ impl World {
         if lost > 0 && lost == line.acknowledged.len() {
             // Nothing tells an older volume from the newest.
             let owes_report = self.ledger.has_formed
+                && self.line(shard).is_known_to_serve
                 && history.is_empty()
                 && self.servers[at].plain.started_from.0.is_none()
                 && !self.servers[at].has_synced;
@@ -271,9 +274,13 @@ impl World {
             let what = format!("{name} leads without {lost} acknowledged writes, though no fault took them");
             return Some((Rule::AcknowledgedWritesStay, what));
         }
+        // A replica that the record calls in sync does not wait for a machine that may never return.
+        let is_given_up = |place: Place| {
+            self.was_recorded_in_sync(heir) && self.pod(place).is_some_and(|pod| pod.machine_is_lost)
+        };
         let others = self
             .copies(shard)
-            .filter(|(place, ..)| former.is_none_or(|former| former.place != *place));
+            .filter(|(place, ..)| former.is_none_or(|former| former.place != *place) && !is_given_up(*place));
         for (place, server, history) in others {
             let lead = lost - acknowledged.missing_from(history);
             let is_comparable = server.is_some_and(|other| {
@@ -325,6 +332,7 @@ impl World {
         {
             self.begin_reign(at, true);
         }
+        self.line(shard).is_known_to_serve |= next.has_served;
         let Some(previous) = previous else { return };
         self.ledger.replaced_appointments.insert(shard, previous.clone());
         // Neither a request nor a primary that the Service leaves out has to wait for a rollout's turn.

@@ -147,7 +147,7 @@ impl World {
             node.volume = Volume {
                 dataset: dataset.clone(),
                 time: Some(self.now),
-                led: node.volume.led,
+                ..node.volume
             };
         }
         (node.dataset, node.source) = (dataset, from);

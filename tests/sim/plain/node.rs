@@ -31,6 +31,8 @@ pub struct Volume {
     pub time: Option<Ms>,
     /// The probe's file `led`.
     pub led: bool,
+    /// The start script's file `data-time`.
+    pub kept_time: Option<Ms>,
 }
 
 #[derive(Default)]
@@ -100,6 +102,11 @@ impl Server {
         }
     }
 
+    /// What the probe and the stop hook do to the volume.
+    fn mark_volume(&mut self) {
+        (self.plain.volume.led, self.plain.volume.kept_time) = (has_led(self), kept_time(self));
+    }
+
     pub fn describe_plainly(&self) -> String {
         let node = &self.plain;
         let role = match node.upstream {
@@ -121,7 +128,8 @@ impl Server {
 
 impl World {
     /// What the start script does. It lists the pods that are standalone.
-    pub fn start_plainly(&mut self, server: &mut Server, volume: Volume, is_listed: bool) {
+    pub fn start_plainly(&mut self, server: &mut Server, mut volume: Volume, is_listed: bool) {
+        volume.kept_time = volume.kept_time.or(volume.time);
         let is_standalone = is_listed && !self.pod(server.place).unwrap().is_marked_replicated;
         // A node that follows nobody is a replica all the same.
         server.myself = View {
@@ -132,7 +140,7 @@ impl World {
         (server.held, server.serves_replicas) = (None, false);
         server.plain = Node {
             dataset: volume.dataset.clone(),
-            started_from: (volume.time, volume.led),
+            started_from: (volume.kept_time, volume.led),
             volume,
             max_lag: 10,
             has_replicated_user: !is_standalone,
@@ -174,7 +182,7 @@ impl World {
     pub fn stop_plainly(&mut self, at: usize, ending: Ending) -> Volume {
         if ending == Ending::Clean {
             self.let_replicas_catch_up(at);
-            self.servers[at].plain.volume.led = has_led(&self.servers[at]);
+            self.servers[at].mark_volume();
         }
         if ending != Ending::Vanished {
             self.leave_source(at);
@@ -222,7 +230,8 @@ impl World {
         let is_syncing = matches!(server.link, Link::Syncing { .. }) && server.plain.is_in_full_sync;
         let passes = !server.is_replica() || server.link_is_up() || (server.passes_probe && !is_syncing);
         let (place, led) = (server.place, has_led(server));
-        if (passes, led) == (server.passes_probe, server.plain.volume.led) {
+        let is_marked = (led, kept_time(server)) == (server.plain.volume.led, server.plain.volume.kept_time);
+        if passes == server.passes_probe && is_marked {
             self.servers[at].plain.probe_at = None;
             return;
         }
@@ -234,11 +243,8 @@ impl World {
         if due > self.now {
             return self.bus_round_by(due);
         }
-        (
-            server.passes_probe,
-            server.plain.volume.led,
-            server.plain.probe_at,
-        ) = (passes, led, None);
+        (server.passes_probe, server.plain.probe_at) = (passes, None);
+        server.mark_volume();
         server.was_ready |= passes;
         say!(
             self,
@@ -252,4 +258,10 @@ impl World {
 /// Whether the probe would leave the file `led` now.
 fn has_led(server: &Server) -> bool {
     !server.is_replica() || (server.plain.volume.led && !server.link_is_up())
+}
+
+/// What the probe would leave in the file `data-time` now.
+fn kept_time(server: &Server) -> Option<Ms> {
+    let takes_no_writes = server.is_replica() && !server.link_is_up();
+    server.plain.volume.kept_time.filter(|_| takes_no_writes)
 }

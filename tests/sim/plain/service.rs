@@ -4,6 +4,7 @@ use valkey_tls_operator::model::appointment::Appointment;
 use valkey_tls_operator::plan::Plan;
 use valkey_tls_operator::plan::snapshot::Snapshot;
 
+use crate::kubernetes::Uid;
 use crate::valkey::{Outcome, Server};
 use crate::world::{Event, Ms, Place, SECOND, World, say};
 
@@ -12,8 +13,8 @@ pub struct Service {
     /// The ordinal of the pod that it selects, and since when.
     pub to: Option<u32>,
     pub since: Ms,
-    /// Earlier pods, each with the time until which some kube-proxy still sends clients there.
-    lingering: Vec<(u32, Ms)>,
+    /// Earlier endpoints by pod uid, each with the time until which some kube-proxy still sends clients there.
+    lingering: Vec<(Uid, Ms)>,
 }
 
 impl World {
@@ -42,13 +43,19 @@ impl World {
     pub fn route(&mut self, (shard, ordinal): Place) -> Outcome {
         let is_slow = self.dice.percent(self.weather.stale_dns);
         let until = self.now + self.dice.between(50, if is_slow { 7 * SECOND } else { SECOND });
+        let selected = self
+            .kubernetes
+            .services
+            .get(&shard)
+            .and_then(|service| service.to);
+        let endpoint = selected.and_then(|former| self.endpoint((shard, former)));
         let service = self
             .kubernetes
             .services
             .get_mut(&shard)
             .ok_or("no such Service")?;
         service.lingering.retain(|(_, until)| *until > self.now);
-        service.lingering.extend(service.to.map(|former| (former, until)));
+        service.lingering.extend(endpoint.map(|uid| (uid, until)));
         (service.to, service.since) = (Some(ordinal), self.now);
         self.at(until, Event::Bus);
         self.notify_operator();
@@ -79,21 +86,23 @@ impl World {
         Ok(())
     }
 
-    /// A Service leaves out a pod that is not Ready.
-    fn is_endpoint(&self, place: Place) -> bool {
-        self.pod(place).is_some_and(|pod| pod.unready_since.is_none())
+    /// The pod's uid. A Service leaves out a pod that is not Ready.
+    fn endpoint(&self, place: Place) -> Option<Uid> {
+        let pod = self.pod(place).filter(|pod| pod.unready_since.is_none())?;
+        Some(pod.uid)
     }
 
     pub fn is_selected(&self, server: &Server) -> bool {
         let service = self.kubernetes.services.get(&server.place.0);
-        service.is_some_and(|service| service.to == Some(server.place.1)) && self.is_endpoint(server.place)
+        service.is_some_and(|service| service.to == Some(server.place.1))
+            && self.endpoint(server.place).is_some()
     }
 
     fn gets_new_clients(&self, server: &Server) -> bool {
         let service = self.kubernetes.services.get(&server.place.0);
         let mut lingering = service.iter().flat_map(|service| &service.lingering);
-        let lingers = lingering.any(|(ordinal, until)| *ordinal == server.place.1 && *until > self.now);
-        self.is_selected(server) || (lingers && self.is_endpoint(server.place))
+        let endpoint = self.endpoint(server.place);
+        self.is_selected(server) || lingering.any(|(uid, until)| Some(*uid) == endpoint && *until > self.now)
     }
 
     /// Clients connect wherever they are sent, and write until they are refused or disconnected. Some are on each

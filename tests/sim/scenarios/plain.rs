@@ -432,3 +432,102 @@ fn the_port_changes_while_a_drained_primary_waits_to_hand_over() {
         ..Schedule::default()
     });
 }
+
+fn with_snapshots(replicas: u32) -> Setup {
+    Setup {
+        volumes: true,
+        snapshots: true,
+        ..valkey(replicas)
+    }
+}
+
+/// The link closes a minute after it fell silent, so the replica seems to have heard more than the snapshot has.
+#[test]
+fn a_replica_is_cut_off_and_then_its_primary_saves_and_stops() {
+    for away in [0, 120] {
+        play(Schedule {
+            setup: with_snapshots(1),
+            faults: vec![
+                (After(0), KillOperator(away * SECOND)),
+                (After(SECOND), CutOff((0, 1), 100 * SECOND)),
+                (After(20 * SECOND), DeletePod((0, 0))),
+            ],
+            lasts: 130 * SECOND,
+            ..Schedule::default()
+        });
+    }
+}
+
+/// Their histories differ, so no offset tells that the one that was cut off is behind.
+#[test]
+fn one_replica_misses_a_failover_and_the_other_is_not_recorded_yet() {
+    play(Schedule {
+        setup: valkey(2),
+        faults: vec![
+            (After(0), CutOff((0, 2), 100 * SECOND)),
+            (After(0), KillContainer((0, 0))),
+            (AfterStep(5), KillOperator(110 * SECOND)),
+            (After(40 * SECOND), KillContainer((0, 1))),
+        ],
+        lasts: 130 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+/// As it stops again, it saves its old data under a new date.
+#[test]
+fn a_stale_replica_restarts_twice_while_its_shard_has_no_primary() {
+    play(Schedule {
+        setup: with_snapshots(1),
+        faults: vec![
+            (After(0), DeletePod((0, 1))),
+            (AfterStep(1), KillOperator(100 * SECOND)),
+            (After(40 * SECOND), DeletePod((0, 0))),
+            (After(70 * SECOND), DeletePod((0, 1))),
+        ],
+        lasts: 110 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+/// It took writes for longest, and so has the newest snapshot.
+#[test]
+fn a_replaced_primary_stops_after_its_heir() {
+    play(Schedule {
+        setup: with_snapshots(1),
+        faults: vec![
+            (After(0), CutOff((0, 0), 60 * SECOND)),
+            (After(35 * SECOND), KillOperator(50 * SECOND)),
+            (After(36 * SECOND), DeletePod((0, 1))),
+            (After(50 * SECOND), DeletePod((0, 0))),
+        ],
+        lasts: 100 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+/// Kubernetes never finishes deleting that pod.
+#[test]
+fn a_pool_discards_a_shard_whose_machine_is_lost() {
+    play(Schedule {
+        setup: Setup {
+            kind: ResourceKind::ValkeyPool,
+            shards: 2,
+            ..valkey(0)
+        },
+        faults: vec![(After(0), Shards(1)), (After(SECOND), LoseMachine((1, 0)))],
+        lasts: 10 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+#[test]
+fn the_record_of_a_new_standalone_primary_is_deleted_at_once() {
+    play(Schedule {
+        setup: valkey(0),
+        starts_early: true,
+        faults: vec![(AfterStep(3), DeleteAppointment(0))],
+        lasts: 20 * SECOND,
+        ..Schedule::default()
+    });
+}

@@ -3,12 +3,15 @@
 # A server that may be behind starts as a replica of nothing, which is not Ready.
 is_held() { false; }
 
-# Ready means "holds a full copy", since the disruption budget counts on it. The file tells the next start that
-# the volume has all that this server took as a primary.
+# Ready means "holds a full copy", since the disruption budget counts on it. The file `led` tells the next start
+# that the volume has all that this server took as a primary. Without `data-time`, it goes by the data files' dates.
 is_ready() {
   case $(ask info replication) in
-    *role:master*) ! is_on_its_volume || [ -e /data/led ] || touch /data/led || true ;;
-    *master_link_status:up*) rm -f /data/led || true ;;
+    *role:master*)
+      rm -f /data/data-time
+      ! is_on_its_volume || [ -e /data/led ] || touch /data/led || true
+      ;;
+    *master_link_status:up*) rm -f /data/led /data/data-time || true ;;
     *master_sync_in_progress:1*) false ;;
     # A replica whose primary is down may hold the last copy.
     *role:slave*) [ -e /run/valkey/is-ready ] ;;

@@ -1,7 +1,12 @@
 # shellcheck shell=sh disable=SC2154
 
 # The readiness probe keeps this file on a primary's volume.
-has_data || rm -f led
+has_data || rm -f led data-time
+
+# A server that is never placed saves its old data under a new date. So the first date stays, until the probe
+# removes this file from a server that leads or follows.
+if has_data && [ ! -s data-time ]; then echo "$data_time" >data-time || true; fi
+volume_time=$(grep -sx '[0-9]\{1,12\}' data-time || echo "$data_time")
 
 config=/run/valkey-config/valkey.conf
 
@@ -20,7 +25,7 @@ topology_settings() {
     echo 'user @REPLICATED_USER@ off'
   fi
   echo "replica-announce-ip $POD_NAME.$SERVICE_HOST"
-  if has_data; then echo "user @VOLUME_USER@$data_time off"; fi
+  if has_data; then echo "user @VOLUME_USER@$volume_time off"; fi
   if [ -e led ]; then echo 'user @LED_USER@ off'; fi
 }
 
