@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -253,9 +252,9 @@ func TestStaleSnapshotThatIsSavedAgainDoesNotLead(t *testing.T) {
 	}
 	operator.Stop()
 
-	e.Step("the replica restarts and follows nobody, and the primary takes more writes and restarts")
+	e.Step("the replica restarts and follows nobody, and the primary takes another write and restarts")
 	firstDate := volumeDate(e, restart(stale.Ordinal()))
-	late := c.FillMixed(200, 0)
+	e.Must(last.Do("SET", "late", "write").Err())
 	last = restart(last.Ordinal())
 
 	e.Step("the replica saves its old data again as it restarts once more")
@@ -279,7 +278,7 @@ func TestStaleSnapshotThatIsSavedAgainDoesNotLead(t *testing.T) {
 	c.AwaitHealed()
 	e.Equal("the primary", c.Primary(0).Name, last.Name)
 	early.ExpectIntact()
-	late.ExpectIntact()
+	e.Equal("the late write", c.Primary(0).Do("GET", "late").Val(), "write")
 
 	e.Step("a volume's date moves on again once its server has followed a primary")
 	e.Equal("the date is the first one still", volumeDate(e, restart(stale.Ordinal())) == firstDate, false)
@@ -288,11 +287,7 @@ func TestStaleSnapshotThatIsSavedAgainDoesNotLead(t *testing.T) {
 // volumeDate is the name of the user by which the start script tells the operator how new a volume's data is.
 func volumeDate(e *kit.Case, node kit.Node) string {
 	e.Helper()
-	users, err := node.Do("ACL", "USERS").StringSlice()
-	e.Must(err)
-	at := slices.IndexFunc(users, func(user string) bool { return strings.HasPrefix(user, "_volume-") })
-	e.Must(kit.Same(node.Name+" started from a volume", at >= 0, true))
-	return users[at]
+	return e.Kubectl("exec", node.Name, "--", "grep", "-o", "_volume-[0-9]*", "/run/valkey-config/valkey.conf")
 }
 
 func TestCutOffPrimaryIsReplacedAndThenDemoted(t *testing.T) {

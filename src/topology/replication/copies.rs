@@ -12,7 +12,11 @@ const LINK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
 
 /// Whether `one` has every write that `other` has, and more.
 pub fn is_ahead(one: Server, other: Server) -> bool {
-    have_comparable_offsets(one, other) && one.node.offset > other.node.offset && one.node.keys > 0
+    // Nodes are asked at different moments, so a replica can seem ahead of the primary that writes its history.
+    !other.node.is_primary()
+        && have_comparable_offsets(one, other)
+        && one.node.offset > other.node.offset
+        && one.node.keys > 0
 }
 
 /// A snapshot keeps the history and the offset of its data. An AOF does not.
