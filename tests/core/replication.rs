@@ -232,6 +232,19 @@ fn a_volume_that_is_newer_than_the_replicas_copy_leads() {
     assert_eq!(shard.steps(), failover_to(1));
 }
 
+/// The replica was asked a moment later than its primary.
+#[test]
+fn a_former_primary_outranks_its_replica_with_a_higher_offset() {
+    let mut shard = Shard::settled("{replicas: 2}");
+    shard.appointment.primary = 2;
+    shard.appointment.process = shard.views[2].process.clone();
+    shard.appointment.in_sync.clear();
+    shard.route.to = Some(2);
+    shard.restart(2, None);
+    shard.scene.node(0, 1).offset += 5;
+    assert_eq!(shard.steps(), failover_to(0));
+}
+
 #[test]
 fn a_switchover_is_recorded_before_the_primary_is_fenced() {
     let mut shard = Shard::settled("{replicas: 1}");

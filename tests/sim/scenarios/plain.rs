@@ -359,25 +359,27 @@ fn a_drain_waits_while_the_operator_cannot_reach_a_new_primary() {
     });
 }
 
-/// The stored start script would go on saying that it is standalone.
+/// The stored start script would go on saying that it is standalone, and a new pod has no mark that knows better.
 #[test]
 fn a_primary_gets_its_first_replica_while_nothing_can_be_stored() {
-    let schedule = Schedule {
-        setup: valkey(0),
-        weather: Weather {
-            slowest_wake: 100,
-            ..Weather::default()
-        },
-        faults: vec![
-            (After(0), NewImage(Flaw::None)),
-            (AtPass(1), RefuseWrites(60 * SECOND)),
-            (After(20 * SECOND), KillOperator(20 * SECOND)),
-            (After(21 * SECOND), KillContainer((0, 0))),
-        ],
-        lasts: 90 * SECOND,
-        ..Schedule::default()
-    };
-    play_under(0..MORE_TIMINGS, &schedule);
+    for blow in [KillContainer((0, 0)), DeletePod((0, 0))] {
+        let schedule = Schedule {
+            setup: valkey(0),
+            weather: Weather {
+                slowest_wake: 100,
+                ..Weather::default()
+            },
+            faults: vec![
+                (After(0), NewImage(Flaw::None)),
+                (AtPass(1), RefuseWrites(60 * SECOND)),
+                (After(20 * SECOND), KillOperator(60 * SECOND)),
+                (After(21 * SECOND), blow),
+            ],
+            lasts: 120 * SECOND,
+            ..Schedule::default()
+        };
+        play_under(0..MORE_TIMINGS, &schedule);
+    }
 }
 
 /// The Service has moved, but the primary that was cut off is back, and its clients never left.
