@@ -99,6 +99,9 @@ impl World {
                 .is_some_and(|transport| transport.plain_port != 0),
             port: stored.transport.map(|transport| transport.client_port()),
             had_formed: stored.formed,
+            listed_shards: (0..)
+                .take_while(|shard| stored.formed && stored.served.contains(shard))
+                .count() as u32,
             leaves: stored.deployed.clone(),
             roots: published.map(shown).collect(),
             image: stored.image.clone(),

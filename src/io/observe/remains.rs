@@ -54,6 +54,7 @@ impl Reader<'_> {
         };
         Ok(Remains {
             clients,
+            listed_shards: if image.is_some() { listed_shards(status) } else { 0 },
             had_tls: tls.mode.is_some_and(|mode| mode != TlsMode::Plaintext),
             had_plaintext: matches!(tls.mode, Some(TlsMode::Plaintext | TlsMode::Mixed)),
             port: parsed(service)?.and_then(first_port),
@@ -70,6 +71,15 @@ impl Reader<'_> {
             .owned_or_conflict(Kind::StatefulSet, &self.spec.names.shard(0))
             .await?;
         Ok(parsed(set)?.as_ref().and_then(server_image))
+    }
+}
+
+/// Only a pool has a list. A Valkey is one shard.
+fn listed_shards(status: &ValkeyClusterStatus) -> u32 {
+    match &status.shards {
+        _ if !status::has_served(status) => 0,
+        Some(shards) => shards.len() as u32,
+        None => 1,
     }
 }
 

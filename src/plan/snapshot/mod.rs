@@ -79,6 +79,8 @@ pub struct Remains {
     /// That of the client Service.
     pub port: Option<u16>,
     pub had_formed: bool,
+    /// Outside cluster mode: how many shards clients had been told of.
+    pub listed_shards: u32,
     /// Fingerprints of the leaves that nodes showed, or were to show.
     pub leaves: Vec<String>,
     /// Those on which status and the ConfigMap agree, so that editing one of them adds no trust.

@@ -114,7 +114,10 @@ fn linked_until(survey: &Survey, replica: Server, primary_stopped_at: Timestamp)
 }
 
 fn silent_since(survey: &Survey, replica: Server) -> Timestamp {
-    later(survey.s.now, -replica.view.silence.unwrap_or_default())
+    match replica.view.volume_time {
+        Some(time) if !replica.is_live_copy() && replica.view.silence.is_none() => time,
+        _ => later(survey.s.now, -replica.view.silence.unwrap_or_default()),
+    }
 }
 
 pub fn may_hide_a_copy(survey: &Survey, member: &Member) -> bool {

@@ -118,7 +118,10 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
             survey,
             &survey.s.spec.names.pod(survey.shard.index, last.primary),
         )),
-        (Some(replica), _) => Decision::Elect(replica, Ground::InSync),
+        (Some(replica), _) => {
+            let heir = promoted_by_hand(survey, last, replica).unwrap_or(replica);
+            Decision::Elect(heir, Ground::InSync)
+        }
         // A primary's AOF has every write that it acknowledged. A snapshot may be older than a replica's.
         (None, Some(own)) if own.node.appends => Decision::Elect(own, Ground::OwnVolume),
         (None, _) => choose_among_the_rest(survey, last),
@@ -213,7 +216,30 @@ fn in_sync_replicas<'a>(survey: &Survey<'a>, last: &Appointment) -> impl Iterato
 
 fn best_replica<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a>> {
     let replicas = in_sync_replicas(survey, last).map(|server| (server.member, server.node));
-    survey.server(heir::choose(replicas, Urgency::Gone)?.ordinal)
+    let recorded = survey.server(heir::choose(replicas, Urgency::Gone)?.ordinal)?;
+    Some(replica_ahead_of(survey, last, recorded).unwrap_or(recorded))
+}
+
+/// A replica of the record that a person's `FAILOVER` made a primary, and that had got further than `replica`.
+fn promoted_by_hand<'a>(survey: &Survey<'a>, last: &Appointment, replica: Server<'a>) -> Option<Server<'a>> {
+    survey.others(replica).find(|other| {
+        last.in_sync.contains(&other.ordinal())
+            && other.is_placed_primary()
+            && !other.view.is_fenced
+            && other.node.offset > replica.node.offset
+    })
+}
+
+/// The record ages while no operator runs, so a replica that it leaves out may have more than one that it names.
+fn replica_ahead_of<'a>(survey: &Survey<'a>, last: &Appointment, recorded: Server<'a>) -> Option<Server<'a>> {
+    let is_staying_replica = |server: &Server| {
+        !server.node.is_primary() && server.ordinal() != last.primary && !server.member.is_terminating()
+    };
+    survey
+        .others(recorded)
+        .filter(is_staying_replica)
+        .filter(|other| is_ahead(*other, recorded))
+        .max_by_key(|other| other.node.offset)
 }
 
 /// The first pod, unless volumes were kept from an earlier resource of this name.

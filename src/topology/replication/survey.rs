@@ -128,6 +128,7 @@ impl<'a> Survey<'a> {
     pub fn has_served(&self) -> bool {
         self.last.as_ref().is_some_and(|last| last.has_served)
             || self.s.state.served.contains(&self.shard.index)
+            || self.shard.index < self.s.remains.listed_shards
     }
 
     /// Whether its only pod may start as the primary, since no other can have the data.

@@ -476,6 +476,59 @@ fn one_replica_misses_a_failover_and_the_other_is_not_recorded_yet() {
     });
 }
 
+/// The record names only the replica that was cut off. The other one is live, or back from its snapshot.
+#[test]
+fn a_replica_overtakes_the_recorded_one_while_the_operator_is_away() {
+    for restart in [None, Some((After(45 * SECOND), DeletePod((0, 1))))] {
+        let faults = [
+            (After(0), CutOff((0, 1), 20 * SECOND)),
+            (After(15 * SECOND), KillOperator(100 * SECOND)),
+            (After(16 * SECOND), CutOff((0, 2), 80 * SECOND)),
+            (After(44 * SECOND), LoseMachine((0, 0))),
+        ];
+        play(Schedule {
+            setup: with_snapshots(2),
+            faults: faults.into_iter().chain(restart).collect(),
+            lasts: 140 * SECOND,
+            ..Schedule::default()
+        });
+    }
+}
+
+/// No server is left that follows the new primary.
+#[test]
+fn a_person_fails_over_and_the_former_primary_is_lost_while_the_operator_is_away() {
+    play(Schedule {
+        setup: valkey(2),
+        faults: vec![
+            (After(0), KillOperator(60 * SECOND)),
+            (After(SECOND), CutOff((0, 1), 40 * SECOND)),
+            (After(30 * SECOND), FailOver((0, 2))),
+            (After(35 * SECOND), DeletePod((0, 0))),
+        ],
+        lasts: 90 * SECOND,
+        ..Schedule::default()
+    });
+}
+
+/// Only the last status tells that the shard had served.
+#[test]
+fn every_copy_and_every_record_of_a_shard_is_lost() {
+    play(Schedule {
+        setup: valkey(1),
+        faults: vec![
+            (After(0), KillOperator(30 * SECOND)),
+            (After(SECOND), DeleteService(0)),
+            (After(SECOND), DeleteAppointment(0)),
+            (After(SECOND), DamageState(Damage::Deleted)),
+            (After(2 * SECOND), KillContainer((0, 0))),
+            (After(2 * SECOND), KillContainer((0, 1))),
+        ],
+        lasts: 90 * SECOND,
+        ..Schedule::default()
+    });
+}
+
 /// As it stops again, it saves its old data under a new date.
 #[test]
 fn a_stale_replica_restarts_twice_while_its_shard_has_no_primary() {
