@@ -244,3 +244,25 @@ func TestValkeyRecoversFromExpiryAndFromLostState(t *testing.T) {
 	e.Must(c.Answers(c.WithPassword("", ""), "NOAUTH", "PING"))
 	keys.ExpectIntact()
 }
+
+func TestLossIsReportedWithEveryRecordOfAValkeyGone(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	operator := e.OwnOperator()
+	c := e.Valkey("c", `{replicas: 1}`)
+	c.AwaitSettled()
+	c.Fill(20, 0)
+	pods := c.MustPods()
+
+	e.Step("with no operator, all that names the primary is deleted, and so is every copy")
+	operator.Stop()
+	e.Delete("Secret", c.Object("serving"))
+	e.Delete("Service", c.ClientService(0))
+	e.Kubectl("annotate", "statefulset", c.ShardObject(0), kit.AppointmentAnnotation+"-")
+	c.Destroy(pods...)
+
+	e.Step("the last status tells that the shard had served")
+	operator.Start()
+	c.AwaitCondition("Degraded=True/DataLost", "shard 0")
+	c.AwaitHealed()
+}
