@@ -235,8 +235,9 @@ func TestAReplicaThatWasGivenASlotIsRepaired(t *testing.T) {
 	e.Step("with no operator, the replica is detached and takes an empty slot")
 	operator.Stop()
 	e.Must(stray.Do("CLUSTER", "REPLICATE", "NO", "ONE").Err())
-	e.Must(stray.Do("CLUSTER", "SETSLOT", slot, "NODE", stray.ID).Err())
+	// The epoch goes first: until it is the newest, any gossip from the primary takes the slot back.
 	e.Must(stray.Do("CLUSTER", "BUMPEPOCH").Err())
+	e.Must(stray.Do("CLUSTER", "SETSLOT", slot, "NODE", stray.ID).Err())
 	e.Eventually("the primary has given it up", func() error { return kit.Same("its slots", primary.SlotCount(), 16383) })
 
 	operator.Start()
