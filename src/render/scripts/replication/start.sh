@@ -32,4 +32,9 @@ topology_settings() {
 
 after_loading() { :; }
 
-if [ -e /etc/valkey/minder.env ]; then /bin/sh /etc/valkey/minder.sh & fi
+if [ -e /etc/valkey/minder.env ]; then
+  trap 'exit 1' TERM
+  # Only a container that restarts in its pod finds that file.
+  if [ -e "$config" ]; then /bin/sh /etc/valkey/minder.sh await-verdict; fi
+  /bin/sh /etc/valkey/minder.sh &
+fi
