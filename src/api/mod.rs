@@ -1,10 +1,12 @@
-//! Our resources as users write them, and the part of cert-manager's API that we use.
+//! Our resources as users write them, and the parts of cert-manager's API and the Gateway API that we use.
 //!
 //! Doc comments on these types become the CRD's descriptions.
 
 pub mod cert_manager;
 mod config;
+mod external;
 mod failover;
+pub mod gateway;
 mod history;
 mod kinds;
 mod logins;
@@ -26,6 +28,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
 pub use config::{REFUSED_SETTINGS, REQUIREPASS};
+pub use external::*;
 pub use failover::*;
 pub use history::*;
 pub use kinds::*;

@@ -2,7 +2,7 @@ use kube::KubeSchema;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{CaBundle, OBJECT_NAME, Passthrough};
+use super::{CaBundle, External, OBJECT_NAME, Passthrough};
 
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -11,6 +11,7 @@ pub struct Networking {
     #[schemars(length(max = 128), regex(pattern = r"^[a-z0-9]([-a-z0-9.]*[a-z0-9])?\.?$"))]
     pub cluster_domain: Option<String>,
     pub discovery: Option<Discovery>,
+    pub external: Option<External>,
     pub tls: Option<UpstreamTls>,
 }
 

@@ -2,7 +2,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{InjectionStatus, RotationRecord, SentinelStatus, UserStatus};
+use super::{ExternalEndpoint, InjectionStatus, RotationRecord, SentinelStatus, UserStatus};
 
 // The status of a Valkey and of a ValkeyPool too.
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -22,6 +22,8 @@ pub struct ValkeyClusterStatus {
     pub shards: Option<Vec<ShardStatus>>,
     /// Of a Valkey or a ValkeyPool that has Sentinels.
     pub sentinel: Option<SentinelStatus>,
+    /// The addresses outside Kubernetes that exist.
+    pub external_endpoints: Option<Vec<ExternalEndpoint>>,
     /// Nodes that have the newest good certificate, template and settings, of all nodes.
     pub updated: Option<String>,
     /// The value of the annotation valkey.io/restart-requested that this status has taken into account.

@@ -8,7 +8,7 @@ use simple_dns::rdata::RData;
 use simple_dns::{CLASS, Name, Packet, PacketFlag, Question, RCODE, TYPE};
 use tokio::net::UdpSocket;
 
-use crate::plan::snapshot::Dns;
+use crate::plan::snapshot::{Dns, DnsAnswer};
 
 const TIMEOUT: Duration = Duration::from_millis(500);
 const LONGEST_TTL: u32 = 120;
@@ -41,14 +41,31 @@ impl Resolver {
 
     /// Whether `host` gives `ip`.
     pub async fn check(&self, host: &str, ip: IpAddr) -> Dns {
-        tokio::time::timeout(TIMEOUT, self.ask(host, ip))
-            .await
-            .ok()
-            .flatten()
-            .unwrap_or(Dns::Unknown)
+        let kind = if ip.is_ipv4() { TYPE::A } else { TYPE::AAAA };
+        match self.ask_in_time(host, kind).await {
+            Some(answer) if answer.ips.iter().eq([&ip]) => Dns::Fresh,
+            Some(answer) => Dns::Stale {
+                ttl: SignedDuration::from_secs(answer.ttl.into()),
+            },
+            None => Dns::Unknown,
+        }
     }
 
-    async fn ask(&self, host: &str, ip: IpAddr) -> Option<Dns> {
+    /// The addresses of both families. `None` if DNS did not answer.
+    pub async fn look_up(&self, host: &str) -> Option<DnsAnswer> {
+        let (v4, v6) = futures::join!(self.ask_in_time(host, TYPE::A), self.ask_in_time(host, TYPE::AAAA));
+        v4.into_iter().chain(v6).reduce(|mut all, more| {
+            all.ips.extend(more.ips);
+            all.ttl = all.ttl.max(more.ttl);
+            all
+        })
+    }
+
+    async fn ask_in_time(&self, host: &str, kind: TYPE) -> Option<DnsAnswer> {
+        tokio::time::timeout(TIMEOUT, self.ask(host, kind)).await.ok()?
+    }
+
+    async fn ask(&self, host: &str, kind: TYPE) -> Option<DnsAnswer> {
         let server = self.server?;
         let any: IpAddr = if server.is_ipv4() {
             Ipv4Addr::UNSPECIFIED.into()
@@ -59,7 +76,6 @@ impl Resolver {
         socket.connect((server, 53)).await.ok()?;
         let mut query = Packet::new_query(socket.local_addr().ok()?.port());
         query.set_flags(PacketFlag::RECURSION_DESIRED);
-        let kind = if ip.is_ipv4() { TYPE::A } else { TYPE::AAAA };
         query.questions.push(Question::new(
             Name::new(host).ok()?,
             kind.into(),
@@ -70,17 +86,17 @@ impl Resolver {
         let mut buffer = vec![0; 1500];
         let length = socket.recv(&mut buffer).await.ok()?;
         let reply = Packet::parse(buffer.get(..length)?).ok()?;
-        (reply.id() == query.id()).then(|| judge(&reply, ip))
+        read(&reply).filter(|_| reply.id() == query.id())
     }
 }
 
-fn judge(reply: &Packet, ip: IpAddr) -> Dns {
+fn read(reply: &Packet) -> Option<DnsAnswer> {
     let address = |data: &RData| match data {
         RData::A(a) => Some(IpAddr::from(Ipv4Addr::from(a.address))),
         RData::AAAA(aaaa) => Some(Ipv6Addr::from(aaaa.address).into()),
         _ => None,
     };
-    let addresses: Vec<IpAddr> = reply
+    let ips = reply
         .answers
         .iter()
         .filter_map(|record| address(&record.rdata))
@@ -93,11 +109,8 @@ fn judge(reply: &Packet, ip: IpAddr) -> Dns {
         .map(|record| record.ttl)
         .max()
         .unwrap_or(0);
-    match reply.rcode() {
-        RCODE::NoError if addresses == [ip] => Dns::Fresh,
-        RCODE::NoError | RCODE::NameError => Dns::Stale {
-            ttl: SignedDuration::from_secs(ttl.min(LONGEST_TTL).into()),
-        },
-        _ => Dns::Unknown,
-    }
+    matches!(reply.rcode(), RCODE::NoError | RCODE::NameError).then(|| DnsAnswer {
+        ips,
+        ttl: ttl.min(LONGEST_TTL),
+    })
 }

@@ -11,6 +11,7 @@ use kube::core::{ApiResource, DynamicObject, Resource};
 use serde::de::DeserializeOwned;
 
 use crate::api::cert_manager::{Certificate, CertificateRequest, ClusterIssuer, Issuer};
+use crate::api::gateway::{Gateway, TLSRoute};
 use crate::api::{ResourceKind, Valkey, ValkeyCluster, ValkeyNode, ValkeyPool};
 
 /// The Rust type of a [`Kind`].
@@ -64,6 +65,8 @@ kinds! {
     Valkey,
     ValkeyPool,
     ValkeyNode,
+    Gateway,
+    TLSRoute,
 }
 
 impl From<ResourceKind> for Kind {

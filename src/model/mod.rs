@@ -3,6 +3,7 @@
 pub mod appointment;
 pub mod command;
 pub mod digest;
+pub mod external;
 pub mod generated;
 pub mod identity;
 pub mod keyring;

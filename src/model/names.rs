@@ -53,6 +53,8 @@ pub const MOUNT_REFRESHED: &str = "valkey.io/mount-refreshed";
 pub const RENDERED: &str = "valkey.io/rendered";
 /// On a Certificate: the cause for which we last asked for a reissue.
 pub const REISSUED_FOR: &str = "valkey.io/reissued-for";
+/// On a Service: the name that external-dns gives its address.
+pub const EXTERNAL_DNS_HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostname";
 /// On a throwaway CertificateRequest: the version of the issuer that it checks.
 pub const ISSUER_VERSION: &str = "valkey.io/issuer-version";
 
@@ -62,6 +64,8 @@ pub const BUS_PORT: u16 = 16379;
 pub const SCRATCH_PORT: u16 = 16380;
 pub const EXPORTER_PORT: u16 = 9121;
 pub const SENTINEL_PORT: u16 = 26379;
+/// Where a Sentinel's pod answers with outside names.
+pub const OUTWARD_SENTINEL_PORT: u16 = 26380;
 
 pub const SERVER_CONTAINER: &str = "server";
 pub const EXPORTER_CONTAINER: &str = "metrics-exporter";

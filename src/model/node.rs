@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::external::Announcement;
 use super::names::InternalUser;
 use super::version::Version;
 use super::wire::Wire;
@@ -56,6 +57,8 @@ pub struct Node {
     /// The leaf that it showed in this pass's handshake.
     pub served: Option<Served>,
     pub wire: Wire,
+    /// `None` unless it gives an outside address.
+    pub announcement: Option<Announcement>,
     pub record: Record,
     /// Its users whose names begin with `_`. Some of those names are secret.
     pub internal_users: Vec<String>,

@@ -42,6 +42,8 @@ reasons! {
     PodRefused VolumeUnbound Stalled NoPrimary SwitchoverRefused
     // Sentinel.
     UpdatingSentinels AwaitingSentinels NoQuorum
+    // Access from outside.
+    Exposing AwaitingAddress ExposureRefused GatewayMissing RouteRefused
     // Warnings.
     QuorumAtRisk
     MaxmemoryUnset MaxmemoryAboveLimit VolumesKeepNothing UserCannotFindSlots FieldIgnored ValkeyVulnerable
@@ -107,6 +109,8 @@ impl Reason {
                 | PasswordRotated
                 | UpdatingSentinels
                 | AwaitingSentinels
+                | Exposing
+                | AwaitingAddress
         )
     }
 

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::digest;
+use super::external::StoredExternal;
 use super::wire::{Files, Wire};
 
 /// A disabled ACL user whose password tells which [`Briefing`] a Sentinel's mount holds.
@@ -49,6 +50,25 @@ pub struct Briefing {
     pub watch_config: BTreeMap<String, String>,
     /// By shard.
     pub leads: BTreeMap<u32, Lead>,
+    pub outward: Option<Outward>,
+}
+
+/// What the second Sentinel in each pod tells clients outside. It only repeats what the first one decides.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+pub struct Outward {
+    pub domain: String,
+    /// The servers' outside ports, by pod.
+    pub ports: BTreeMap<String, u16>,
+}
+
+impl Outward {
+    /// `None` until the outside addresses are announced.
+    pub fn of(external: &StoredExternal) -> Option<Outward> {
+        (!external.announced.is_empty()).then(|| Outward {
+            domain: external.block.domain.clone(),
+            ports: external.announced.clone(),
+        })
+    }
 }
 
 /// Who leads a shard. Of two such claims, Sentinels believe the one with the higher epoch.
@@ -64,7 +84,10 @@ impl Briefing {
         let numbers = (self.size, self.quorum, self.replicas);
         let config = (&self.process_config, &self.watch_config);
         let shards = Vec::from_iter(self.leads.keys());
-        digest::short(&(&self.wire, numbers, config, shards))
+        match &self.outward {
+            Some(outward) => digest::short(&(&self.wire, numbers, config, shards, outward)),
+            None => digest::short(&(&self.wire, numbers, config, shards)),
+        }
     }
 
     /// A Sentinel has no `CONFIG GET`, but `INFO` gives the name of its config file. So that tells what it has loaded.

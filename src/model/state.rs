@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::api;
 pub use crate::api::REQUIREPASS;
 use crate::model::digest;
+use crate::model::external::StoredExternal;
 use crate::model::generated::Generated;
 pub use crate::model::identity::Identity;
 use crate::model::names::Signer;
@@ -114,6 +115,7 @@ pub struct StoredState {
     pub served: BTreeSet<u32>,
     pub requested_switchover: Option<RequestedSwitchover>,
     pub sentinels: Option<StoredSentinels>,
+    pub external: Option<StoredExternal>,
 }
 
 /// The last switchover that a user asked for.
@@ -193,6 +195,21 @@ impl Settings {
     }
 }
 
+/// Whether a user with these rules logs in with any password. Valkey applies them in order.
+pub fn takes_any_password(rules: &[String]) -> bool {
+    let (mut is_on, mut has_nopass) = (false, false);
+    for rule in rules {
+        match rule.to_ascii_lowercase().as_str() {
+            "on" => is_on = true,
+            "off" => is_on = false,
+            "nopass" => has_nopass = true,
+            "reset" => (is_on, has_nopass) = (false, false),
+            other => has_nopass &= other != "resetpass" && !other.starts_with('#'),
+        }
+    }
+    is_on && has_nopass
+}
+
 impl StoredState {
     pub fn format_needed(&self) -> u32 {
         let has_later_field = self
@@ -201,7 +218,7 @@ impl StoredState {
             .is_some_and(|tls| tls.has_internal_ca() || asks_for_other_certificate(tls));
         let staged = self.staged.iter().map(|staged| &staged.roots);
         let has_marks = staged.chain([&self.roots]).any(|roots| !marks(roots).is_empty());
-        if has_later_field || has_marks || self.sentinels.is_some() {
+        if has_later_field || has_marks || self.sentinels.is_some() || self.external.is_some() {
             LATEST_FORMAT
         } else {
             FORMAT

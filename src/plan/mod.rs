@@ -3,6 +3,7 @@
 //! This is the core, which every topology shares. It sees shards with one primary each, through a [`Roster`].
 
 mod certificates;
+pub(crate) mod external;
 pub mod history;
 mod injections;
 mod objects;
@@ -24,6 +25,7 @@ use std::fmt::Display;
 use jiff::Timestamp;
 
 pub use self::certificates::{CertificatePlan, ManagedCa, Uptake};
+pub use self::external::EntrancePlan;
 pub use self::injections::Injection;
 pub use self::objects::Objects;
 pub use self::rollout::budget::Budget;
@@ -99,6 +101,7 @@ pub fn plan(s: &Snapshot) -> Plan {
         keep_available(s, topology, &mut plan);
         undo_harm(s, topology, &mut plan);
         disrupt(s, topology, &mut plan);
+        external::plan(s, &mut plan);
         topology.tend_sentinels(&mut plan);
     }
     plan.state.format = plan.state.format_needed();

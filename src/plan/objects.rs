@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use super::snapshot::{Address, Knowledge, Shard, Snapshot};
 use super::{
-    Budget, CertificatePlan, Injection, ManagedCa, Plan, Roster, SentinelObjects, certificates, injections,
+    Budget, CertificatePlan, EntrancePlan, Injection, ManagedCa, Plan, Roster, SentinelObjects, certificates, external, injections,
 };
+use crate::model::external::Entrance;
 use crate::model::node::Role;
 
 #[derive(Clone, Debug, Default)]
@@ -29,6 +30,8 @@ pub struct Objects {
     pub client_leaves: BTreeMap<String, String>,
     pub injections: BTreeMap<Address, Injection>,
     pub sentinels: SentinelObjects,
+    /// One that is left out stays as it is.
+    pub entrances: BTreeMap<Entrance, EntrancePlan>,
 }
 
 /// Comes last in a plan, since it tells of the phase and the progress.
@@ -48,6 +51,7 @@ pub(super) fn plan(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
     // What clients were told stays as it is until we know again what the nodes have.
     plan.objects.informs_clients = s.knowledge() != Knowledge::Lost;
     certificates::plan(s, plan);
+    external::plan_objects(plan);
     if plan.objects.informs_clients {
         plan.objects.injections = injections::plan(s, plan);
     }

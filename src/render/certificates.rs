@@ -25,7 +25,8 @@ pub fn requested_names(spec: &Spec, issuer: &Issuer, shards: u32) -> (Option<Str
     } else {
         Default::default()
     };
-    for extra in options.dns_names.iter().flatten() {
+    let outside = spec.outside_names(shards, options.omit_wildcards != Some(true));
+    for extra in options.dns_names.iter().flatten().chain(&outside) {
         if !dns_names.contains(extra) {
             dns_names.push(extra.clone());
         }

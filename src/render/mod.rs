@@ -1,6 +1,7 @@
 //! Builds the Kubernetes objects and Valkey configuration that a cluster should have.
 
 mod certificates;
+mod external;
 mod injections;
 pub mod instructions;
 mod logins;
@@ -68,6 +69,7 @@ impl Renderer<'_> {
             objects.push(self.disruption_budget(*shard, *budget));
         }
         objects.extend(self.sentinel_objects(&decided.sentinels, &plan.state, keyring));
+        objects.extend(self.entrances(s, plan));
         for member in s.holders() {
             let role = decided.roles.get(&member.name);
             objects.extend(role.map(|role| self.pod_metadata(member, role, decided.are_pods_safe_to_evict)));
@@ -160,8 +162,13 @@ impl Renderer<'_> {
     }
 
     fn object(&self, kind: Kind, name: String, mut body: Value) -> Desired {
+        merge::overlay(&mut body, &json!({"metadata": self.metadata(&name)}));
+        stamped(kind, name, body)
+    }
+
+    fn metadata(&self, name: &str) -> Value {
         let owner = Kind::from(self.spec.names.kind);
-        let metadata = json!({
+        json!({
             "name": name,
             "labels": self.labels(None),
             "annotations": self.spec.metadata.annotations,
@@ -172,9 +179,7 @@ impl Renderer<'_> {
                 "uid": self.uid,
                 "controller": true,
             }],
-        });
-        merge::overlay(&mut body, &json!({"metadata": metadata}));
-        stamped(kind, name, body)
+        })
     }
 
     fn secret(&self, name: String, secret_type: &str, data: BTreeMap<String, String>) -> Desired {

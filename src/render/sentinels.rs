@@ -8,7 +8,7 @@ use super::merge::overlay;
 use super::pod::{from_pod, restricted};
 use super::secrets::Entries;
 use super::services::sentinel_ports;
-use super::valkey_conf::sentinel::{FOLDER, SOCKET, USERS_FILE, start_script, users_file};
+use super::valkey_conf::sentinel::{FOLDER, OUTWARD_SCRIPT, SOCKET, USERS_FILE, outward_script, start_script, users_file};
 use super::{Desired, Renderer, absent};
 use crate::model::digest::{self, without_nulls};
 use crate::model::keyring::Keyring;
@@ -76,11 +76,14 @@ impl Renderer<'_> {
             "start.sh",
             start_script(names, briefing, state.forward_secrecy, seed),
         );
+        if let Some(outward) = &briefing.outward {
+            entries.set(OUTWARD_SCRIPT, outward_script(briefing, outward, state.forward_secrecy, seed));
+        }
         entries.set(USERS_FILE, users_file(briefing, seed));
         Some(self.secret(names.sentinels(), "Opaque", entries.0))
     }
 
-    fn sentinel_selector(&self) -> BTreeMap<String, String> {
+    pub(super) fn sentinel_selector(&self) -> BTreeMap<String, String> {
         let mut selector = self.selector(None);
         selector.insert(ROLE_LABEL.into(), SENTINEL.into());
         selector

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::{invalid, tls};
-use crate::api::{ResourceKind, ValkeyClusterSpec};
+use crate::api::{EndpointType, ResourceKind, ValkeyClusterSpec};
 use crate::model::digest::without_nulls;
 use crate::model::names::{EXPORTER_CONTAINER, SERVER_CONTAINER};
 use crate::model::reason::{Note, Reason};
@@ -74,7 +74,18 @@ pub(super) fn fields(written: &ValkeyClusterSpec, kind: ResourceKind) -> Vec<Not
             "outside a cluster, since clients get no redirects",
         ));
     }
+    notes.extend(endpoint_type(written).filter(|_| kind.is_cluster()));
     notes
+}
+
+fn endpoint_type(written: &ValkeyClusterSpec) -> Option<Note> {
+    let networking = written.networking.as_ref().filter(|it| it.external.is_some())?;
+    let discovery = networking.discovery.as_ref();
+    ignored(
+        "networking.discovery",
+        discovery.filter(|it| it.preferred_endpoint_type == Some(EndpointType::Ip))?,
+        "with networking.external, since redirects then give outside names",
+    )
 }
 
 fn tls_fields(written: &ValkeyClusterSpec) -> Option<Note> {

@@ -6,8 +6,9 @@ use jiff::Timestamp;
 
 use crate::model::names::CA_KEY;
 use crate::model::reason::{Note, Reason};
-use crate::pki::{self, Anchoring, Entry, Input, Material, Problem, ProblemKind, Purpose, Root};
-use crate::spec::Issuer;
+use crate::model::state::StoredState;
+use crate::pki::{self, Anchoring, Entry, Input, Leaf, Material, Problem, ProblemKind, Purpose, Root};
+use crate::spec::{Issuer, Spec};
 
 pub type SecretData = BTreeMap<String, Vec<u8>>;
 
@@ -205,6 +206,32 @@ pub fn conflict(server: &Material, peer: &Material, secret: &str, is_internal: b
         return None;
     };
     Some(Reason::UntrustedCertificate.note(message).into())
+}
+
+/// Why the new leaf may not replace the present one yet, if clients outside would then refuse every node.
+pub fn drops_outside_names(
+    secret: &str,
+    leaf: &Leaf,
+    spec: &Spec,
+    state: &StoredState,
+    now: Timestamp,
+) -> Option<Refusal> {
+    let (external, present) = (state.external.as_ref()?, state.identity.as_ref()?);
+    // A new block waits for its own names, and the present ones go with the present block.
+    let wanted = spec.external.as_ref()?.as_ref().unwrap_or(&external.block);
+    let hosts = external.entrances.iter();
+    let hosts = Vec::from_iter(hosts.map(|entrance| entrance.host(&spec.names, &wanted.domain)));
+    let never_had = pki::missing_names(&present.server, &hosts);
+    let dropped = pki::missing_names(leaf, &hosts)
+        .into_iter()
+        .find(|host| !never_had.contains(host))?;
+    (spec.issuer().is_none() && now < present.last_call()).then(|| Refusal {
+        note: Reason::NamesMissing.note(format!(
+            "The certificate in Secret {secret} lacks {dropped}, by which clients come from outside. Add that name, \
+             or remove networking.external."
+        )),
+        until: Some(present.last_call()),
+    })
 }
 
 /// Only with an issuer are the certificate's names the operator's choice, and the Secret's keys not the user's.

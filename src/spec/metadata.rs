@@ -48,7 +48,7 @@ impl Metadata {
     }
 }
 
-fn is_key(key: &str) -> bool {
+pub(super) fn is_key(key: &str) -> bool {
     let is_domain = |prefix: &str| {
         prefix.len() <= 253
             && prefix.split('.').all(is_word)

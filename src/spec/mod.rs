@@ -4,6 +4,7 @@
 
 mod config;
 pub(crate) mod credentials;
+mod external;
 mod failover;
 pub mod generated;
 mod ignored;
@@ -53,6 +54,9 @@ pub struct Spec {
     pub replicas: u32,
     pub failover: Failover,
     pub sentinel: Option<Sentinel>,
+    pub external: Option<Result<api::External, Note>>,
+    /// The block that the entrances follow now. Only stored state tells.
+    pub exposed: Option<api::External>,
     pub tls: Option<Tls>,
     /// Whether `tls` is the one last seen, because the resource no longer says either way.
     pub tls_is_remembered: bool,
@@ -102,10 +106,8 @@ impl Spec {
     pub fn of(resource: &Resource, remembered_tls: Option<&api::Tls>, defaults: &Defaults) -> Spec {
         let (written, metadata) = (&resource.spec, &resource.metadata);
         let annotation = |key| metadata.annotations.as_ref()?.get(key).cloned();
-        let domain = written
-            .networking
-            .as_ref()
-            .and_then(|n| n.cluster_domain.as_ref());
+        let networking = written.networking.as_ref();
+        let domain = networking.and_then(|n| n.cluster_domain.as_ref());
         let names = Names {
             kind: resource.kind,
             cluster: metadata.name.clone().unwrap_or_default(),
@@ -129,6 +131,8 @@ impl Spec {
             replicas: written.replicas.unwrap_or(0).max(0).unsigned_abs(),
             failover: Failover::check(resource.failover.as_ref()),
             sentinel: resource.sentinel.as_ref().map(Sentinel::check),
+            external: networking.and_then(|n| n.external.as_ref()).map(external::check),
+            exposed: None,
             tls_is_remembered: stated.is_none() && tls.is_some(),
             rollout: Rollout::check(written.rollout.as_ref(), shards),
             config: Config::check(written.config.as_ref(), resource.kind),
@@ -166,6 +170,7 @@ impl Spec {
             self.config.as_ref().err(),
             self.users.as_ref().err(),
             of_sentinels,
+            self.external.as_ref().and_then(|external| external.as_ref().err()),
         ];
         let left_out = [&self.rollout.problem, &self.metadata.problem, &self.unused];
         refused
@@ -267,8 +272,8 @@ impl Spec {
             .and_then(|n| n.discovery.as_ref());
         let endpoints = discovery.and_then(|d| d.preferred_endpoint_type);
         // Names outlive a restart. A client that knows only addresses can hang on one that is gone.
-        let hostnames =
-            self.sentinel.is_some() || (self.is_cluster() && endpoints != Some(api::EndpointType::Ip));
+        let prefers_names = endpoints != Some(api::EndpointType::Ip) || self.external_blocks().next().is_some();
+        let hostnames = self.sentinel.is_some() || (self.is_cluster() && prefers_names);
         let Some(tls) = &self.tls else {
             return Transport {
                 plain_port: names::CLIENT_PORT,

@@ -2,7 +2,7 @@
 
 use crate::api::TrustedFor;
 use crate::model::reason::{Note, Reason};
-use crate::model::state::StoredState;
+use crate::model::state::{StoredState, takes_any_password};
 use crate::model::wire::ClientCertificates;
 use crate::plan::snapshot::Snapshot;
 
@@ -25,21 +25,6 @@ pub fn no_login(state: &StoredState) -> Option<Note> {
     Some(Reason::NoLoginNeeded.note(format!(
         "Anyone who reaches the port can be user {user:?}, with no login. Give it generatedSecret in place of nopass."
     )))
-}
-
-/// Valkey applies rules in order.
-fn takes_any_password(rules: &[String]) -> bool {
-    let (mut is_on, mut has_nopass) = (false, false);
-    for rule in rules {
-        match rule.to_ascii_lowercase().as_str() {
-            "on" => is_on = true,
-            "off" => is_on = false,
-            "nopass" => has_nopass = true,
-            "reset" => (is_on, has_nopass) = (false, false),
-            other => has_nopass &= other != "resetpass" && !other.starts_with('#'),
-        }
-    }
-    is_on && has_nopass
 }
 
 pub fn shared_issuer(s: &Snapshot) -> Option<Note> {

@@ -2,6 +2,7 @@
 
 mod access;
 mod conditions;
+mod external;
 mod failovers;
 mod faults;
 mod injections;
@@ -106,6 +107,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         primary: members::primary(s, roster),
         shards: members::shards(s, roster, plan),
         sentinel: sentinels::status(s, roster),
+        external_endpoints: external::endpoints(s, plan, before.status),
         updated: Some(members::updated(s, plan)),
         observed_restart_request: s.spec.restart_request.clone(),
         observed_switchover_request: observed_switchover_request(plan, before),

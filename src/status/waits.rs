@@ -65,6 +65,8 @@ fn advice(awaited: Reason) -> &'static str {
         UpdatingSentinels | AwaitingSentinels => {
             "See the Sentinels' pods and logs, and check that they reach the nodes and DNS."
         }
+        AwaitingAddress => "See its events, and check that a load balancer's or Gateway's controller runs.",
+        AwaitingDNS => "Check the name's records, and that the cluster's DNS reaches its zone.",
         MigratingSlots => "A large move may only be slow; both primaries' logs show it.",
         PrimaryLost | ComparingCopies => {
             "If that pod's volume will never return, delete its claim and the pod."

@@ -6,6 +6,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::values::{Answers, answer_to, fields, items, text};
 use crate::model::command::Command;
+use crate::model::external::Announcement;
 use crate::model::names::{
     HELD_USER, InternalUser, RECORD_USER, replication_user, shard_of_replication_user,
 };
@@ -32,7 +33,7 @@ impl Default for Questions {
         Questions {
             ping: Command::new(["PING"]),
             info: Command::new(["INFO"]).with_all(sections.split(' ')),
-            config: Command::new(["CONFIG", "GET", PRIMARY_USER]).with_all(wire_settings),
+            config: Command::new(["CONFIG", "GET", PRIMARY_USER]).with_all(wire_settings).with_all(Announcement::SETTINGS),
             users: Command::new(["ACL", "USERS"]),
             record: Command::new(["ACL", "GETUSER", RECORD_USER]),
         }
@@ -132,6 +133,7 @@ impl Replies {
             },
             served: None,
             wire: Wire::from_settings(&self.config),
+            announcement: Announcement::from_settings(&self.config),
             internal_users: self
                 .users
                 .iter()

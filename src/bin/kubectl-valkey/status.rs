@@ -205,6 +205,9 @@ fn details(summary: &Summary, now: Timestamp) -> String {
             format!("{} in touch, and a failover takes {needed}", sentinels.ready),
         );
     }
+    for endpoint in summary.status.external_endpoints.iter().flatten() {
+        text += &field("Outside", format!("{}:{}", endpoint.host, endpoint.port));
+    }
     if !summary.injections().is_empty() {
         text += &field("Injections", current_injections(summary));
     }

@@ -2,10 +2,12 @@
 
 use jiff::Timestamp;
 use serde_json::json;
+use tracing::debug;
 
 use super::{Actor, Failure};
 use crate::io::observe::appointment_in;
 use crate::model::appointment::Appointment;
+use crate::model::external::Entrance;
 use crate::model::kind::Kind;
 use crate::model::names::APPOINTMENT;
 
@@ -34,9 +36,17 @@ impl Actor<'_> {
         Ok(self.api.merge(Kind::StatefulSet, &name, &patch).await?)
     }
 
+    /// The shard's entrance moves with its client Service. The next pass makes up for a write to it that fails.
     pub(super) async fn route(&self, shard: u32, pod: &str) -> Result<(), Failure> {
-        let name = self.renderer.spec.names.client_service_of(shard);
+        let names = &self.renderer.spec.names;
         let patch = self.renderer.route(shard, pod, Timestamp::now());
-        Ok(self.api.merge(Kind::Service, &name, &patch).await?)
+        self.api.merge(Kind::Service, &names.client_service_of(shard), &patch).await?;
+        let entrance = Entrance::Primary(shard);
+        if self.seen.snapshot.outside.services.contains_key(&entrance)
+            && let Err(error) = self.api.merge(Kind::Service, &entrance.service(names), &patch).await
+        {
+            debug!(%error, "could not move an outside address");
+        }
+        Ok(())
     }
 }

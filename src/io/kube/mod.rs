@@ -109,6 +109,15 @@ impl Api<'_> {
             .transpose()
     }
 
+    /// In any namespace. It is neither cached nor watched.
+    pub async fn get_in<K: Typed>(&self, namespace: &str, name: &str) -> Result<Option<K>, ApiError> {
+        let key = Key {
+            namespace: namespace.to_owned(),
+            ..self.key(K::KIND, name)
+        };
+        self.fetch(&key).await?.as_ref().map(RawObject::parse).transpose()
+    }
+
     pub async fn get_raw(&self, kind: Kind, name: &str) -> Result<Option<RawObject>, ApiError> {
         self.read_through(self.key(kind, name)).await
     }

@@ -25,7 +25,7 @@ const PAGE_SIZE: u32 = 25;
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(10);
 
 /// Of these kinds, only objects with our label are watched.
-const FILTERED_BY_LABEL: [Kind; 9] = [
+const FILTERED_BY_LABEL: [Kind; 10] = [
     Kind::Pod,
     Kind::StatefulSet,
     Kind::Service,
@@ -35,6 +35,7 @@ const FILTERED_BY_LABEL: [Kind; 9] = [
     Kind::Certificate,
     Kind::CertificateRequest,
     Kind::ValkeyNode,
+    Kind::TLSRoute,
 ];
 
 pub fn is_filtered_by_label(kind: Kind) -> bool {

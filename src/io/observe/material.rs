@@ -51,7 +51,7 @@ impl Reader<'_> {
         keyring: &mut Keyring,
     ) -> Option<Result<Offer, Refusal>> {
         let tls = self.spec.tls.as_ref()?;
-        let Materials { server, peer } = match self.materials(tls).await {
+        let Materials { server, peer } = match self.materials(tls, state).await {
             Ok(materials) => materials,
             Err(refusal) => return Some(Err(refusal)),
         };
@@ -82,7 +82,7 @@ impl Reader<'_> {
         Ok(keyring.add_roots(anchors))
     }
 
-    async fn materials(&self, tls: &Tls) -> Result<Materials, Refusal> {
+    async fn materials(&self, tls: &Tls, state: &StoredState) -> Result<Materials, Refusal> {
         let (name, data, keys) = match &tls.source {
             Source::Secret { name, keys } => (
                 name.clone(),
@@ -114,6 +114,9 @@ impl Reader<'_> {
                 "The certificate in Secret {name} lacks {missing:?}. Add that name, or remove networking.tls.serverName."
             );
             return Err(Reason::NamesMissing.note(message).into());
+        }
+        if let Some(refusal) = material::drops_outside_names(&name, &server.leaf, self.spec, state, self.now) {
+            return Err(refusal);
         }
         let Some((name, peer)) = self.peer(tls, bundle).await? else {
             return Ok(Materials { server, peer: None });

@@ -6,6 +6,7 @@ mod leadership;
 mod leftovers;
 mod material;
 mod nodes;
+mod outside;
 mod platform;
 mod pods;
 mod reader;
@@ -85,6 +86,7 @@ pub async fn observe(
     let state = stored.state;
     let mut spec = Spec::of(resource, state.tls.as_ref(), defaults);
     spec.hides_users |= state.hides_users;
+    spec.exposed = state.external.as_ref().map(|stored| stored.block.clone());
     let reader = Reader {
         api,
         renderer: Renderer { spec: &spec, uid },
@@ -125,6 +127,7 @@ pub async fn observe(
         published_roots: published.into_iter().map(|root| root.fingerprint).collect(),
         shards: reader.shards(&state).await?,
         sentinels: reader.sentinels(&state).await?,
+        outside: reader.outside(&state, resolver).await,
         claims_left: reader.claims_left(&state).await?,
         pod_inputs: render::pod_inputs(&spec, spec.image(&state)),
         topology: Arc::new(Cluster::default()),

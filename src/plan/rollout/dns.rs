@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use crate::model::state::StoredState;
 use crate::model::time::{later, whole_seconds};
+use crate::plan::external;
 use crate::plan::snapshot::{DNS_PATIENCE, Dns, Knowledge, Member, Snapshot};
 
 /// Both a TTL and the time that is stored are rounded down to seconds.
@@ -30,7 +31,8 @@ impl<'a> Directory<'a> {
         let stale_until = self.state.dns_stale_until.get(&member.name);
         let caches_expired = stale_until.is_none_or(|until| now >= *until);
         let answer_is_right = member.dns == Dns::Fresh || !member.started_lately(now);
-        !self.is_used_by_clients() || (caches_expired && answer_is_right)
+        let is_found_inside = !self.is_used_by_clients() || (caches_expired && answer_is_right);
+        is_found_inside && external::unreachable(self.s, self.state, member).is_none()
     }
 
     /// A member whose name is known to lead to its old address. After a switch, a client asks any member for

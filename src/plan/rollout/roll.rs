@@ -8,7 +8,7 @@ use super::heir::{self, Urgency};
 use crate::model::reason::{Note, Reason};
 use crate::model::state::StoredState;
 use crate::plan::snapshot::{Member, Shard, Snapshot};
-use crate::plan::{Assessment, Plan, Roster, Step};
+use crate::plan::{Assessment, Plan, Roster, Step, external};
 
 pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
     let roll = Roll::of(s, topology, &plan.state);
@@ -185,7 +185,8 @@ pub fn planned_heir<'a>(
         let (replica, _) = roster.sound_replicas(shard).next()?;
         let pod = directory.misleading_name().unwrap_or(&replica.name);
         let message = format!("Waiting until DNS gives the new address of {pod}.");
-        plan.progress = Some(Reason::AwaitingDNS.note(message));
+        let from_outside = external::unreachable(s, &plan.state, replica);
+        plan.progress = Some(from_outside.unwrap_or_else(|| Reason::AwaitingDNS.note(message)));
         return None;
     };
     if let Some(obstacle) = &roster.standing(heir).may_not_lead {

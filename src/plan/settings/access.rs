@@ -4,6 +4,7 @@
 use crate::model::node::Node;
 use crate::model::roots::are_private;
 use crate::model::state::{DISABLED, REQUIREPASS, Settings, StoredState, TrustedRoot};
+use crate::plan::external;
 use crate::plan::snapshot::{Member, Offer, Snapshot};
 
 /// Removes and disables users as the spec asks. Valkey cannot refuse that, so it needs no trial.
@@ -39,12 +40,14 @@ pub fn revoked_on(node: &Node, stored: &Settings) -> Vec<String> {
         .collect()
 }
 
-/// Whether new logins may be given out: not while the spec counts on a lock that the transport lacks so far.
+/// Whether new logins may be given out: not while the spec counts on a lock that the transport lacks so far,
+/// or on entrances having gone.
 pub fn may_grant(s: &Snapshot, state: &StoredState) -> bool {
     state
         .transport
         .is_none_or(|present| !present.admits_more_than(&s.spec.transport()))
         && !awaits_private_ca(s, state)
+        && !external::holds_locks(s)
 }
 
 /// Whether the spec counts on `internalCA` to keep strangers out, and a server's root still lets them in.

@@ -2,6 +2,7 @@
 
 mod issuance;
 mod offer;
+mod outside;
 mod reach;
 mod receivers;
 mod sentinels;
@@ -15,6 +16,7 @@ use jiff::Timestamp;
 
 pub use self::issuance::*;
 pub use self::offer::Offer;
+pub use self::outside::*;
 pub use self::receivers::*;
 pub use self::sentinels::*;
 pub use self::shards::*;
@@ -68,6 +70,7 @@ pub struct Snapshot {
     /// By index, with no gap.
     pub shards: Vec<Shard>,
     pub sentinels: Sentinels,
+    pub outside: Outside,
     pub topology: Arc<dyn Topology>,
     /// Whether the operator may see which Kubernetes nodes are being drained.
     pub sees_drains: bool,

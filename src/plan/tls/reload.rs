@@ -50,8 +50,11 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
 
 /// Names what a pod starts with. For a cluster it is as an earlier release has it.
 fn mount_revision(wire: &Wire, settings: &str, state: &StoredState) -> String {
+    let announced = state.external.as_ref().map(|external| &external.announced);
     if let Some(sentinels) = &state.sentinels {
         digest::short(&(wire, settings, sentinels.quorum))
+    } else if let Some(announced) = announced.filter(|announced| !announced.is_empty()) {
+        digest::short(&(wire, settings, announced))
     } else if state.standalone.is_empty() {
         digest::short(&(wire, settings))
     } else {

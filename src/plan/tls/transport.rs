@@ -5,9 +5,9 @@ use crate::model::reason::Reason;
 use crate::model::state::StoredState;
 use crate::model::time::whole_seconds;
 use crate::model::wire::{ClientCertificates, Transport};
-use crate::plan::Plan;
 use crate::plan::settings::access;
 use crate::plan::snapshot::{Member, Snapshot};
+use crate::plan::{Plan, external};
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
     // A container that started from an old mount may be kept on an earlier transport, and must stay in reach.
@@ -77,6 +77,9 @@ fn switch(s: &Snapshot, present: Transport, wanted: Transport, plan: &mut Plan) 
 /// What the spec asks, but with the present locks until the users that replace them are on every node.
 fn safe_transport(s: &Snapshot, plan: &mut Plan) -> Transport {
     let (wanted, state) = (s.spec.transport(), &plan.state);
+    if let Some(present) = state.transport.filter(|_| external::holds_locks(s)) {
+        return present;
+    }
     let Some(present) = state.transport.filter(|present| wanted.admits_more_than(present)) else {
         return wanted;
     };

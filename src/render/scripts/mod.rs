@@ -1,5 +1,7 @@
 //! The scripts that pods run. Each is one shared text, with a part for the topology in its middle.
 
+use std::collections::BTreeMap;
+
 use super::{Renderer, valkey_conf};
 use crate::model::keyring::Keyring;
 use crate::model::names::{
@@ -55,7 +57,10 @@ impl Renderer<'_> {
             .iter()
             .map(|shard| names.pod(*shard, 0))
             .collect();
+        let external = state.external.clone().unwrap_or_default();
         vec![
+            ("@ANNOUNCED@", with_ports(&external.announced)),
+            ("@OUTSIDE_DOMAIN@", external.block.domain),
             ("@DATA_FILE@", data_file.to_owned()),
             ("@RESUMES@", resumes.to_string()),
             ("@HAS_SHARDS@", names.has_shards().to_string()),
@@ -136,6 +141,11 @@ impl Renderer<'_> {
         }
         script + &format!("exec valkey-cli {options} \"$@\"\n")
     }
+}
+
+/// As the scripts take them: `pod:port`, with spaces between.
+pub(super) fn with_ports(pods: &BTreeMap<String, u16>) -> String {
+    Vec::from_iter(pods.iter().map(|(pod, port)| format!("{pod}:{port}"))).join(" ")
 }
 
 /// For valkey-cli in a server's pod. Each begins with a space.

@@ -53,7 +53,13 @@ mv next "$config"
 
 valkey-server "$config" --sentinel &
 sentinel=$!
+if [ -e /etc/valkey/outward.sh ]; then
+  while kill -0 "$sentinel" 2>/dev/null; do
+    /bin/sh /etc/valkey/outward.sh "$sentinel" "$config" || sleep 1
+  done &
+fi
 # The Service drops a stopping pod a moment late.
 trap 'sleep 2; kill "$sentinel"; wait; exit 0' TERM
 wait "$sentinel"
+wait
 exec /bin/sh "$0"

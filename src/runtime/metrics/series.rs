@@ -48,7 +48,12 @@ const fn counter(name: &'static str, help: &'static str, samples: fn(&Record) ->
     }
 }
 
-const FAMILIES: [Family; 16] = [
+const FAMILIES: [Family; 17] = [
+    gauge(
+        "external_endpoints",
+        "Addresses outside Kubernetes that exist.",
+        external_endpoints,
+    ),
     gauge(
         "sentinels_in_touch",
         "Sentinels that hear from enough others for a failover.",
@@ -243,6 +248,11 @@ fn served(record: &Record) -> Option<&ServedStatus> {
 fn of_sentinels(record: &Record, number: fn(&SentinelStatus) -> i32) -> Samples {
     let status = record.status.sentinel.iter();
     status.map(|status| (Vec::new(), number(status).into())).collect()
+}
+
+fn external_endpoints(record: &Record) -> Samples {
+    let endpoints = record.status.external_endpoints.iter();
+    endpoints.map(|all| (Vec::new(), all.len() as i64)).collect()
 }
 
 fn out_of_date(record: &Record) -> Samples {

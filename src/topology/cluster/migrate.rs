@@ -8,7 +8,7 @@ use crate::model::node::MEMORY_PERCENT;
 use crate::model::reason::{Note, Reason};
 use crate::model::time::later;
 use crate::plan::snapshot::{Shard, Snapshot};
-use crate::plan::{Action, Plan, Roster};
+use crate::plan::{Action, Plan, Roster, external};
 
 /// A failed migration starts again from nothing, so this bounds the work that can be wasted.
 const MOST_SLOTS_PER_MOVE: i64 = 2048;
@@ -53,6 +53,8 @@ fn advance(s: &Snapshot, roster: &Roster, next: &Move, progress: Note, plan: &mu
     }
     if roster.is_moving_keys {
         plan.wait_for_nodes(progress);
+    } else if let Some(why) = external::unreachable(s, &plan.state, next.receiver.primary.member) {
+        plan.wait_for_nodes(why);
     } else if plan.is_quiet()
         && next.receiver_is_ready()
         && shards_in_use(s).all(|shard| roster.is_whole(shard))

@@ -14,6 +14,7 @@ use super::survey::{Reign, Server, Survey};
 use crate::model::appointment::{Appointment, Switchover};
 use crate::model::reason::Reason;
 use crate::model::time::later;
+use crate::plan::external::PROXY_LAG;
 use crate::plan::snapshot::Member;
 use crate::plan::{Plan, Step};
 
@@ -125,6 +126,8 @@ pub fn retirement(survey: &Survey, reign: Reign, former: Server) -> Retirement {
         Retirement::WaitUntil(quiet_until)
     } else if disconnected_at.is_none() || former.view.blocked_clients > survey.sentinels_waiting_on(former) {
         Retirement::DisconnectClients
+    } else if survey.s.outside.is_open() && now < later(route.since, PROXY_LAG) {
+        Retirement::WaitUntil(later(route.since, PROXY_LAG).min(later(now, USUAL_SERVICE_LAG)))
     } else {
         Retirement::Demote
     }

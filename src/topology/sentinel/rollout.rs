@@ -10,7 +10,7 @@ use jiff::SignedDuration;
 use super::Panel;
 use crate::model::digest;
 use crate::model::reason::Reason;
-use crate::model::sentinel::{Briefing, Lead, Quorum};
+use crate::model::sentinel::{Briefing, Lead, Outward, Quorum};
 use crate::model::state::StoredState;
 use crate::plan::snapshot::{Member, Snapshot};
 use crate::plan::{
@@ -128,6 +128,7 @@ fn briefing(s: &Snapshot, wanted: &Sentinel, shards: &Shards, state: &StoredStat
         process_config,
         watch_config,
         leads: Some(shards.leads.clone()).filter(|leads| !leads.is_empty())?,
+        outward: state.external.as_ref().and_then(Outward::of),
     })
 }
 

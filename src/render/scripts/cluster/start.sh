@@ -50,6 +50,17 @@ after_loading() {
   done
 }
 
+announce_outside_address() {
+  # As pod:port.
+  announced='@ANNOUNCED@'
+  for entry in $announced; do
+    [ "${entry%:*}" = "$POD_NAME" ] || continue
+    echo "cluster-announce-hostname $POD_NAME.@OUTSIDE_DOMAIN@"
+    echo "cluster-announce-client-port ${entry#*:}"
+    echo "cluster-announce-client-tls-port ${entry#*:}"
+  done
+}
+
 topology_settings() {
   if [ -e held ]; then
     echo "user @HELD_USER@$(cat held) off"
@@ -61,6 +72,7 @@ topology_settings() {
   fi
   echo "cluster-announce-ip $POD_IP"
   echo "cluster-announce-hostname $POD_NAME.$SERVICE_HOST"
+  announce_outside_address
 }
 
 if [ -e /run/valkey/standing-aside ]; then
