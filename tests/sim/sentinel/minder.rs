@@ -33,6 +33,9 @@ pub struct Minder {
     has_waited: bool,
     has_admitted: bool,
     is_holding: bool,
+    /// The Sentinel with the highest epoch that it has heard names another primary.
+    pub is_replaced: bool,
+    newest_epoch: u64,
     pub had_replica: bool,
     doubts: u32,
     assurances: u32,
@@ -47,6 +50,16 @@ enum Finding {
     Other(Place),
     /// It names another, and does not hear from that.
     Unclear,
+}
+
+impl Minder {
+    fn note_decision(&mut self, epoch: u64, finding: Finding) {
+        (self.is_replaced, self.newest_epoch) = match finding {
+            Finding::Itself if epoch > self.newest_epoch => (false, epoch),
+            Finding::Other(_) if epoch >= self.newest_epoch => (true, epoch),
+            _ => return,
+        };
+    }
 }
 
 impl World {
@@ -83,6 +96,7 @@ impl World {
                 minder.due = self.now + TURN;
                 if self.servers[at].is_replica() {
                     self.mind_replica(at, &mut minder, settings);
+                    minder.is_replaced = false;
                 } else {
                     self.mind_primary(at, &mut minder, settings);
                 }
@@ -92,7 +106,7 @@ impl World {
     }
 
     /// The first Sentinel with a quorum has the word. Also returns how long the silent ones before it took.
-    fn find_primary(&self, at: usize, settings: MinderSettings) -> (Finding, Ms) {
+    fn find_primary(&self, at: usize, minder: &mut Minder, settings: MinderSettings) -> (Finding, Ms) {
         let server = &self.servers[at];
         let mount = self.pod(server.place).unwrap().mount.as_ref().unwrap();
         let wire = mount.wire.as_ref().filter(|wire| wire.transport.has_tls());
@@ -104,11 +118,14 @@ impl World {
             };
             if !self.resolves(place) || !server.reach().meets(sentinel.reach, self.now) {
                 waited += SECOND;
-            } else if sentinel.has_quorum()
-                && self.shake_hands(loaded.as_ref(), sentinel.loaded.as_ref())
+            } else if self.shake_hands(loaded.as_ref(), sentinel.loaded.as_ref())
                 && let Some(watch) = sentinel.watches.get(&server.place.0)
             {
-                return (finding_in(watch, server.place), waited);
+                let finding = finding_in(watch, server.place);
+                minder.note_decision(watch.epoch, finding);
+                if sentinel.has_quorum() {
+                    return (finding, waited);
+                }
             }
         }
         (Finding::NoQuorum, waited)
@@ -128,7 +145,7 @@ impl World {
         let (finding, wait) = if has_all_replicas {
             (Finding::Itself, 0)
         } else {
-            self.find_primary(at, settings)
+            self.find_primary(at, minder, settings)
         };
         minder.has_waited = wait > 0 && !minder.has_waited;
         if minder.has_waited {
@@ -140,8 +157,12 @@ impl World {
                 Finding::NoQuorum | Finding::Other(_) => 0,
             };
             let is_assured = has_all_replicas || minder.assurances >= ASSURANCES_TO_RESUME;
+            minder.is_replaced &= !is_assured;
             (minder.is_holding, minder.doubts) = match finding {
-                Finding::NoQuorum => (minder.had_replica && settings.has_quorum, 0),
+                Finding::NoQuorum => (
+                    minder.is_replaced || (minder.had_replica && settings.has_quorum),
+                    0,
+                ),
                 Finding::Itself | Finding::Unclear => (minder.is_holding && !is_assured, 0),
                 Finding::Other(_) => (true, minder.doubts + 1),
             };
@@ -204,7 +225,7 @@ impl World {
             minder.turns_unlinked = turns_unlinked + 1;
             minder.turns_unlinked.is_multiple_of(PATIENCE)
         };
-        if asks && let (Finding::Other(primary), _) = self.find_primary(at, settings) {
+        if asks && let (Finding::Other(primary), _) = self.find_primary(at, minder, settings) {
             self.follow_name(at, primary, settings);
         }
     }

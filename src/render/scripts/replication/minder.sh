@@ -50,21 +50,35 @@ ask_sentinel() {
   answer=$(tr '\n' ' ' <"$folder/answer")
 }
 
-# Sets `primary` to another server that a Sentinel with a quorum names and hears from, or `is_named` if it names this
-# one. Fails if no such Sentinel answers.
-find_primary() {
+# Sets `primary` to another server that the Sentinel names and hears from, or `is_named` if it names this one.
+read_answer() {
   primary='' is_named=false
+  case $answer in
+    *" ip $POD_NAME."*) is_named=true ;;
+    *' runid  '*) ;;
+    *' flags master '*' role-reported master '*)
+      primary=${answer#* ip }
+      primary=${primary%% *}
+      ;;
+  esac
+}
+
+# A decision stands though the quorum that made it has gone. So of all Sentinels, the highest epoch has this word.
+note_decision() {
+  epoch=${answer#* config-epoch }
+  epoch=${epoch%% *}
+  # The leader of a failover gives its epoch with the former primary's name, until the other replicas have followed.
+  if "$is_named" && [ "$epoch" -gt "$newest_epoch" ]; then is_replaced=false newest_epoch=$epoch; fi
+  if [ -n "$primary" ] && [ "$epoch" -ge "$newest_epoch" ]; then is_replaced=true newest_epoch=$epoch; fi
+}
+
+# Reads the answer of the first Sentinel with a quorum. Fails if there is none.
+find_primary() {
   for sentinel in $sentinels; do
     if "$is_holding"; then hold_writes; fi
     ask_sentinel "$sentinel"
-    case $answer in
-      OK*" ip $POD_NAME."*) is_named=true ;;
-      OK*' runid  '*) ;;
-      OK*' flags master '*' role-reported master '*)
-        primary=${answer#* ip }
-        primary=${primary%% *}
-        ;;
-    esac
+    read_answer
+    note_decision
     case $answer in OK*) return 0 ;; esac
   done
   return 1
@@ -106,17 +120,17 @@ mind_primary() {
   if is_fenced; then limit=$doubts_when_fenced; fi
 
   if [ "$in_reach" -ge "$replicas" ]; then
-    is_holding=false doubts=0
+    is_holding=false is_replaced=false doubts=0
   elif ! find_primary; then
+    is_holding=$is_replaced doubts=0 assurances=0
     # It is cut off, and the Sentinels may be promoting the replica that it has lost.
-    is_holding=false doubts=0 assurances=0
     if "$had_replica" && "$has_quorum"; then is_holding=true; fi
   elif [ -n "$primary" ]; then
     is_holding=true doubts=$((doubts + 1)) assurances=0
   else
     doubts=0
     if "$is_named"; then assurances=$((assurances + 1)); fi
-    [ "$assurances" -lt "$assurances_to_resume" ] || is_holding=false
+    [ "$assurances" -lt "$assurances_to_resume" ] || is_holding=false is_replaced=false
   fi
   if [ "$doubts" -ge "$limit" ]; then
     step_down
@@ -143,12 +157,17 @@ mind_replica() {
   seconds_unlinked=0
 }
 
-has_admitted=false has_misled_clients=false is_holding=false had_replica=false doubts=0 assurances=0 seconds_unlinked=0
+has_admitted=false has_misled_clients=false is_holding=false is_replaced=false had_replica=false
+doubts=0 assurances=0 seconds_unlinked=0 newest_epoch=0
 while read_settings; do
   info=$(server info replication clients persistence)
   case $info in
     *role:master*) mind_primary ;;
-    *role:slave*) mind_replica ;;
+    *role:slave*)
+      mind_replica
+      # What it has heard as a replica says nothing against its promotion.
+      is_replaced=false
+      ;;
   esac
   sleep 1
 done
