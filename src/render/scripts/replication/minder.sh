@@ -14,6 +14,8 @@ doubts_when_fenced=12
 assurances_to_resume=4
 # After so many seconds with no link, a replica asks whether it has missed a failover.
 patience=10
+# A restarted primary waits for no Sentinels that take more seconds than this to call it down.
+longest_absence=30
 
 name=${POD_NAME%-*}
 name=${name#valkey-}
@@ -157,8 +159,25 @@ mind_replica() {
   seconds_unlinked=0
 }
 
+# A server that listens again makes the Sentinels count `down-after-milliseconds` anew. So a primary whose container
+# restarts stays away until they agree that it is down, unless they are too patient for that.
+await_verdict() {
+  began=$(date +%s)
+  while "$has_quorum" && find_primary && "$is_named"; do
+    case $answer in *o_down*) return ;; esac
+    down_after=${answer#* down-after-milliseconds }
+    down_after=$((${down_after%% *} / 1000))
+    [ "$down_after" -le "$longest_absence" ] && [ $(($(date +%s) - began)) -le $((down_after + 2)) ] || return
+    sleep 0.1
+  done
+}
+
 has_admitted=false has_misled_clients=false is_holding=false is_replaced=false had_replica=false
 doubts=0 assurances=0 seconds_unlinked=0 newest_epoch=0
+if [ "${1:-}" = await-verdict ]; then
+  read_settings && await_verdict
+  exit 0
+fi
 while read_settings; do
   info=$(server info replication clients persistence)
   case $info in
