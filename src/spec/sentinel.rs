@@ -53,8 +53,13 @@ impl Sentinel {
 
     /// How many Sentinels a failover takes.
     pub fn needed(&self) -> u32 {
-        self.quorum.max(majority(self.replicas))
+        needed(self.quorum, self.replicas)
     }
+}
+
+/// A failover takes the quorum, and at least a majority of all Sentinels.
+pub fn needed(quorum: u32, of: u32) -> u32 {
+    quorum.max(majority(of))
 }
 
 pub fn majority(of: u32) -> u32 {

@@ -20,7 +20,6 @@ impl Reader<'_> {
             return Ok(sentinels);
         }
         let (names, mut hashes) = (&self.spec.names, TemplateHashes::default());
-        sentinels.pod_inputs = sentinel_pod_inputs(self.spec, self.spec.image(state));
         if let Some(raw) = self.owned(Kind::StatefulSet, &names.sentinels()).await? {
             let set: StatefulSet = raw.parse()?;
             sentinels.workload = Some(Workload {
@@ -29,6 +28,11 @@ impl Reader<'_> {
             });
             hashes.current = set.status.and_then(|status| status.update_revision);
         }
+        // The state has them from before the first starts until the last pod has gone.
+        if self.spec.sentinel.is_none() && state.sentinels.is_none() && sentinels.workload.is_none() {
+            return Ok(sentinels);
+        }
+        sentinels.pod_inputs = sentinel_pod_inputs(self.spec, self.spec.image(state));
         let mut count = sentinels.size();
         for ordinal in 0..count.max(MOST_SENTINELS) {
             let name = names.sentinel_pod(ordinal);

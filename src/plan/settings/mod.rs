@@ -157,6 +157,7 @@ pub fn apply(s: &Snapshot, roster: &Roster, canary: Option<&Member>, plan: &mut 
         if is_behind {
             behind.push(pod.clone());
         }
+        // The revision stays when a person deletes the Sentinels' user, and they would call the node down for good.
         let is_due = is_behind
             || has_other_internal_users(node, serve_replicas, by_secret_name)
             || node.knows_sentinels() != state.sentinels.is_some();

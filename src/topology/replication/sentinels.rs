@@ -108,9 +108,9 @@ impl<'a> Survey<'a> {
         ))
     }
 
-    /// Sentinel takes a fenced primary for dead, so a fence must not last as long as its patience.
-    pub fn longest_fence(&self) -> Option<SignedDuration> {
-        self.watches().map(|watch| watch.down_after / 2).min()
+    /// Sentinel takes a fenced primary for dead, so a fence must not last as long as this.
+    pub fn patience_of_sentinels(&self) -> Option<SignedDuration> {
+        self.watches().map(|watch| watch.down_after).min()
     }
 
     /// Sentinels write to every server, so behind a fence they wait as clients do.

@@ -31,6 +31,18 @@ pub enum Retirement {
     Demote,
 }
 
+/// How long a successor has to catch up, while its primary is fenced.
+fn time_to_catch_up(survey: &Survey) -> SignedDuration {
+    let patience = survey.patience_of_sentinels();
+    patience.map_or(LONGEST_WAIT, |patience| LONGEST_WAIT.min(patience / 2))
+}
+
+/// How long a new primary stays fenced for want of replicas. After that its writers are refused, so it is the longer.
+pub fn time_to_gain_replicas(survey: &Survey) -> SignedDuration {
+    let patience = survey.patience_of_sentinels();
+    patience.map_or(LONGEST_WAIT, |patience| LONGEST_WAIT.min(patience / 4 * 3))
+}
+
 pub fn begin(survey: &Survey, reign: Reign, heir: &Member) -> Vec<Step> {
     let switchover = Switchover {
         successor: heir.ordinal,
@@ -51,8 +63,7 @@ pub fn advance(survey: &Survey, reign: Reign, switchover: Switchover, plan: &mut
     let heir = survey
         .server(switchover.successor)
         .filter(|heir| heir.node.is_in_sync_with(leader.node) && !heir.member.is_terminating());
-    let patience = survey.longest_fence().unwrap_or(LONGEST_WAIT).min(LONGEST_WAIT);
-    let deadline = later(switchover.switching_since, patience);
+    let deadline = later(switchover.switching_since, time_to_catch_up(survey));
     plan.poll = true;
     // Sentinels that cannot be told may choose another heir, under the same epoch.
     let may_go_on = leader.view.is_fenced && !survey.panel.may_have_untold_quorum();

@@ -54,7 +54,7 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
             steps.extend(commands::follow(other, leader));
         }
     }
-    steps.extend(admit_writes(survey, reign));
+    steps.extend(admit_writes(survey, reign, plan));
 
     if !steps.is_empty() || next != *reign.appointment {
         steps.insert(0, commands::appoint(survey, next));
@@ -131,12 +131,13 @@ fn retire(
 
 /// Lifts a fence that has done its work, and applies `failover.minReplicas`. Both wait for the replicas, so
 /// that neither gets a write refused.
-fn admit_writes(survey: &Survey, reign: Reign) -> Option<Step> {
+fn admit_writes(survey: &Survey, reign: Reign, plan: &mut Plan) -> Option<Step> {
     let (leader, wanted) = (reign.leader, survey.s.spec.failover);
     let has_enough = survey.has_enough_replicas(leader);
     if leader.view.is_fenced {
-        let is_overdue = survey.s.now >= later(reign.appointment.at, LONGEST_WAIT);
-        return (has_enough || is_overdue).then(|| commands::lift_fence(survey, leader));
+        let deadline = later(reign.appointment.at, switchover::time_to_gain_replicas(survey));
+        plan.wake_by(survey.s.now, deadline);
+        return (has_enough || survey.s.now >= deadline).then(|| commands::lift_fence(survey, leader));
     }
     let differs = (leader.view.min_replicas, leader.view.max_lag) != (wanted.min_replicas, wanted.after);
     let is_raised = wanted.min_replicas > leader.view.min_replicas;

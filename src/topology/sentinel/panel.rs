@@ -9,7 +9,7 @@ use crate::model::node::Node;
 use crate::model::time::later;
 use crate::plan::repairs::Hearsay;
 use crate::plan::snapshot::{Member, Pod, Snapshot};
-use crate::spec::sentinel::majority;
+use crate::spec::sentinel::{majority, needed};
 
 /// Longer than DNS keeps an old address, and than Sentinel then waits to dial again.
 const STUCK_AFTER: SignedDuration = SignedDuration::from_secs(60);
@@ -26,7 +26,7 @@ pub struct Panel<'a> {
 impl Watch {
     /// How many Sentinels a failover takes, by this one's count. Dead entries count too.
     fn needed(&self) -> usize {
-        self.quorum.max(majority(1 + self.fellows.len() as u32)) as usize
+        needed(self.quorum, 1 + self.fellows.len() as u32) as usize
     }
 }
 
@@ -58,6 +58,11 @@ impl<'a> Panel<'a> {
         self.view(sentinel)
             .into_iter()
             .flat_map(|view| view.watches.values())
+    }
+
+    /// Of those that answered.
+    pub fn all_ran_for(self, time: SignedDuration) -> bool {
+        self.views.values().all(|view| view.uptime >= time)
     }
 
     /// Those that only the operator may be unable to reach.
@@ -113,8 +118,20 @@ impl<'a> Panel<'a> {
         !sentinel.is_terminating() && self.any_watch(sentinel).is_some_and(has_enough)
     }
 
-    /// Whether a failover could go on without this one. Where it takes all of them, all others must do.
+    /// Whether enough others for a failover all hear from each other.
     pub fn can_spare(self, spared: &Member) -> bool {
+        let (leaders, needed) = self.leaders_without(spared);
+        leaders >= needed
+    }
+
+    /// Whether at least one other could win a vote. A link is one Sentinel's own, so it may ask those that cannot ask it.
+    pub fn has_leader_without(self, spared: &Member) -> bool {
+        let (leaders, _) = self.leaders_without(spared);
+        leaders > 0
+    }
+
+    /// How many others could lead a failover, and how many votes that takes. Where it takes all, all others must do.
+    fn leaders_without(self, spared: &Member) -> (usize, usize) {
         let size = self.s.sentinels.size();
         let others = Vec::from_iter(
             self.staying()
@@ -122,22 +139,16 @@ impl<'a> Panel<'a> {
                 .filter_map(|other| self.any_watch(other)),
         );
         // It comes back with the count and the quorum of the spec.
-        let to_come = self
-            .s
-            .spec
-            .sentinel
-            .as_ref()
-            .map_or(0, |wanted| wanted.quorum)
-            .max(majority(size));
-        let needed = others
+        let quorum = self.s.spec.sentinel.as_ref().map_or(0, |wanted| wanted.quorum);
+        let votes = others
             .iter()
             .map(|watch| watch.needed())
-            .fold(to_come as usize, usize::max);
-        let needed = needed.min(size.saturating_sub(1) as usize);
-        let able = others
+            .fold(needed(quorum, size) as usize, usize::max)
+            .min(size.saturating_sub(1) as usize);
+        let leaders = others
             .iter()
-            .filter(|watch| self.circle(watch, Some(spared)) >= needed);
-        able.count() >= needed
+            .filter(|watch| self.circle(watch, Some(spared)) >= votes);
+        (leaders.count(), votes)
     }
 
     /// How many Sentinels the owner of this watch can count on, itself included.

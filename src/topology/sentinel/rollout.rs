@@ -14,8 +14,8 @@ use crate::model::sentinel::{Briefing, Lead, Quorum};
 use crate::model::state::StoredState;
 use crate::plan::snapshot::{Member, Snapshot};
 use crate::plan::{
-    Budget, Delivery, Plan, SentinelObjects, Step, delivery, refresh_mounts, repairs, stale_mount_problem,
-    wants_budgets,
+    Action, Budget, Delivery, Plan, SentinelObjects, Step, delivery, refresh_mounts, repairs,
+    stale_mount_problem, wants_budgets,
 };
 use crate::spec::Sentinel;
 use crate::spec::sentinel::{DOWN_AFTER, FAILOVER_TIMEOUT, OF_A_WATCH};
@@ -58,24 +58,28 @@ pub fn plan(panel: Panel, shards: &Shards, plan: &mut Plan) {
     };
     note_quorum(panel, wanted, plan);
     briefing.size = next_size(panel, wanted, shards);
-    let restarted = match workload_step(s, briefing.size) {
+    let action = match workload_step(s, briefing.size) {
         Some(step) => {
             wait(plan, "Updating the Sentinels' StatefulSet.");
-            plan.stage([step]);
-            None
+            Some(step.into())
         }
         None => restart_one(panel, &briefing.revision(), shards, plan),
     };
-    // With the leads, so that a container that restarts is told of the present primaries.
-    let mount = digest::short(&(briefing.revision(), &briefing.leads));
-    let mut prompts = refresh_mounts(s, panel.members(), mount, &Vec::from_iter(restarted));
-    // The restart waits for the mount.
-    if let Some(first) = plan.stages.first_mut() {
-        first.append(&mut prompts);
-    }
-    plan.stage(prompts);
+    // In one stage, since a restart waits for the mount.
+    let prompts = mount_prompts(panel, &briefing, action.as_ref());
+    plan.stage(prompts.into_iter().chain(action));
     await_contact(panel, wanted, plan);
     plan.objects.sentinels = SentinelObjects::Written(Box::new(briefing), budget(panel));
+}
+
+fn mount_prompts(panel: Panel, briefing: &Briefing, action: Option<&Action>) -> Vec<Action> {
+    let restarted = match action.map(|action| &action.step) {
+        Some(Step::RestartSentinel { pod, .. }) => std::slice::from_ref(pod),
+        _ => &[],
+    };
+    // With the leads, so that a container that restarts is told of the present primaries.
+    let mount = digest::short(&(briefing.revision(), &briefing.leads));
+    refresh_mounts(panel.s, panel.members(), mount, restarted)
 }
 
 fn wait(plan: &mut Plan, message: impl std::fmt::Display) {
@@ -189,20 +193,19 @@ fn workload_step(s: &Snapshot, size: u32) -> Option<Step> {
 fn cause(panel: Panel, sentinel: &Member, revision: &str) -> Option<Cause> {
     let pod = sentinel.pod.as_ref().filter(|_| !sentinel.is_terminating())?;
     let loaded = sentinel.node.as_ref().map(|node| &node.record.revision);
-    // Files come first, since a new pod needs a quorum, and with old certificates there may be none.
-    if loaded.is_ok_and(|loaded| loaded != revision) {
+    // A new pod comes after these two, since it needs a quorum that a stuck link or old certificates may rule out.
+    if panel.has_stuck_link(sentinel) {
+        Some(Cause::StuckLink)
+    } else if loaded.is_ok_and(|loaded| loaded != revision) {
         Some(Cause::Briefing)
     } else if !pod.template_current {
         Some(Cause::Template)
-    } else if panel.has_dead_entry(sentinel) {
-        Some(Cause::DeadEntry)
     } else {
-        panel.has_stuck_link(sentinel).then_some(Cause::StuckLink)
+        panel.has_dead_entry(sentinel).then_some(Cause::DeadEntry)
     }
 }
 
-/// Returns the pod that needs a fresh mount for it.
-fn restart_one(panel: Panel, revision: &str, shards: &Shards, plan: &mut Plan) -> Option<String> {
+fn restart_one(panel: Panel, revision: &str, shards: &Shards, plan: &mut Plan) -> Option<Action> {
     let s = panel.s;
     let due = Vec::from_iter(
         panel
@@ -243,31 +246,35 @@ fn restart_one(panel: Panel, revision: &str, shards: &Shards, plan: &mut Plan) -
         Cause::StuckLink => (in_place, "it calls a pod down that works"),
     };
     let note = Reason::UpdatingSentinels.note(format!("Restarting Sentinel {pod}: {why}."));
-    plan.stage([step.announced(note)]);
     plan.problems.extend(stale_mount_problem(s, sentinel));
-    (cause != Cause::Template).then_some(pod)
+    Some(step.announced(note))
 }
 
 fn may_restart(panel: Panel, sentinel: &Member, cause: Cause, shards: &Shards, plan: &Plan) -> bool {
-    let s = panel.s;
-    let all_ran_for = |time| panel.views.values().all(|view| view.uptime >= time);
-    let is_expiring = sentinel
-        .node
-        .as_ref()
-        .is_ok_and(|node| delivery(s, &plan.state, sentinel, node) == Delivery::ReloadNow);
     // It would learn again of one that is leaving.
-    let none_is_leaving = panel.members().count() == s.sentinels.size() as usize;
+    let none_is_leaving = panel.members().count() == panel.s.sentinels.size() as usize;
     let is_calm = plan.is_quiet() && !shards.are_changing && none_is_leaving;
-    if cause == Cause::Template {
-        let is_down = sentinel.node.is_err() && !sentinel.is_ready();
-        is_down || (is_calm && panel.can_spare(sentinel))
-    } else if is_expiring {
-        all_ran_for(RECONNECTION)
-    } else if is_calm && panel.has_stuck_link(sentinel) && panel.staying().all(|one| one.node.is_ok()) {
-        // If two are stuck on the third, neither can be spared until one has restarted.
-        all_ran_for(RECONNECTION)
-    } else {
-        is_calm && (panel.can_spare(sentinel) || (!panel.may_have_quorum() && all_ran_for(HOPELESS_AFTER)))
+    cannot_wait(panel, sentinel, cause, &plan.state) || (is_calm && costs_no_quorum(panel, sentinel, cause))
+}
+
+/// It is of no use as it is, or its certificate is about to expire.
+fn cannot_wait(panel: Panel, sentinel: &Member, cause: Cause, state: &StoredState) -> bool {
+    match &sentinel.node {
+        Err(_) => cause == Cause::Template && !sentinel.is_ready(),
+        Ok(node) => {
+            let is_expiring = delivery(panel.s, state, sentinel, node) == Delivery::ReloadNow;
+            cause != Cause::Template && is_expiring && panel.all_ran_for(RECONNECTION)
+        }
+    }
+}
+
+fn costs_no_quorum(panel: Panel, sentinel: &Member, cause: Cause) -> bool {
+    let has_none_to_lose = !panel.may_have_quorum() && panel.all_ran_for(HOPELESS_AFTER);
+    match cause {
+        Cause::Template => panel.can_spare(sentinel),
+        Cause::Briefing | Cause::DeadEntry => panel.can_spare(sentinel) || has_none_to_lose,
+        // If two are stuck on the third, neither can be spared. But the third hears both, unless it is a partition.
+        Cause::StuckLink => panel.has_leader_without(sentinel) || has_none_to_lose,
     }
 }
 

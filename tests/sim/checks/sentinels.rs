@@ -44,19 +44,7 @@ impl World {
             go(sentinel.place)
                 && (sentinel.loaded.as_ref().is_some_and(is_expiring) || self.is_left_behind(sentinel))
         };
-        // A long partition cannot be told from a link that is stuck, which only a restart mends.
-        let may_be_stuck = |sentinel: &Sentinel| {
-            let mut entries = sentinel
-                .watches
-                .values()
-                .flat_map(Watch::servers)
-                .chain(&sentinel.fellows);
-            go(sentinel.place) && entries.any(|entry| entry.down_for(self.now) > Some(MINUTE))
-        };
-        let is_stuck =
-            running.iter().any(may_be_stuck) && snapshot.sentinels.members.iter().all(|it| it.node.is_ok());
         let is_excused = snapshot.spec.sentinel.is_none()
-            || is_stuck
             || self.was_struck_since(NO_SHARD, self.operator.observed_at - NOTICED_WITHIN)
             || running
                 .iter()

@@ -92,22 +92,21 @@ impl World {
         watch.vote
     }
 
+    /// `sentinelGetLeader`. Its fellows' votes count in its current epoch, which may have passed that of the failover.
     fn is_elected(&self, at: usize, shard: u32, epoch: u64) -> bool {
         let (sentinel, watch) = (&self.sentinels.running[at], self.watch(at, shard));
-        let leader = Some(sentinel.place.1);
-        let votes = watch
-            .opinions
-            .values()
-            .map(|opinion| opinion.vote)
-            .chain([watch.vote]);
-        let won = votes.filter(|vote| *vote == Vote { leader, epoch });
-        sentinel.current_epoch == epoch && won.count() >= sentinel.needed()
+        let vote_in = |epoch| Vote {
+            leader: Some(sentinel.place.1),
+            epoch,
+        };
+        let opinions = watch.opinions.values();
+        let won = opinions.filter(|opinion| opinion.vote == vote_in(sentinel.current_epoch));
+        won.count() + usize::from(watch.vote == vote_in(epoch)) >= sentinel.needed()
     }
 
     fn advance_failover(&mut self, at: usize, shard: u32, failover: Failover) {
         let (watch, now) = (self.watch(at, shard), self.now);
-        let waited = now - failover.stage_since;
-        let is_overdue = waited > watch.failover_timeout;
+        let is_overdue = now - failover.stage_since > watch.failover_timeout;
         match failover.stage {
             Stage::Election if self.is_elected(at, shard, failover.epoch) => {
                 let heir = watch.best_replica(now).map(|heir| Stage::Chosen(heir.place));
@@ -118,7 +117,11 @@ impl World {
                 self.enter_stage(at, shard, Some(Stage::AwaitingPromotion(heir)));
             }
             Stage::Repointing(heir) => self.repoint_replicas(at, heir, is_overdue),
-            Stage::Election if waited > ELECTION_TIMEOUT => self.enter_stage(at, shard, None),
+            Stage::Election
+                if watch
+                    .attempted_at
+                    .is_some_and(|at| now - at <= ELECTION_TIMEOUT.min(watch.failover_timeout)) => {}
+            Stage::Election => self.enter_stage(at, shard, None),
             _ if is_overdue => self.enter_stage(at, shard, None),
             _ => {}
         }

@@ -77,7 +77,8 @@ impl World {
             sentinel.fellows.push(Entry::new(hello.sender, false, now));
         }
         sentinel.current_epoch = sentinel.current_epoch.max(hello.current_epoch);
-        let is_newer = hello.config_epoch > watch.epoch;
+        let knows_sender = sentinel.fellows.iter().any(|fellow| fellow.place == hello.sender);
+        let is_newer = knows_sender && hello.config_epoch > watch.epoch;
         if is_newer {
             // It takes the epoch even if it cannot resolve the name. With the same name, its own failover goes on.
             watch.epoch = hello.config_epoch;
