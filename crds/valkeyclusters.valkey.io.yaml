@@ -492,6 +492,71 @@ spec:
                         nullable: true
                         type: string
                     type: object
+                  external:
+                    description: Access from outside Kubernetes. TLS passes through to the nodes.
+                    nullable: true
+                    properties:
+                      allowInsecure:
+                        description: Permits exposure with no TLS, or no login.
+                        nullable: true
+                        type: boolean
+                      domain:
+                        description: The outside name. A node is <pod>.<domain>, and a pool's shard <index>.<domain>.
+                        maxLength: 189
+                        pattern: ^([a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?\.)+[a-z]([-a-z0-9]{0,61}[a-z0-9])?$
+                        type: string
+                      gatewayRef:
+                        description: A Gateway with a listener that passes TLS through.
+                        nullable: true
+                        properties:
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          namespace:
+                            description: 'Default: the resource''s own.'
+                            maxLength: 63
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          sectionName:
+                            description: 'The listener. Default: the first that passes TLS through.'
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      mode:
+                        enum:
+                        - LoadBalancer
+                        - NodePort
+                        - TLSRoute
+                        type: string
+                      serviceAnnotations:
+                        additionalProperties:
+                          type: string
+                        description: For each Service and route. ${pod} and ${host} are filled in.
+                        nullable: true
+                        type: object
+                      sourceRanges:
+                        description: 'The CIDR ranges that a load balancer admits. Default: all.'
+                        items:
+                          maxLength: 43
+                          type: string
+                        maxItems: 64
+                        nullable: true
+                        type: array
+                    required:
+                    - domain
+                    - mode
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'gatewayRef and mode: TLSRoute go together: set both, or neither'
+                      rule: has(self.gatewayRef) == (self.mode == 'TLSRoute')
+                    - message: 'only a LoadBalancer enforces sourceRanges: remove them, and limit clients at the Gateway or a firewall'
+                      rule: '!has(self.sourceRanges) || size(self.sourceRanges) == 0 || self.mode == ''LoadBalancer'''
                   tls:
                     description: TLS as valkey-io/valkey-operator 0.5 and later spell it. Its presence turns TLS on.
                     nullable: true
@@ -1332,6 +1397,25 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              externalEndpoints:
+                description: The addresses outside Kubernetes that exist.
+                items:
+                  properties:
+                    host:
+                      type: string
+                    pod:
+                      description: Set where the address leads to one pod alone.
+                      nullable: true
+                      type: string
+                    port:
+                      format: int32
+                      type: integer
+                  required:
+                  - host
+                  - port
+                  type: object
+                nullable: true
+                type: array
               injections:
                 description: The ConfigMaps and Secrets that ask for the CA or a login by an annotation. At most 100.
                 items:

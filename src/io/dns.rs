@@ -53,7 +53,10 @@ impl Resolver {
 
     /// The addresses of both families. `None` if DNS did not answer.
     pub async fn look_up(&self, host: &str) -> Option<DnsAnswer> {
-        let (v4, v6) = futures::join!(self.ask_in_time(host, TYPE::A), self.ask_in_time(host, TYPE::AAAA));
+        let (v4, v6) = futures::join!(
+            self.ask_in_time(host, TYPE::A),
+            self.ask_in_time(host, TYPE::AAAA)
+        );
         v4.into_iter().chain(v6).reduce(|mut all, more| {
             all.ips.extend(more.ips);
             all.ttl = all.ttl.max(more.ttl);

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use super::snapshot::{Address, Knowledge, Shard, Snapshot};
 use super::{
-    Budget, CertificatePlan, EntrancePlan, Injection, ManagedCa, Plan, Roster, SentinelObjects, certificates, external, injections,
+    Budget, CertificatePlan, EntrancePlan, Injection, ManagedCa, Plan, Roster, SentinelObjects, certificates,
+    external, injections,
 };
 use crate::model::external::Entrance;
 use crate::model::node::Role;

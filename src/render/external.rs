@@ -9,7 +9,9 @@ use super::{Desired, Renderer, absent};
 use crate::api::{External, ExternalMode, GatewayRef};
 use crate::model::external::Entrance;
 use crate::model::kind::Kind;
-use crate::model::names::{EXTERNAL_DNS_HOSTNAME, OUTWARD_SENTINEL_PORT, POD_NAME_LABEL, SENTINEL, SENTINEL_PORT};
+use crate::model::names::{
+    EXTERNAL_DNS_HOSTNAME, OUTWARD_SENTINEL_PORT, POD_NAME_LABEL, SENTINEL, SENTINEL_PORT,
+};
 use crate::plan::snapshot::Snapshot;
 use crate::plan::{EntrancePlan, Plan};
 
@@ -39,7 +41,13 @@ impl Renderer<'_> {
     }
 
     /// It names no node port, so the one that it has been given stays.
-    fn external_service(&self, s: &Snapshot, entrance: &Entrance, block: &External, client_port: u16) -> Desired {
+    fn external_service(
+        &self,
+        s: &Snapshot,
+        entrance: &Entrance,
+        block: &External,
+        client_port: u16,
+    ) -> Desired {
         let names = &self.spec.names;
         let (name, port, target) = ports(entrance, client_port);
         let spec = json!({
@@ -72,7 +80,13 @@ impl Renderer<'_> {
         Some(selector)
     }
 
-    fn tls_route(&self, entrance: &Entrance, block: &External, gateway: &GatewayRef, client_port: u16) -> Desired {
+    fn tls_route(
+        &self,
+        entrance: &Entrance,
+        block: &External,
+        gateway: &GatewayRef,
+        client_port: u16,
+    ) -> Desired {
         let names = &self.spec.names;
         let (_, port, _) = ports(entrance, client_port);
         let spec = json!({
@@ -89,12 +103,23 @@ impl Renderer<'_> {
         let (pod, host) = (entrance.stem(names), entrance.host(names, &block.domain));
         let written = block.service_annotations.iter().flatten();
         written
-            .map(|(key, value)| (key.clone(), value.replace("${pod}", &pod).replace("${host}", &host)))
+            .map(|(key, value)| {
+                (
+                    key.clone(),
+                    value.replace("${pod}", &pod).replace("${host}", &host),
+                )
+            })
             .collect()
     }
 
     /// These annotations win over those of `spec.metadata`.
-    fn annotated(&self, kind: Kind, name: String, spec: Value, annotations: BTreeMap<String, String>) -> Desired {
+    fn annotated(
+        &self,
+        kind: Kind,
+        name: String,
+        spec: Value,
+        annotations: BTreeMap<String, String>,
+    ) -> Desired {
         let mut body = json!({"metadata": self.metadata(&name), "spec": spec});
         overlay(&mut body, &json!({"metadata": {"annotations": annotations}}));
         super::stamped(kind, name, body)

@@ -8,7 +8,9 @@ use super::merge::overlay;
 use super::pod::{from_pod, restricted};
 use super::secrets::Entries;
 use super::services::sentinel_ports;
-use super::valkey_conf::sentinel::{FOLDER, OUTWARD_SCRIPT, SOCKET, USERS_FILE, outward_script, start_script, users_file};
+use super::valkey_conf::sentinel::{
+    FOLDER, OUTWARD_SCRIPT, SOCKET, USERS_FILE, outward_script, start_script, users_file,
+};
 use super::{Desired, Renderer, absent};
 use crate::model::digest::{self, without_nulls};
 use crate::model::keyring::Keyring;
@@ -77,7 +79,10 @@ impl Renderer<'_> {
             start_script(names, briefing, state.forward_secrecy, seed),
         );
         if let Some(outward) = &briefing.outward {
-            entries.set(OUTWARD_SCRIPT, outward_script(briefing, outward, state.forward_secrecy, seed));
+            entries.set(
+                OUTWARD_SCRIPT,
+                outward_script(briefing, outward, state.forward_secrecy, seed),
+            );
         }
         entries.set(USERS_FILE, users_file(briefing, seed));
         Some(self.secret(names.sentinels(), "Opaque", entries.0))

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::{Desired, Renderer, absent};
 use crate::model::kind::Kind;
 use crate::model::names::{
-    BUS_PORT, EXPORTER_PORT, OUTWARD_SENTINEL_PORT, POD_NAME_LABEL, ROLE_LABEL, ROUTED_AT, SENTINEL, SENTINEL_PORT,
+    BUS_PORT, EXPORTER_PORT, OUTWARD_SENTINEL_PORT, POD_NAME_LABEL, ROLE_LABEL, ROUTED_AT, SENTINEL,
+    SENTINEL_PORT,
 };
 use crate::model::wire::Transport;
 
@@ -133,7 +134,10 @@ impl Renderer<'_> {
             .open_ports(transport)
             .into_iter()
             .chain(has_sentinels.then(|| Port::new(SENTINEL, SENTINEL_PORT)))
-            .chain((has_sentinels && self.spec.exposed.is_some()).then(|| Port::new(SENTINEL, OUTWARD_SENTINEL_PORT)))
+            .chain(
+                (has_sentinels && self.spec.exposed.is_some())
+                    .then(|| Port::new(SENTINEL, OUTWARD_SENTINEL_PORT)),
+            )
             .map(|port| json!({"port": port.number}))
             .collect();
         let mut ingress = vec![json!({"ports": open}), json!({"from": [{"podSelector": pods}]})];

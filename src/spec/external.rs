@@ -24,7 +24,11 @@ pub(super) fn check(written: &External) -> Result<External, Note> {
         ));
     }
     let annotations = || written.service_annotations.iter().flatten();
-    if annotations().map(|(key, value)| key.len() + value.len()).sum::<usize>() > MOST_ANNOTATION_BYTES {
+    if annotations()
+        .map(|(key, value)| key.len() + value.len())
+        .sum::<usize>()
+        > MOST_ANNOTATION_BYTES
+    {
         return refused(format!(
             "serviceAnnotations: they take more than {} KiB; remove some",
             MOST_ANNOTATION_BYTES >> 10
@@ -46,7 +50,11 @@ impl Spec {
     }
 
     /// Those of these shards and servers. Only a cluster's redirects and Sentinels send clients to a pod.
-    pub fn entrances(&self, shards: impl Iterator<Item = u32>, pods: impl Iterator<Item = String>) -> Vec<Entrance> {
+    pub fn entrances(
+        &self,
+        shards: impl Iterator<Item = u32>,
+        pods: impl Iterator<Item = String>,
+    ) -> Vec<Entrance> {
         let mut entrances = Vec::new();
         if self.is_cluster() {
             entrances.push(Entrance::AnyNode);

@@ -170,7 +170,9 @@ impl Spec {
             self.config.as_ref().err(),
             self.users.as_ref().err(),
             of_sentinels,
-            self.external.as_ref().and_then(|external| external.as_ref().err()),
+            self.external
+                .as_ref()
+                .and_then(|external| external.as_ref().err()),
         ];
         let left_out = [&self.rollout.problem, &self.metadata.problem, &self.unused];
         refused
@@ -272,7 +274,8 @@ impl Spec {
             .and_then(|n| n.discovery.as_ref());
         let endpoints = discovery.and_then(|d| d.preferred_endpoint_type);
         // Names outlive a restart. A client that knows only addresses can hang on one that is gone.
-        let prefers_names = endpoints != Some(api::EndpointType::Ip) || self.external_blocks().next().is_some();
+        let prefers_names =
+            endpoints != Some(api::EndpointType::Ip) || self.external_blocks().next().is_some();
         let hostnames = self.sentinel.is_some() || (self.is_cluster() && prefers_names);
         let Some(tls) = &self.tls else {
             return Transport {

@@ -33,7 +33,9 @@ impl Default for Questions {
         Questions {
             ping: Command::new(["PING"]),
             info: Command::new(["INFO"]).with_all(sections.split(' ')),
-            config: Command::new(["CONFIG", "GET", PRIMARY_USER]).with_all(wire_settings).with_all(Announcement::SETTINGS),
+            config: Command::new(["CONFIG", "GET", PRIMARY_USER])
+                .with_all(wire_settings)
+                .with_all(Announcement::SETTINGS),
             users: Command::new(["ACL", "USERS"]),
             record: Command::new(["ACL", "GETUSER", RECORD_USER]),
         }

@@ -40,10 +40,15 @@ impl Actor<'_> {
     pub(super) async fn route(&self, shard: u32, pod: &str) -> Result<(), Failure> {
         let names = &self.renderer.spec.names;
         let patch = self.renderer.route(shard, pod, Timestamp::now());
-        self.api.merge(Kind::Service, &names.client_service_of(shard), &patch).await?;
+        self.api
+            .merge(Kind::Service, &names.client_service_of(shard), &patch)
+            .await?;
         let entrance = Entrance::Primary(shard);
         if self.seen.snapshot.outside.services.contains_key(&entrance)
-            && let Err(error) = self.api.merge(Kind::Service, &entrance.service(names), &patch).await
+            && let Err(error) = self
+                .api
+                .merge(Kind::Service, &entrance.service(names), &patch)
+                .await
         {
             debug!(%error, "could not move an outside address");
         }

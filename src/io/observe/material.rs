@@ -115,7 +115,8 @@ impl Reader<'_> {
             );
             return Err(Reason::NamesMissing.note(message).into());
         }
-        if let Some(refusal) = material::drops_outside_names(&name, &server.leaf, self.spec, state, self.now) {
+        if let Some(refusal) = material::drops_outside_names(&name, &server.leaf, self.spec, state, self.now)
+        {
             return Err(refusal);
         }
         let Some((name, peer)) = self.peer(tls, bundle).await? else {

@@ -27,7 +27,9 @@ impl Reader<'_> {
         }
         for gateway in self.spec.external_blocks().flat_map(|block| &block.gateway_ref) {
             if !outside.gateways.contains_key(gateway) {
-                outside.gateways.insert(gateway.clone(), self.gateway(gateway).await);
+                outside
+                    .gateways
+                    .insert(gateway.clone(), self.gateway(gateway).await);
             }
         }
         if let Some(stored) = &state.external {
@@ -51,7 +53,8 @@ impl Reader<'_> {
         }
         let has_own_primaries = !self.spec.is_cluster() && self.spec.external_blocks().next().is_some();
         for shard in (0..state.shards).filter(|_| has_own_primaries) {
-            let service = parsed::<Service>(self.owned(Kind::Service, &names.client_service_of(shard)).await?)?;
+            let service =
+                parsed::<Service>(self.owned(Kind::Service, &names.client_service_of(shard)).await?)?;
             let pod = service.and_then(|service| service.spec?.selector?.remove(POD_NAME_LABEL));
             outside.primaries.extend(pod.map(|pod| (shard, pod)));
         }
@@ -64,7 +67,9 @@ impl Reader<'_> {
             return Ok(stored.entrances.iter().cloned().collect());
         }
         let first = self.spec.entrances(0..1, std::iter::empty()).swap_remove(0);
-        let service = self.owned(Kind::Service, &first.service(&self.spec.names)).await?;
+        let service = self
+            .owned(Kind::Service, &first.service(&self.spec.names))
+            .await?;
         Ok(service.map_or(Vec::new(), |_| self.spec.possible_entrances(state.shards)))
     }
 
@@ -85,13 +90,21 @@ impl Reader<'_> {
         }
         let namespace = reference.namespace.as_ref().unwrap_or(&self.spec.names.namespace);
         let which = format!("Gateway {namespace}/{}", reference.name);
-        let gateway: Gateway = self.api.get_in(namespace, &reference.name).await?.ok_or_else(|| {
-            missing(format!("There is no {which}. Make it, or mend networking.external.gatewayRef."))
-        })?;
+        let gateway: Gateway = self
+            .api
+            .get_in(namespace, &reference.name)
+            .await?
+            .ok_or_else(|| {
+                missing(format!(
+                    "There is no {which}. Make it, or mend networking.external.gatewayRef."
+                ))
+            })?;
         let section = reference.section_name.as_ref();
         let mut listeners = gateway.spec.listeners.iter();
         let listener = listeners
-            .find(|listener| listener.passes_tls_through() && section.is_none_or(|name| *name == listener.name))
+            .find(|listener| {
+                listener.passes_tls_through() && section.is_none_or(|name| *name == listener.name)
+            })
             .ok_or_else(|| {
                 missing(format!(
                     "{which} has no listener{} with protocol TLS and tls.mode Passthrough. Add one, or mend \
@@ -99,7 +112,10 @@ impl Reader<'_> {
                     section.map(|name| format!(" {name}")).unwrap_or_default()
                 ))
             })?;
-        let addresses = gateway.status.iter().flat_map(|status| status.addresses.iter().flatten());
+        let addresses = gateway
+            .status
+            .iter()
+            .flat_map(|status| status.addresses.iter().flatten());
         Ok(OutsideAddress {
             port: listener.port,
             ips: ips(addresses.map(|address| &address.value)),
@@ -135,7 +151,10 @@ fn address(service: &Service) -> Option<OutsideAddress> {
     let ingress = service.status.as_ref()?.load_balancer.as_ref()?.ingress.as_ref();
     Some(OutsideAddress {
         port: port.port.try_into().ok()?,
-        ips: ips(ingress.filter(|all| !all.is_empty())?.iter().flat_map(|one| &one.ip)),
+        ips: ips(ingress
+            .filter(|all| !all.is_empty())?
+            .iter()
+            .flat_map(|one| &one.ip)),
     })
 }
 

@@ -88,7 +88,9 @@ fn next_wait(
 fn awaiting_dns(stored: &StoredExternal, pod: &str) -> Note {
     let host = stored.host_of(pod);
     Reason::AwaitingDNS.note(match stored.waits.get(pod) {
-        Some(Wait::Until(time)) => format!("{host} is announced from {time} on, when DNS caches and proxies have it."),
+        Some(Wait::Until(time)) => {
+            format!("{host} is announced from {time} on, when DNS caches and proxies have it.")
+        }
         _ => format!("{host} is not announced until DNS inside Kubernetes gives its outside address."),
     })
 }
@@ -97,7 +99,11 @@ fn awaiting_dns(stored: &StoredExternal, pod: &str) -> Note {
 pub fn tell_nodes(s: &Snapshot, plan: &mut Plan) {
     let mut steps = Vec::new();
     for (member, node) in s.nodes().filter(|_| s.spec.is_cluster()) {
-        let wanted = plan.state.external.as_ref().and_then(|it| it.announcement(&member.name));
+        let wanted = plan
+            .state
+            .external
+            .as_ref()
+            .and_then(|it| it.announcement(&member.name));
         if wanted != node.announcement {
             let wanted = wanted.unwrap_or_else(|| Announcement::inside(&s.spec.names, &member.name));
             steps.push(Step::Send {
@@ -130,7 +136,10 @@ pub fn found_on_nodes(s: &Snapshot, domain: &str) -> BTreeMap<String, u16> {
 
 /// Why clients outside could not follow if they were sent to this member. It gets no keys and no lead till they can.
 pub fn unreachable(s: &Snapshot, state: &StoredState, member: &Member) -> Option<Note> {
-    let stored = state.external.as_ref().filter(|stored| !stored.announced.is_empty())?;
+    let stored = state
+        .external
+        .as_ref()
+        .filter(|stored| !stored.announced.is_empty())?;
     let entrance = Entrance::Pod(member.name.clone());
     if let Some(why) = entrances::why_no_address(s, &entrance, &stored.block) {
         return Some(why);
@@ -138,9 +147,18 @@ pub fn unreachable(s: &Snapshot, state: &StoredState, member: &Member) -> Option
     let Some(wanted) = stored.announcement(&member.name) else {
         return Some(awaiting_dns(stored, &member.name));
     };
-    let gives_it = !s.spec.is_cluster() || member.node.as_ref().is_ok_and(|node| node.announcement == Some(wanted));
-    let is_known_to_proxies = member.running_since().is_some_and(|since| s.now >= later(since, PROXY_LAG));
+    let gives_it = !s.spec.is_cluster()
+        || member
+            .node
+            .as_ref()
+            .is_ok_and(|node| node.announcement == Some(wanted));
+    let is_known_to_proxies = member
+        .running_since()
+        .is_some_and(|since| s.now >= later(since, PROXY_LAG));
     (!gives_it || !is_known_to_proxies).then(|| {
-        Reason::AwaitingAddress.note(format!("Waiting until the outside address of {} leads to it.", member.name))
+        Reason::AwaitingAddress.note(format!(
+            "Waiting until the outside address of {} leads to it.",
+            member.name
+        ))
     })
 }

@@ -21,7 +21,8 @@ pub fn wanted(s: &Snapshot) -> BTreeSet<Entrance> {
     let spec = &s.spec;
     let in_use = s.shards.iter().filter(|shard| shard.size() > 0);
     let shards = (0..spec.shards).chain(in_use.clone().map(|shard| shard.index));
-    let asked_for = (0..spec.shards).flat_map(|shard| (0..=spec.replicas).map(move |n| spec.names.pod(shard, n)));
+    let asked_for =
+        (0..spec.shards).flat_map(|shard| (0..=spec.replicas).map(move |n| spec.names.pod(shard, n)));
     let staying = in_use.flat_map(|shard| shard.staying());
     let existing = staying.chain(s.members().filter(|member| member.pod.is_some()));
     let pods = asked_for.chain(existing.map(|member| member.name.clone()));
@@ -33,12 +34,20 @@ pub fn keep(s: &Snapshot, stored: &mut StoredExternal, plan: &mut Plan) {
     let wanted = wanted(s);
     stored.entrances.retain(|entrance| s.outside.has(entrance));
     for entrance in stored.entrances.difference(&wanted) {
-        plan.objects.entrances.insert(entrance.clone(), EntrancePlan::Removed);
+        plan.objects
+            .entrances
+            .insert(entrance.clone(), EntrancePlan::Removed);
     }
     for entrance in &wanted {
-        plan.objects.entrances.insert(entrance.clone(), EntrancePlan::Written);
+        plan.objects
+            .entrances
+            .insert(entrance.clone(), EntrancePlan::Written);
     }
-    let mut awaited = Vec::from_iter(wanted.iter().filter_map(|it| why_no_address(s, it, &stored.block)));
+    let mut awaited = Vec::from_iter(
+        wanted
+            .iter()
+            .filter_map(|it| why_no_address(s, it, &stored.block)),
+    );
     stored.entrances.extend(wanted);
     if let Some(fault) = awaited.iter().find(|note| note.reason.is_warning()) {
         plan.poll = true;
@@ -60,7 +69,9 @@ pub fn why_no_address(s: &Snapshot, entrance: &Entrance, block: &External) -> Op
     }
     let name = entrance.service(&s.spec.names);
     let Some(gateway) = &block.gateway_ref else {
-        return Some(Reason::AwaitingAddress.note(format!("Waiting for Service {name} to get its outside address.")));
+        return Some(
+            Reason::AwaitingAddress.note(format!("Waiting for Service {name} to get its outside address.")),
+        );
     };
     if let Some(Err(missing)) = s.outside.gateways.get(gateway) {
         return Some(missing.clone());
@@ -75,7 +86,12 @@ pub fn why_no_address(s: &Snapshot, entrance: &Entrance, block: &External) -> Op
 }
 
 /// Removes what the `next` block has no use for. Returns whether any of that is still there.
-pub fn remove_what_goes(s: &Snapshot, stored: &StoredExternal, next: Option<&External>, plan: &mut Plan) -> bool {
+pub fn remove_what_goes(
+    s: &Snapshot,
+    stored: &StoredExternal,
+    next: Option<&External>,
+    plan: &mut Plan,
+) -> bool {
     let mut is_any_left = false;
     for entrance in &stored.entrances {
         let decision = match next {

@@ -12,7 +12,8 @@ pub fn refusal(s: &Snapshot, block: &External) -> Option<Note> {
     let why = if block.mode == ExternalMode::TlsRoute && !transport.has_tls() {
         "a Gateway routes by the name in the TLS handshake. Turn spec.tls on, or take another mode".to_owned()
     } else if s.spec.is_cluster() && transport.has_tls() && transport.plain_port != 0 {
-        "redirects would send plaintext clients to the outside TLS port. Remove spec.tls.allowPlaintext".to_owned()
+        "redirects would send plaintext clients to the outside TLS port. Remove spec.tls.allowPlaintext"
+            .to_owned()
     } else {
         let lack = missing_lock(s).filter(|_| !block.allows_insecure())?;
         format!("{lack}, or set networking.external.allowInsecure if that is meant")
@@ -34,7 +35,9 @@ fn missing_lock(s: &Snapshot) -> Option<String> {
     }
     let is_open = |rules: &Result<Vec<String>, Note>| rules.as_deref().is_ok_and(takes_any_password);
     let (user, _) = s.users.iter().find(|(_, rules)| is_open(rules))?;
-    Some(format!("user {user:?} needs no password. Give it generatedSecret in place of nopass"))
+    Some(format!(
+        "user {user:?} needs no password. Give it generatedSecret in place of nopass"
+    ))
 }
 
 /// Whether every node has the spec's ports and logins, so that judging the spec is judging them.
@@ -49,5 +52,7 @@ pub fn are_in_place(s: &Snapshot, state: &StoredState) -> bool {
 
 /// Whether TLS and the logins must stay as they are until the entrances have gone.
 pub fn holds_locks(s: &Snapshot) -> bool {
-    s.outside.is_open() && missing_lock(s).is_some() && !s.spec.external_blocks().any(External::allows_insecure)
+    s.outside.is_open()
+        && missing_lock(s).is_some()
+        && !s.spec.external_blocks().any(External::allows_insecure)
 }

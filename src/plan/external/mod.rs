@@ -79,7 +79,12 @@ fn open(s: &Snapshot, wanted: Option<&External>, plan: &mut Plan) -> Option<Stor
 }
 
 /// Stops sending clients to the present addresses, and then gives those up for the `next` block's, or for none.
-fn withdraw(s: &Snapshot, mut stored: StoredExternal, next: Option<External>, plan: &mut Plan) -> Option<StoredExternal> {
+fn withdraw(
+    s: &Snapshot,
+    mut stored: StoredExternal,
+    next: Option<External>,
+    plan: &mut Plan,
+) -> Option<StoredExternal> {
     stored.announced.clear();
     stored.waits.clear();
     if announce::is_any_node_announcing(s) {
@@ -94,7 +99,10 @@ fn withdraw(s: &Snapshot, mut stored: StoredExternal, next: Option<External>, pl
         return Some(stored);
     }
     if entrances::remove_what_goes(s, &stored, next.as_ref(), plan) {
-        plan.progress_unless_told(Reason::Exposing, "Waiting for the former outside addresses to go.");
+        plan.progress_unless_told(
+            Reason::Exposing,
+            "Waiting for the former outside addresses to go.",
+        );
         return Some(stored);
     }
     let block = next?;

@@ -39,7 +39,9 @@ pub fn are_served(s: &Snapshot, hosts: &[String], plan: &mut Plan) -> bool {
         return true;
     }
     let offered = s.valid_offer().filter(|_| s.spec.issuer().is_none());
-    let missing = offered.map_or(Vec::new(), |offer| pki::missing_names(&offer.identity.server, hosts));
+    let missing = offered.map_or(Vec::new(), |offer| {
+        pki::missing_names(&offer.identity.server, hosts)
+    });
     if missing.is_empty() {
         plan.progress_unless_told(
             Reason::Exposing,
@@ -60,10 +62,14 @@ pub fn are_served(s: &Snapshot, hosts: &[String], plan: &mut Plan) -> bool {
 
 fn have_reached_all(s: &Snapshot, state: &StoredState, hosts: &[String]) -> bool {
     let mut leaves = state.identities().map(|identity| &identity.server);
-    let is_mounted = state.identity.is_some() && leaves.all(|leaf| pki::missing_names(leaf, hosts).is_empty());
+    let is_mounted =
+        state.identity.is_some() && leaves.all(|leaf| pki::missing_names(leaf, hosts).is_empty());
     let is_ours = |fingerprint: &String| state.identities().any(|it| it.server.fingerprint == *fingerprint);
     let shows_one = |member: &Member| match &member.node {
-        Ok(node) => node.served.as_ref().is_some_and(|served| is_ours(&served.fingerprint)),
+        Ok(node) => node
+            .served
+            .as_ref()
+            .is_some_and(|served| is_ours(&served.fingerprint)),
         Err(_) => !member.is_silent(),
     };
     is_mounted && s.holders().all(shows_one)

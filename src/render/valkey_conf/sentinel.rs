@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use super::acl::{internal, sentinel_name};
 use super::{FORWARD_SECRECY, directive, settings_file};
 use crate::model::names::{Names, OUTWARD_SENTINEL_PORT, SENTINEL_PORT, SERVING_MOUNT};
-use crate::model::sentinel::{Briefing, FELLOW_USER, Login, MOUNTED_USER, OPERATOR_USER, Outward, mount_mark};
+use crate::model::sentinel::{
+    Briefing, FELLOW_USER, Login, MOUNTED_USER, OPERATOR_USER, Outward, mount_mark,
+};
 use crate::model::wire::{Transport, Wire};
 use crate::render::scripts::with_ports;
 
@@ -77,7 +79,11 @@ pub fn outward_script(briefing: &Briefing, outward: &Outward, forward_secrecy: b
     process.insert("bind-source-addr".into(), "127.0.0.1".into());
     let password = Login::SentinelAtSentinel.password(seed);
     let users = vec![
-        internal("default".into(), &Login::ClientAtSentinel.password(seed), CLIENT_RULES),
+        internal(
+            "default".into(),
+            &Login::ClientAtSentinel.password(seed),
+            CLIENT_RULES,
+        ),
         internal(FELLOW_USER.into(), &password, REPEATER_RULES),
     ];
     let by_name = BY_NAME.map(|(name, value)| directive("sentinel", [name, value]));
@@ -111,10 +117,7 @@ fn process_settings(briefing: &Briefing, port: u16, forward_secrecy: bool) -> BT
         settings.extend(FORWARD_SECRECY.map(|(name, value)| (name.to_owned(), value.to_owned())));
     }
     settings.extend(briefing.process_config.clone());
-    let fixed = [
-        ("protected-mode", "no".to_owned()),
-        ("dir", FOLDER.into()),
-    ];
+    let fixed = [("protected-mode", "no".to_owned()), ("dir", FOLDER.into())];
     for (name, value) in fixed
         .into_iter()
         .chain(wire_of_sentinel(&briefing.wire, port).to_settings())
