@@ -47,7 +47,7 @@ YAML
   await "the API server" kube get --raw /readyz
 }
 
-start_dns() {
+configure_dns() {
   local domain cache
   domain=$(option LAB_DOMAIN)
   cache=$(option LAB_DNS_CACHE)
@@ -60,12 +60,17 @@ start_dns() {
   }
   ${cache:+cache $cache}
 }
+$(outside_zones "$cache")
 CONF
   cat >"$STATE/resolv.conf" <<CONF
 nameserver $(hub_address)
 search default.svc.$domain svc.$domain $domain
 options ndots:5
 CONF
+}
+
+start_dns() {
+  configure_dns
   start_daemon coredns coredns -conf "$STATE/Corefile"
 }
 

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# A host is a set of namespaces: `hub` has the control plane, and n1, n2... are the nodes.
+# A host is a set of namespaces: `hub` has the control plane, n1, n2... are the nodes, and `outside` is a client.
 # Killing a host's process 1 ends all that runs on it and drops its mounts.
 
 NETNS=valkey-lab
@@ -7,6 +7,12 @@ NETNS=valkey-lab
 DAEMON_GOGC=300
 
 on_network_of() { ip netns exec "$NETNS-$1" "${@:2}"; }
+
+# exec_on HOST RESOLV_CONF COMMAND...
+exec_on() {
+  # shellcheck disable=SC2016 # Expanded by the inner shell.
+  exec ip netns exec "$NETNS-$1" sh -c 'mount --bind "$0" /etc/resolv.conf && exec "$@"' "${@:2}"
+}
 
 kube() { on_network_of hub kubectl "$@"; }
 
@@ -35,14 +41,17 @@ reap_forever() {
   while true; do sleep infinity & wait $!; done
 }
 
+stop_host() {
+  local init
+  host_is_running "$1" || return 0
+  init=$(host_init "$1") || return 0
+  kill -KILL "$init"
+  await "$1 to stop" test ! -d "/proc/$init"
+}
+
 stop_hosts() {
-  local host init
-  for host in hub $(nodes); do
-    host_is_running "$host" || continue
-    init=$(host_init "$host") || continue
-    kill -KILL "$init"
-    await "$host to stop" test ! -d "/proc/$init"
-  done
+  local host
+  for host in hub outside $(nodes); do stop_host "$host"; done
 }
 
 # start_daemon NAME COMMAND...: runs the command on the hub, unless it is running there already.

@@ -1,14 +1,19 @@
 # shellcheck shell=bash
-# One bridge on the hub joins the nodes, and each node routes to its own pods. Nothing leads out.
+# One bridge on the hub joins the nodes, and each node routes to its own pods. Nothing leads off the machine.
 
 by_family() { if [[ $(option LAB_IP_FAMILY) == ipv6 ]]; then echo "$2"; else echo "$1"; fi; }
 
 hub_address() { by_family 10.99.0.1 fd00:99::1; }
-dns_endpoint() { by_family "$(hub_address):53" "[$(hub_address)]:53"; }
+endpoint() { by_family "$1:$2" "[$1]:$2"; }
+dns_endpoint() { endpoint "$(hub_address)" 53; }
 node_address() { by_family "10.99.0.1${1#n}" "fd00:99::1${1#n}"; }
 node_pod_range() { by_family "10.244.${1#n}.0/24" "fd00:244:${1#n}::/64"; }
 pod_range() { by_family 10.244.0.0/16 fd00:244::/32; }
 service_range() { by_family 10.96.0.0/16 fd00:96::/112; }
+load_balancer_range() { by_family 10.97.0.0/16 fd00:97::/112; }
+# The two ends of the link between the hub and the outside host.
+edge_address() { by_family 10.98.0.1 fd00:98::1; }
+outside_address() { by_family 10.98.0.2 fd00:98::2; }
 default_route() { by_family 0.0.0.0/0 ::/0; }
 
 ip_on() { ip -netns "$NETNS-$1" "${@:2}"; }
@@ -45,11 +50,29 @@ create_network() {
   route_services
 }
 
-# The hub has no kube-proxy, so it reaches Services through the first node that is connected.
+# It gets no default route, and so no way to pods, Services or the control plane.
+connect_outside() {
+  local node prefix
+  prefix=$(by_family 24 64)
+  create_namespace outside
+  ip_on hub link add outside type veth peer eth0 netns "$NETNS-outside"
+  ip_on hub address add "$(edge_address)/$prefix" dev outside
+  ip_on hub link set outside up
+  ip_on outside address add "$(outside_address)/$prefix" dev eth0
+  ip_on outside link set eth0 up
+  ip_on outside route add "$(load_balancer_range)" via "$(edge_address)"
+  for node in $(nodes); do ip_on outside route add "$(node_address "$node")" via "$(edge_address)"; done
+  route_services
+}
+
+# The hub has no kube-proxy, so it reaches Services and load balancers through the first node that is connected.
 route_services() {
-  local gateway
+  local gateway range
   gateway=$(ip_on hub -json link show master br0 | jq -r '.[0].ifname // empty')
-  [[ -z $gateway ]] || ip_on hub route replace "$(service_range)" via "$(node_address "$gateway")"
+  [[ -n $gateway ]] || return 0
+  for range in "$(service_range)" "$(load_balancer_range)"; do
+    ip_on hub route replace "$range" via "$(node_address "$gateway")"
+  done
 }
 
 require_node() { nodes | grep -qxF -- "$1" || die "no node '$1'; there are: $(nodes | xargs)"; }
@@ -68,7 +91,7 @@ connect_node() {
 
 delete_network() {
   local host
-  for host in hub $(nodes); do
+  for host in hub outside $(nodes); do
     [[ ! -e /run/netns/$NETNS-$host ]] || ip netns delete "$NETNS-$host"
   done
 }
