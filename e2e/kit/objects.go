@@ -37,6 +37,8 @@ var apiVersions = map[string]string{
 	"Deployment":                       "apps/v1",
 	"StatefulSet":                      "apps/v1",
 	"EndpointSlice":                    "discovery.k8s.io/v1",
+	"Gateway":                          "gateway.networking.k8s.io/v1",
+	"TLSRoute":                         "gateway.networking.k8s.io/v1",
 	"Lease":                            "coordination.k8s.io/v1",
 	"NetworkPolicy":                    "networking.k8s.io/v1",
 	"PodDisruptionBudget":              "policy/v1",
@@ -82,9 +84,9 @@ func Resource(kind, namespace string) dynamic.ResourceInterface {
 		version = "v1"
 	}
 	resource, _ := apimeta.UnsafeGuessKindToResource(schema.FromAPIVersionAndKind(version, kind))
-	if kind == Valkey {
-		// The guess is "valkeies".
-		resource.Resource = "valkeys"
+	if kind == Valkey || kind == "Gateway" {
+		// The guesses are "valkeies" and "gatewaies".
+		resource.Resource = strings.ToLower(kind) + "s"
 	}
 	if clusterScoped[kind] {
 		return Dynamic.Resource(resource)

@@ -28,6 +28,8 @@ type Status struct {
 	}
 	ObservedSwitchoverRequest, ObservedPasswordRequest string
 
+	ExternalEndpoints []Endpoint
+
 	Conditions []meta.Condition
 	Warnings   []struct{ Reason, Message string }
 	Binding    struct{ Name string }
@@ -180,6 +182,9 @@ func (s Status) String() string {
 	text := s.Brief()
 	for _, c := range s.Conditions {
 		text += fmt.Sprintf("\n  %s: %s", c.Type, c.Message)
+	}
+	for _, endpoint := range s.ExternalEndpoints {
+		text += fmt.Sprintf("\n  outside: %s %s", endpoint.Address(), endpoint.Pod)
 	}
 	for _, warning := range s.Warnings {
 		text += fmt.Sprintf("\n  warning %s: %s", warning.Reason, warning.Message)

@@ -1,0 +1,196 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"valkey-tls-operator/e2e/kit"
+)
+
+func TestExternalClusterIsOpenedMovedAndClosedUnderInsideClients(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	c := startWithLogin(e, kit.ValkeyCluster, `shards: 2, `+fromCA)
+	first, second := e.HiddenDomain(), e.Domain()
+	inside, record, inOrder := c.Load(), c.Record(), c.AnnouncesOnlyServedNames()
+
+	e.Step("the names come by a rolling restart, and are held back while they do not resolve inside")
+	c.Patch(`{` + exposed(nodePort, first) + `}`)
+	c.AwaitCondition("Progressing=True/AwaitingDNS", first)
+	e.Consistently(5*time.Second, "the nodes announce their inside names", c.AnnouncesInside)
+	e.ResolveInside()
+	c.AwaitExposed(first)
+	c.LoadOutside(first).ExpectClean()
+
+	e.Step("another mode and another domain")
+	c.Patch(`{` + byReload + `, ` + exposed(tlsRoute, second) + `}`)
+	c.AwaitExposed(second)
+	expectServices(e, tlsRoute, c.Object("external"), c.Object("0-0-external"), c.Object("1-0-external"))
+	c.LoadOutside(second).ExpectClean()
+
+	e.Step("the nodes withdraw their addresses well before those go")
+	address := c.Status().Endpoint(c.Object("0-0." + second)).Address()
+	c.Patch(closed)
+	e.Eventually("the nodes announce their inside names", c.AnnouncesInside)
+	e.Consistently(30*time.Second, "the old address is there", func() error { return kit.ReachableFromOutside(address) })
+	e.Eventually("nothing is left", func() error {
+		return errors.Join(nothingExposed(e, c), kit.Same("TLSRoutes", len(e.List("TLSRoute")), 0))
+	})
+	c.AwaitSettled()
+	e.Must(errors.Join(inOrder(), record.AlwaysReady()))
+	inside.ExpectClean()
+}
+
+func TestExternalNamesMustBeInAnExistingSecret(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	ca, domain := kit.NewCA("root"), e.Domain()
+	insideOnly, complete := ca.Leaf(e.Names("c")), ca.Leaf(append(e.Names("c"), domain, "*."+domain))
+	e.Secret("tls", insideOnly.Data())
+	c := e.AdminCluster("c", `shards: 1, tls: {enabled: true, existingSecret: tls, rotation: {strategy: Reload}}`)
+	c.AwaitServing(insideOnly)
+	inside := c.Load()
+
+	c.Patch(`{` + exposed(loadBalancer, domain) + `}`)
+	c.AwaitCondition("Degraded=True/NamesMissing", "."+domain)
+	e.Consistently(3*time.Second, "the change is held", func() error { return errors.Join(nothingExposed(e, c), c.AnnouncesInside()) })
+	e.Secret("tls", complete.Data())
+	c.AwaitServing(complete)
+	c.AwaitExposed(domain)
+	c.AwaitCondition("Degraded=False")
+	outside := c.LoadOutside(domain)
+
+	e.Step("a certificate that drops a name in use reaches no node")
+	e.Secret("tls", ca.Leaf(append(e.Names("c"), domain)).Data())
+	c.AwaitCondition("TLSReady=False/NamesMissing", "."+domain)
+	e.Consistently(5*time.Second, "the old one is served", func() error { return c.Serves(complete) })
+	inside.ExpectClean()
+	outside.ExpectClean()
+}
+
+func TestExternalServicesKeepWhatOthersAdd(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	operator, domain := e.OwnOperator(), e.Domain()
+	c := startWithLogin(e, kit.ValkeyCluster, `shards: 1, `+fromCA+`, `+exposed(loadBalancer, domain))
+	c.AwaitExposed(domain)
+	before := e.ExternalServices()
+	hosts := map[string]string{c.Object("external"): domain, c.Object("0-0-external"): c.Object("0-0." + domain)}
+	awaitServices := func(annotation func(name string) string, ranges ...string) {
+		e.Helper()
+		e.Eventually("the Services follow", func() (err error) {
+			services := e.ExternalServices()
+			for name, host := range hosts {
+				now, old := services[name], before[name]
+				e.Must(kit.Same("the UID of "+name, now.UID, old.UID))
+				err = errors.Join(err,
+					kit.Same("the user's annotation", now.Annotations["example.com/name"], annotation(name)),
+					kit.Same("the source ranges", now.Spec.LoadBalancerSourceRanges, ranges),
+					kit.Same("the name for external-dns", now.Annotations["external-dns.alpha.kubernetes.io/hostname"], host),
+					kit.Same("the provider's annotation", now.Annotations[kit.CloudMark], string(old.UID)),
+					kit.Same("the finalizers", now.Finalizers, []string{kit.CloudMark}),
+					kit.Same("the ports", now.Spec.Ports, old.Spec.Ports))
+			}
+			return err
+		})
+	}
+	filledIn := func(name string) string { return strings.TrimSuffix(name, "-external") + " at " + hosts[name] }
+
+	e.Step("annotations, and a range that leaves the outside host out")
+	address := c.Status().Endpoint(domain).Address()
+	c.Patch(`{networking: {external: {serviceAnnotations: {example.com/name: "${pod} at ${host}"}, sourceRanges: [192.0.2.0/24]}}}`)
+	awaitServices(filledIn, "192.0.2.0/24")
+	e.Eventually("the outside host is kept out", func() error { return kit.Same("it connects", kit.ReachableFromOutside(address) == nil, false) })
+
+	e.Step("a bad range changes nothing")
+	c.Patch(`{networking: {external: {sourceRanges: [192.0.2.0/99]}}}`)
+	c.AwaitCondition("Degraded=True/InvalidSpec", "192.0.2.0/99")
+	awaitServices(filledIn, "192.0.2.0/24")
+
+	e.Step("both are removed")
+	c.Patch(`{networking: {external: {serviceAnnotations: null, sourceRanges: null}}}`)
+	awaitServices(func(string) string { return "" })
+	c.AwaitExposed(domain)
+
+	e.Step("at rest it writes no Service")
+	since := time.Now()
+	c.Wake()
+	e.Consistently(5*time.Second, "no Service is written", func() error {
+		writes, err := operator.Writes(since)
+		writes = slices.DeleteFunc(writes, func(r kit.Request) bool { return r.ObjectRef.Resource != "services" })
+		return errors.Join(err, kit.Same("the writes", fmt.Sprint(writes), "[]"))
+	})
+}
+
+func TestExternalAccessEndsBeforeTLSDoes(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	domain := e.Domain()
+	c := startWithLogin(e, kit.Valkey, `tls: {enabled: true, issuerRef: {name: ca}, port: 6380}, `+exposed(loadBalancer, domain))
+	c.AwaitExposed(domain)
+	service := e.ExternalServices()[c.Object("external")]
+
+	e.Step("a plaintext port is for the inside alone")
+	c.Patch(`{tls: {allowPlaintext: true}}`)
+	c.AwaitExposed(domain)
+	e.Eventually("it is open inside", func() error { return kit.Write(c.PlainTarget()) })
+	e.Equal("the ports", e.ExternalServices()[service.Name].Spec.Ports, service.Spec.Ports)
+
+	e.Step("TLS is turned off")
+	neverPlain := e.Throughout("no plaintext port is exposed", func() error {
+		now, err := e.Get("Service", service.Name)
+		if err != nil {
+			return nil
+		}
+		return kit.Same("it has the plaintext port", strings.Contains(now.Field("spec.ports"), fmt.Sprint("ort:", kit.PlainPort, " ")), false)
+	})
+	c.Patch(`{tls: null}`)
+	c.Await("is in plaintext", func(s kit.Status) bool { return s.TLS.Mode == "Plaintext" })
+	e.Must(errors.Join(neverPlain(), nothingExposed(e, c)))
+	c.AwaitCondition("Degraded=True/ExposureRefused", "allowInsecure")
+}
+
+func TestExternalRouteWaitsForTheGatewayAPI(t *testing.T) {
+	kit.Slow(t)
+	e := kit.NewExclusive(t)
+	e.Must(kit.RunLab("gateway", "stop"))
+	t.Cleanup(func() { e.Must(kit.RunLab("gateway", "start")) })
+	operator, domain := e.OwnOperator(), e.Domain()
+	started := operator.Leader()
+	e.Issuer("ca", kit.NewCA("root"))
+	c := e.Valkey("c", `{`+fromCA+`, `+exposed(tlsRoute, domain)+`}`)
+	c.AwaitCondition("Degraded=True/GatewayMissing", "TLSRoute")
+	c.AwaitCondition("Ready=True")
+
+	e.Step("once it is there, the same process goes on")
+	e.Must(kit.RunLab("gateway", "start"))
+	c.AwaitExposed(domain)
+	c.AwaitCondition("Degraded=False")
+	e.Equal("the operator's container", operator.Leader().Status.ContainerStatuses[0].ContainerID, started.Status.ContainerStatuses[0].ContainerID)
+}
+
+func TestExternalRouteNeedsAGatewayThatTakesIt(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	infra, domain := e.OtherNamespace(), e.Domain()
+	gateway := func(from string) {
+		infra.Apply(fmt.Sprintf(`{apiVersion: gateway.networking.k8s.io/v1, kind: Gateway, metadata: {name: private},
+			spec: {gatewayClassName: traefik, listeners: [{name: tls, port: %d, protocol: TLS, tls: {mode: Passthrough},
+			allowedRoutes: {namespaces: {from: %s}}}]}}`, kit.GatewayPort, from))
+	}
+	e.Issuer("ca", kit.NewCA("root"))
+	c := e.Valkey("c", fmt.Sprintf(`{%s, networking: {external: {mode: TLSRoute, domain: %s,
+		gatewayRef: {name: private, namespace: %s}}}}`, fromCA, domain, infra.Namespace))
+	c.AwaitCondition("Degraded=True/GatewayMissing", "private")
+
+	gateway("Same")
+	e.Equal("the endpoints", len(c.AwaitCondition("Degraded=True/RouteRefused", c.Object("external")).ExternalEndpoints), 0)
+
+	gateway("All")
+	c.AwaitExposed(domain)
+	c.AwaitCondition("Degraded=False")
+}
