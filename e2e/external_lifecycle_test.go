@@ -1,11 +1,15 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"valkey-tls-operator/e2e/kit"
+	"valkey-tls-operator/e2e/kit/load"
 )
 
 // changeIssuersCA takes a resource from startWithLogin to another CA.
@@ -74,7 +78,10 @@ func TestExternalReplicationThroughItsLife(t *testing.T) {
 func exposedReplicationThroughItsLife(e *kit.Case, c *kit.Cluster) {
 	domain := e.Domain()
 	before := c.AwaitExposed(domain).ExternalEndpoints
-	outside := c.LoadOutside(domain)
+	clients := []*kit.Load{c.LoadOutside(domain)}
+	if len(c.Status().Sentinel.Nodes) > 0 {
+		clients = append(clients, c.LoadWith(c.OutsideSentinelTarget(domain), kit.Reconnecting))
+	}
 
 	e.Step("a renewal and a switchover")
 	c.AwaitServing(c.Renew())
@@ -91,7 +98,13 @@ func exposedReplicationThroughItsLife(e *kit.Case, c *kit.Cluster) {
 	c.AwaitReplaced(evicted)
 	c.AwaitHealed()
 	c.AwaitExposed(domain)
-	outside.ExpectClean()
+
+	e.Step("a replica is removed")
+	c.Patch(`{replicas: 1}`)
+	c.AwaitExposed(domain)
+	for _, client := range clients {
+		client.ExpectClean()
+	}
 
 	e.Step("a primary is killed, and the address follows its heir")
 	keys := c.Fill(200, 0)
@@ -99,6 +112,39 @@ func exposedReplicationThroughItsLife(e *kit.Case, c *kit.Cluster) {
 	c.AwaitHealed()
 	e.Equal("the endpoints", c.AwaitExposed(domain).ExternalEndpoints, before)
 	keys.ExpectIntact()
+}
+
+func TestExternalSentinelClientsFailOverWithNoOperator(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	operator, domain := e.OwnOperator(), e.Domain()
+	c := startWithLogin(e, kit.ValkeyPool, `shards: 2, `+withSentinels+`, `+fromCA)
+	inside := loadBoth(e, c, kit.Reconnecting)
+
+	c.Patch(`{` + exposed(tlsRoute, domain) + `}`)
+	c.AwaitExposed(domain)
+	expectServices(e, tlsRoute, c.Object("sentinel-external"), c.Object("0-external"), c.Object("1-external"),
+		c.Object("0-0-external"), c.Object("0-1-external"), c.Object("1-0-external"), c.Object("1-1-external"))
+	inside.expectClean()
+
+	e.Step("a primary is killed while there is no operator")
+	outside, heir := c.LoadWith(c.OutsideSentinelTarget(domain), confirmedWrites), c.Replica(1)
+	e.Eventually("the Sentinels see its heir", func() error { return c.SentinelsSee(heir) })
+	operator.Stop()
+	c.Crash(c.Primary(1).Pod)
+	e.Eventually("the Sentinels name the heir", func() error { return c.SentinelsName(heir) })
+	e.Eventually("a new client outside writes to every shard", func() error {
+		client := c.OutsideSentinelTarget(domain).Client()
+		defer client.Close()
+		return load.ForEachPrimary(e.Context(), client, func(ctx context.Context, primary *redis.Client) error {
+			return primary.Set(ctx, "probe", "probe", 0).Err()
+		})
+	})
+	outside.AwaitWrites()
+	operator.Start()
+	c.AwaitHealed()
+	c.AwaitExposed(domain)
+	outside.ExpectNoLoss()
 }
 
 func TestExternalClientsDoNotNoticeADrain(t *testing.T) {

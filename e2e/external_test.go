@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"valkey-tls-operator/e2e/kit"
+	"valkey-tls-operator/e2e/kit/load"
 )
 
 const (
@@ -56,7 +58,11 @@ func expectServices(e *kit.Case, mode string, names ...string) {
 	for name, service := range e.ExternalServices() {
 		e.Equal("the type of "+name, string(service.Spec.Type), mode)
 		e.Must(kit.Same("the number of ports of "+name, len(service.Spec.Ports), 1))
-		e.Equal("the port of "+name, int(service.Spec.Ports[0].Port), kit.PlainPort)
+		port := kit.PlainPort
+		if strings.HasSuffix(name, "-sentinel-external") {
+			port = load.SentinelPort
+		}
+		e.Equal("the port of "+name, int(service.Spec.Ports[0].Port), port)
 	}
 }
 

@@ -44,6 +44,13 @@ func (c *Cluster) OutsideTarget(domain string) load.Target {
 	return target
 }
 
+// OutsideSentinelTarget is OutsideTarget for a Sentinel client.
+func (c *Cluster) OutsideSentinelTarget(domain string) load.Target {
+	target := c.SentinelTarget()
+	target.Address, target.Dial = c.Status().Endpoint("sentinel."+domain).Address(), DialOutside
+	return target
+}
+
 // LoadOutside is the usual load through OutsideTarget. It reads its writes back the same way.
 func (c *Cluster) LoadOutside(domain string) *Load {
 	c.e.Helper()
@@ -62,7 +69,7 @@ func (c *Cluster) sharedHosts(domain string) (hosts []string) {
 }
 
 // AwaitExposed waits until the operator is done, and the outside host finds the right server behind every address.
-// A cluster's nodes must announce theirs.
+// A cluster's nodes must announce theirs, and Sentinels must give those of the primaries.
 func (c *Cluster) AwaitExposed(domain string) Status {
 	c.e.Helper()
 	c.AwaitSettled()
@@ -75,23 +82,40 @@ func (c *Cluster) exposed(domain string) error {
 	if err != nil {
 		return err
 	}
-	status, shared := c.Status(), c.sharedHosts(domain)
+	status, shared, hasSentinels := c.Status(), c.sharedHosts(domain), c.sentinelCount() > 0
 	count := len(shared)
+	if hasSentinels {
+		count++
+	}
 	for _, node := range nodes {
-		if c.isCluster() {
+		own := status.Endpoint(node.Name + "." + domain)
+		if c.isCluster() || hasSentinels {
 			count++
-			endpoint := status.Endpoint(node.Name + "." + domain)
+			err = errors.Join(err, Same("the pod of "+node.Name+"."+domain, own.Pod, node.Name), c.leadsTo(own, node))
+		}
+		if c.isCluster() {
 			announced, failure := node.Announced()
-			err = errors.Join(err, failure, Same("the pod of "+endpoint.Host, endpoint.Pod, node.Name),
-				Same("what "+node.Name+" announces", announced, endpoint.Address()), c.leadsTo(endpoint, node))
+			err = errors.Join(err, failure, Same("what "+node.Name+" announces", announced, own.Address()))
 		} else if node.Role == "primary" && node.Shard < len(shared) {
 			err = errors.Join(err, c.leadsTo(status.Endpoint(shared[node.Shard]), node))
+			if hasSentinels {
+				err = errors.Join(err, c.outwardSentinelNames(domain, node.Shard, own))
+			}
 		}
 	}
 	if c.isCluster() {
 		err = errors.Join(err, c.leadsTo(status.Endpoint(domain), nodes...))
 	}
 	return errors.Join(err, Same(fmt.Sprint("the length of ", status.ExternalEndpoints), len(status.ExternalEndpoints), count))
+}
+
+func (c *Cluster) outwardSentinelNames(domain string, shard int, primary Endpoint) error {
+	target := c.OutsideSentinelTarget(domain)
+	target.Mode, target.User, target.Password = load.Plain, "", target.SentinelPassword
+	client := target.Client()
+	defer client.Close()
+	address, err := client.Do(ctx, "SENTINEL", "GET-MASTER-ADDR-BY-NAME", c.MonitoredName(shard)).StringSlice()
+	return errors.Join(err, Same("the primary at "+target.Address, strings.Join(address, ":"), primary.Address()))
 }
 
 func (c *Cluster) leadsTo(endpoint Endpoint, anyOf ...Node) error {
