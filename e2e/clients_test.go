@@ -3,6 +3,7 @@ package e2e
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,34 +64,28 @@ func TestClientLibrariesThroughRotationAndCAChange(t *testing.T) {
 	for _, library := range libraries {
 		programs = append(programs, c.StartProgram(filepath.Join(folder, library), "cluster", service, mount))
 	}
-	awaitWrites := func() {
-		e.Helper()
-		for _, program := range programs {
-			program.AwaitWrites()
-		}
-	}
-	awaitWrites()
+	awaitWrites(e, programs)
 
 	e.Step("a renewal, by rolling restart")
 	record := c.Record()
 	renewed := c.Renew()
 	c.AwaitServing(renewed)
 	e.Must(record.OrderedRoll())
-	awaitWrites()
+	awaitWrites(e, programs)
 
 	e.Step("a change of CA")
 	changeCA(e, c, renewed, func() *kit.Cert { return rekeyShopCA(e, c) }, func(phase string) {
 		if phase == "AwaitingClients" {
-			awaitWrites()
+			awaitWrites(e, programs)
 		}
 	})
-	awaitWrites()
+	awaitWrites(e, programs)
 
 	e.Step("with the old root gone, only a client that has loaded its new certificate can connect again")
 	for _, node := range c.MustNodes() {
 		e.Must(node.Do("CLIENT", "KILL", "USER", "app").Err())
 	}
-	awaitWrites()
+	awaitWrites(e, programs)
 	var err error
 	for _, program := range programs {
 		err = errors.Join(err, program.Stop())
@@ -175,12 +170,6 @@ func expectEveryLogin(e *kit.Case, kind, size, rights string, programs []string,
 	c.Await("has delivered the certificate", func(s kit.Status) bool { return s.Injection("Secret", e.Namespace, "delivered") == "Current" })
 
 	running := map[string]*kit.Program{}
-	awaitWrites := func() {
-		e.Helper()
-		for _, program := range running {
-			program.AwaitWrites()
-		}
-	}
 	restartWith := func(secret string) {
 		e.Helper()
 		files := e.Mount(secret)
@@ -191,7 +180,7 @@ func expectEveryLogin(e *kit.Case, kind, size, rights string, programs []string,
 			}
 			running[name] = start(c, name, files)
 		}
-		awaitWrites()
+		awaitWrites(e, slices.Collect(maps.Values(running)))
 	}
 
 	e.Step("a password alone")
@@ -207,7 +196,7 @@ func expectEveryLogin(e *kit.Case, kind, size, rights string, programs []string,
 	e.Must(c.Primary(0).Do("CLIENT", "KILL", "USER", "knows").Err())
 	// It keeps the password that it started with, as the docs say.
 	delete(running, "celery")
-	awaitWrites()
+	awaitWrites(e, slices.Collect(maps.Values(running)))
 
 	e.Step("a certificate alone, beside a username")
 	restartWith("delivered")
@@ -228,6 +217,13 @@ type application interface {
 	AwaitWrites()
 	Stop() error
 	NoReadOnly() error
+}
+
+func awaitWrites[A application](e *kit.Case, applications []A) {
+	e.Helper()
+	for _, app := range applications {
+		app.AwaitWrites()
+	}
 }
 
 func TestClientLibrariesAndQueuesOnAValkey(t *testing.T) {
@@ -257,13 +253,7 @@ func TestClientLibrariesShardAPool(t *testing.T) {
 
 // expectUndisturbed takes a Valkey or a pool of `issued` through every planned change, while the applications write.
 func expectUndisturbed(e *kit.Case, c *kit.Cluster, applications ...application) {
-	awaitWrites := func() {
-		e.Helper()
-		for _, app := range applications {
-			app.AwaitWrites()
-		}
-	}
-	awaitWrites()
+	awaitWrites(e, applications)
 	// It counts even a READONLY that a retry hides, also from a node that is then replaced.
 	writes := c.Load()
 
@@ -271,7 +261,7 @@ func expectUndisturbed(e *kit.Case, c *kit.Cluster, applications ...application)
 	record := c.Record()
 	c.AwaitServing(c.Renew())
 	e.Must(record.NoRestart())
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	e.Step("a renewal, by rolling restart")
 	c.Patch(`{tls: {rotation: {strategy: RollingRestart}}}`)
@@ -280,16 +270,16 @@ func expectUndisturbed(e *kit.Case, c *kit.Cluster, applications ...application)
 	renewed := c.Renew()
 	c.AwaitServing(renewed)
 	e.Must(record.OrderedRoll())
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	e.Step("a change of CA, by reload")
 	c.Patch(`{tls: {rotation: {strategy: Reload}}}`)
 	changeCA(e, c, renewed, func() *kit.Cert { e.Issuer("ca", kit.NewCA("second")); return c.Renew() }, nil)
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	e.Step("a switchover closes every connection, and only a client that has loaded the new root can make another")
 	c.Switchover()
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	var err error
 	for _, app := range applications {
@@ -370,26 +360,20 @@ func TestClientLibrariesAndQueuesFollowSentinels(t *testing.T) {
 	for _, queue := range queues {
 		applications = append(applications, c.StartQueue(filepath.Join(folder, queue), binding))
 	}
-	awaitWrites := func() {
-		e.Helper()
-		for _, app := range applications {
-			app.AwaitWrites()
-		}
-	}
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	e.Step("a renewal, which restarts each Sentinel's process")
 	renewed := c.Renew()
 	c.AwaitServing(renewed)
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	e.Step("a change of CA")
 	changeCA(e, c, renewed, func() *kit.Cert { e.Issuer("ca", kit.NewCA("second")); return c.Renew() }, nil)
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	e.Step("a switchover, which only a client that has loaded the new root can follow")
 	c.Switchover()
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	e.Step("a crash with no operator, so that only the Sentinels lead to the new primary")
 	operator.Stop()
@@ -397,7 +381,7 @@ func TestClientLibrariesAndQueuesFollowSentinels(t *testing.T) {
 	holdWritesUntilReplicated(e, c, primary)
 	c.Crash(primary.Pod)
 	e.Eventually("the Sentinels name the heir", func() error { return c.SentinelsName(heir) })
-	awaitWrites()
+	awaitWrites(e, applications)
 
 	operator.Start()
 	c.AwaitHealed()

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -47,6 +48,36 @@ func (s succession) awaitReplacedBySentinels(e *kit.Case) {
 	e.Helper()
 	e.Eventually("the Sentinels have promoted "+s.heir.Name, func() error { return errors.Join(s.promoted(), s.c.SentinelsName(s.heir)) })
 	e.Eventually(s.old.Name+" follows it", func() error { return follows(s.c, s.old.Name, s.heir) })
+}
+
+// expectAwayUntilVerdict checks that the old primary's server started again only after the Sentinels had agreed that it
+// was down. One that listens sooner makes them count down-after-milliseconds anew.
+func (s succession) expectAwayUntilVerdict(e *kit.Case, killed time.Time) {
+	e.Helper()
+	var verdicts []time.Time
+	for _, sentinel := range s.c.MustSentinels() {
+		verdicts = append(verdicts, loggedAt(e, sentinel.Pod, killed, "+odown master "+s.c.MonitoredName(0)+" "+s.c.Host(s.old.Name))...)
+	}
+	starts := loggedAt(e, s.old.Pod, killed, "Valkey is starting")
+	if len(verdicts) == 0 || len(starts) == 0 || starts[0].Before(slices.MinFunc(verdicts, time.Time.Compare)) {
+		e.Errorf("the server of %s started at %v, want that after the first +odown of %v", s.old.Name, starts, verdicts)
+	}
+}
+
+// loggedAt gives the times of the lines with that text, which Valkey has logged in a pod's first container since then.
+func loggedAt(e *kit.Case, pod core.Pod, since time.Time, text string) (times []time.Time) {
+	e.Helper()
+	for line := range strings.Lines(e.Kubectl("logs", pod.Name, "--container", pod.Spec.Containers[0].Name)) {
+		if strings.Contains(line, text) {
+			// The server's own time, after pid:role, is that of the event. The runtime's is when it read the line.
+			at, err := time.Parse("02 Jan 2006 15:04:05.000", strings.Join(strings.Fields(line)[1:5], " "))
+			e.Must(err)
+			if at.After(since) {
+				times = append(times, at)
+			}
+		}
+	}
+	return times
 }
 
 // failOverAlone kills a shard's primary under a Sentinel client while the operator is stopped, and then starts the operator.
@@ -112,8 +143,10 @@ func TestSentinelsFailOverWithNoOperator(t *testing.T) {
 		s = succession{c, c.Primary(0), c.Replica(0)}
 		e.Step("%s is killed, and comes straight back empty", s.old.Name)
 		e.Eventually("the Sentinels see its heir", func() error { return c.SentinelsSee(s.heir) })
+		killed := time.Now()
 		c.Crash(s.old.Pod)
 		s.awaitReplacedBySentinels(e)
+		s.expectAwayUntilVerdict(e, killed)
 		writes.bySentinel.AwaitWrites()
 	}
 

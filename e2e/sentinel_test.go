@@ -57,10 +57,7 @@ func TestSentinelsServeBothKindsOfClient(t *testing.T) {
 	expectSentinelsOnlyAnswer(e, c)
 
 	e.Step("a renewal replaces no pod")
-	leaf := c.Renew()
-	c.AwaitServing(leaf)
-	c.Relink()
-	awaitSentinelsShown(e, c, leaf)
+	renewWithSentinels(e, c)
 
 	e.Step("a planned switch, there and back")
 	switchOnce(e, c)
@@ -116,6 +113,16 @@ func askWith(e *kit.Case, sentinel kit.Sentinel, password string) error {
 	client := sentinel.ClientWith(password)
 	defer client.Close()
 	return client.Do(e.Context(), "SENTINEL", "MASTERS").Err()
+}
+
+// renewWithSentinels returns the new leaf once nodes and Sentinels serve it, and their links have been made again.
+func renewWithSentinels(e *kit.Case, c *kit.Cluster) *kit.Cert {
+	e.Helper()
+	leaf := c.Renew()
+	c.AwaitServing(leaf)
+	c.Relink()
+	awaitSentinelsShown(e, c, leaf)
+	return leaf
 }
 
 // awaitSentinelsShown checks that status, ValkeyNodes, metrics and the plugin show each Sentinel with the leaf.

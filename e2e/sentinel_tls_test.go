@@ -42,10 +42,7 @@ func sentinelsThroughTheTLSLifecycle(e *kit.Case, fields string) {
 	record, kept, quorum := c.Record(), c.KeepSentinels(), c.QuorumHolds()
 
 	e.Step("a renewal")
-	leaf := c.Renew()
-	c.AwaitServing(leaf)
-	c.Relink()
-	awaitSentinelsShown(e, c, leaf)
+	leaf := renewWithSentinels(e, c)
 
 	e.Step("mutual TLS: a Sentinel wants a certificate, and takes none for a login")
 	e.Must(c.Admits(nil))
