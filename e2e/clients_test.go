@@ -37,7 +37,7 @@ func TestClientLibrariesVerify(t *testing.T) {
 	rightCA, wrongCA := e.Mount("right-ca"), e.Mount("wrong-ca")
 
 	start := func(library, files string) *kit.Program {
-		return c.StartProgram(filepath.Join(folder, library), "cluster", service, files)
+		return c.StartProgram(filepath.Join(folder, library), "cluster", service+":6379", files)
 	}
 
 	e.Step("the certificate names the Service but not the node; valkey-cli checks no name, as the docs warn")
@@ -62,7 +62,7 @@ func TestClientLibrariesThroughRotationAndCAChange(t *testing.T) {
 	service, mount := "valkey-shop-client."+e.Namespace+".svc."+kit.ClusterDomain, e.Mount("app-valkey")
 	var programs []*kit.Program
 	for _, library := range libraries {
-		programs = append(programs, c.StartProgram(filepath.Join(folder, library), "cluster", service, mount))
+		programs = append(programs, c.StartProgram(filepath.Join(folder, library), "cluster", service+":6379", mount))
 	}
 	awaitWrites(e, programs)
 
@@ -136,7 +136,7 @@ func TestClientLibrariesLogInToACluster(t *testing.T) {
 		permissions: "+cluster|slots +cluster|shards +cluster|nodes +cluster|info +info"`
 	service := "valkey-c-client." + e.Namespace + ".svc." + kit.ClusterDomain
 	expectEveryLogin(e, kit.ValkeyCluster, `shards: 1`, rights, libraries, func(c *kit.Cluster, library, files string) *kit.Program {
-		return c.StartProgram(filepath.Join(folder, library), "cluster", service, files)
+		return c.StartProgram(filepath.Join(folder, library), "cluster", service+":6379", files)
 	})
 }
 

@@ -20,6 +20,7 @@ func TestDocsShowTheTestedSources(t *testing.T) {
 		"python/celery_app.py": "python", "node/queue.ts": "ts", "go/ring.go": "go",
 		"rust/src/sentinel.rs": "rust", "python/sentinel.py": "python", "go/sentinel.go": "go", "valkey-go/sentinel.go": "go",
 		"node/sentinel.ts": "ts", "java/Sentinel.java": "java", "python/celery_sentinel.py": "python",
+		"cli/gateway.sh": "sh", "cli/port-forward.sh": "sh",
 	} {
 		source, err := os.ReadFile(file)
 		if err != nil {

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Usage: connect.sh HOST DIRECTORY COMMAND...
-host=$1 dir=$2
+# Usage: connect.sh HOST:PORT DIRECTORY COMMAND...
+address=$1 dir=$2
 shift 2
 if [ -e "$dir/tls.crt" ]; then set -- --cert "$dir/tls.crt" --key "$dir/tls.key" "$@"; fi
 if [ -e "$dir/password" ]; then
@@ -10,7 +10,7 @@ fi
 
 # valkey-cli makes one attempt, and may meet a pod that is stopping. Repeat only what is safe to repeat.
 for _ in 1 2 3; do
-  valkey-cli -c -e -t 2 -h "$host" --tls --cacert "$dir/ca.crt" "$@" && exit
+  valkey-cli -c -e -t 2 -h "${address%:*}" -p "${address#*:}" --tls --cacert "$dir/ca.crt" "$@" && exit
   sleep 1
 done
 exit 1

@@ -1,7 +1,9 @@
 #!/bin/sh
-# Sets each key that it reads, and answers "ok" or an error. Arguments: cluster HOST DIRECTORY, or plain BINDING.
+# Sets each key that it reads, and answers "ok" or an error.
+# Arguments: cluster ADDRESS DIRECTORY, gateway ADDRESS DIRECTORY, or plain BINDING.
 case $1 in
   cluster) script=connect.sh ;;
+  gateway) script=gateway.sh ;;
   *) script=plain.sh ;;
 esac
 shift

@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: plain.sh BINDING COMMAND...
-dir=$1
+dir=$1 host=$(cat "$1/host")
 shift
 if [ -e "$dir/tls.crt" ]; then set -- --cert "$dir/tls.crt" --key "$dir/tls.key" "$@"; fi
 if [ -e "$dir/password" ]; then
@@ -10,7 +10,7 @@ fi
 
 # valkey-cli makes one attempt. Repeat only what is safe to repeat.
 for _ in 1 2 3 4 5; do
-  valkey-cli -e -t 2 -h "$(cat "$dir/host")" -p "$(cat "$dir/port")" --tls --cacert "$dir/ca.crt" "$@" && exit
+  valkey-cli -e -t 2 -h "$host" -p "$(cat "$dir/port")" --tls --sni "$host" --cacert "$dir/ca.crt" "$@" && exit
   sleep 1
 done
 exit 1

@@ -2,9 +2,9 @@ package main
 
 import "github.com/redis/go-redis/v9"
 
-func (b binding) cluster(host string) *redis.ClusterClient {
+func (b binding) cluster(address string) *redis.ClusterClient {
 	return redis.NewClusterClient(&redis.ClusterOptions{
-		Addrs:               []string{host + ":6379"},
+		Addrs:               []string{address},
 		CredentialsProvider: b.login,
 		Dialer:              b.dial,
 	})

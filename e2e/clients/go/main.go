@@ -1,5 +1,5 @@
 // Sets each key that it reads, and answers "ok" or an error.
-// Arguments: cluster HOST DIRECTORY, plain BINDING, ring BINDING, or sentinel BINDING.
+// Arguments: cluster ADDRESS DIRECTORY, plain BINDING, ring BINDING, or sentinel BINDING.
 package main
 
 import (

@@ -16,8 +16,9 @@ final class Connect {
     return ClientResources.builder().addressResolverGroup(DefaultAddressResolverGroup.INSTANCE).build();
   }
 
-  static RedisClusterClient connect(String host, Path dir) {
-    var client = RedisClusterClient.create(withoutDnsCache(), Plain.uri(host, 6379, dir));
+  static RedisClusterClient connect(String address, Path dir) {
+    var seed = address.split(":");
+    var client = RedisClusterClient.create(withoutDnsCache(), Plain.uri(seed[0], Integer.parseInt(seed[1]), dir));
     client.setOptions(ClusterClientOptions.builder()
         .sslOptions(Plain.tls(dir))
         .socketOptions(SocketOptions.builder().connectTimeout(Duration.ofSeconds(2)).build())

@@ -6,7 +6,7 @@ import java.util.Scanner;
 
 /**
  * Sets each key that it reads, and answers "ok" or an error.
- * Arguments: cluster HOST DIRECTORY, plain BINDING, or sentinel BINDING.
+ * Arguments: cluster ADDRESS DIRECTORY, plain BINDING, or sentinel BINDING.
  */
 final class Main {
   public static void main(String[] args) throws InterruptedException {

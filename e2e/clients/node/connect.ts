@@ -1,8 +1,14 @@
 import { Cluster, type Redis } from "ioredis";
-import { followPassword, login } from "./plain.js";
+import { followPassword, login, tls } from "./plain.js";
 
-export function connect(host: string, dir: string): Cluster {
-  return new Cluster([{ host, port: 6379 }], {
+export function connect(seed: string, dir: string): Cluster {
+  const withName = (address: string) => {
+    const [host, port] = address.split(":");
+    return { host, port: Number(port), tls: tls(dir, { servername: host }) };
+  };
+  return new Cluster([withName(seed)], {
+    // A Gateway needs each node's own name as SNI, and redisOptions would give all the same.
+    natMap: withName,
     // By default it turns the name into an address, which no certificate holds.
     dnsLookup: (name, done) => done(null, name),
     redisOptions: login(dir),

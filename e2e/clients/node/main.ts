@@ -1,5 +1,5 @@
 // Sets each key that it reads, and answers "ok" or an error.
-// Arguments: cluster HOST DIRECTORY, plain BINDING, or sentinel BINDING.
+// Arguments: cluster ADDRESS DIRECTORY, plain BINDING, or sentinel BINDING.
 import { createInterface } from "node:readline";
 import * as cluster from "./connect.js";
 import * as plain from "./plain.js";

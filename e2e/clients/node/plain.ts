@@ -6,16 +6,18 @@ function entry(binding: string, name: string): string | undefined {
   return existsSync(`${binding}/${name}`) ? readFileSync(`${binding}/${name}`, "utf8") : undefined;
 }
 
-export function login(binding: string): { username?: string; password?: string; tls: ConnectionOptions } {
+export function login(binding: string): { username?: string; password?: string } {
+  return { username: entry(binding, "password") && entry(binding, "username"), password: entry(binding, "password") };
+}
+
+// Node sends a name as SNI only if it is given as servername.
+export function tls(binding: string, name: { servername?: string } = {}): ConnectionOptions {
   return {
-    username: entry(binding, "password") && entry(binding, "username"),
-    password: entry(binding, "password"),
+    ...name,
     // Getters, so that each connection reads the files again.
-    tls: {
-      get ca() { return readFileSync(`${binding}/ca.crt`); },
-      get cert() { return entry(binding, "tls.crt"); },
-      get key() { return entry(binding, "tls.key"); },
-    },
+    get ca() { return readFileSync(`${binding}/ca.crt`); },
+    get cert() { return entry(binding, "tls.crt"); },
+    get key() { return entry(binding, "tls.key"); },
   };
 }
 
@@ -26,6 +28,7 @@ export function followPassword(client: Redis, binding: string): Redis {
 }
 
 export function connect(binding: string, more: Pick<RedisOptions, "maxRetriesPerRequest"> = {}): Redis {
-  const address = { host: entry(binding, "host"), port: Number(entry(binding, "port")) };
-  return followPassword(new Redis({ ...address, ...login(binding), ...more }), binding);
+  const host = entry(binding, "host");
+  const server = { host, port: Number(entry(binding, "port")), tls: tls(binding, { servername: host }) };
+  return followPassword(new Redis({ ...server, ...login(binding), ...more }), binding);
 }

@@ -8,5 +8,6 @@ from plain import options
 valkey.cluster.VALKEY_ALLOWED_KEYS += ("ssl_check_hostname",)  # type: ignore[assignment]
 
 
-def connect(host: str, directory: str) -> valkey.cluster.ValkeyCluster:
-    return valkey.cluster.ValkeyCluster(host=host, port=6379, **options(Path(directory)))
+def connect(address: str, directory: str) -> valkey.cluster.ValkeyCluster:
+    host, port = address.split(":")
+    return valkey.cluster.ValkeyCluster(host=host, port=int(port), **options(Path(directory)))

@@ -16,18 +16,18 @@ type Files = [Option<Vec<u8>>; 4];
 pub struct Valkey(Option<(Files, ClusterConnection)>);
 
 impl Valkey {
-    pub async fn get(&mut self, host: &str, dir: &Path) -> RedisResult<&mut ClusterConnection> {
+    pub async fn get(&mut self, address: &str, dir: &Path) -> RedisResult<&mut ClusterConnection> {
         let files = ["ca.crt", "tls.crt", "tls.key", "password"].map(|name| read(dir.join(name)).ok());
         let connection = match self.0.take() {
             Some((loaded, connection)) if loaded == files => connection,
-            _ => connect(host, dir).await?,
+            _ => connect(address, dir).await?,
         };
         Ok(&mut self.0.insert((files, connection)).1)
     }
 }
 
-async fn connect(host: &str, dir: &Path) -> RedisResult<ClusterConnection> {
-    let mut client = ClusterClient::builder([format!("rediss://{host}:6379")])
+async fn connect(address: &str, dir: &Path) -> RedisResult<ClusterConnection> {
+    let mut client = ClusterClient::builder([format!("rediss://{address}")])
         .certs(certificates(dir)?)
         .connection_timeout(Duration::from_secs(2))
         .response_timeout(Duration::from_secs(5));

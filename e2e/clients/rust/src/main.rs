@@ -11,9 +11,9 @@ use redis::{AsyncTypedCommands, Cmd, RedisResult};
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     match &std::env::args().skip(1).collect::<Vec<_>>()[..] {
-        [mode, host, dir] if mode == "cluster" => {
+        [mode, address, dir] if mode == "cluster" => {
             let mut valkey = connect::Valkey::default();
-            serve(async |key| valkey.get(host, dir.as_ref()).await?.set(key, key).await).await
+            serve(async |key| valkey.get(address, dir.as_ref()).await?.set(key, key).await).await
         }
         [mode, binding] if mode == "plain" => {
             let mut valkey = plain::Valkey::default();
@@ -23,7 +23,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
             let mut valkey = sentinel::Valkey::default();
             serve(async |key| valkey.run(binding.as_ref(), &Cmd::set(key, key)).await.map(drop)).await
         }
-        _ => Err("usage: redis-rs-client cluster HOST DIRECTORY | plain BINDING | sentinel BINDING".into()),
+        _ => {
+            Err("usage: redis-rs-client cluster ADDRESS DIRECTORY | plain BINDING | sentinel BINDING".into())
+        }
     }
 }
 
