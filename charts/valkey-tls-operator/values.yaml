@@ -41,8 +41,10 @@ tenantPolicy:
   exemptNamespaces: []
   # Where `image` and `exporter.image` may come from, besides the repository of defaultImage. "*" allows any.
   imageRepositories: [docker.io/valkey/valkey, docker.io/oliver006/redis_exporter]
-  # How the keys of spec.metadata.annotations may begin. "" allows any.
+  # How the keys of spec.metadata.annotations and networking.external.serviceAnnotations may begin. "" allows any.
   annotationPrefixes: [prometheus.io/]
+  # networking.external.domain must lie under <namespace>.<one of these>. "*" allows any.
+  externalDomains: []
 
 # json or text.
 logFormat: json

@@ -76,7 +76,7 @@ impl Entrance {
             Entrance::Primary(shard) if names.has_shards() => format!("{shard}.{domain}"),
             Entrance::AnyNode | Entrance::Primary(_) => domain.to_owned(),
             Entrance::Sentinels => format!("{SENTINEL}.{domain}"),
-            Entrance::Pod(pod) => format!("{pod}.{domain}"),
+            Entrance::Pod(pod) => host_of_pod(pod, domain),
         }
     }
 
@@ -86,6 +86,10 @@ impl Entrance {
             _ => None,
         }
     }
+}
+
+fn host_of_pod(pod: &str, domain: &str) -> String {
+    format!("{pod}.{domain}")
 }
 
 impl StoredExternal {
@@ -98,7 +102,7 @@ impl StoredExternal {
     }
 
     pub fn host_of(&self, pod: &str) -> String {
-        format!("{pod}.{}", self.block.domain)
+        host_of_pod(pod, &self.block.domain)
     }
 }
 

@@ -17,14 +17,12 @@ use crate::plan::{EntrancePlan, Plan};
 
 impl Renderer<'_> {
     pub(super) fn entrances(&self, s: &Snapshot, plan: &Plan) -> Vec<Desired> {
-        let (Some(stored), Some(transport)) = (&plan.state.external, plan.state.transport) else {
-            return Vec::new();
-        };
-        let (block, port) = (&stored.block, transport.client_port());
+        let block = plan.state.external.as_ref().map(|stored| &stored.block);
+        let port = plan.state.transport.map(|transport| transport.client_port());
         let mut objects = Vec::new();
         for (entrance, decision) in &plan.objects.entrances {
             let name = entrance.service(&self.spec.names);
-            if *decision == EntrancePlan::Written {
+            if let (EntrancePlan::Written, Some(block), Some(port)) = (decision, block, port) {
                 objects.push(self.external_service(s, entrance, block, port));
                 let gateway = block.gateway_ref.as_ref();
                 objects.extend(gateway.map(|gateway| self.tls_route(entrance, block, gateway, port)));

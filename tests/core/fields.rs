@@ -203,6 +203,8 @@ fn every_field_is_applied_refused_or_named() {
         &crd["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"],
         "",
     );
+    // These take effect only on running nodes. `external.rs` has a test for each.
+    fields.retain(|field| !field.path.starts_with("networking.external."));
     fields.retain(|field| !REFUSED.iter().any(|refused| field.path.starts_with(refused)));
     let mut lost = Vec::new();
     for field in &fields {

@@ -2,6 +2,7 @@
 
 mod compatibility;
 mod docs;
+mod external;
 mod fields;
 mod issuers;
 mod kinds;
@@ -77,6 +78,7 @@ fn snapshot(spec: Spec) -> Snapshot {
         claims_left: Default::default(),
         shards: Vec::new(),
         sentinels: Default::default(),
+        outside: Default::default(),
         topology: Arc::new(Cluster::default()),
         sees_drains: true,
     }

@@ -199,6 +199,7 @@ impl World {
             Mode::Pair => Arc::new(Pair),
         };
         Snapshot {
+            outside: Default::default(),
             now: timestamp(now),
             spec: self.spec.clone(),
             claims_left: state.claims_to_drop.iter().filter(has_claim).cloned().collect(),
@@ -395,6 +396,7 @@ impl World {
             appends: self.spec.is_persistent() && self.appends(),
             held_with_data_of: server.held.map(timestamp),
             has_starter: false,
+            announcement: None,
             offset: if keys == 0 {
                 0
             } else {

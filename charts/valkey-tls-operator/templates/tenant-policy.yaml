@@ -37,6 +37,17 @@ spec:
     - name: {{ $variable }}
       expression: {{ include "valkey-tls-operator.celOr" (list "variables.spec" $variable $empty) | quote }}
     {{- end }}
+    - name: external
+      expression: >-
+        variables.spec.?networking.orValue(null) == null ? dyn({}) : {{ include "valkey-tls-operator.celOr" (list "variables.spec.networking" "external" "{}") }}
+    - name: externalAsBefore
+      expression: >-
+        variables.before.?networking.orValue(null) != null &&
+        variables.before.networking.?external.orValue(null) == variables.external
+    - name: refusedServiceAnnotations
+      expression: >-
+        ({{ include "valkey-tls-operator.celOr" (list "variables.external" "serviceAnnotations" "{}") }}).filter(key,
+          !{{ toJson $prefixes }}.exists(prefix, key.startsWith(prefix)))
     - name: annotations
       expression: {{ include "valkey-tls-operator.celOr" (list "variables.metadata" "annotations" "{}") | quote }}
     - name: tolerations
@@ -107,6 +118,18 @@ spec:
         variables.podsAsBefore || variables.tolerations.all(toleration, toleration.?key.orValue(null) != null &&
           !(toleration.key in ['', 'node-role.kubernetes.io/control-plane', 'node-role.kubernetes.io/master', 'CriticalAddonsOnly']))
       message: "spec.scheduling.tolerations may not reach the control plane in this namespace: give each the key of another taint"
+    {{- /* The operator would make load balancers, and claim any name at a Gateway and in DNS. */}}
+    {{- $domains := $options.externalDomains | default list }}
+    {{- if not (has "*" $domains) }}
+    - expression: >-
+        variables.externalAsBefore || size(variables.external) == 0 ||
+        {{ toJson $domains }}.exists(domain, variables.external.domain.endsWith('.' + request.namespace + '.' + domain))
+      message: "spec.networking.external is not allowed like this in this namespace: remove it{{ with $domains }}, or take a domain under <namespace>.{{ join " or <namespace>." . }}{{ end }}"
+    {{- end }}
+    - expression: variables.externalAsBefore || size(variables.refusedServiceAnnotations) == 0
+      messageExpression: >-
+        'spec.networking.external.serviceAnnotations: ' + variables.refusedServiceAnnotations[0] +
+        ' is not allowed in this namespace: remove it, or have it added to tenantPolicy.annotationPrefixes of the chart'
     {{- /* The operator would copy any Secret of the namespace for somebody who may not read it. */}}
     - expression: size(variables.refusedUsers) == 0
       messageExpression: >-

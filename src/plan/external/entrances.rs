@@ -107,6 +107,16 @@ pub fn remove_what_goes(
     is_any_left
 }
 
+/// Those that a lost state has left. The first goes last, since the others are looked for only while it is there.
+pub fn remove_leftovers(s: &Snapshot, plan: &mut Plan) {
+    let found = &s.outside.services;
+    for entrance in found.keys().skip(usize::from(found.len() > 1)) {
+        plan.objects
+            .entrances
+            .insert(entrance.clone(), EntrancePlan::Removed);
+    }
+}
+
 /// A step that moves a shard's client Service moves its entrance too, and no write beside it may undo that.
 pub fn plan_objects(plan: &mut Plan) {
     let moved = Vec::from_iter(plan.steps().filter_map(|step| match step {

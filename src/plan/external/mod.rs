@@ -29,24 +29,39 @@ pub(super) fn plan(s: &Snapshot, plan: &mut Plan) {
         return plan.problems.push(unread.clone());
     }
     let wanted = wanted_block(s, plan);
-    let Some(mut stored) = plan.state.external.clone().or_else(|| open(s, wanted, plan)) else {
-        return;
-    };
-    // A block that cannot be served yet takes nothing away from the present one.
-    let next = wanted.map(|wanted| {
-        let is_usable = wanted.has_addresses_of(&stored.block) || readiness::is_ready_for(s, wanted, plan);
-        if is_usable { wanted } else { &stored.block }.clone()
-    });
-    plan.state.external = match next {
-        Some(block) if block.has_addresses_of(&stored.block) => {
-            (stored.block, stored.used_until) = (block, None);
-            entrances::keep(s, &mut stored, plan);
-            announce::decide(s, &mut stored, plan);
-            Some(stored)
+    plan.state.external = match (plan.state.external.clone(), wanted) {
+        (Some(stored), wanted) => follow(s, stored, wanted, plan),
+        (None, Some(wanted)) if readiness::is_ready_for(s, wanted, plan) => {
+            follow(s, as_found(s, wanted), Some(wanted), plan)
         }
-        next => withdraw(s, stored, next, plan),
+        // What a lost state has left open stays so, while the spec asks for it.
+        (None, Some(_)) => return,
+        (None, None) if matches!(s.spec.external, Some(Err(_))) => return,
+        (None, None) => {
+            entrances::remove_leftovers(s, plan);
+            None
+        }
     };
     announce::tell_nodes(s, plan);
+}
+
+/// Keeps the entrances as the `wanted` block has them, or takes the next step from the stored one towards it.
+fn follow(
+    s: &Snapshot,
+    mut stored: StoredExternal,
+    wanted: Option<&External>,
+    plan: &mut Plan,
+) -> Option<StoredExternal> {
+    match wanted {
+        Some(wanted) if wanted.has_addresses_of(&stored.block) => stored.block = wanted.clone(),
+        // A block that cannot be served yet takes nothing away from the present one.
+        Some(wanted) if !readiness::is_ready_for(s, wanted, plan) => {}
+        next => return withdraw(s, stored, next, plan),
+    }
+    stored.used_until = None;
+    entrances::keep(s, &mut stored, plan);
+    announce::decide(s, &mut stored, plan);
+    Some(stored)
 }
 
 /// `None` if nothing is to be exposed. A block with a mistake leaves the present one in force.
@@ -62,27 +77,21 @@ fn wanted_block<'a>(s: &'a Snapshot, plan: &mut Plan) -> Option<&'a External> {
     }
 }
 
-/// What is found open after a loss of state is taken up as it is, or else closed.
-fn open(s: &Snapshot, wanted: Option<&External>, plan: &mut Plan) -> Option<StoredExternal> {
-    let is_left_over = s.outside.is_open() || announce::is_any_node_announcing(s);
-    let block = match wanted {
-        Some(wanted) if readiness::is_ready_for(s, wanted, plan) => wanted.clone(),
-        None if is_left_over => External::default(),
-        _ => return None,
-    };
-    Some(StoredExternal {
+/// Nothing is found, unless the stored state was lost.
+fn as_found(s: &Snapshot, block: &External) -> StoredExternal {
+    StoredExternal {
+        block: block.clone(),
         entrances: s.outside.services.keys().cloned().collect(),
         announced: announce::found_on_nodes(s, &block.domain),
-        block,
         ..StoredExternal::default()
-    })
+    }
 }
 
 /// Stops sending clients to the present addresses, and then gives those up for the `next` block's, or for none.
 fn withdraw(
     s: &Snapshot,
     mut stored: StoredExternal,
-    next: Option<External>,
+    next: Option<&External>,
     plan: &mut Plan,
 ) -> Option<StoredExternal> {
     stored.announced.clear();
@@ -98,14 +107,14 @@ fn withdraw(
         );
         return Some(stored);
     }
-    if entrances::remove_what_goes(s, &stored, next.as_ref(), plan) {
+    if entrances::remove_what_goes(s, &stored, next, plan) {
         plan.progress_unless_told(
             Reason::Exposing,
             "Waiting for the former outside addresses to go.",
         );
         return Some(stored);
     }
-    let block = next?;
+    let block = next?.clone();
     plan.poll = true;
     plan.progress_unless_told(Reason::Exposing, "Changing the outside addresses.");
     let addresses = stored.entrances.iter();

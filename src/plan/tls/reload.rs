@@ -34,7 +34,7 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     actions.extend(refresh_mounts(
         s,
         s.members(),
-        mount_revision(&wire, &revision, &plan.state),
+        mount_revision(s, &wire, &revision, &plan.state),
         &behind,
     ));
     plan.stage(actions);
@@ -49,10 +49,10 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
 }
 
 /// Names what a pod starts with. For a cluster it is as an earlier release has it.
-fn mount_revision(wire: &Wire, settings: &str, state: &StoredState) -> String {
+fn mount_revision(s: &Snapshot, wire: &Wire, settings: &str, state: &StoredState) -> String {
     let announced = state.external.as_ref().map(|external| &external.announced);
     if let Some(sentinels) = &state.sentinels {
-        digest::short(&(wire, settings, sentinels.quorum))
+        digest::short(&(wire, settings, sentinels.quorum, s.spec.replicas))
     } else if let Some(announced) = announced.filter(|announced| !announced.is_empty()) {
         digest::short(&(wire, settings, announced))
     } else if state.standalone.is_empty() {
