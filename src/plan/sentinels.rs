@@ -1,7 +1,8 @@
 //! What the core stores and writes for Sentinels. Their topology decides all else about them.
 
-use super::Budget;
-use super::snapshot::Snapshot;
+use super::rollout::dns::Directory;
+use super::snapshot::{Member, Snapshot};
+use super::{Budget, Plan};
 use crate::model::sentinel::{Briefing, Quorum};
 use crate::model::state::StoredState;
 
@@ -12,6 +13,13 @@ pub enum SentinelObjects {
     Unchanged,
     Removed,
     Written(Box<Briefing>, Budget),
+}
+
+impl Plan {
+    /// Sentinels dial a server by its name, as their clients do.
+    pub(crate) fn sentinels_would_find(&self, s: &Snapshot, server: &Member) -> bool {
+        Directory::of(s, &self.state).leads_to(server)
+    }
 }
 
 /// Nodes have a login for Sentinels from before the first starts until the last has gone.

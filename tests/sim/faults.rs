@@ -93,6 +93,8 @@ pub enum Fault {
     CutOff(Place, Ms),
     HideFromOperator(Place, Ms),
     Split(Split),
+    /// The other Sentinels' links to this one lead to a stranger.
+    Misdirect(Place),
     /// Somebody runs `CLUSTER FAILOVER` or, outside cluster mode, `FAILOVER`.
     FailOver(Place),
     KillOperator(Ms),
@@ -345,6 +347,7 @@ impl World {
                 self.notify_operator();
             }
             Split(split) => self.split(split),
+            Misdirect(place) => self.misdirect_fellows(place),
             CutOff(place, time) => {
                 if let Some(at) = self.sentinel_at(place) {
                     self.sentinels.running[at].reach.cut_off_until = self.now + time;

@@ -254,6 +254,12 @@ pub fn obstacle(survey: &Survey, replica: &Member) -> Option<Note> {
             Reason::AwaitingSentinels.note(format!("Waiting for Sentinel {} to stop.", stopping.name)),
         );
     }
+    let demoted_at = survey.recorded.and_then(|recorded| recorded.demoted_at);
+    if survey.panel.unseen() > 0 && demoted_at.is_some_and(|at| survey.s.now < later(at, ROLE_SEEN_AFTER)) {
+        return Some(Reason::AwaitingSentinels.note(
+            "Waiting for the Sentinels that do not answer the operator to see the roles of the last switch.",
+        ));
+    }
     let sentinel = survey.panel.blind_to(replica)?;
     Some(Reason::AwaitingSentinels.note(format!(
         "Waiting for Sentinel {} to hear from {}.",

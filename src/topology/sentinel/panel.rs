@@ -193,13 +193,14 @@ impl<'a> Panel<'a> {
         entries.any(|entry| entry.pod == server.name && entry.is_up)
     }
 
-    /// A Sentinel that could not send clients to this replica yet, or promote it.
+    /// A Sentinel that could not send clients to this replica yet, or promote it. One that missed its time as a replica
+    /// would take it for a primary that has long been astray, and undo its promotion at once.
     pub fn blind_to(self, replica: &Member) -> Option<&'a Member> {
         let sees = |watch: &Watch| {
             watch
                 .replicas
                 .iter()
-                .any(|entry| entry.pod == replica.name && entry.is_up)
+                .any(|entry| entry.pod == replica.name && entry.is_up && !entry.was_primary)
         };
         let (sentinel, _) = self.watches(replica.shard).find(|(_, watch)| !sees(watch))?;
         Some(sentinel)

@@ -53,6 +53,8 @@ pub struct Entry {
     pub down_for: Option<SignedDuration>,
     /// A command to it has had no answer yet.
     pub is_awaited: bool,
+    /// Of a server: it was a primary when the Sentinel last asked.
+    pub was_primary: bool,
     /// Of a replica: `replica-priority 0`.
     pub refuses_promotion: bool,
     /// Of a replica: for how long it has had no link to its primary.
@@ -188,6 +190,7 @@ impl Fields {
             is_up: is_linked && self.answers_pings() && down_for.is_none(),
             down_for,
             is_awaited: self.text("link-pending-commands") != "0",
+            was_primary: self.text("role-reported") == "master",
             refuses_promotion: self.text("slave-priority") == "0",
             link_down_for: self.time("master-link-down-time").unwrap_or_default(),
         }

@@ -35,6 +35,22 @@ pub struct Shards {
     pub are_changing: bool,
 }
 
+impl Shards {
+    /// By shard, the recorded primaries.
+    fn primaries<'a>(&self, s: &'a Snapshot) -> impl Iterator<Item = (u32, &'a Member)> {
+        self.leads.iter().filter_map(|(shard, lead)| {
+            let members = &s.shards.get(*shard as usize)?.members;
+            Some((*shard, members.get(lead.primary as usize)?))
+        })
+    }
+
+    /// A Sentinel that starts while a primary's name leads elsewhere calls it down.
+    fn have_names(&self, s: &Snapshot, plan: &Plan) -> bool {
+        self.primaries(s)
+            .all(|(_, primary)| plan.sentinels_would_find(s, primary))
+    }
+}
+
 /// How a change is to reach a Sentinel.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Cause {
@@ -50,9 +66,10 @@ pub fn plan(panel: Panel, shards: &Shards, plan: &mut Plan) {
         repairs::replace_if_lost(s, sentinel, panel.hearsay(sentinel), plan);
     }
     let Some(wanted) = &s.spec.sentinel else {
-        return remove(s, shards, plan);
+        return remove(panel, shards, plan);
     };
-    let can_start = s.sentinels.exist() || are_nodes_ready(s, &plan.state);
+    let can_start =
+        s.sentinels.exist() || (are_nodes_ready(s, shards, &plan.state) && shards.have_names(s, plan));
     let Some(mut briefing) = briefing(s, wanted, shards, &plan.state).filter(|_| can_start) else {
         return wait(plan, "Waiting for the nodes, before the Sentinels start.");
     };
@@ -88,22 +105,42 @@ fn wait(plan: &mut Plan, message: impl std::fmt::Display) {
 }
 
 /// The nodes first stop counting on a quorum. A failover that is under way may end.
-fn remove(s: &Snapshot, shards: &Shards, plan: &mut Plan) {
+fn remove(panel: Panel, shards: &Shards, plan: &mut Plan) {
+    let s = panel.s;
     if !s.sentinels.exist() {
         plan.objects.sentinels = SentinelObjects::Removed;
         return;
     }
     wait(plan, "Removing the Sentinels.");
-    if s.sentinels.workload.is_some() && s.state.sentinels == plan.state.sentinels && !shards.are_changing {
+    let is_calm = !shards.are_changing && !may_take_a_decision_along(panel, shards);
+    if s.sentinels.workload.is_some() && s.state.sentinels == plan.state.sentinels && is_calm {
         plan.stage([Step::DeleteSentinels]);
     }
 }
 
+/// Whether they may have promoted a server that the operator cannot see, or may do so while they stop.
+fn may_take_a_decision_along(panel: Panel, shards: &Shards) -> bool {
+    let is_hidden = |server: &Member| server.may_run_unseen() && server.is_ready();
+    let would_replace = |shard| {
+        let mut watches = panel.watches(shard);
+        watches.any(|(_, watch)| panel.has_quorum(watch) && watch.has_candidate())
+    };
+    let mut primaries = shards.primaries(panel.s);
+    (panel.may_have_unseen_quorum() && panel.s.members().any(is_hidden))
+        || primaries.any(|(shard, primary)| !is_seen_to_lead(primary) && would_replace(shard))
+}
+
+fn is_seen_to_lead(server: &Member) -> bool {
+    let node = server.node.as_ref();
+    node.is_ok_and(|node| node.is_primary() && node.serves_replicas)
+}
+
 /// A Sentinel that cannot log in to a primary calls it down.
-fn are_nodes_ready(s: &Snapshot, state: &StoredState) -> bool {
+fn are_nodes_ready(s: &Snapshot, shards: &Shards, state: &StoredState) -> bool {
     let wanted = s.spec.transport();
     state.formed
         && state.transport.is_some_and(|stored| stored.has_ports_of(&wanted))
+        && shards.primaries(s).all(|(_, primary)| is_seen_to_lead(primary))
         && s.nodes()
             .all(|(_, node)| node.knows_sentinels() && node.wire.transport.has_ports_of(&wanted))
 }
@@ -221,11 +258,17 @@ fn restart_one(panel: Panel, revision: &str, shards: &Shards, plan: &mut Plan) -
         .workload
         .as_ref()
         .is_some_and(|workload| workload.observed);
-    // One whose kubelet has stopped must not keep the others waiting.
+    // One whose kubelet has stopped must not keep the others waiting. New pods come last, since a pod that is
+    // stopping still answers, and the next pass may not know yet that it is.
     let (sentinel, cause) = due
         .into_iter()
         .filter(|(sentinel, cause)| is_observed && may_restart(panel, sentinel, *cause, shards, plan))
-        .min_by_key(|(sentinel, _)| s.failed_reloads.contains_key(sentinel.uid()))?;
+        .min_by_key(|(sentinel, cause)| {
+            (
+                s.failed_reloads.contains_key(sentinel.uid()),
+                *cause == Cause::Template,
+            )
+        })?;
     let (pod, uid) = (sentinel.name.clone(), sentinel.uid().to_owned());
     let in_place = Step::RestartSentinel {
         pod: pod.clone(),
@@ -253,25 +296,34 @@ fn restart_one(panel: Panel, revision: &str, shards: &Shards, plan: &mut Plan) -
 fn may_restart(panel: Panel, sentinel: &Member, cause: Cause, shards: &Shards, plan: &Plan) -> bool {
     // It would learn again of one that is leaving.
     let none_is_leaving = panel.members().count() == panel.s.sentinels.size() as usize;
-    let is_calm = plan.is_quiet() && !shards.are_changing && none_is_leaving;
+    let is_calm =
+        plan.is_quiet() && !shards.are_changing && shards.have_names(panel.s, plan) && none_is_leaving;
     cannot_wait(panel, sentinel, cause, &plan.state) || (is_calm && costs_no_quorum(panel, sentinel, cause))
 }
 
-/// It is of no use as it is, or its certificate is about to expire.
+/// It is of no use as it is, or soon will be.
 fn cannot_wait(panel: Panel, sentinel: &Member, cause: Cause, state: &StoredState) -> bool {
-    match &sentinel.node {
-        Err(_) => cause == Cause::Template && !sentinel.is_ready(),
-        Ok(node) => {
-            let is_expiring = delivery(panel.s, state, sentinel, node) == Delivery::ReloadNow;
-            cause != Cause::Template && is_expiring && panel.all_ran_for(RECONNECTION)
-        }
-    }
+    let Ok(node) = &sentinel.node else {
+        return cause == Cause::Template && !sentinel.is_ready();
+    };
+    let has_old_trust = node
+        .wire
+        .files
+        .as_ref()
+        .is_some_and(|files| files.trust != state.bundle_id());
+    let needs_files_now = match delivery(panel.s, state, sentinel, node) {
+        Delivery::Done => false,
+        Delivery::ReloadNow => true,
+        // After a CA was replaced in one step, those with the old files have a quorum that reaches no server.
+        _ => has_old_trust && cause == Cause::StuckLink,
+    };
+    needs_files_now && cause != Cause::Template && panel.all_ran_for(RECONNECTION)
 }
 
 fn costs_no_quorum(panel: Panel, sentinel: &Member, cause: Cause) -> bool {
     let has_none_to_lose = !panel.may_have_quorum() && panel.all_ran_for(HOPELESS_AFTER);
     match cause {
-        Cause::Template => panel.can_spare(sentinel),
+        Cause::Template => panel.can_spare(sentinel) && panel.all_ran_for(RECONNECTION),
         Cause::Briefing | Cause::DeadEntry => panel.can_spare(sentinel) || has_none_to_lose,
         // If two are stuck on the third, neither can be spared. But the third hears both, unless it is a partition.
         Cause::StuckLink => panel.has_leader_without(sentinel) || has_none_to_lose,

@@ -20,7 +20,7 @@ impl World {
         let fellows = running[at].fellows.iter().filter(|entry| {
             let fellow = self.sentinel_at(entry.place).map(|it| &running[it]);
             let can_dial = fellow.is_some_and(|fellow| self.can_dial_fellow(&running[at], fellow));
-            counts(entry.place) && (can_dial || self.linked_fellow(at, entry).is_some())
+            counts(entry.place) && !entry.is_refused && (can_dial || self.linked_fellow(at, entry).is_some())
         });
         1 + fellows.count()
     }
@@ -45,7 +45,7 @@ impl World {
                 && (sentinel.loaded.as_ref().is_some_and(is_expiring) || self.is_left_behind(sentinel))
         };
         let is_excused = snapshot.spec.sentinel.is_none()
-            || self.was_struck_since(NO_SHARD, self.operator.observed_at - NOTICED_WITHIN)
+            || self.was_regrouped_since(self.operator.observed_at - NOTICED_WITHIN)
             || running
                 .iter()
                 .any(|sentinel| takes_all(sentinel) || is_urgent(sentinel));

@@ -82,7 +82,7 @@ impl World {
         self.operator.observed.contains(&(server.place, server.process))
     }
 
-    pub(super) fn was_struck_since(&self, shard: u32, time: Ms) -> bool {
+    pub fn was_struck_since(&self, shard: u32, time: Ms) -> bool {
         self.ledger.blows.get(&shard).is_some_and(|blow| *blow >= time)
     }
 
@@ -103,6 +103,11 @@ impl World {
             let leader = self.line(shard).leader;
             let rival = leader.and_then(|leader| self.server_of(leader));
             let is_deposed = self.line(shard).deposed.contains(&process);
+            // The Sentinels have gone, and so has their choice, of which the operator never heard.
+            let is_last_resort = self.line(shard).was_chosen_by_sentinels
+                && rival.is_none()
+                && self.spec.sentinel.is_none()
+                && self.sentinels.running.is_empty();
             let is_left_open = self.is_selected(&self.servers[at]) && !self.may_write_unawares(at);
             let server = &self.servers[at];
             match rival
@@ -117,8 +122,8 @@ impl World {
                     );
                     return self.fail(Rule::OneWriter, what);
                 }
-                _ if is_deposed => return,
-                // It has started as a standalone primary.
+                _ if is_deposed && !is_last_resort => return,
+                // It has started as a standalone primary, or leads again for want of another.
                 _ => self.begin_reign(at, false),
             }
         }
@@ -132,14 +137,18 @@ impl World {
         let is_minded = server.plain.minder.is_some_and(|minder| minder.had_replica)
             && self
                 .mounted_minder_settings(server.place)
-                .is_some_and(|settings| settings.has_quorum);
+                .is_some_and(|settings| {
+                    settings.has_quorum && settings.replicas >= self.spec.replicas as usize
+                });
         // A Sentinel in a new pod knows only its briefing, and enough of those are a quorum of their own.
         let is_misled = self.sentinels.running.iter().any(|sentinel| {
             let watch = sentinel.watches.get(&server.place.0);
             sentinel.container_started > line.led_since
                 && watch.is_some_and(|watch| watch.named() == server.place)
         });
-        let is_early = self.now < line.led_since + MINDER_ACTS_WITHIN;
+        // A Sentinel counts on a fellow that it has met for a moment, until it calls that down again.
+        let since = self.now - MINDER_ACTS_WITHIN;
+        let is_early = line.led_since > since || self.was_regrouped_since(since);
         let is_being_promoted = self
             .watches_of(server.place.0)
             .any(|watch| watch.heir() == Some(server.place));
@@ -236,6 +245,13 @@ impl World {
         if !self.is_leader(at) {
             self.line(shard).deposed.push(process);
         }
+    }
+
+    /// A Sentinel that is back from a partition demotes the primary before it hears of that one's promotion.
+    pub fn note_stale_correction(&mut self, at: usize) {
+        let shard = self.servers[at].place.0;
+        self.ledger.note_blow(shard, self.now);
+        self.line(shard).acknowledged = History::default();
     }
 
     /// A Sentinel has seen its promotion succeed, and names this server under that epoch.

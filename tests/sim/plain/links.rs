@@ -257,7 +257,8 @@ impl World {
         let old = old.ok_or("its source takes no command, or is no primary")?;
         let server = &self.servers[heir];
         let address = (Upstream::Address(server.ip), server.wire.transport.bus_port());
-        if !server.serves_replicas || !self.can_talk(old, heir) {
+        // The primary dials the name that the replica announces.
+        if !server.serves_replicas || !self.can_talk(old, heir) || !self.has_name(server.place) {
             return Err("the replica turns its primary away");
         }
         self.let_replicas_catch_up(old);

@@ -2,10 +2,11 @@
 
 use valkey_tls_operator::api::ResourceKind;
 
-use super::play;
+use super::{TIMINGS, play};
 use crate::certificates::CaChange;
+use crate::dice::Dice;
 use crate::faults::Fault::{self, *};
-use crate::faults::Listening;
+use crate::faults::{Listening, Weather};
 use crate::kubernetes::Flaw;
 use crate::runner::Setup;
 use crate::schedule::When::{self, *};
@@ -178,4 +179,123 @@ fn tls_goes_off_as_the_sentinels_are_removed() {
         (After(0), Listen(Listening::Plaintext)),
     ];
     play_for_a_minute(watched(1), &faults);
+}
+
+#[test]
+fn two_sentinels_are_stuck_on_the_third() {
+    let stuck = (After(0), Misdirect((NO_SHARD, 2)));
+    play_for_a_minute(watched(1), &[stuck]);
+    play_for_a_minute(watched(1), &[stuck, (After(10 * SECOND), NewImage(Flaw::None))]);
+}
+
+/// To the operator, which reaches all three, it looks like links that are stuck.
+#[test]
+fn a_sentinel_is_parted_from_the_others_for_minutes() {
+    let split = Split(sentinel::Split {
+        sentinels: 0b100,
+        servers: 0,
+        operator_sees_both: true,
+        lasts: 4 * MINUTE,
+    });
+    play_for_a_minute(watched(1), &[(After(0), split)]);
+}
+
+/// The primary would have no user for them.
+#[test]
+fn sentinels_are_added_while_the_operator_cannot_reach_the_primary() {
+    let setup = Setup {
+        sentinels: None,
+        ..watched(1)
+    };
+    let faults = [
+        (After(0), HideFromOperator((0, 0), 20 * SECOND)),
+        (After(0), Sentinels(Some(Count(3, None)))),
+    ];
+    play_for_a_minute(setup, &faults);
+}
+
+#[test]
+fn sentinels_are_to_start_while_the_name_of_the_primary_is_stale() {
+    let schedule = Schedule {
+        setup: watched(2),
+        weather: Weather {
+            stale_dns: 60,
+            clients_write: true,
+            ..Weather::default()
+        },
+        starts_early: true,
+        lasts: MINUTE,
+        ..Schedule::default()
+    };
+    super::play_under(0..5 * TIMINGS, &schedule);
+}
+
+#[test]
+fn sentinels_are_removed_after_a_failover_beyond_a_partition() {
+    let faults = [
+        (After(0), split(0b011, 0b10, 30 * SECOND)),
+        (After(15 * SECOND), Sentinels(None)),
+    ];
+    play_for_a_minute(watched(2), &faults);
+}
+
+#[test]
+fn sentinels_are_removed_just_before_they_call_the_primary_down() {
+    let setup = Setup {
+        volumes: true,
+        ..watched(1)
+    };
+    for time in [3500, 4000, 4500] {
+        let faults = [(After(0), KillContainer((0, 0))), (After(time), Sentinels(None))];
+        play_for_a_minute(setup, &faults);
+    }
+}
+
+/// A Sentinel reads roles once in ten seconds, so it may have seen the heir as a primary both times.
+#[test]
+fn a_switch_is_reversed_at_once_while_a_sentinel_cannot_be_told() {
+    for again in [8500, 9000, 9500, 10_000] {
+        let faults = [
+            (After(0), Switchover(None)),
+            (After(5 * SECOND), HideFromOperator((NO_SHARD, 2), MINUTE)),
+            (After(again), Switchover(None)),
+        ];
+        play_for_a_minute(watched(1), &faults);
+    }
+}
+
+/// The root that all began with stays trusted, so the old certificates look as if they could wait.
+#[test]
+fn a_ca_is_replaced_in_one_step_during_a_change_of_ca() {
+    let faults = [
+        (After(0), ChangeCa(CaChange::Unrelated)),
+        (After(20 * SECOND), ChangeCa(CaChange::Indistinct)),
+    ];
+    play_for_a_minute(watched(1), &faults);
+}
+
+/// The former primary is out of reach, and so does not become the replica that the heir waits for. Another failover
+/// would break no check.
+#[test]
+fn the_fence_of_an_heir_with_too_few_replicas_does_not_outlast_the_patience_of_the_sentinels() {
+    let setup = Setup {
+        min_replicas: 2,
+        ..watched(2)
+    };
+    for timing in 0..TIMINGS {
+        let mut world = setup.create(Dice::new(timing), false);
+        world.run_for(MINUTE);
+        world
+            .operator
+            .tripwires
+            .push((4, HideFromOperator((0, 0), MINUTE)));
+        world.strike(Switchover(None));
+        world.run_for(30 * SECOND);
+        assert_eq!(world.violation, None);
+        assert!(
+            world
+                .watches_of(0)
+                .all(|watch| (watch.named(), watch.epoch) == ((0, 1), 2))
+        );
+    }
 }

@@ -9,7 +9,7 @@ use crate::valkey::Link;
 use crate::world::{Ms, Place, SECOND, World, pod_name, say};
 
 const DOUBTS_TO_STEP_DOWN: u32 = 3;
-const DOUBTS_WHEN_FENCED: u32 = 12;
+const DOUBTS_IN_A_SWITCH: u32 = 12;
 const ASSURANCES_TO_RESUME: u32 = 4;
 /// After so many turns with no link, a replica asks whether it has missed a failover.
 const PATIENCE: u32 = 10;
@@ -34,7 +34,7 @@ pub struct Minder {
     has_admitted: bool,
     is_holding: bool,
     /// The Sentinel with the highest epoch that it has heard names another primary.
-    pub is_replaced: bool,
+    is_replaced: bool,
     newest_epoch: u64,
     pub had_replica: bool,
     doubts: u32,
@@ -136,8 +136,8 @@ impl World {
         let followers = node.followers.values();
         let in_reach = followers.filter(|(_, heard)| now - heard < 3 * SECOND).count();
         minder.had_replica |= in_reach > 0;
-        let limit = if node.is_paused {
-            DOUBTS_WHEN_FENCED
+        let limit = if node.is_paused || !minder.had_replica {
+            DOUBTS_IN_A_SWITCH
         } else {
             DOUBTS_TO_STEP_DOWN
         };

@@ -69,8 +69,33 @@ impl World {
         self.stir_bus();
     }
 
+    /// The others have dialled a stranger under this Sentinel's name, and keep the links on which it refused them.
+    pub fn misdirect_fellows(&mut self, place: Place) {
+        let stranger = self.serial();
+        let entries = self
+            .sentinels
+            .running
+            .iter_mut()
+            .flat_map(|other| &mut other.fellows);
+        for entry in entries.filter(|entry| entry.place == place) {
+            (entry.connection, entry.is_refused) = (Some(stranger), true);
+        }
+        self.ledger.note_blow(NO_SHARD, self.now);
+        self.stir_bus();
+    }
+
+    /// Whether a fault has struck the Sentinels since then, or one has changed sides as its partition ended.
+    pub fn was_regrouped_since(&self, time: Ms) -> bool {
+        let mut returns = self
+            .sentinels
+            .running
+            .iter()
+            .map(|sentinel| sentinel.reach.far_until);
+        self.was_struck_since(NO_SHARD, time) || returns.any(|at| (time..=self.now).contains(&at))
+    }
+
     /// Whether DNS has any address for this pod, if only an old one.
-    pub(super) fn has_name(&self, place: Place) -> bool {
+    pub fn has_name(&self, place: Place) -> bool {
         self.pod(place).is_some_and(|pod| pod.reported_ip.is_some())
     }
 

@@ -75,6 +75,12 @@ impl World {
         if place == primary {
             self.discover_replicas(at, server);
         } else if watch.must_correct(&entry, now) {
+            let is_behind = self
+                .watches_of(shard)
+                .any(|other| other.epoch > self.watch(at, shard).epoch);
+            if is_behind && self.is_leader(server) && now - before.at > 2 * INFO_PERIOD {
+                self.note_stale_correction(server);
+            }
             self.send_replicaof(at, place, Some(primary));
         } else if report.is_primary {
             self.see_promotion(at, server);

@@ -9,7 +9,7 @@ flock -n 8 || exit 0
 
 # Of seconds in a row. A planned switch is over sooner, and an operator that is alive needs no help with it.
 doubts_to_step_down=3
-doubts_when_fenced=12
+doubts_in_a_switch=12
 # When a partition ends, a Sentinel has its quorum back before it hears of a failover.
 assurances_to_resume=4
 # After so many seconds with no link, a replica asks whether it has missed a failover.
@@ -119,7 +119,8 @@ mind_primary() {
   in_reach=$(printf %s "$info" | grep -c 'state=online.*lag=[012][^0-9]')
   [ "$in_reach" = 0 ] || had_replica=true
   limit=$doubts_to_step_down
-  if is_fenced; then limit=$doubts_when_fenced; fi
+  # The former primary is fenced, and its successor has had no replica yet.
+  if is_fenced || ! "$had_replica"; then limit=$doubts_in_a_switch; fi
 
   if [ "$in_reach" -ge "$replicas" ]; then
     is_holding=false is_replaced=false doubts=0
