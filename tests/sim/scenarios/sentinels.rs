@@ -207,11 +207,17 @@ fn sentinels_are_added_while_the_operator_cannot_reach_the_primary() {
         sentinels: None,
         ..watched(1)
     };
-    let faults = [
-        (After(0), HideFromOperator((0, 0), 20 * SECOND)),
-        (After(0), Sentinels(Some(Count(3, None)))),
-    ];
-    play_for_a_minute(setup, &faults);
+    // Later than the operator doubts a new pod's name.
+    let time = 2 * MINUTE;
+    play(Schedule {
+        setup,
+        faults: vec![
+            (After(time), HideFromOperator((0, 0), 20 * SECOND)),
+            (After(time), Sentinels(Some(Count(3, None)))),
+        ],
+        lasts: time + MINUTE,
+        ..Schedule::default()
+    });
 }
 
 #[test]
@@ -297,5 +303,19 @@ fn the_fence_of_an_heir_with_too_few_replicas_does_not_outlast_the_patience_of_t
                 .watches_of(0)
                 .all(|watch| (watch.named(), watch.epoch) == ((0, 1), 2))
         );
+    }
+}
+
+/// The operator records the fenced primary again, under a higher epoch, and dies before it has told anybody. The
+/// Sentinels then promote the replica under a lower one.
+#[test]
+fn the_sentinels_replace_a_fenced_primary_whose_record_is_ahead_of_them() {
+    for passes in 2..=4 {
+        let faults = [
+            (After(0), Switchover(None)),
+            (AfterStep(3), KillOperator(SECOND)),
+            (AtPass(passes), KillOperator(12 * SECOND)),
+        ];
+        play_for_a_minute(watched(1), &faults);
     }
 }
