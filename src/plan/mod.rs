@@ -48,7 +48,7 @@ pub(crate) use self::workloads::claims::size_to_rescue;
 use self::workloads::{claims, storage_class};
 use crate::api::Phase;
 use crate::model::reason::{Note, Reason};
-use crate::model::state::StoredState;
+use crate::model::state::{LATEST_FORMAT, StoredState};
 #[doc(hidden)]
 pub use crate::released::from_plan::*;
 
@@ -104,9 +104,17 @@ pub fn plan(s: &Snapshot) -> Plan {
         external::plan(s, &mut plan);
         topology.tend_sentinels(&mut plan);
     }
-    plan.state.format = plan.state.format_needed();
+    plan.state.format = format_needed(s, &plan.state);
     objects::plan(s, topology.roster(), &mut plan);
     plan
+}
+
+/// The certificate has the outside names before the state tells of any entrance, and release 0.1.0 would drop them.
+fn format_needed(s: &Snapshot, state: &StoredState) -> u32 {
+    match s.spec.external {
+        Some(_) => LATEST_FORMAT,
+        None => state.format_needed(),
+    }
 }
 
 /// For when the API server refuses to store the state: all that can go on from what is stored already.

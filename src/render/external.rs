@@ -28,7 +28,7 @@ impl Renderer<'_> {
                 objects.extend(gateway.map(|gateway| self.tls_route(entrance, block, gateway, port)));
                 continue;
             }
-            if s.outside.routes.contains_key(entrance) {
+            if s.outside.tls_routes.contains_key(entrance) {
                 objects.push(absent(Kind::TLSRoute, name.clone()));
             }
             if *decision == EntrancePlan::Removed {

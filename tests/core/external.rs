@@ -51,7 +51,7 @@ impl Scene {
                     block.mode.service_type().into();
                 continue;
             }
-            outside.routes.remove(entrance);
+            outside.tls_routes.remove(entrance);
             if *decision == EntrancePlan::Removed {
                 outside.services.remove(entrance);
             }
@@ -345,6 +345,7 @@ fn no_entrance_is_made_before_every_node_serves_its_name() {
     let mut scene = with_tls(BALANCED, &["x.test", "valkey-c-0-0.x.test"]);
     let plan = scene.plan();
     assert!(problem(&plan, Reason::NamesMissing).contains("that has valkey-c-0-1.x.test. "));
+    assert_eq!(plan.state.format, 2);
     assert!(plan.objects.entrances.is_empty());
 
     scene.serve(&["x.test", "*.x.test"]);
@@ -443,7 +444,7 @@ fn a_route_needs_its_gateway_and_gets_the_listeners_port() {
     );
     scene.pass();
     let refused = Acceptance::Refused("NotAllowedByListeners".into());
-    scene.s.outside.routes = [(Entrance::AnyNode, Acceptance::Accepted), (pod(PODS[0]), refused)].into();
+    scene.s.outside.tls_routes = [(Entrance::AnyNode, Acceptance::Accepted), (pod(PODS[0]), refused)].into();
     assert!(problem(&scene.plan(), Reason::RouteRefused).contains("valkey-c-0-0-external"));
     let endpoints = scene.status(&Default::default()).external_endpoints;
     assert_eq!(json!(endpoints), json!([{"host": "x.test", "port": 8443}]));

@@ -45,10 +45,10 @@ impl Reader<'_> {
             if let Some(service) = parsed::<Service>(self.owned(Kind::Service, &name).await?)? {
                 outside.services.insert(entrance.clone(), describe(&service));
             }
-            if self.may_have_routes(state)
+            if self.may_have_tls_routes(state)
                 && let Some(route) = parsed::<TLSRoute>(self.owned(Kind::TLSRoute, &name).await?)?
             {
-                outside.routes.insert(entrance, acceptance(&route));
+                outside.tls_routes.insert(entrance, acceptance(&route));
             }
         }
         let has_own_primaries = !self.spec.is_cluster() && self.spec.external_blocks().next().is_some();
@@ -74,7 +74,7 @@ impl Reader<'_> {
     }
 
     /// An operator that may not read routes has made none.
-    fn may_have_routes(&self, state: &StoredState) -> bool {
+    fn may_have_tls_routes(&self, state: &StoredState) -> bool {
         let is_routed = |stored: &StoredExternal| stored.block.mode == ExternalMode::TlsRoute;
         state.external.as_ref().is_some_and(is_routed) || self.api.is_watch_up(Kind::TLSRoute)
     }

@@ -1,4 +1,4 @@
-//! Which Services and routes there are to be, and which of them have an address.
+//! Which Services and TLSRoutes there are to be, and which of them have an address.
 
 use std::collections::BTreeSet;
 
@@ -12,7 +12,7 @@ use crate::plan::{Plan, Step};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EntrancePlan {
     Written,
-    RouteRemoved,
+    TlsRouteRemoved,
     Removed,
 }
 
@@ -77,7 +77,7 @@ pub fn why_no_address(s: &Snapshot, entrance: &Entrance, block: &External) -> Op
         return Some(missing.clone());
     }
     let gateway = &gateway.name;
-    Some(match s.outside.routes.get(entrance) {
+    Some(match s.outside.tls_routes.get(entrance) {
         Some(Acceptance::Refused(why)) => Reason::RouteRefused.note(format!(
             "Gateway {gateway} refuses TLSRoute {name}: {why:.300}. Check its listener's allowedRoutes and hostname."
         )),
@@ -96,8 +96,10 @@ pub fn remove_what_goes(
     for entrance in &stored.entrances {
         let decision = match next {
             None if s.outside.has(entrance) => EntrancePlan::Removed,
-            Some(next) if next.mode != ExternalMode::TlsRoute && s.outside.routes.contains_key(entrance) => {
-                EntrancePlan::RouteRemoved
+            Some(next)
+                if next.mode != ExternalMode::TlsRoute && s.outside.tls_routes.contains_key(entrance) =>
+            {
+                EntrancePlan::TlsRouteRemoved
             }
             _ => continue,
         };

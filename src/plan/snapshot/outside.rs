@@ -10,7 +10,7 @@ use crate::model::reason::Note;
 #[derive(Clone, Debug, Default)]
 pub struct Outside {
     pub services: BTreeMap<Entrance, ExternalService>,
-    pub routes: BTreeMap<Entrance, Acceptance>,
+    pub tls_routes: BTreeMap<Entrance, Acceptance>,
     /// For the present block and the spec's. The error says what is missing.
     pub gateways: BTreeMap<GatewayRef, Result<OutsideAddress, Note>>,
     /// By shard, the pod that its client Service selects.
@@ -36,7 +36,7 @@ pub struct OutsideAddress {
     pub ips: BTreeSet<IpAddr>,
 }
 
-/// What the Gateway says of a route.
+/// What the Gateway says of a TLSRoute.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Acceptance {
     Pending,
@@ -55,11 +55,11 @@ pub struct DnsAnswer {
 impl Outside {
     /// Whether a client may still get in.
     pub fn is_open(&self) -> bool {
-        !self.services.is_empty() || !self.routes.is_empty() || self.unread.is_some()
+        !self.services.is_empty() || !self.tls_routes.is_empty() || self.unread.is_some()
     }
 
     pub fn has(&self, entrance: &Entrance) -> bool {
-        self.services.contains_key(entrance) || self.routes.contains_key(entrance)
+        self.services.contains_key(entrance) || self.tls_routes.contains_key(entrance)
     }
 
     /// `None` until it exists in the way that the block asks for.
@@ -72,6 +72,6 @@ impl Outside {
             return service.address.as_ref();
         };
         let listener = self.gateways.get(gateway)?.as_ref().ok();
-        listener.filter(|_| self.routes.get(entrance) == Some(&Acceptance::Accepted))
+        listener.filter(|_| self.tls_routes.get(entrance) == Some(&Acceptance::Accepted))
     }
 }
