@@ -1,14 +1,17 @@
 package e2e
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"valkey-tls-operator/e2e/kit"
+	"valkey-tls-operator/e2e/kit/load"
 )
 
 func TestExternalClusterIsOpenedMovedAndClosedUnderInsideClients(t *testing.T) {
@@ -141,17 +144,48 @@ func TestExternalAccessEndsBeforeTLSDoes(t *testing.T) {
 	e.Equal("the ports", e.ExternalServices()[service.Name].Spec.Ports, service.Spec.Ports)
 
 	e.Step("TLS is turned off")
-	neverPlain := e.Throughout("no plaintext port is exposed", func() error {
-		now, err := e.Get("Service", service.Name)
-		if err != nil {
-			return nil
-		}
-		return kit.Same("it has the plaintext port", strings.Contains(now.Field("spec.ports"), fmt.Sprint("ort:", kit.PlainPort, " ")), false)
-	})
-	c.Patch(`{tls: null}`)
+	plain := c.PlainTarget()
+	plain.Dial = kit.DialOutside
+	var never []func() error
+	for _, port := range []string{"6379", "6380"} {
+		plain.Address = net.JoinHostPort(service.Status.LoadBalancer.Ingress[0].IP, port)
+		never = append(never, neverWrites(e, plain))
+	}
+	c.Patch(`{tls: {enabled: false, issuerRef: null, port: null, allowPlaintext: null}}`)
 	c.Await("is in plaintext", func(s kit.Status) bool { return s.TLS.Mode == "Plaintext" })
-	e.Must(errors.Join(neverPlain(), nothingExposed(e, c)))
 	c.AwaitCondition("Degraded=True/ExposureRefused", "allowInsecure")
+	e.Must(errors.Join(nothingExposed(e, c), never[0](), never[1]()))
+}
+
+func TestExternalAccessEndsBeforeTheLoginDoes(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	domain := e.Domain()
+	c := startWithLogin(e, kit.ValkeyCluster, `shards: 1, `+fromCA+`, `+exposed(nodePort, domain))
+	c.AwaitExposed(domain)
+	stranger := c.OutsideTarget(domain)
+	stranger.Mode, stranger.User, stranger.Password = load.Plain, "", ""
+	e.Contains("the answer to a stranger", fmt.Sprint(kit.Write(stranger)), "NOAUTH")
+	never := neverWrites(e, stranger)
+
+	c.Patch(`{users: null}`)
+	c.User, c.Password = "", ""
+	c.AwaitCondition("Degraded=True/ExposureRefused", "allowInsecure")
+	e.Eventually("it is open inside", func() error { return kit.Write(c.Target()) })
+	e.Must(errors.Join(kit.Same("the number of external Services", len(e.ExternalServices()), 0), c.AnnouncesInside(), never()))
+}
+
+// neverWrites keeps trying. The result says if a write got through.
+func neverWrites(e *kit.Case, target load.Target) (never func() error) {
+	return e.Throughout("nothing is written at "+target.Address, func() error {
+		time.Sleep(100 * time.Millisecond)
+		// A closed address may answer nothing, and a long wait would miss the moment.
+		limited, cancel := context.WithTimeout(e.Context(), time.Second)
+		defer cancel()
+		client := target.Client()
+		defer client.Close()
+		return kit.Same("written", client.Set(limited, "probe", "probe", 0).Err() == nil, false)
+	})
 }
 
 func TestExternalRouteWaitsForTheGatewayAPI(t *testing.T) {
