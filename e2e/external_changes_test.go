@@ -75,6 +75,24 @@ func TestExternalNamesMustBeInAnExistingSecret(t *testing.T) {
 	outside.ExpectClean()
 }
 
+func TestExternalNamesWithNoWildcard(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	domain := e.Domain()
+	c := startWithLogin(e, kit.ValkeyCluster, `shards: 1, `+exposed(loadBalancer, domain)+`,
+		tls: {enabled: true, issuerRef: {name: ca}, certificate: {omitWildcards: true}, rotation: {strategy: Reload}}`)
+	c.AwaitExposed(domain)
+	outside := c.LoadOutside(domain)
+
+	c.Patch(`{shards: 2}`)
+	c.AwaitExposed(domain)
+	expectBalanced(e, c, 2)
+	names := c.AwaitIssued(nil).DNSNames
+	e.Equal("it names the new pod", slices.Contains(names, c.Object("1-0."+domain)), true)
+	e.Equal("it has a wildcard", strings.Contains(fmt.Sprint(names), "*"), false)
+	outside.ExpectClean()
+}
+
 func TestExternalServicesKeepWhatOthersAdd(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)

@@ -80,6 +80,9 @@ func TestExternalClusterIsOpenedLiveAndGrows(t *testing.T) {
 	release()
 	c.AwaitExposed(domain)
 	expectServices(e, loadBalancer, c.Object("external"), c.Object("0-0-external"), c.Object("1-0-external"))
+	e.Eventually("the metrics count the addresses", func() error {
+		return e.Operator().Reports(3, "valkey_operator_external_endpoints", fmt.Sprintf("namespace=%q", e.Namespace))
+	})
 	outside := c.LoadOutside(domain)
 	for _, address := range []string{c.Target().Address, fmt.Sprint("[", c.Primary(0).Status.PodIP, "]:", kit.PlainPort)} {
 		e.Equal("the outside host reaches "+address, kit.ReachableFromOutside(address) == nil, false)
