@@ -52,10 +52,13 @@ var refusedToTenants = [][2]string{
 	{`config: {enable-debug-command: local}`, "spec.config.enable-debug-command"},
 	{`config: {enable-protected-configs: "yes"}`, "spec.config.enable-protected-configs"},
 	{`users: [` + deliveredSecret + `]`, "spec.users: app"},
+	{`networking: {external: {mode: NodePort, domain: c.other.example.com}}`, "spec.networking.external is"},
 }
 
 var allowedToTenants = []string{
 	`replicas: 1`,
+	`networking: null`,
+	`networking: {external: null}`,
 	`containers: null, image: null, podSecurityContext: null, exporter: null, metadata: null, scheduling: null, config: null, users: null`,
 	`containers: [], exporter: {image: null, securityContext: null}, metadata: {annotations: null}, scheduling: {tolerations: null, priorityClassName: null}`,
 	`image: "docker.io/valkey/valkey:9.1.4", exporter: {enabled: true, image: "docker.io/oliver006/redis_exporter:v1.99.0", args: [--debug]}`,
@@ -87,12 +90,13 @@ func TestTenantPolicy(t *testing.T) {
 		return err
 	}
 	admit := func(in *kit.Case, kind, fields string) error { return create(in, kind, "new", fields, meta.DryRunAll) }
-	e.Must(create(e, kit.Valkey, "old", sidecar+`, users: [`+deliveredSecret+`]`))
+	e.Must(create(e, kit.Valkey, "old", sidecar+`, users: [`+deliveredSecret+`], networking: {external: {mode: NodePort, domain: old.test}}`))
 	e.Must(create(e, kit.Valkey, "mended", sidecar))
 
 	policy, err := kit.Helm("template", "tenants", kit.Chart, "--namespace", e.Namespace, "--show-only", "templates/tenant-policy.yaml",
 		"--set", fmt.Sprintf("watchNamespaces={%s,%s}", e.Namespace, exempt.Namespace),
 		"--set", fmt.Sprintf("tenantPolicy.enabled=true,tenantPolicy.exemptNamespaces={%s}", exempt.Namespace),
+		"--set", "tenantPolicy.externalDomains={example.com}",
 		"--set", "defaultImage=mirror.example.com:5000/valkey:9.1.4")
 	e.Must(err)
 	e.Apply(policy)
@@ -106,6 +110,10 @@ func TestTenantPolicy(t *testing.T) {
 		for _, allowed := range allowedToTenants {
 			e.Equal("the verdict on "+allowed, admit(e, kind, allowed), nil)
 		}
+		ownDomain := `networking: {external: {mode: NodePort, domain: c.` + e.Namespace + `.example.com, serviceAnnotations: {%s: a}}}`
+		e.Equal("the verdict on a domain of its own", admit(e, kind, fmt.Sprintf(ownDomain, "prometheus.io/probe")), nil)
+		e.Contains("the verdict on another name for DNS", fmt.Sprint(admit(e, kind, fmt.Sprintf(ownDomain, "external-dns.alpha.kubernetes.io/hostname"))),
+			"serviceAnnotations: external-dns")
 		e.Equal("the verdict in an exempt namespace", admit(exempt, kind, sidecar), nil)
 		e.Equal("the verdict in another operator's namespace", admit(unwatched, kind, sidecar), nil)
 	}
@@ -123,6 +131,7 @@ func TestTenantPolicy(t *testing.T) {
 	expectRefusal("old", `{spec: {image: "docker.io/valkey/valkey:9.1.4"}}`, "spec.containers")
 	expectRefusal("old", `{spec: {containers: [{name: shell, image: other}]}}`, "spec.containers")
 	expectRefusal("old", `{spec: {users: [`+strings.Replace(deliveredSecret, "db", "other", 1)+`]}}`, "spec.users: app")
+	expectRefusal("old", `{spec: {networking: {external: {domain: new.test}}}}`, "spec.networking.external is")
 	e.Patch(kit.Valkey, "mended", `{spec: {containers: null}}`)
 	expectRefusal("mended", `{spec: {`+sidecar+`}}`, "spec.containers")
 
