@@ -25,6 +25,8 @@ final class Connect {
         // A redirect refreshes the map of slots, but by default at most every 30 s.
         .topologyRefreshOptions(ClusterTopologyRefreshOptions.builder()
             .adaptiveRefreshTriggersTimeout(Duration.ofSeconds(1))
+            // Ask only the Service. By default it asks every node, and may believe one that is still joining.
+            .dynamicRefreshSources(false)
             .build())
         .build());
     return client;

@@ -25,7 +25,7 @@ final class Main {
             commands.set(key, key);
           }
           System.out.println("ok");
-        } catch (RedisException error) {
+        } catch (RuntimeException error) {
           System.out.println("error: " + error.toString().replace('\n', ' '));
         }
       }

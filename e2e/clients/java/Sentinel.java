@@ -9,6 +9,7 @@ import io.lettuce.core.codec.StringCodec;
 import io.lettuce.core.masterreplica.MasterReplica;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.concurrent.CancellationException;
 import java.util.function.Supplier;
 
 final class Sentinel {
@@ -34,7 +35,8 @@ final class Sentinel {
     for (int attempt = 0; attempt < 60; attempt++) {
       try {
         return command.get();
-      } catch (RedisException error) {
+      } catch (RedisException | CancellationException error) {
+        // A command that waits for the former primary is cancelled at the switch.
         Thread.sleep(500);
       }
     }
