@@ -356,6 +356,19 @@ fn no_entrance_is_made_before_every_node_serves_its_name() {
 }
 
 #[test]
+fn scaling_makes_no_entrance_whose_name_the_certificate_lacks() {
+    let mut scene = with_tls(
+        BALANCED,
+        &["x.test", "valkey-c-0-0.x.test", "valkey-c-0-1.x.test"],
+    );
+    scene.pass();
+    scene.s.spec.replicas = 2;
+    let plan = scene.plan();
+    assert!(problem(&plan, Reason::NamesMissing).contains("valkey-c-0-2.x.test"));
+    assert_eq!(plan.objects.entrances.len(), 3);
+}
+
+#[test]
 fn a_certificate_that_drops_a_name_in_use_waits_for_the_last_call() {
     let mut scene = with_tls(BALANCED, &["x.test", "*.x.test"]);
     scene.pass();

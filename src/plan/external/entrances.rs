@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use super::readiness;
 use crate::api::{External, ExternalMode};
 use crate::model::external::{Entrance, StoredExternal};
 use crate::model::reason::{Note, Reason};
@@ -31,7 +32,7 @@ pub fn wanted(s: &Snapshot) -> BTreeSet<Entrance> {
 
 /// Brings them in line with the stored block, and says which is still waited for.
 pub fn keep(s: &Snapshot, stored: &mut StoredExternal, plan: &mut Plan) {
-    let wanted = wanted(s);
+    let wanted = with_served_names(s, stored, plan);
     stored.entrances.retain(|entrance| s.outside.has(entrance));
     for entrance in stored.entrances.difference(&wanted) {
         plan.objects
@@ -60,6 +61,17 @@ pub fn keep(s: &Snapshot, stored: &mut StoredExternal, plan: &mut Plan) {
         };
         plan.progress_unless_told(first.reason, format_args!("{first}{more}"));
     }
+}
+
+/// Those that are wanted, less any new one while a node lacks its name, as after scaling with no wildcard.
+fn with_served_names(s: &Snapshot, stored: &StoredExternal, plan: &mut Plan) -> BTreeSet<Entrance> {
+    let mut wanted = wanted(s);
+    let new = wanted.difference(&stored.entrances);
+    let hosts = Vec::from_iter(new.map(|entrance| entrance.host(&s.spec.names, &stored.block.domain)));
+    if !hosts.is_empty() && !readiness::are_served(s, &hosts, plan) {
+        wanted.retain(|entrance| stored.entrances.contains(entrance));
+    }
+    wanted
 }
 
 /// `None` if it has one.
