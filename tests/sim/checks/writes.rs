@@ -195,7 +195,11 @@ impl World {
         // A Sentinel or the minder ends a switchover that the operator is slow to finish.
         let is_placed_by_name = matches!(server.plain.upstream, Some((Upstream::Name(_), _)));
         let is_overdue = is_placed_by_name && self.now > line.led_since + LEFT_TO_THE_OPERATOR;
+        // The minder has placed the lost primary's new pod, and the step that moves the Service is yet to come.
+        let is_being_routed =
+            is_placed_by_name && !line.was_handed_over && self.now < line.led_since + SECOND;
         if is_led
+            && !is_being_routed
             && !is_late
             && !is_overdue
             && !line.deposed.contains(&server.process)
