@@ -315,9 +315,19 @@ fn cannot_wait(panel: Panel, sentinel: &Member, cause: Cause, state: &StoredStat
         Delivery::Done => false,
         Delivery::ReloadNow => true,
         // After a CA was replaced in one step, those with the old files have a quorum that reaches no server.
-        _ => has_old_trust && cause == Cause::StuckLink,
+        _ => has_old_trust && cause == Cause::StuckLink && serves_ahead_of_trust(state),
     };
     needs_files_now && cause != Cause::Template && panel.all_ran_for(RECONNECTION)
+}
+
+/// Whether the leaves went out before every holder had their root.
+fn serves_ahead_of_trust(state: &StoredState) -> bool {
+    let mut leaves = state.identity.iter().flat_map(|identity| identity.leaves());
+    leaves.any(|leaf| {
+        state
+            .trusted(&leaf.root)
+            .is_some_and(|root| root.trusted_since.is_none())
+    })
 }
 
 fn costs_no_quorum(panel: Panel, sentinel: &Member, cause: Cause) -> bool {
