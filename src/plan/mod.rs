@@ -3,6 +3,7 @@
 //! This is the core, which every topology shares. It sees shards with one primary each, through a [`Roster`].
 
 mod certificates;
+pub(crate) mod external;
 pub mod history;
 mod injections;
 mod objects;
@@ -24,6 +25,7 @@ use std::fmt::Display;
 use jiff::Timestamp;
 
 pub use self::certificates::{CertificatePlan, ManagedCa, Uptake};
+pub use self::external::EntrancePlan;
 pub use self::injections::Injection;
 pub use self::objects::Objects;
 pub use self::rollout::budget::Budget;
@@ -46,7 +48,7 @@ pub(crate) use self::workloads::claims::size_to_rescue;
 use self::workloads::{claims, storage_class};
 use crate::api::Phase;
 use crate::model::reason::{Note, Reason};
-use crate::model::state::StoredState;
+use crate::model::state::{LATEST_FORMAT, StoredState};
 #[doc(hidden)]
 pub use crate::released::from_plan::*;
 
@@ -99,11 +101,20 @@ pub fn plan(s: &Snapshot) -> Plan {
         keep_available(s, topology, &mut plan);
         undo_harm(s, topology, &mut plan);
         disrupt(s, topology, &mut plan);
+        external::plan(s, &mut plan);
         topology.tend_sentinels(&mut plan);
     }
-    plan.state.format = plan.state.format_needed();
+    plan.state.format = format_needed(s, &plan.state);
     objects::plan(s, topology.roster(), &mut plan);
     plan
+}
+
+/// The certificate has the outside names before the state tells of any entrance, and release 0.1.0 would drop them.
+fn format_needed(s: &Snapshot, state: &StoredState) -> u32 {
+    match s.spec.external {
+        Some(_) => LATEST_FORMAT,
+        None => state.format_needed(),
+    }
 }
 
 /// For when the API server refuses to store the state: all that can go on from what is stored already.
