@@ -110,6 +110,10 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
     if let Some(former) = unrelieved_primary(survey, last) {
         return Decision::Elect(former, Ground::NeverRelieved);
     }
+    let last = &Appointment {
+        primary: survey.unrecorded_choice_of_sentinels().unwrap_or(last.primary),
+        ..last.clone()
+    };
     if let Some(note) = may_still_lead(survey, last) {
         return Decision::Wait(note);
     }

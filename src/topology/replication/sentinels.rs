@@ -57,10 +57,6 @@ impl<'a> Survey<'a> {
 
     /// Whether the Sentinels would replace a dead primary: they have a quorum and a replica, and are not stuck.
     fn sentinels_can_decide(&self) -> bool {
-        let is_stuck = |watch: &Watch| {
-            let patience = watch.failover_timeout.saturating_mul(STALLED_AFTER);
-            watch.primary.down_for.is_some_and(|time| time > patience)
-        };
         let mut able = self
             .newest_watches()
             .filter(|watch| self.panel.has_quorum(watch))
@@ -68,7 +64,7 @@ impl<'a> Survey<'a> {
         if able.peek().is_none() {
             return self.has_served() && self.panel.may_have_unseen_quorum();
         }
-        able.any(|watch| watch.has_candidate() && !is_stuck(watch))
+        able.any(|watch| watch.has_candidate() && !has_stalled(watch))
     }
 
     /// Whether a failover of theirs is under way, or about to be. Its new primary must not be taken for a stray.
@@ -76,7 +72,7 @@ impl<'a> Survey<'a> {
         let unseen = self.panel.unseen();
         let accusers = self
             .newest_watches()
-            .filter(|watch| watch.primary.down_for.is_some())
+            .filter(|watch| watch.primary.down_for.is_some() && (unseen > 0 || !has_stalled(watch)))
             .count();
         let has_begun = self.newest_watches().any(|watch| {
             watch.is_failing_over || (accusers > 0 && accusers + unseen >= watch.quorum as usize)
@@ -101,6 +97,12 @@ impl<'a> Survey<'a> {
         appointment.epoch.is_some() && (appointment.process.is_empty() || self.watches().any(names_it))
     }
 
+    /// With the record lost, whom they name. The Service may still lead to a primary that they have replaced.
+    pub fn unrecorded_choice_of_sentinels(&self) -> Option<u32> {
+        let named = self.newest_watches().find_map(|watch| self.named_by(watch))?;
+        self.recorded.is_none().then_some(named.ordinal)
+    }
+
     pub fn awaiting_sentinels(&self) -> Note {
         Reason::AwaitingSentinels.note(format!(
             "Waiting for the Sentinels to decide who leads {}.",
@@ -120,6 +122,11 @@ impl<'a> Survey<'a> {
             .filter(|entry| entry.pod == server.name() && entry.is_awaited)
             .count() as u64
     }
+}
+
+fn has_stalled(watch: &Watch) -> bool {
+    let patience = watch.failover_timeout.saturating_mul(STALLED_AFTER);
+    watch.primary.down_for.is_some_and(|time| time > patience)
 }
 
 fn takes_writes(server: Server) -> bool {
@@ -143,6 +150,7 @@ pub fn follow(survey: &Survey) -> Option<Step> {
     let is_news = match primary {
         Some(_) if is_other && is_ours_fenced => true,
         Some(_) => theirs >= ours && (is_other || survey.reign().is_none()),
+        None if theirs == ours => is_other && has_overtaken_a_switch(survey, named),
         None => is_other && theirs > ours && survey.recorded.is_some(),
     };
     if !is_news {
@@ -162,8 +170,9 @@ pub fn follow(survey: &Survey) -> Option<Step> {
         at: survey.s.now,
         in_sync: followers.map(|server| server.ordinal()).collect(),
         has_served: true,
-        // Two decisions under one epoch would part the Sentinels for good.
-        epoch: if is_other && theirs <= ours {
+        // Two decisions under one epoch would part the Sentinels for good. But only a primary that is seen is
+        // announced to them, and until then a higher epoch would outrank their word.
+        epoch: if is_other && theirs <= ours && primary.is_some() {
             survey.next_epoch()
         } else {
             theirs
@@ -173,6 +182,14 @@ pub fn follow(survey: &Survey) -> Option<Step> {
     let mut steps = vec![commands::appoint(survey, appointment)];
     steps.extend(primary.and_then(|server| commands::route(survey, server)));
     Some(Step::InOrder(steps))
+}
+
+/// Whether they chose a third server while a switchover was left unfinished, whose heir no client was sent to.
+fn has_overtaken_a_switch(survey: &Survey, named: &Member) -> bool {
+    let (Some(heir), Some(former)) = (survey.recorded, survey.route.and_then(|route| route.to)) else {
+        return false;
+    };
+    former != heir.primary && former != named.ordinal && !survey.sentinels_sent_clients_to(heir)
 }
 
 /// For a primary of their choice that only the operator cannot reach.

@@ -167,9 +167,12 @@ fn relieve_unready_primary(survey: &Survey, reign: Reign, topology: &dyn Assessm
         return;
     };
     let is_overdue = survey.s.now >= later(since.max(reign.appointment.at), UNREADY_PATIENCE);
+    let heirs = roster
+        .sound_replicas(survey.shard)
+        .filter(|(heir, _)| !survey.panel.would_call_down(heir));
     if is_overdue
         && roster.group(survey.shard.index).may_switch_at_once
-        && let Some(heir) = heir::choose(roster.sound_replicas(survey.shard), Urgency::Gone)
+        && let Some(heir) = heir::choose(heirs, Urgency::Gone)
     {
         let message = format!(
             "Promoting {}, as primary {} is not Ready.",

@@ -206,6 +206,17 @@ impl<'a> Panel<'a> {
         Some(sentinel)
     }
 
+    /// Whether enough for a failover do not hear from this replica, and so would replace it as a primary.
+    pub fn would_call_down(self, replica: &Member) -> bool {
+        let hears = |watch: &Watch| {
+            watch
+                .servers()
+                .any(|entry| entry.pod == replica.name && entry.is_up)
+        };
+        let deaf = || self.watches(replica.shard).filter(|(_, watch)| !hears(watch));
+        deaf().any(|(_, watch)| deaf().count() >= watch.quorum as usize)
+    }
+
     /// Whether it has long called a sound server or Sentinel down. It logs in once on each connection, and keeps
     /// one on which that failed, as at an address that has passed to a stranger.
     pub fn has_stuck_link(self, sentinel: &Member) -> bool {

@@ -204,6 +204,10 @@ fn note_quorum(panel: Panel, wanted: &Sentinel, plan: &mut Plan) {
 /// A Sentinel that has gone stays in the others' count until they restart. So they go one at a time.
 fn next_size(panel: Panel, wanted: &Sentinel, shards: &Shards) -> u32 {
     let size = panel.s.sentinels.size();
+    // Those out of reach would keep a quorum by their own count, and lose it by the operator's.
+    if panel.may_have_unseen_quorum() {
+        return size;
+    }
     let Some(last) = panel.staying().last().filter(|_| size > wanted.replicas) else {
         return wanted.replicas;
     };

@@ -44,11 +44,16 @@ impl World {
             go(sentinel.place)
                 && (sentinel.loaded.as_ref().is_some_and(is_expiring) || self.is_left_behind(sentinel))
         };
+        // The operator cannot know of a quorum that one has only just made.
+        let is_new = |sentinel: &Sentinel| {
+            sentinel.container_started > self.operator.observed_at - NOTICED_WITHIN
+                && !self.sentinels.observed.contains(&sentinel.process)
+        };
         let is_excused = snapshot.spec.sentinel.is_none()
             || self.was_regrouped_since(self.operator.observed_at - NOTICED_WITHIN)
             || running
                 .iter()
-                .any(|sentinel| takes_all(sentinel) || is_urgent(sentinel));
+                .any(|sentinel| takes_all(sentinel) || is_urgent(sentinel) || is_new(sentinel));
         if !is_excused && self.have_quorum(stays) && !self.have_quorum(|place| stays(place) && !go(place)) {
             self.fail(
                 Rule::QuorumStays,

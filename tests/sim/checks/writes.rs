@@ -134,12 +134,14 @@ impl World {
     fn may_write_unawares(&self, at: usize) -> bool {
         let server = &self.servers[at];
         let line = &self.ledger.lines[&server.place.0];
-        let is_minded = server.plain.minder.is_some_and(|minder| minder.had_replica)
-            && self
-                .mounted_minder_settings(server.place)
-                .is_some_and(|settings| {
-                    settings.has_quorum && settings.replicas >= self.spec.replicas as usize
-                });
+        let minder = server.plain.minder.filter(|minder| minder.had_replica);
+        let is_minded = minder
+            .and_then(|minder| minder.settings)
+            .is_some_and(|(settings, since)| {
+                settings.has_quorum
+                    && settings.replicas >= self.spec.replicas as usize
+                    && self.now >= since + MINDER_ACTS_WITHIN
+            });
         // A Sentinel in a new pod knows only its briefing, and enough of those are a quorum of their own.
         let is_misled = self.sentinels.running.iter().any(|sentinel| {
             let watch = sentinel.watches.get(&server.place.0);

@@ -319,3 +319,60 @@ fn the_sentinels_replace_a_fenced_primary_whose_record_is_ahead_of_them() {
         play_for_a_minute(watched(1), &faults);
     }
 }
+
+/// The replica's new pod is in sync before its name leads to it.
+#[test]
+fn a_primary_is_not_ready_while_the_name_of_its_replica_is_stale() {
+    let schedule = Schedule {
+        setup: watched(1),
+        weather: Weather {
+            stale_dns: 100,
+            clients_write: true,
+            ..Weather::default()
+        },
+        faults: vec![
+            (After(0), StopKubelet((0, 0), 10 * MINUTE)),
+            (After(0), KillOperator(3 * MINUTE)),
+            (After(0), LoseMachine((0, 1))),
+        ],
+        lasts: 6 * MINUTE,
+        ..Schedule::default()
+    };
+    play(schedule);
+}
+
+/// Both decisions have the same epoch.
+#[test]
+fn the_sentinels_overtake_a_switchover_with_a_replica_that_the_operator_cannot_reach() {
+    let faults = [
+        (After(0), DeletePod((0, 0))),
+        (AfterStep(4), KillOperator(25 * SECOND)),
+        (After(10 * SECOND), HideFromOperator((0, 2), MINUTE)),
+    ];
+    play_for_a_minute(watched(2), &faults);
+}
+
+#[test]
+fn the_record_is_lost_and_every_copy_restarts_after_a_failover_with_no_operator() {
+    let setup = Setup {
+        volumes: true,
+        ..watched(1)
+    };
+    let faults = [
+        (After(0), KillOperator(70 * SECOND)),
+        (After(0), DeleteAppointment(0)),
+        (After(0), CutOff((0, 0), MINUTE)),
+        (After(50 * SECOND), KillContainer((0, 1))),
+        (After(51 * SECOND), KillContainer((0, 0))),
+    ];
+    play_for_a_minute(setup, &faults);
+}
+
+#[test]
+fn a_sentinel_is_added_while_most_are_beyond_a_partition_with_the_primary() {
+    let faults = [
+        (After(0), split(0b110, 0b011, MINUTE)),
+        (After(SECOND), Sentinels(Some(Count(4, None)))),
+    ];
+    play_for_a_minute(watched(2), &faults);
+}

@@ -181,7 +181,10 @@ impl World {
             ("ip", names.pod_host(&pod)),
             ("runid", run_id),
             ("flags", format!("{down}{flags}{disconnected}")),
-            ("link-pending-commands", u8::from(entry.is_blocked).to_string()),
+            (
+                "link-pending-commands",
+                u8::from(entry.is_blocked && entry.connection.is_some()).to_string(),
+            ),
             ("last-ping-sent", silence.to_string()),
             ("last-ok-ping-reply", answered_ago.to_string()),
         ];

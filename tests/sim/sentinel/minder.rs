@@ -37,6 +37,9 @@ pub struct Minder {
     is_replaced: bool,
     newest_epoch: u64,
     pub had_replica: bool,
+    most_in_reach: usize,
+    /// The settings that it last read, and since when they are those.
+    pub settings: Option<(MinderSettings, Ms)>,
     doubts: u32,
     assurances: u32,
     turns_unlinked: u32,
@@ -79,7 +82,7 @@ impl World {
         })
     }
 
-    pub fn mounted_minder_settings(&self, place: Place) -> Option<MinderSettings> {
+    fn mounted_minder_settings(&self, place: Place) -> Option<MinderSettings> {
         self.pod(place)?.mount.as_ref()?.minder
     }
 
@@ -94,6 +97,8 @@ impl World {
             let mut minder = *node.minder.get_or_insert_default();
             if self.now >= minder.due && node.knows_sentinels {
                 minder.due = self.now + TURN;
+                minder.settings.take_if(|(read, _)| *read != settings);
+                minder.settings.get_or_insert((settings, self.now));
                 if self.servers[at].is_replica() {
                     self.mind_replica(at, &mut minder, settings);
                     minder.is_replaced = false;
@@ -141,7 +146,8 @@ impl World {
         } else {
             DOUBTS_TO_STEP_DOWN
         };
-        let has_all_replicas = in_reach >= settings.replicas;
+        minder.most_in_reach = minder.most_in_reach.max(in_reach);
+        let has_all_replicas = in_reach >= settings.replicas.max(minder.most_in_reach);
         let (finding, wait) = if has_all_replicas {
             (Finding::Itself, 0)
         } else {
@@ -152,12 +158,15 @@ impl World {
             minder.due = now + wait.max(TURN);
         } else {
             minder.assurances = match finding {
+                _ if has_all_replicas => 0,
                 Finding::Itself => minder.assurances + 1,
                 Finding::Unclear => minder.assurances,
                 Finding::NoQuorum | Finding::Other(_) => 0,
             };
             let is_assured = has_all_replicas || minder.assurances >= ASSURANCES_TO_RESUME;
-            minder.is_replaced &= !is_assured;
+            if is_assured {
+                (minder.is_replaced, minder.most_in_reach) = (false, in_reach);
+            }
             (minder.is_holding, minder.doubts) = match finding {
                 Finding::NoQuorum => (
                     minder.is_replaced || (minder.had_replica && settings.has_quorum),
@@ -206,6 +215,7 @@ impl World {
 
     fn mind_replica(&mut self, at: usize, minder: &mut Minder, settings: MinderSettings) {
         (minder.is_holding, minder.had_replica, minder.doubts) = (false, false, 0);
+        minder.most_in_reach = 0;
         let server = &mut self.servers[at];
         if std::mem::take(&mut server.plain.is_paused) {
             server.plain.held_until = 0;

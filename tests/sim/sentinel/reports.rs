@@ -78,7 +78,7 @@ impl World {
             let is_behind = self
                 .watches_of(shard)
                 .any(|other| other.epoch > self.watch(at, shard).epoch);
-            if is_behind && self.is_leader(server) && now - before.at > 2 * INFO_PERIOD {
+            if is_behind && self.is_leader(server) && now - before.at > INFO_PERIOD + SECOND {
                 self.note_stale_correction(server);
             }
             self.send_replicaof(at, place, Some(primary));

@@ -118,12 +118,14 @@ mind_primary() {
   has_misled_clients=false
   in_reach=$(printf %s "$info" | grep -c 'state=online.*lag=[012][^0-9]')
   [ "$in_reach" = 0 ] || had_replica=true
+  # A temporary replica must not stand in for one that is lost.
+  [ "$in_reach" -le "$most_in_reach" ] || most_in_reach=$in_reach
   limit=$doubts_to_step_down
   # The former primary is fenced, and its successor has had no replica yet.
   if is_fenced || ! "$had_replica"; then limit=$doubts_in_a_switch; fi
 
-  if [ "$in_reach" -ge "$replicas" ]; then
-    is_holding=false is_replaced=false doubts=0
+  if [ "$in_reach" -ge "$replicas" ] && [ "$in_reach" = "$most_in_reach" ]; then
+    is_holding=false is_replaced=false doubts=0 assurances=0
   elif ! find_primary; then
     is_holding=$is_replaced doubts=0 assurances=0
     # It is cut off, and the Sentinels may be promoting the replica that it has lost.
@@ -133,7 +135,7 @@ mind_primary() {
   else
     doubts=0
     if "$is_named"; then assurances=$((assurances + 1)); fi
-    [ "$assurances" -lt "$assurances_to_resume" ] || is_holding=false is_replaced=false
+    [ "$assurances" -lt "$assurances_to_resume" ] || is_holding=false is_replaced=false most_in_reach=$in_reach
   fi
   if [ "$doubts" -ge "$limit" ]; then
     step_down
@@ -143,7 +145,7 @@ mind_primary() {
 }
 
 mind_replica() {
-  is_holding=false had_replica=false doubts=0
+  is_holding=false had_replica=false doubts=0 most_in_reach=0
   dismiss_misled_clients
   # A Sentinel that demotes a primary leaves its fence up.
   if is_fenced; then server client unpause; fi
@@ -174,7 +176,7 @@ await_verdict() {
 }
 
 has_admitted=false has_misled_clients=false is_holding=false is_replaced=false had_replica=false
-doubts=0 assurances=0 seconds_unlinked=0 newest_epoch=0
+doubts=0 assurances=0 seconds_unlinked=0 newest_epoch=0 most_in_reach=0
 if [ "${1:-}" = await-verdict ]; then
   read_settings && await_verdict
   exit 0
