@@ -204,6 +204,10 @@ fn note_quorum(panel: Panel, wanted: &Sentinel, plan: &mut Plan) {
 /// A Sentinel that has gone stays in the others' count until they restart. So they go one at a time.
 fn next_size(panel: Panel, wanted: &Sentinel, shards: &Shards) -> u32 {
     let size = panel.s.sentinels.size();
+    // Those out of reach would keep a quorum by their own count, and lose it by the operator's.
+    if panel.may_have_unseen_quorum() {
+        return size;
+    }
     let Some(last) = panel.staying().last().filter(|_| size > wanted.replicas) else {
         return wanted.replicas;
     };
@@ -316,9 +320,19 @@ fn cannot_wait(panel: Panel, sentinel: &Member, cause: Cause, state: &StoredStat
         Delivery::Done => false,
         Delivery::ReloadNow => true,
         // After a CA was replaced in one step, those with the old files have a quorum that reaches no server.
-        _ => has_old_trust && cause == Cause::StuckLink,
+        _ => has_old_trust && cause == Cause::StuckLink && serves_ahead_of_trust(state),
     };
     needs_files_now && cause != Cause::Template && panel.all_ran_for(RECONNECTION)
+}
+
+/// Whether the leaves went out before every holder had their root.
+fn serves_ahead_of_trust(state: &StoredState) -> bool {
+    let mut leaves = state.identity.iter().flat_map(|identity| identity.leaves());
+    leaves.any(|leaf| {
+        state
+            .trusted(&leaf.root)
+            .is_some_and(|root| root.trusted_since.is_none())
+    })
 }
 
 fn costs_no_quorum(panel: Panel, sentinel: &Member, cause: Cause) -> bool {
