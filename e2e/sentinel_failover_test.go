@@ -180,15 +180,15 @@ func TestSentinelsAndAFrozenPrimaryWithNoOperator(t *testing.T) {
 
 	e.Step("it freezes again, and is replaced")
 	s = succession{c, c.Primary(0), c.Replica(0)}
-	idle := s.old.Client()
+	idle, sentinel := s.old.Client(), userOfSentinels(e, c, s.old)
 	defer idle.Close()
 	connection, err := idle.ClientID(e.Context()).Result()
 	e.Must(err)
 	thaw = c.Freeze(s.old.Pod)
 	e.Eventually("the Sentinels have promoted the heir", func() error { return errors.Join(s.promoted(), c.SentinelsName(s.heir)) })
 	writes := c.LoadWith(c.SentinelTarget(), load.Options{})
+	e.Eventually("no Sentinel could make the heir copy it", func() error { return mayRun(s.heir, sentinel, "REPLICAOF a 1", false) })
 
-	// Sentinels would demote it in the end, so only with them silent does this show what the node does by itself.
 	e.Step("it wakes while no Sentinel answers, and holds back every write")
 	var thaws []func()
 	for _, sentinel := range c.MustSentinels() {
@@ -205,6 +205,7 @@ func TestSentinelsAndAFrozenPrimaryWithNoOperator(t *testing.T) {
 	awaitReadOnly(e, c)
 	s.awaitReplacedBySentinels(e)
 	e.Equal("the replica", c.Replica(0).ID, s.old.ID)
+	e.Eventually("they could promote it again", func() error { return mayRun(s.old, sentinel, "REPLICAOF NO ONE", true) })
 	e.Equal("the idle connection is still open", idle.ClientID(e.Context()).Val() == connection, false)
 
 	expectTakenAsItIs(e, operator, c, s.heir)

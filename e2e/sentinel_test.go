@@ -347,18 +347,27 @@ func expectLeastRights(e *kit.Case, c *kit.Cluster) {
 	}
 
 	for _, node := range c.MustNodes() {
-		clients, err := node.Do("CLIENT", "LIST", "IP", c.MustSentinels()[0].Status.PodIP).Text()
-		_, rest, found := strings.Cut(clients, " user=")
-		e.Must(errors.Join(err, kit.Same("a Sentinel is connected", found, true)))
-		user := strings.Fields(rest)[0]
+		user := userOfSentinels(e, c, node)
 		for command, allowed := range map[string]bool{
 			"PING": true, "INFO": true, "PUBLISH __sentinel__:hello x": true,
 			"GET a": false, "SET a b": false, "FLUSHALL": false, "PSYNC ? -1": false, "PUBLISH news x": false,
 			"CONFIG GET primaryauth": false, "CONFIG SET maxmemory 1": false, "ACL LIST": false, "SHUTDOWN": false,
 		} {
-			verdict, err := node.Do(append([]any{"ACL", "DRYRUN", user}, words(command)...)...).Text()
-			e.Must(err)
-			e.Equal("on "+node.Name+", a Sentinel may "+command, verdict == "OK", allowed)
+			e.Must(mayRun(node, user, command, allowed))
 		}
 	}
+}
+
+// userOfSentinels is the name under which they log in to that node.
+func userOfSentinels(e *kit.Case, c *kit.Cluster, node kit.Node) string {
+	e.Helper()
+	clients, err := node.Do("CLIENT", "LIST", "IP", c.MustSentinels()[0].Status.PodIP).Text()
+	_, rest, found := strings.Cut(clients, " user=")
+	e.Must(errors.Join(err, kit.Same("a Sentinel is connected", found, true)))
+	return strings.Fields(rest)[0]
+}
+
+func mayRun(node kit.Node, user, command string, allowed bool) error {
+	verdict, err := node.Do(append([]any{"ACL", "DRYRUN", user}, words(command)...)...).Text()
+	return errors.Join(err, kit.Same("on "+node.Name+", a Sentinel may "+command, verdict == "OK", allowed))
 }

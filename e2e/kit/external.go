@@ -74,7 +74,21 @@ func (c *Cluster) AwaitExposed(domain string) Status {
 	c.e.Helper()
 	c.AwaitSettled()
 	c.e.Eventually(c.Name+" is exposed as "+domain, func() error { return c.exposed(domain) })
-	return c.Await("has settled", Status.Settled)
+	status := c.Await("has settled", Status.Settled)
+	if c.isCluster() {
+		c.e.Must(c.listsOnlyNamesIn(domain))
+	}
+	return status
+}
+
+// listsOnlyNamesIn checks that no node would send a client outside to the inside name of a peer.
+func (c *Cluster) listsOnlyNamesIn(domain string) error {
+	nodes, err := c.Nodes()
+	for _, node := range nodes {
+		table, failure := node.Do("CLUSTER", "NODES").Text()
+		err = errors.Join(err, failure, Same("the outside names in\n"+table, strings.Count(table, "."+domain), len(nodes)))
+	}
+	return err
 }
 
 func (c *Cluster) exposed(domain string) error {

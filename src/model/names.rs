@@ -412,8 +412,8 @@ pub const RECORD_USER: &str = "_applied";
 /// The start of the name of a disabled ACL user that marks a held primary. The time of its volume's data follows.
 pub const HELD_USER: &str = "_held-";
 
-/// A disabled ACL user on a node whose volume was last a primary's.
-pub const LED_USER: &str = "_led";
+/// The start of the name of a disabled ACL user on a node whose volume was last a primary's. Since when follows.
+pub const LED_USER: &str = "_led-";
 
 /// A disabled ACL user on a node that may have replicas. The next server in its pod does not start as a primary.
 pub const REPLICATED_USER: &str = "_replicated";

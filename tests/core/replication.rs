@@ -102,7 +102,7 @@ impl Shard {
         self.views[ordinal] = View {
             process: format!("second in {ordinal}"),
             volume_time: volume_age.map(|age| self.ago(age)),
-            volume_led: ordinal == 0 && volume_age.is_some(),
+            led_since: volume_age.filter(|_| ordinal == 0).map(|age| self.ago(age)),
             is_marked_replicated: true,
             ..View::default()
         };

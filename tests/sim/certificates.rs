@@ -66,6 +66,13 @@ pub struct Loaded {
 }
 
 impl Loaded {
+    /// The order of a bundle's roots means nothing.
+    pub fn sorted(&self) -> Loaded {
+        let mut sorted = self.clone();
+        sorted.roots.sort_unstable();
+        sorted
+    }
+
     pub fn is_for(&self, root: usize) -> TrustedFor {
         self.marks.get(&root).copied().unwrap_or_default()
     }

@@ -328,6 +328,7 @@ impl World {
             id: node_id(view.id),
             ip: view.ip.map(address),
             pod: view.place.map(pod_name),
+            host_hash: 0,
             follows: view.follows.map(node_id),
             slots: view.slots.clone(),
             epoch: view.epoch,

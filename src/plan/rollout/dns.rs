@@ -50,7 +50,7 @@ impl<'a> Directory<'a> {
 
     fn is_used_by_clients(&self) -> bool {
         let transport = self.state.transport;
-        transport.unwrap_or_else(|| self.s.spec.transport()).hostnames
+        transport.unwrap_or_else(|| self.s.spec.transport()).hostnames || self.s.sentinels.exist()
     }
 }
 

@@ -117,6 +117,14 @@ fn all_have_bundle(s: &Snapshot, state: &StoredState) -> bool {
     is_past_cutoff(s, state) || (all_loaded && (out_of_time || none_left_out))
 }
 
+fn has_holder_with_another_bundle(s: &Snapshot) -> bool {
+    let bundle = s.state.bundle_id();
+    let mut loaded = s
+        .answering_holders()
+        .filter_map(|(_, node)| node.wire.files.as_ref());
+    loaded.any(|files| files.trust != bundle)
+}
+
 fn is_past_cutoff(s: &Snapshot, state: &StoredState) -> bool {
     state
         .identity
@@ -171,7 +179,8 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
     let may_have_unseen_pod = s.holders().any(|member| member.pod.is_none())
         && s.now < stale_mount::all_mounted_at(&s.state).min(present.last_call());
     let changes_client_root = present.as_client().root.authority != offer.identity.as_client().root.authority;
-    if (changes_root || changes_client_root) && may_have_unseen_pod {
+    let has_late_pod = s.now < present.last_call() && has_holder_with_another_bundle(s);
+    if (changes_root || changes_client_root) && (may_have_unseen_pod || has_late_pod) {
         plan.wait_for_nodes(
             Reason::AddingTrust.note("Waiting for the new pods, which must trust the new CA too."),
         );

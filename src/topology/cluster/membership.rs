@@ -28,6 +28,10 @@ pub fn plan(survey: &Survey, roster: &Roster, plan: &mut Plan) {
         plan.stage(shards().find_map(|shard| epoch_bump(survey, roster, shard)));
     }
     describe(survey, roster, plan);
+    if let Some(note) = survey.nodes().find_map(|node| survey.unheard_name(node)) {
+        plan.poll = true;
+        plan.progress.get_or_insert(note);
+    }
 }
 
 /// Gives slots that nobody owns to the shards that have none. Returns whether it could.
@@ -131,7 +135,9 @@ fn eager_pings(survey: &Survey) -> Vec<Step> {
     let mut steps = Vec::new();
     for node in survey.nodes() {
         let view = node.view;
-        let on = room > 0 && view.peers.iter().any(|peer| !peer.failing && view.splits(peer));
+        let is_behind = view.peers.iter().any(|peer| !peer.failing && view.splits(peer))
+            || survey.nodes().any(|other| node.has_old_name_of(other));
+        let on = room > 0 && is_behind;
         room -= usize::from(on);
         if on != view.pings_eagerly {
             steps.push(commands::ping_eagerly(node, on));

@@ -35,12 +35,12 @@ pub fn plan(survey: &Survey, roster: &Roster, plan: &mut Plan) {
     } else if let Some(refusal) = would_not_fit(s, &shares) {
         plan.problems.push(refusal);
     } else {
-        advance(s, roster, &next, progress(s, &shares), plan);
+        advance(survey, roster, &next, progress(s, &shares), plan);
     }
 }
 
-fn advance(s: &Snapshot, roster: &Roster, next: &Move, progress: Note, plan: &mut Plan) {
-    let donor = next.donor.primary;
+fn advance(survey: &Survey, roster: &Roster, next: &Move, progress: Note, plan: &mut Plan) {
+    let (s, donor) = (survey.s, next.donor.primary);
     if let Some(Migration::Failed { at, message }) = &donor.view.migration {
         let message = format!(
             "Moving slots from {} failed, and is retried: {message:.300}",
@@ -54,6 +54,8 @@ fn advance(s: &Snapshot, roster: &Roster, next: &Move, progress: Note, plan: &mu
     if roster.is_moving_keys {
         plan.wait_for_nodes(progress);
     } else if let Some(why) = external::unreachable(s, &plan.state, next.receiver.primary.member) {
+        plan.wait_for_nodes(why);
+    } else if let Some(why) = survey.unheard_name(next.receiver.primary) {
         plan.wait_for_nodes(why);
     } else if plan.is_quiet()
         && next.receiver_is_ready()

@@ -1,6 +1,7 @@
 //! What a node of a cluster is asked, and how its replies are read.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 
 use jiff::Timestamp;
 use redis::Value;
@@ -132,14 +133,15 @@ fn parse_line(line: &str) -> Option<Line> {
         .next()?
         .rsplit_once(':')
         .and_then(|(ip, _)| ip.parse().ok());
-    let pod = address
-        .next()
+    let host = address.next();
+    let pod = host
         .and_then(|host| host.split('.').next())
         .filter(|pod| !pod.is_empty());
     let peer = Peer {
         id: id.to_string(),
         ip: ip.filter(|_| !flagged("noaddr")),
         pod: pod.map(str::to_owned),
+        host_hash: BuildHasherDefault::<DefaultHasher>::new().hash_one(host),
         follows: flagged("slave").then(|| primary.to_string()),
         slots: slots.iter().copied().filter_map(parse_range).collect(),
         epoch: epoch.parse().ok()?,
@@ -206,6 +208,19 @@ mod tests {
         assert!(primary.ip.is_none() && primary.is_in_pod("valkey-c-0-1") && primary.failing);
         assert_eq!(primary.slots.to_string(), "0-9, 12-12");
         assert!(view.peer("c").unwrap().handshake);
+    }
+
+    #[test]
+    fn tells_an_outside_name_from_the_inside_one_of_the_same_pod() {
+        let peer = |host| {
+            parse_line(&format!("a :0@0,{host} master - 0 0 0 connected"))
+                .unwrap()
+                .peer
+        };
+        let [inside, outside] = ["valkey-c-0-0.valkey-c.ns.svc.x", "valkey-c-0-0.example.com"].map(peer);
+        assert_eq!(inside.pod, outside.pod);
+        assert_ne!(inside.host_hash, outside.host_hash);
+        assert_eq!(outside, peer("valkey-c-0-0.example.com"));
     }
 
     #[test]

@@ -53,7 +53,7 @@ fn standing(survey: &Survey, member: &Member, primary: Option<ClusterNode>) -> S
     Standing {
         is_sound,
         may_not_lead: (is_sound && own.node.is_replica())
-            .then(|| obstacle_to_leading(survey, own))
+            .then(|| obstacle_to_leading(survey, own).or_else(|| survey.unheard_name(own)))
             .flatten(),
         // A replica that has lost sight of its primary stays Ready, as it cannot tell whether that one is dead.
         is_cut_off: primary.is_some() && !own.node.link_up,

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Failover, Migration, Peer, Slots, View};
 use crate::model::node::{Node, NodeId};
+use crate::model::reason::{Note, Reason};
 use crate::plan::Place;
 use crate::plan::heir::{self, Urgency};
 use crate::plan::snapshot::{Member, Snapshot};
@@ -35,6 +36,14 @@ impl<'a> ClusterNode<'a> {
 
     pub fn owns_slots(&self) -> bool {
         !self.slots().is_empty()
+    }
+
+    /// Names spread by pings, some seconds after a node is told its own.
+    pub fn has_old_name_of(&self, other: ClusterNode) -> bool {
+        other.node.announcement.is_some()
+            && self
+                .sees(other)
+                .is_some_and(|seen| seen.host_hash != other.view.myself.host_hash)
     }
 
     /// What it believes of another node, if it knows it.
@@ -129,6 +138,17 @@ impl<'a> Survey<'a> {
 
     pub fn is_agreed(&self, node: ClusterNode) -> bool {
         self.agreed.contains(node.id().as_str())
+    }
+
+    /// Why clients outside may not find this node: a peer still sends them to the name that it had before.
+    pub fn unheard_name(&self, node: ClusterNode) -> Option<Note> {
+        node.node.announcement.as_ref()?;
+        let witness = self.nodes().find(|witness| witness.has_old_name_of(node))?;
+        Some(Reason::Exposing.note(format!(
+            "Waiting for {} to hear the outside name of {}.",
+            witness.name(),
+            node.name()
+        )))
     }
 
     pub fn is_migrating(&self) -> bool {

@@ -15,6 +15,8 @@ pub struct Peer {
     pub ip: Option<IpAddr>,
     /// From the host name that it announces.
     pub pod: Option<String>,
+    /// A hash of that host name, since every view has one for every node.
+    pub host_hash: u64,
     /// The primary that it replicates.
     pub follows: Option<NodeId>,
     pub slots: Slots,

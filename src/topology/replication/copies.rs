@@ -9,6 +9,8 @@ use crate::plan::snapshot::Member;
 
 /// Valkey's `repl-timeout`. A replica closes a silent link after this long, and counts its silence anew from then.
 const LINK_TIMEOUT: SignedDuration = SignedDuration::from_mins(1);
+/// Two periods of the readiness probe, and some for clocks that differ.
+const SEEN_TO_LEAD_WITHIN: SignedDuration = SignedDuration::from_secs(15);
 
 /// Whether `one` has every write that `other` has, and more.
 pub fn is_ahead(one: Server, other: Server) -> bool {
@@ -34,11 +36,20 @@ pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<
         }
         None if has_led_on(survey, last, server) => Some(later(survey.s.now, CLOCK_SLACK)),
         // It led before the last primary did.
-        None if server.is_live_copy() => Some(last.at),
+        None if server.is_live_copy() => Some(reign_began(survey, last)),
         // What it took after that is no part of the shard's data.
-        None if was_replaced(survey, last, server) => server.view.volume_time.min(Some(last.at)),
+        None if was_replaced(survey, last, server) => {
+            server.view.volume_time.min(Some(reign_began(survey, last)))
+        }
         None => server.view.volume_time,
     }
+}
+
+/// A choice of the Sentinels may be recorded long after they made it.
+fn reign_began(survey: &Survey, last: &Appointment) -> Timestamp {
+    let unseen_choice = survey.server(last.primary).filter(|_| last.process.is_empty());
+    let led_since = unseen_choice.and_then(|server| server.view.led_since);
+    led_since.map_or(last.at, |since| since.min(last.at))
 }
 
 /// Whether this is a former primary that still takes writes, and whose heir has never led.
@@ -48,12 +59,34 @@ fn has_led_on(survey: &Survey, last: &Appointment, server: Server) -> bool {
 
 /// Whether its volume is that of a former primary, whose heir did take over.
 fn was_replaced(survey: &Survey, last: &Appointment, server: Server) -> bool {
-    server.view.volume_led && server.ordinal() != last.primary && !has_never_led(survey, last)
+    server.view.volume_led()
+        && server.ordinal() != last.primary
+        && !has_never_led(survey, last)
+        && !has_led_after(last, server)
+}
+
+/// Whether it is back from a volume that the Sentinels made a primary's after this appointment.
+pub fn has_led_after(last: &Appointment, server: Server) -> bool {
+    last.epoch.is_some()
+        && server.ordinal() != last.primary
+        && !server.is_live_copy()
+        && server.view.led_since > Some(later(last.at, SEEN_TO_LEAD_WITHIN))
+}
+
+/// A choice of the Sentinels that was never recorded, and that went with their pods. Only the volumes tell of it.
+pub fn forgotten_primary<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a>> {
+    let recorded = survey
+        .server(last.primary)
+        .filter(|server| !server.is_live_copy())?;
+    survey
+        .others(recorded)
+        .filter(|other| has_led_after(last, *other) && other.view.volume_time > recorded.view.volume_time)
+        .max_by_key(|other| other.view.led_since)
 }
 
 /// Whether the appointee is back from a volume that shows no sign of a primary.
 fn has_never_led(survey: &Survey, last: &Appointment) -> bool {
-    let is_of_a_replica = |heir: Server| heir.view.volume_time.is_some() && !heir.view.volume_led;
+    let is_of_a_replica = |heir: Server| heir.view.volume_time.is_some() && !heir.view.volume_led();
     last.in_sync.is_empty() && survey.server(last.primary).is_some_and(is_of_a_replica)
 }
 
@@ -67,7 +100,7 @@ fn primaries_stopped_at(survey: &Survey, last: &Appointment) -> Option<Timestamp
         .member(last.primary)
         .and_then(|member| member.pod.as_ref()?.unready_since);
     let of_last = survey.server(last.primary).and_then(aof_time).or(unready_since)?;
-    let former_primaries = survey.servers().filter(|server| server.view.volume_led);
+    let former_primaries = survey.servers().filter(|server| server.view.volume_led());
     former_primaries.filter_map(aof_time).chain([of_last]).max()
 }
 

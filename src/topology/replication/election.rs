@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use jiff::SignedDuration;
 
 use super::commands::{self, Opening};
-use super::copies::{copy_time, has_missed_writes, is_ahead, may_hide_a_copy, returns_with_more};
+use super::copies::{
+    copy_time, forgotten_primary, has_missed_writes, is_ahead, may_hide_a_copy, returns_with_more,
+};
 use super::sentinels;
 use super::survey::{Server, Survey};
 use crate::model::appointment::Appointment;
@@ -45,6 +47,9 @@ pub fn plan(survey: &Survey, plan: &mut Plan) {
     match decide(survey) {
         Decision::Wait(note) if survey.has_served() => plan.wait_for_nodes(note),
         Decision::Wait(note) => plan.progress_unless_told(Reason::Forming, note),
+        Decision::Adopt(_) if survey.sentinels_are_deciding() => {
+            plan.wait_for_nodes(survey.awaiting_sentinels())
+        }
         Decision::Adopt(primary) => {
             let message = format!("Recording {} as the primary.", primary.name());
             plan.progress_unless_told(Reason::Joining, message);
@@ -117,9 +122,10 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
     if let Some(note) = may_still_lead(survey, last) {
         return Decision::Wait(note);
     }
-    let former = last_to_lead(survey, last);
+    let forgotten = forgotten_primary(survey, last).map(|server| server.ordinal());
+    let former = forgotten.unwrap_or_else(|| last_to_lead(survey, last));
     let restarted = survey.server(former);
-    let with_volume = restarted.filter(|server| server.view.volume_led && !server.is_live_copy());
+    let with_volume = restarted.filter(|server| server.view.volume_led() && !server.is_live_copy());
     match (best_replica(survey, last), with_volume) {
         (Some(replica), Some(own)) if has_missed_writes(survey, replica, own) => {
             Decision::Elect(own, Ground::OwnVolume)
@@ -140,9 +146,11 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
 
 /// The Service moves before a promotion, so an appointee that is still a replica and lacks it has never led.
 fn last_to_lead(survey: &Survey, last: &Appointment) -> u32 {
-    let is_still_replica = survey
-        .server(last.primary)
-        .is_some_and(|appointee| appointee.view.process == last.process && !appointee.node.is_primary());
+    let is_still_replica = survey.server(last.primary).is_some_and(|appointee| {
+        // Sentinels promote without the Service.
+        let may_have_led = last.epoch.is_some() && appointee.view.volume_led() && !appointee.is_live_copy();
+        appointee.view.process == last.process && !appointee.node.is_primary() && !may_have_led
+    });
     let routed = survey.route.and_then(|route| route.to);
     routed.filter(|_| is_still_replica).unwrap_or(last.primary)
 }
@@ -163,7 +171,12 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
         return primaries
             .max_by_key(|server| (survey.is_routed_to(server.ordinal()), !server.view.is_fenced));
     };
-    let upstream = survey.upstream_of(survey.server(recorded.primary)?)?;
+    let appointee = survey.server(recorded.primary)?;
+    // The Sentinels chose it while the operator could not reach it.
+    if recorded.process.is_empty() && appointee.is_placed_primary() && survey.panel.views.is_empty() {
+        return Some(appointee);
+    }
+    let upstream = survey.upstream_of(appointee)?;
     survey.server(upstream.ordinal).filter(Server::is_placed_primary)
 }
 
@@ -272,7 +285,12 @@ fn choose_first<'a>(survey: &Survey<'a>) -> Decision<'a> {
     let best = candidates(survey).max_by_key(|server| {
         let has_keys = server.node.keys > 0;
         let time = server.view.volume_time.filter(|_| has_keys);
-        (has_keys, server.view.volume_led, time, Reverse(server.ordinal()))
+        (
+            has_keys,
+            server.view.volume_led(),
+            time,
+            Reverse(server.ordinal()),
+        )
     });
     match (awaited, best) {
         (None, Some(best)) if !survey.has_served() => Decision::Elect(best, Ground::First),
@@ -301,7 +319,7 @@ fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decisio
         let is_last = server.ordinal() == last.primary;
         let time = copy_time(survey, last, *server);
         // A replica writes its AOF a moment after its primary does, and a volume's time is in whole seconds.
-        let slack = if is_last && (server.node.appends || server.view.volume_led) {
+        let slack = if is_last && (server.node.appends || server.view.volume_led()) {
             CLOCK_SLACK
         } else {
             SignedDuration::ZERO

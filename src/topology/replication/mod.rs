@@ -107,6 +107,7 @@ impl Assessment for Assessed<'_> {
             Some((survey.shard.index, Lead { primary, epoch }))
         };
         let is_changing = |survey: &Survey| match survey.reign() {
+            _ if sentinels::follow(survey).is_some() => true,
             Some(reign) => !roster::is_steady(survey, reign) || sentinels::would_depose(survey, reign),
             None => survey.sentinels_are_deciding(),
         };

@@ -45,10 +45,16 @@ pub struct View {
     pub max_lag: SignedDuration,
     /// The time of the data on the volume that it started from. `None` if it started empty.
     pub volume_time: Option<Timestamp>,
-    /// That volume was last a primary's.
-    pub volume_led: bool,
+    /// If that volume was last a primary's, when the probe first saw it lead.
+    pub led_since: Option<Timestamp>,
     /// Its config file keeps the next server in its pod from starting as a primary.
     pub is_marked_replicated: bool,
+}
+
+impl View {
+    pub fn volume_led(&self) -> bool {
+        self.led_since.is_some()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -81,8 +87,11 @@ pub fn describe(answers: &Answers, shard: u32) -> Result<(Node, View), String> {
     let settings = fields(answer_to(answers, &settings())?);
     let setting = |name: &str| settings.get(name).map_or("", String::as_str);
     let info = Info::parse(&replies.info);
-    let mut users = replies.users.iter();
-    let volume_time = users.find_map(|user| user.strip_prefix(VOLUME_USER)?.parse().ok());
+    let time_after = |prefix: &str| {
+        let mut users = replies.users.iter();
+        let seconds = users.find_map(|user| user.strip_prefix(prefix)?.parse().ok())?;
+        Timestamp::from_second(seconds).ok()
+    };
     let pause = SignedDuration::from_millis(info.text("paused_timeout_milliseconds").parse().unwrap_or(0));
     let view = View {
         pod: pod_of(setting(ANNOUNCED_NAME)),
@@ -99,8 +108,8 @@ pub fn describe(answers: &Answers, shard: u32) -> Result<(Node, View), String> {
         blocked_clients: info.number("blocked_clients"),
         min_replicas: setting(MIN_REPLICAS).parse().unwrap_or(0),
         max_lag: seconds(setting(MAX_LAG)).unwrap_or_default(),
-        volume_time: volume_time.and_then(|seconds| Timestamp::from_second(seconds).ok()),
-        volume_led: replies.users.iter().any(|user| user == LED_USER),
+        volume_time: time_after(VOLUME_USER),
+        led_since: time_after(LED_USER),
         is_marked_replicated: replies.users.iter().any(|user| user == REPLICATED_USER),
     };
     // A replica takes on the replication id of its primary, so that id tells who follows whom.

@@ -13,7 +13,7 @@ use crate::model::names::SENTINEL_PORT;
 use crate::model::reason::{Note, Reason};
 use crate::model::time::later;
 use crate::plan::snapshot::Member;
-use crate::plan::{Effect, Step};
+use crate::plan::{Effect, Plan, Step};
 use crate::topology::sentinel::Watch;
 
 /// Sentinels that have called a primary down for so many times `failover-timeout` have had two attempts.
@@ -149,6 +149,8 @@ pub fn follow(survey: &Survey) -> Option<Step> {
     let is_ours_fenced = survey.reign().is_some_and(|reign| reign.leader.view.is_fenced);
     let is_news = match primary {
         Some(_) if is_other && is_ours_fenced => true,
+        Some(_) if is_other && has_replaced_a_lost_primary(survey, named) => true,
+        Some(_) if is_other && theirs == ours && is_reign_established(survey) => false,
         Some(_) => theirs >= ours && (is_other || survey.reign().is_none()),
         None if theirs == ours => is_other && has_overtaken_a_switch(survey, named),
         None => is_other && theirs > ours && survey.recorded.is_some(),
@@ -182,6 +184,34 @@ pub fn follow(survey: &Survey) -> Option<Step> {
     let mut steps = vec![commands::appoint(survey, appointment)];
     steps.extend(primary.and_then(|server| commands::route(survey, server)));
     Some(Step::InOrder(steps))
+}
+
+/// Whether a Sentinel names the primary too, and a replica follows it. That settles a dispute under one epoch, as
+/// when a Sentinel that is still finishing an earlier failover takes the epoch and keeps its own choice.
+fn is_reign_established(survey: &Survey) -> bool {
+    survey.reign().is_some_and(|Reign { leader, .. }| {
+        survey
+            .newest_watches()
+            .any(|watch| watch.primary.pod == leader.name())
+            && survey
+                .others(leader)
+                .any(|other| survey.is_in_sync(other, leader))
+    })
+}
+
+/// Whether their choice cannot be a former primary, and so is newer than a record that they were never told of.
+fn has_replaced_a_lost_primary(survey: &Survey, named: &Member) -> bool {
+    let is_newer = |recorded: &Appointment| {
+        recorded.in_sync.contains(&named.ordinal) || named.running_since() > Some(recorded.at)
+    };
+    let is_lost = |recorded: &Appointment| {
+        survey
+            .server(recorded.primary)
+            .is_some_and(|it| !it.is_live_copy())
+    };
+    survey
+        .recorded
+        .is_some_and(|recorded| is_lost(recorded) && is_newer(recorded))
 }
 
 /// Whether they chose a third server while a switchover was left unfinished, whose heir no client was sent to.
@@ -255,6 +285,14 @@ pub fn would_depose(survey: &Survey, reign: Reign) -> bool {
     let hears = |watch: &Watch| watch.primary.pod == reign.leader.name() && watch.primary.is_up;
     let deaf = || survey.watches().filter(|watch| !hears(watch));
     is_new && deaf().any(|watch| survey.panel.has_quorum(watch) && deaf().count() >= watch.quorum as usize)
+}
+
+/// Whether none hears from the primary while its name may lead elsewhere. One more of them may make a quorum.
+pub fn cannot_find(survey: &Survey, reign: Reign, plan: &Plan) -> bool {
+    let leader = reign.leader.member;
+    survey.watches().next().is_some()
+        && !survey.panel.hears(leader)
+        && !plan.sentinels_would_find(survey.s, leader)
 }
 
 /// Why the Sentinels are not ready for this replica to lead.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use jiff::SignedDuration;
 
+use super::copies::has_led_after;
 use super::survey::{Reign, Server, Survey};
 use super::switchover::{self, LONGEST_WAIT, Retirement};
 use super::{commands, sentinels};
@@ -40,12 +41,22 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
         steps.extend(commands::mark(server, is_replicated));
     }
     let may_have_replicas = !survey.s.state.standalone.contains(&survey.shard.index);
-    let would_be_deposed = sentinels::would_depose(survey, reign);
+    let is_hidden_by_dns = sentinels::cannot_find(survey, reign, plan);
+    let would_be_deposed = is_hidden_by_dns || sentinels::would_depose(survey, reign);
     for other in survey.others(leader).filter(|other| !other.node.loading) {
         // After a change of port too. A primary that is stopping waits only while it has a replica.
         let keeps_link = leader.member.is_terminating() && other.node.is_in_sync_with(leader.node);
-        let is_kept_back = would_be_deposed && !other.node.link_up;
-        if other.node.is_primary() {
+        // Sentinels that are out of reach may have replaced this primary, and then that volume has more.
+        let may_be_their_choice =
+            survey.panel.may_have_unseen_quorum() && has_led_after(reign.appointment, other);
+        let is_kept_back = may_be_their_choice || (would_be_deposed && !other.node.link_up);
+        if other.node.is_primary() && is_hidden_by_dns {
+            // Demoted, it would be the replica with which they replace its successor.
+            if !other.view.is_fenced {
+                steps.extend([commands::fence(other), commands::disconnect_clients(other)]);
+            }
+            plan.wait_for_nodes(survey.awaiting_sentinels());
+        } else if other.node.is_primary() {
             steps.extend(retire(survey, reign, other, &mut next, plan));
         } else if other.view.is_fenced {
             // A Sentinel that demotes a fenced primary leaves the fence, and then takes it for dead.

@@ -60,6 +60,11 @@ impl<'a> Panel<'a> {
             .flat_map(|view| view.watches.values())
     }
 
+    /// No other Sentinel knows yet whom it has promoted.
+    pub fn leads_a_failover(self, sentinel: &Member) -> bool {
+        self.watches_of(sentinel).any(|watch| watch.is_failing_over)
+    }
+
     /// Of those that answered.
     pub fn all_ran_for(self, time: SignedDuration) -> bool {
         self.views.values().all(|view| view.uptime >= time)

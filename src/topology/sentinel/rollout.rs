@@ -212,6 +212,7 @@ fn next_size(panel: Panel, wanted: &Sentinel, shards: &Shards) -> u32 {
         return wanted.replicas;
     };
     let is_settled = panel.members().count() == size as usize
+        && !panel.views.is_empty()
         && !panel.members().any(|sentinel| panel.has_dead_entry(sentinel));
     let is_missed = panel.hearsay(last) == repairs::Hearsay::Alive && !panel.can_spare(last);
     if is_settled && !is_missed && !shards.are_changing {
@@ -263,17 +264,16 @@ fn restart_one(panel: Panel, revision: &str, shards: &Shards, plan: &mut Plan) -
         .workload
         .as_ref()
         .is_some_and(|workload| workload.observed);
-    // One whose kubelet has stopped must not keep the others waiting. New pods come last, since a pod that is
-    // stopping still answers, and the next pass may not know yet that it is.
+    // New pods come last, since a pod that is stopping still answers, and the next pass may not know yet that it is.
+    let is_any_due_in_place = due.iter().any(|(_, cause)| *cause != Cause::Template);
+    let has_its_turn =
+        |sentinel: &Member, cause| cause != Cause::Template || !is_any_due_in_place || sentinel.node.is_err();
+    // One whose kubelet has stopped must not keep the others waiting.
     let (sentinel, cause) = due
         .into_iter()
+        .filter(|(sentinel, cause)| has_its_turn(sentinel, *cause))
         .filter(|(sentinel, cause)| is_observed && may_restart(panel, sentinel, *cause, shards, plan))
-        .min_by_key(|(sentinel, cause)| {
-            (
-                s.failed_reloads.contains_key(sentinel.uid()),
-                *cause == Cause::Template,
-            )
-        })?;
+        .min_by_key(|(sentinel, _)| s.failed_reloads.contains_key(sentinel.uid()))?;
     let (pod, uid) = (sentinel.name.clone(), sentinel.uid().to_owned());
     let in_place = Step::RestartSentinel {
         pod: pod.clone(),
@@ -322,7 +322,10 @@ fn cannot_wait(panel: Panel, sentinel: &Member, cause: Cause, state: &StoredStat
         // After a CA was replaced in one step, those with the old files have a quorum that reaches no server.
         _ => has_old_trust && cause == Cause::StuckLink && serves_ahead_of_trust(state),
     };
-    needs_files_now && cause != Cause::Template && panel.all_ran_for(RECONNECTION)
+    needs_files_now
+        && cause != Cause::Template
+        && panel.all_ran_for(RECONNECTION)
+        && !panel.leads_a_failover(sentinel)
 }
 
 /// Whether the leaves went out before every holder had their root.

@@ -3,6 +3,7 @@
 use valkey_tls_operator::plan::snapshot::Snapshot;
 
 use super::Rule;
+use crate::certificates::Loaded;
 use crate::faults::Fault;
 use crate::sentinel::{NO_SHARD, Sentinel, Watch, is_sentinel};
 use crate::valkey::Link;
@@ -46,7 +47,9 @@ impl World {
         };
         // The operator cannot know of a quorum that one has only just made.
         let is_new = |sentinel: &Sentinel| {
-            sentinel.container_started > self.operator.observed_at - NOTICED_WITHIN
+            let member = snapshot.member(&self.name_of(sentinel.place));
+            let seems_unready = go(sentinel.place) && member.is_some_and(|member| !member.is_ready());
+            (seems_unready || sentinel.container_started > self.operator.observed_at - NOTICED_WITHIN)
                 && !self.sentinels.observed.contains(&sentinel.process)
         };
         let is_excused = snapshot.spec.sentinel.is_none()
@@ -91,7 +94,7 @@ impl World {
     }
 
     fn would_promote(&self, watch: &Watch) -> bool {
-        let has_stalled = watch.primary.down_for(self.now) > Some(3 * watch.failover_timeout);
+        let has_stalled = watch.entry(watch.named()).down_for(self.now) > Some(3 * watch.failover_timeout);
         let heir = watch
             .best_replica(self.now)
             .filter(|heir| heir.awaited_since.is_none());
@@ -216,7 +219,10 @@ impl World {
                 "lacks an entry, or has a dead one",
             ),
             (sentinel.briefing.quorum != wanted.quorum, "has another quorum"),
-            (sentinel.loaded.as_ref() != of_nodes, "has other certificates"),
+            (
+                sentinel.loaded.as_ref().map(Loaded::sorted) != of_nodes.map(Loaded::sorted),
+                "has other certificates",
+            ),
             (
                 self.pod(sentinel.place)?.template != k.wanted_template,
                 "has not been replaced",

@@ -33,6 +33,8 @@ pub struct Line {
     deposed: Vec<u32>,
     /// The Sentinels chose it, so the Service may lag for as long as the operator is away.
     was_chosen_by_sentinels: bool,
+    /// The primary before it, if the Sentinels chose that one.
+    chosen_predecessor: Option<u32>,
     /// The operator has recorded that clients could reach it.
     is_known_to_serve: bool,
     /// It once lost every key, and whether status has yet to say so.
@@ -54,10 +56,21 @@ fn is_about(step: &Step, server: &Server) -> bool {
             let is_news = previous
                 .as_ref()
                 .is_none_or(|previous| previous.process != next.process);
-            *shard == server.place.0 && next.epoch.is_some() && is_news
+            let had_sentinels = previous
+                .iter()
+                .chain([&**next])
+                .any(|record| record.epoch.is_some());
+            *shard == server.place.0 && had_sentinels && is_news
         }
         _ => false,
     }
+}
+
+/// Those that the operator cannot reach may have decided again, so it leaves two primaries to their minders.
+fn snapshot_lacks_most_sentinels(snapshot: &Snapshot) -> bool {
+    let all = &snapshot.sentinels.members;
+    let unseen = all.iter().filter(|one| one.node.is_err() && one.is_ready());
+    2 * unseen.count() > all.len()
 }
 
 impl World {
@@ -142,19 +155,29 @@ impl World {
                     && settings.replicas >= self.spec.replicas as usize
                     && self.now >= since + MINDER_ACTS_WITHIN
             });
-        // A Sentinel in a new pod knows only its briefing, and enough of those are a quorum of their own.
-        let is_misled = self.sentinels.running.iter().any(|sentinel| {
-            let watch = sentinel.watches.get(&server.place.0);
-            sentinel.container_started > line.led_since
-                && watch.is_some_and(|watch| watch.named() == server.place)
-        });
-        // A Sentinel counts on a fellow that it has met for a moment, until it calls that down again.
+        // A Sentinel counts on a fellow that it has met for a moment, or was briefed on, until it calls that down.
         let since = self.now - MINDER_ACTS_WITHIN;
-        let is_early = line.led_since > since || self.was_regrouped_since(since);
+        let is_early = line.led_since > since
+            || self.was_regrouped_since(since)
+            || self
+                .sentinels
+                .running
+                .iter()
+                .any(|sentinel| sentinel.started > since);
+        let is_misled = self.is_named_by_a_newcomer(server.place);
         let is_being_promoted = self
             .watches_of(server.place.0)
             .any(|watch| watch.heir() == Some(server.place));
         is_being_promoted || (line.was_chosen_by_sentinels && (!is_minded || is_early || is_misled))
+    }
+
+    /// A Sentinel in a new pod knows only its briefing, and enough of those are a quorum of their own.
+    fn is_named_by_a_newcomer(&self, former: Place) -> bool {
+        let led_since = self.ledger.lines[&former.0].led_since;
+        self.sentinels.running.iter().any(|sentinel| {
+            let watch = sentinel.watches.get(&former.0);
+            sentinel.container_started > led_since && watch.is_some_and(|watch| watch.named() == former)
+        })
     }
 
     /// A replaced primary that takes writes is told to stop in the first pass that reaches it and its successor.
@@ -175,6 +198,8 @@ impl World {
                 && self.ledger.lines[&shard].deposed.contains(&former.process)
                 && !plan.steps().any(|step| is_about(step, former))
                 && self.watches_of(shard).all(|watch| watch.failover.is_none())
+                && !self.may_be_chosen_next(former)
+                && !snapshot_lacks_most_sentinels(snapshot)
                 && self.picture_is_true(snapshot)
         };
         if let Some(former) = self.servers.iter().find(is_left) {
@@ -185,6 +210,14 @@ impl World {
         }
     }
 
+    /// Whether no client is sent to this server, and the Sentinels are about to look for a primary.
+    fn may_be_chosen_next(&self, server: &Server) -> bool {
+        let watches = || self.watches_of(server.place.0);
+        !self.is_selected(server)
+            && watches().all(|watch| watch.named() != server.place)
+            && watches().any(|watch| watch.is_agreed_down)
+    }
+
     /// When a replica refuses a client's write. Only a fault, or a primary that is gone, may lead to that.
     pub fn check_readonly(&mut self, at: usize) {
         let server = &self.servers[at];
@@ -193,7 +226,11 @@ impl World {
         };
         let is_led = line.leader.is_some_and(|leader| self.server_of(leader).is_some());
         // kube-proxy has yet to follow a failover, or the operator one of the Sentinels'.
-        let is_late = line.was_chosen_by_sentinels || (!line.was_handed_over && !self.is_selected(server));
+        let lost_a_failover = !line.was_handed_over
+            || line
+                .chosen_predecessor
+                .is_some_and(|chosen| chosen != server.process);
+        let is_late = line.was_chosen_by_sentinels || (lost_a_failover && !self.is_selected(server));
         // A Sentinel or the minder ends a switchover that the operator is slow to finish.
         let is_placed_by_name = matches!(server.plain.upstream, Some((Upstream::Name(_), _)));
         let is_overdue = is_placed_by_name && self.now > line.led_since + LEFT_TO_THE_OPERATOR;
@@ -251,13 +288,6 @@ impl World {
         if !self.is_leader(at) {
             self.line(shard).deposed.push(process);
         }
-    }
-
-    /// A Sentinel that is back from a partition demotes the primary before it hears of that one's promotion.
-    pub fn note_stale_correction(&mut self, at: usize) {
-        let shard = self.servers[at].place.0;
-        self.ledger.note_blow(shard, self.now);
-        self.line(shard).acknowledged = History::default();
     }
 
     /// A Sentinel has seen its promotion succeed, and names this server under that epoch.
@@ -339,6 +369,7 @@ impl World {
         self.ledger.note_role_change(shard, self.now);
         self.line(shard).led_since = self.now;
         let line = self.line(shard);
+        line.chosen_predecessor = line.leader.filter(|_| line.was_chosen_by_sentinels);
         line.was_chosen_by_sentinels = false;
         line.deposed.retain(|deposed| *deposed != process);
         (line.leader, line.acknowledged) = (Some(process), history);
@@ -386,7 +417,12 @@ impl World {
         }
         // A replica that the record calls in sync does not wait for a machine that may never return.
         let is_given_up = |place: Place| {
-            self.was_recorded_in_sync(heir) && self.pod(place).is_some_and(|pod| pod.machine_is_lost)
+            let is_beyond_a_split = self.server_at(place).is_some_and(|at| {
+                let other = &self.servers[at];
+                other.plain.far_until > self.operator.observed_at && !self.was_observed(other)
+            });
+            let is_lost = self.pod(place).is_some_and(|pod| pod.machine_is_lost);
+            self.was_recorded_in_sync(heir) && (is_lost || is_beyond_a_split)
         };
         let others = self
             .copies(shard)
@@ -441,6 +477,7 @@ impl World {
             && previous.is_none_or(|previous| previous.process != next.process)
         {
             self.begin_reign(at, true);
+            self.line(shard).was_handed_over = false;
         }
         self.line(shard).is_known_to_serve |= next.has_served;
         let Some(previous) = previous else { return };
@@ -468,7 +505,21 @@ impl World {
         let [own, other] =
             [replica, source].map(|end| line.acknowledged.shared_with(&end.plain.dataset.history));
         // A replica of a replica may be ahead of it for a moment.
-        if own > other && !source.link_is_up() {
+        if own <= other || source.link_is_up() {
+            return;
+        }
+        let follows_sentinels = matches!(replica.plain.upstream, Some((Upstream::Name(_), _)))
+            && line.leader != Some(source.process);
+        let leader = line.leader.and_then(|leader| self.server_of(leader));
+        let is_kept_by_leader = leader.is_some_and(|leader| leader != at && self.is_leader(leader));
+        if follows_sentinels && !replica.has_synced && self.is_named_by_a_newcomer(source.place) {
+            let (shard, kept) = (replica.place.0, source.plain.dataset.history.clone());
+            self.ledger.note_blow(shard, self.now);
+            self.line(shard).acknowledged = kept;
+        } else if follows_sentinels && is_kept_by_leader {
+            // A Sentinel that has missed the last change of primary has misdirected a replica.
+            self.ledger.note_blow(replica.place.0, self.now);
+        } else {
             let what = format!(
                 "{} copies {}, and drops {} writes",
                 replica.name(),

@@ -63,10 +63,10 @@ impl World {
             ["INFO", ..] => return Value::BulkString(self.plain_info(server).into()),
             ["ACL", "GETUSER", _] => return Value::Nil,
             ["ACL", "USERS"] => {
-                let (time, led) = node.started_from;
+                let (time, led_since) = node.started_from;
                 let users = [
                     time.map(|time| format!("{VOLUME_USER}{}", timestamp(time).as_second())),
-                    led.then(|| LED_USER.into()),
+                    led_since.map(|time| format!("{LED_USER}{}", timestamp(time).as_second())),
                     node.has_replicated_user.then(|| REPLICATED_USER.into()),
                     node.knows_sentinels
                         .then(|| InternalUser::Sentinel.secret_name("seed")),

@@ -117,7 +117,12 @@ impl World {
                 }
             }
             (_, Some(source)) => self.start_sync(at, source),
-            (_, None) => self.servers[at].link = Link::Down,
+            (_, None) => {
+                if let Some((Upstream::Name(place), _)) = replica.plain.upstream {
+                    self.bus_round_by(self.pod(place).map_or(0, |pod| pod.dns_stale_until));
+                }
+                self.servers[at].link = Link::Down;
+            }
         }
     }
 

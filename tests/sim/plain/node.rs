@@ -32,8 +32,8 @@ pub struct Volume {
     pub dataset: Dataset,
     /// That of its newest file. `None` if it has none.
     pub time: Option<Ms>,
-    /// The probe's file `led`.
-    pub led: bool,
+    /// The date of the probe's file `led`.
+    pub led_since: Option<Ms>,
     /// The start script's file `data-time`.
     pub kept_time: Option<Ms>,
 }
@@ -51,7 +51,7 @@ pub struct Node {
     /// As it started, and as the probe and its last sync have left it.
     pub volume: Volume,
     /// What the start script found on the volume.
-    pub started_from: (Option<Ms>, bool),
+    pub started_from: (Option<Ms>, Option<Ms>),
     /// What `REPLICAOF` last named.
     pub upstream: Option<(Upstream, u16)>,
     /// The process at the other end of its link, and when that was last heard.
@@ -74,6 +74,8 @@ pub struct Node {
     /// It has the users for Sentinels and the minder, and whether the first may ping and promote it.
     pub knows_sentinels: bool,
     pub admits_sentinels: bool,
+    /// The minder has taken `REPLICAOF` from their user.
+    pub refuses_demotion: bool,
     pub minder: Option<Minder>,
     /// The minder's pause of writes, which runs out.
     pub held_until: Ms,
@@ -125,8 +127,9 @@ impl Server {
     }
 
     /// What the probe and the stop hook do to the volume.
-    fn mark_volume(&mut self) {
-        (self.plain.volume.led, self.plain.volume.kept_time) = (has_led(self), kept_time(self));
+    fn mark_volume(&mut self, now: Ms) {
+        let led_since = has_led(self).then(|| self.plain.volume.led_since.unwrap_or(now));
+        (self.plain.volume.led_since, self.plain.volume.kept_time) = (led_since, kept_time(self));
     }
 
     pub fn describe_plainly(&self) -> String {
@@ -162,7 +165,7 @@ impl World {
         (server.held, server.serves_replicas) = (None, false);
         server.plain = Node {
             dataset: volume.dataset.clone(),
-            started_from: (volume.kept_time, volume.led),
+            started_from: (volume.kept_time, volume.led_since),
             volume,
             max_lag: 10,
             has_replicated_user: !is_standalone,
@@ -210,7 +213,7 @@ impl World {
     pub fn stop_plainly(&mut self, at: usize, ending: Ending) -> Volume {
         if ending == Ending::Clean {
             self.let_replicas_catch_up(at);
-            self.servers[at].mark_volume();
+            self.servers[at].mark_volume(self.now);
         }
         if ending != Ending::Vanished {
             self.leave_source(at);
@@ -249,7 +252,7 @@ impl World {
                 left = volume.clone();
             }
         }
-        left.led &= left.time.is_some();
+        left.led_since = left.time.and(left.led_since);
         left
     }
 
@@ -259,7 +262,8 @@ impl World {
         let is_syncing = matches!(server.link, Link::Syncing { .. }) && server.plain.is_in_full_sync;
         let passes = !server.is_replica() || server.link_is_up() || (server.passes_probe && !is_syncing);
         let (place, led) = (server.place, has_led(server));
-        let is_marked = (led, kept_time(server)) == (server.plain.volume.led, server.plain.volume.kept_time);
+        let volume = &server.plain.volume;
+        let is_marked = (led, kept_time(server)) == (volume.led_since.is_some(), volume.kept_time);
         if passes == server.passes_probe && is_marked {
             self.servers[at].plain.probe_at = None;
             return;
@@ -273,7 +277,7 @@ impl World {
             return self.bus_round_by(due);
         }
         (server.passes_probe, server.plain.probe_at) = (passes, None);
-        server.mark_volume();
+        server.mark_volume(self.now);
         server.was_ready |= passes;
         say!(
             self,
@@ -286,7 +290,7 @@ impl World {
 
 /// Whether the probe would leave the file `led` now.
 fn has_led(server: &Server) -> bool {
-    !server.is_replica() || (server.plain.volume.led && !server.link_is_up())
+    !server.is_replica() || (server.plain.volume.led_since.is_some() && !server.link_is_up())
 }
 
 /// What the probe would leave in the file `data-time` now.

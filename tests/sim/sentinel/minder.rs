@@ -45,6 +45,12 @@ pub struct Minder {
     turns_unlinked: u32,
 }
 
+enum Answer<'a> {
+    Given { watch: &'a Watch, has_quorum: bool },
+    Refusal,
+    Silence,
+}
+
 /// What `find_primary` comes to.
 #[derive(Clone, Copy, PartialEq)]
 enum Finding {
@@ -110,30 +116,59 @@ impl World {
         }
     }
 
-    /// The first Sentinel with a quorum has the word. Also returns how long the silent ones before it took.
-    fn find_primary(&self, at: usize, minder: &mut Minder, settings: MinderSettings) -> (Finding, Ms) {
+    /// Each Sentinel in turn, as a server's minder meets it.
+    fn answers_to_minder(&self, at: usize, settings: MinderSettings) -> Vec<Answer<'_>> {
         let server = &self.servers[at];
         let mount = self.pod(server.place).unwrap().mount.as_ref().unwrap();
         let wire = mount.wire.as_ref().filter(|wire| wire.transport.has_tls());
         let loaded = wire.and_then(|wire| mount.load(wire.files.as_ref()?));
-        let mut waited = 0;
-        for place in (0..settings.sentinels).map(|ordinal| (NO_SHARD, ordinal)) {
+        let ask = |place: Place| {
             let Some(sentinel) = self.sentinel_at(place).map(|it| &self.sentinels.running[it]) else {
-                continue;
+                return Answer::Refusal;
             };
             if !self.resolves(place) || !server.reach().meets(sentinel.reach, self.now) {
-                waited += SECOND;
-            } else if self.shake_hands(loaded.as_ref(), sentinel.loaded.as_ref())
-                && let Some(watch) = sentinel.watches.get(&server.place.0)
-            {
-                let finding = finding_in(watch, server.place);
-                minder.note_decision(watch.epoch, finding);
-                if sentinel.has_quorum() {
-                    return (finding, waited);
+                return Answer::Silence;
+            }
+            let watch = sentinel.watches.get(&server.place.0);
+            match watch.filter(|_| self.shake_hands(loaded.as_ref(), sentinel.loaded.as_ref())) {
+                Some(watch) => Answer::Given {
+                    watch,
+                    has_quorum: sentinel.has_quorum(),
+                },
+                None => Answer::Refusal,
+            }
+        };
+        (0..settings.sentinels)
+            .map(|ordinal| ask((NO_SHARD, ordinal)))
+            .collect()
+    }
+
+    /// The first Sentinel with a quorum has the word. Also returns how long the silent ones before it took.
+    fn find_primary(&self, at: usize, minder: &mut Minder, settings: MinderSettings) -> (Finding, Ms) {
+        let mut waited = 0;
+        for answer in self.answers_to_minder(at, settings) {
+            match answer {
+                Answer::Refusal => {}
+                Answer::Silence => waited += SECOND,
+                Answer::Given { watch, has_quorum } => {
+                    let finding = finding_in(watch, self.servers[at].place);
+                    minder.note_decision(watch.epoch, finding);
+                    let is_behind = matches!(finding, Finding::Other(_)) && watch.epoch < minder.newest_epoch;
+                    if has_quorum && !is_behind {
+                        return (finding, waited);
+                    }
                 }
             }
         }
         (Finding::NoQuorum, waited)
+    }
+
+    fn is_named_by_most(&self, at: usize, settings: MinderSettings) -> bool {
+        let place = self.servers[at].place;
+        let names_it =
+            |answer: &&Answer| matches!(answer, Answer::Given { watch, .. } if watch.primary.place == place);
+        let answers = self.answers_to_minder(at, settings);
+        2 * answers.iter().filter(names_it).count() > answers.len()
     }
 
     fn mind_primary(&mut self, at: usize, minder: &mut Minder, settings: MinderSettings) {
@@ -148,6 +183,7 @@ impl World {
         };
         minder.most_in_reach = minder.most_in_reach.max(in_reach);
         let has_all_replicas = in_reach >= settings.replicas.max(minder.most_in_reach);
+        self.servers[at].plain.refuses_demotion |= !has_all_replicas;
         let (finding, wait) = if has_all_replicas {
             (Finding::Itself, 0)
         } else {
@@ -217,6 +253,7 @@ impl World {
         (minder.is_holding, minder.had_replica, minder.doubts) = (false, false, 0);
         minder.most_in_reach = 0;
         let server = &mut self.servers[at];
+        server.plain.refuses_demotion = false;
         if std::mem::take(&mut server.plain.is_paused) {
             server.plain.held_until = 0;
         }
@@ -235,7 +272,10 @@ impl World {
             minder.turns_unlinked = turns_unlinked + 1;
             minder.turns_unlinked.is_multiple_of(PATIENCE)
         };
-        if asks && let (Finding::Other(primary), _) = self.find_primary(at, minder, settings) {
+        if asks
+            && let (Finding::Other(primary), _) = self.find_primary(at, minder, settings)
+            && !self.is_named_by_most(at, settings)
+        {
             self.follow_name(at, primary, settings);
         }
     }

@@ -1,7 +1,7 @@
 //! What a Sentinel reads in a server's `INFO`, and how it corrects a server that is out of line.
 
 use super::watch::{Entry, Report, Watch};
-use crate::plain::Upstream;
+use crate::plain::{Node, Upstream};
 use crate::valkey::Server;
 use crate::world::{Ms, Place, SECOND, World, pod_name, say};
 
@@ -75,12 +75,6 @@ impl World {
         if place == primary {
             self.discover_replicas(at, server);
         } else if watch.must_correct(&entry, now) {
-            let is_behind = self
-                .watches_of(shard)
-                .any(|other| other.epoch > self.watch(at, shard).epoch);
-            if is_behind && self.is_leader(server) && now - before.at > INFO_PERIOD + SECOND {
-                self.note_stale_correction(server);
-            }
             self.send_replicaof(at, place, Some(primary));
         } else if report.is_primary {
             self.see_promotion(at, server);
@@ -134,7 +128,8 @@ impl World {
     /// One transaction with `REPLICAOF` and `CLIENT KILL`. A server that has not admitted Sentinels refuses it.
     pub(super) fn send_replicaof(&mut self, at: usize, place: Place, primary: Option<Place>) {
         let linked = self.linked_server(at, &self.watch(at, place.0).entry(place));
-        let Some(server) = linked.filter(|it| self.servers[*it].plain.admits_sentinels) else {
+        let obeys = |node: &Node| node.admits_sentinels && !node.refuses_demotion;
+        let Some(server) = linked.filter(|it| obeys(&self.servers[*it].plain)) else {
             return;
         };
         let sentinel = &self.sentinels.running[at];

@@ -81,15 +81,40 @@ find_primary() {
     ask_sentinel "$sentinel"
     read_answer
     note_decision
+    # One that is back from a partition has its quorum before it hears of the last failover.
+    if [ -n "$primary" ] && [ "$epoch" -lt "$newest_epoch" ]; then continue; fi
     case $answer in OK*) return 0 ;; esac
   done
   return 1
 }
 
+# A Sentinel that cannot resolve a new primary's name takes its epoch, and goes on naming the former one.
+is_named_by_most() {
+  balance=0
+  for sentinel in $sentinels; do
+    ask_sentinel "$sentinel"
+    read_answer
+    if "$is_named"; then balance=$((balance + 1)); else balance=$((balance - 1)); fi
+  done
+  [ "$balance" -gt 0 ]
+}
+
 follow_sentinels() {
   find_primary || return
+  chosen=$primary
   if "$is_named"; then has_misled_clients=true; fi
-  [ -z "$primary" ] || server replicaof "$primary" "$port"
+  [ -z "$chosen" ] || is_named_by_most || server replicaof "$chosen" "$port"
+}
+
+# A Sentinel that has missed a failover would make the new primary copy the former one. So a primary that lacks a
+# replica takes that order from no Sentinel, and steps down by itself.
+refuse_demotion() {
+  refuses_demotion=true
+  echo "acl setuser $sentinel_user$shard -replicaof -slaveof" | server
+}
+
+allow_promotion() {
+  [ "$(echo "acl setuser $sentinel_user$shard +replicaof +slaveof" | server)" = OK ] && refuses_demotion=false
 }
 
 # They came while the Sentinels still named this pod. Some libraries ask again only when their connection closes.
@@ -114,6 +139,8 @@ step_down() {
   printf '%s\n' multi 'client kill type normal' 'client kill type pubsub' "replicaof $primary $port" 'client unpause' exec | server
 }
 
+has_all_replicas() { [ "$in_reach" -ge "$replicas" ] && [ "$in_reach" = "$most_in_reach" ]; }
+
 mind_primary() {
   has_misled_clients=false
   in_reach=$(printf %s "$info" | grep -c 'state=online.*lag=[012][^0-9]')
@@ -124,7 +151,8 @@ mind_primary() {
   # The former primary is fenced, and its successor has had no replica yet.
   if is_fenced || ! "$had_replica"; then limit=$doubts_in_a_switch; fi
 
-  if [ "$in_reach" -ge "$replicas" ] && [ "$in_reach" = "$most_in_reach" ]; then
+  has_all_replicas || refuse_demotion
+  if has_all_replicas; then
     is_holding=false is_replaced=false doubts=0 assurances=0
   elif ! find_primary; then
     is_holding=$is_replaced doubts=0 assurances=0
@@ -146,6 +174,7 @@ mind_primary() {
 
 mind_replica() {
   is_holding=false had_replica=false doubts=0 most_in_reach=0
+  if "$refuses_demotion"; then allow_promotion; fi
   dismiss_misled_clients
   # A Sentinel that demotes a primary leaves its fence up.
   if is_fenced; then server client unpause; fi
@@ -176,6 +205,7 @@ await_verdict() {
 }
 
 has_admitted=false has_misled_clients=false is_holding=false is_replaced=false had_replica=false
+refuses_demotion=false
 doubts=0 assurances=0 seconds_unlinked=0 newest_epoch=0 most_in_reach=0
 if [ "${1:-}" = await-verdict ]; then
   read_settings && await_verdict

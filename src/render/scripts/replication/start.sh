@@ -27,7 +27,7 @@ topology_settings() {
   echo "replica-announce-ip $POD_NAME.$SERVICE_HOST"
   if [ -e /etc/valkey/sentinel-users.conf ]; then sed "s/@SHARD@/$shard/" /etc/valkey/sentinel-users.conf; fi
   if has_data; then echo "user @VOLUME_USER@$volume_time off"; fi
-  if [ -e led ]; then echo 'user @LED_USER@ off'; fi
+  if [ -e led ]; then echo "user @LED_USER@$(stat -c %Y led) off"; fi
 }
 
 after_loading() { :; }
