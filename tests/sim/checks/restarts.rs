@@ -163,6 +163,7 @@ impl World {
                 .filter(|heir| heir.myself.follows == Some(primary.myself.id))
                 .peekable();
             primary.wire.transport.hostnames
+                && (!self.is_plain() || !self.sentinels.running.is_empty())
                 && self.is_rightful_owner(primary)
                 && self.operator.observed.contains(&(primary.place, primary.process))
                 && heirs.peek().is_some()
