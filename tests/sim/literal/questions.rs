@@ -5,7 +5,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use valkey_tls_operator::model::node::Node;
 use valkey_tls_operator::plan::snapshot::Snapshot;
-use valkey_tls_operator::topology::cluster::{self, Description, Migration, View};
+use valkey_tls_operator::topology::cluster::{self, Description, Migration, Peer, View};
 use valkey_tls_operator::topology::values::Answers;
 
 use super::process::words;
@@ -40,6 +40,7 @@ impl World {
         let mut read = cluster::describe(&answers, self.servers[at].place.0)?;
         // That comes from the handshake.
         read.node.served = node.served.clone();
+        forget_host_names(&mut read.view);
         let truth = self.as_valkey_tells_it(at, node.clone(), view.clone(), &read.node);
         if read != truth {
             return Err(first_difference(&read, &truth));
@@ -71,6 +72,16 @@ impl World {
         }
         Description { node, view }
     }
+}
+
+/// The model has only the pod of each name.
+fn forget_host_names(view: &mut View) {
+    let nameless = |peer: &Peer| Peer {
+        host_hash: 0,
+        ..peer.clone()
+    };
+    view.myself = nameless(&view.myself);
+    view.peers = view.peers.iter().map(nameless).collect();
 }
 
 fn whole_seconds(time: Timestamp) -> Timestamp {
