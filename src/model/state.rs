@@ -105,6 +105,9 @@ pub struct StoredState {
     pub data_loss: Option<DataLoss>,
     /// By pod name: until when DNS caches may give the pod's old address.
     pub dns_stale_until: BTreeMap<String, Timestamp>,
+    /// By pod uid: until when its eviction is left to whoever drains its node.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub left_to_drain_until: BTreeMap<String, Timestamp>,
     /// The pods that a scale-in removes, until their volume claims are deleted.
     pub claims_to_drop: BTreeSet<String>,
     /// The shards whose only pod starts as the primary, with no word from the operator.

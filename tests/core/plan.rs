@@ -1,5 +1,6 @@
 //! The core's rules, one at a time. The simulator has their combinations, and the rules of TLS.
 
+use jiff::SignedDuration;
 use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::model::state::StoredState;
 
@@ -136,6 +137,23 @@ fn a_drain_waits_for_an_only_copy_where_the_operator_can_see_it_coming() {
     scene.s.sees_drains = false;
     assert_eq!(budgets(&scene), [Budget::OneAtATime]);
     assert!(!scene.plan().objects.are_pods_safe_to_evict);
+}
+
+#[test]
+fn a_drain_may_first_evict_the_only_copy_that_has_handed_over() {
+    let mut scene = Scene::settled("{shards: 1, replicas: 1}");
+    scene.change_spec("{shards: 1}");
+    let [first, second] = [0, 1].map(|ordinal| scene.node(0, ordinal).clone());
+    (*scene.node(0, 0), *scene.node(0, 1)) = (second, first);
+    scene.roster.groups[0].primary = Some(1);
+    scene.pod(0, 0).draining = true;
+    scene.s.state = scene.plan().state;
+
+    scene.s.now += SignedDuration::from_secs(7);
+    assert_eq!(scene.steps(), NOTHING);
+    assert_eq!(budgets(&scene), [Budget::KeepsOnePod]);
+    scene.s.now += SignedDuration::from_secs(2);
+    assert_eq!(scene.steps(), ["evict 0-0"]);
 }
 
 #[test]

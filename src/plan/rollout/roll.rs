@@ -2,17 +2,26 @@
 
 use std::collections::BTreeMap;
 
+use jiff::SignedDuration;
+
 use super::dns::Directory;
 use super::due::{self, Cause, Hold};
 use super::heir::{self, Urgency};
 use crate::model::reason::{Note, Reason};
 use crate::model::state::StoredState;
+use crate::model::time::{later, whole_seconds};
 use crate::plan::snapshot::{Member, Shard, Snapshot};
 use crate::plan::{Assessment, Plan, Roster, Step, external};
+
+/// `kubectl drain` tries again every 5 s, by name. If the pod were replaced between two tries, it would go on with the
+/// new one, which the budget guards for good.
+const LEFT_TO_DRAIN: SignedDuration = SignedDuration::from_secs(9);
 
 pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
     let roll = Roll::of(s, topology, &plan.state);
     let outdated = roll.outdated_members();
+    let is_outdated = |uid: &String| outdated.iter().any(|member| member.uid() == uid);
+    plan.state.left_to_drain_until.retain(|uid, _| is_outdated(uid));
     let Some(first) = outdated.first() else {
         return;
     };
@@ -140,6 +149,15 @@ impl<'a> Roll<'a> {
     }
 
     fn restart(&self, replica: &Member, plan: &mut Plan) {
+        if self.cause(replica) == Some(Cause::Drain) {
+            let deadline = whole_seconds(later(self.s.now, LEFT_TO_DRAIN));
+            let until = plan.state.left_to_drain_until.entry(replica.uid().to_owned());
+            if self.s.now < *until.or_insert(deadline) && plan.stores_state {
+                let message = format!("Waiting for the drain to evict {}.", replica.name);
+                plan.progress = Some(Reason::Restarting.note(message));
+                return;
+            }
+        }
         if let Some(cause) = self.cause(replica) {
             let message = format!("Restarting replica {}: {cause}.", replica.name);
             plan.take(Step::evict(replica), Reason::Restarting.note(message));

@@ -150,7 +150,7 @@ pub fn follow(survey: &Survey) -> Option<Step> {
     let is_news = match primary {
         Some(_) if is_other && is_ours_fenced => true,
         Some(_) if is_other && has_replaced_a_lost_primary(survey, named) => true,
-        Some(_) if is_other && theirs == ours && is_reign_established(survey) => false,
+        Some(_) if is_other && theirs == ours && is_record_upheld(survey) => false,
         Some(_) => theirs >= ours && (is_other || survey.reign().is_none()),
         None if theirs == ours => is_other && has_overtaken_a_switch(survey, named),
         None => is_other && theirs > ours && survey.recorded.is_some(),
@@ -186,17 +186,19 @@ pub fn follow(survey: &Survey) -> Option<Step> {
     Some(Step::InOrder(steps))
 }
 
-/// Whether a Sentinel names the primary too, and a replica follows it. That settles a dispute under one epoch, as
-/// when a Sentinel that is still finishing an earlier failover takes the epoch and keeps its own choice.
-fn is_reign_established(survey: &Survey) -> bool {
-    survey.reign().is_some_and(|Reign { leader, .. }| {
+/// Settles a dispute under one epoch, which a Sentinel can take without the name that goes with it. The record
+/// stands if most Sentinels name its primary, or if one does and a replica follows.
+fn is_record_upheld(survey: &Survey) -> bool {
+    let recorded = survey.recorded.map(|recorded| recorded.primary);
+    let named = survey.newest_watches().filter_map(|watch| survey.named_by(watch));
+    let supporters = named.filter(|member| Some(member.ordinal) == recorded).count();
+    let is_followed = |Reign { leader, .. }| {
         survey
-            .newest_watches()
-            .any(|watch| watch.primary.pod == leader.name())
-            && survey
-                .others(leader)
-                .any(|other| survey.is_in_sync(other, leader))
-    })
+            .others(leader)
+            .any(|other| survey.is_in_sync(other, leader))
+    };
+    2 * supporters > survey.panel.members().count()
+        || (supporters > 0 && survey.reign().is_some_and(is_followed))
 }
 
 /// Whether their choice cannot be a former primary, and so is newer than a record that they were never told of.

@@ -148,7 +148,7 @@ fn every_schedule_with_sentinels_is_safe_and_settles() {
 fn schedules_that_once_broke_a_check_no_longer_do() {
     let seeds = [
         3297, 3633, 3919, 3959, 6633, 8767, 9116, 9220, 9913, 10531, 10741, 11492, 11967, 12017, 12538,
-        13678, 13877, 14721,
+        13678, 13877, 14721, 32421, 42269,
     ];
     for seed in seeds {
         assert_eq!(run(seed, false).violation, None, "SIM_SEED={seed}");
