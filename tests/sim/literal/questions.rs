@@ -80,7 +80,7 @@ fn forget_host_names(view: &mut View) {
         host_hash: 0,
         ..peer.clone()
     };
-    view.myself = nameless(&view.myself);
+    view.myself.host_hash = 0;
     view.peers = view.peers.iter().map(nameless).collect();
 }
 
