@@ -160,7 +160,9 @@ func TestSentinelsAndAFrozenPrimaryWithNoOperator(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)
 	operator := e.OwnOperator()
-	c := issued(e, kit.Valkey, withSentinels)
+	e.Issuer("ca", kit.NewCA("root"))
+	c := e.MakeWithAdmin(kit.Valkey, "c", withSentinels+`, `+fromCA)
+	c.AwaitServing(c.AwaitIssued(nil))
 	keys, s := c.FillMixed(200, 0), succession{c, c.Primary(0), c.Replica(0)}
 	operator.Stop()
 
