@@ -4,12 +4,16 @@ from typing import Any
 from urllib.parse import quote
 
 from celery import Celery
+from kombu import Producer
+from kombu.exceptions import OperationalError
 from kombu.transport.redis import QoS
 from redis.backoff import ConstantBackoff
 from redis.retry import Retry
 
 TIMEOUTS = {"socket_connect_timeout": 2, "socket_timeout": 5}
 record_once = QoS.append
+declare_once = Producer.maybe_declare
+publish_once = Producer.publish
 
 
 def record(*args: Any) -> None:
@@ -18,6 +22,23 @@ def record(*args: Any) -> None:
 
 # A worker pops a job, and then records it with a second write. If that one is not repeated, the job is lost.
 QoS.append = record  # type: ignore[assignment]
+
+
+def declare(producer: Producer, entity: Any, **_retry: Any) -> Any:
+    return declare_once(producer, entity)
+
+
+# If the declaration of a queue reconnects by itself, kombu then publishes on the channel that it has closed.
+Producer.maybe_declare = declare  # type: ignore[assignment]
+
+
+def publish(*args: Any, **options: Any) -> Any:
+    retry = Retry(ConstantBackoff(0.2), 5, (OperationalError,))
+    return retry.call_with_retry(lambda: publish_once(*args, **options), lambda _: None)
+
+
+# kombu gives up when its new connection is closed too, which a switchover can do.
+Producer.publish = publish  # type: ignore[method-assign]
 
 
 def entry(binding: Path, name: str) -> str:
