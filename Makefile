@@ -82,7 +82,7 @@ audit: ## Look up the dependencies in the RustSec database, which is on GitHub
 
 generate: ## Rewrite the CRDs, the chart's copy and deploy/ from their sources
 	cargo build --locked --bin valkey-tls-operator
-	for plural in valkeyclusters valkeys valkeypools valkeynodes; do \
+	for plural in valkeyclusters valkeys valkeypools valkeybackups valkeynodes; do \
 	  cargo run --quiet -- crd $$plural > crds/$$plural.valkey.io.yaml || exit; done
 	cargo run --quiet -- vendored-crds > vendored-crds/cert-manager.yaml
 	hack/generate-manifests

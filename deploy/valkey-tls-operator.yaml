@@ -6370,8 +6370,11 @@ rules:
     resources: [valkeyclusters, valkeys, valkeypools]
     verbs: [get, list, watch]
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters/status, valkeys/status, valkeypools/status]
+    resources: [valkeyclusters/status, valkeys/status, valkeypools/status, valkeybackups/status]
     verbs: [patch]
+  - apiGroups: [valkey.io]
+    resources: [valkeybackups]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [valkey.io]
     resources: [valkeynodes]
     verbs: [get, list, watch, create, patch]
@@ -6390,6 +6393,9 @@ rules:
   - apiGroups: [apps]
     resources: [statefulsets]
     verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch, create, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, list, watch, create, patch, delete]
@@ -6426,6 +6432,9 @@ rules:
   - apiGroups: [""]
     resources: [nodes]
     verbs: [list, watch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -6440,10 +6449,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters, valkeys, valkeypools, valkeynodes]
+    resources: [valkeyclusters, valkeys, valkeypools, valkeybackups, valkeynodes]
     verbs: [get, list, watch]
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters/status, valkeys/status, valkeypools/status]
+    resources: [valkeyclusters/status, valkeys/status, valkeypools/status, valkeybackups/status]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -6458,7 +6467,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters, valkeys, valkeypools]
+    resources: [valkeyclusters, valkeys, valkeypools, valkeybackups]
     verbs: [create, update, patch, delete, deletecollection]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -6590,6 +6599,10 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            - name: VALKEY_OPERATOR_IMAGE
+              value: "valkey-tls-operator:0.1.0"
+            - name: VALKEY_OPERATOR_HAS_DELETION_POLICY
+              value: "true"
           ports:
             - name: http
               containerPort: 8080
@@ -6617,3 +6630,43 @@ spec:
               drop:
               - ALL
             readOnlyRootFilesystem: true
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+  name: deletion-protection.valkey.io
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [valkey.io]
+        apiVersions: ["*"]
+        resources: [valkeyclusters, valkeys, valkeypools]
+        operations: [DELETE]
+  validations:
+    - expression: dyn(oldObject).?spec.?deletionProtection.orValue(false) != true
+      reason: Forbidden
+      messageExpression: >-
+        'spec.deletionProtection is true. To delete it, first run: kubectl -n ' + request.namespace +
+        ' patch ' + request.resource.resource + '.valkey.io ' + oldObject.metadata.name +
+        ' --type merge -p \'{"spec":{"deletionProtection":false}}\''
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
+  name: deletion-protection.valkey.io
+spec:
+  policyName: deletion-protection.valkey.io
+  validationActions: [Deny]

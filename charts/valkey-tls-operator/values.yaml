@@ -13,11 +13,13 @@ replicas: 1
 leaseDuration: 15s
 
 crds:
-  # Install and upgrade the CRDs. Only one release in a Kubernetes cluster may do so.
-  # Neither uninstalling nor rolling back removes one.
+  # Install and upgrade the CRDs, and the admission policy that enforces deletionProtection.
+  # Only one release in a Kubernetes cluster may do so. Neither uninstalling nor rolling back removes one.
   install: true
-  # With the CRDs, let Kubernetes' view role read all four kinds, and its edit and admin roles write all but ValkeyNode.
+  # With the CRDs, let Kubernetes' view role read all five kinds, and its edit and admin roles write all but ValkeyNode.
   userRoles: true
+  # Says that somebody else has installed that policy. An operator with watchNamespaces cannot see it.
+  hasDeletionPolicy: false
 
 # Manage only these namespaces, with a Role in each and no ClusterRole for the operator. Empty means all.
 watchNamespaces: []
@@ -45,6 +47,12 @@ tenantPolicy:
   annotationPrefixes: [prometheus.io/]
   # networking.external.domain must lie under <namespace>.<one of these>. "*" allows any.
   externalDomains: []
+  # What s3.endpoint of `backup` and `bootstrap` may be. "" stands for AWS's own, and "*" allows any.
+  s3Endpoints: []
+  # The service accounts that their Jobs may be given, in any namespace. "*" allows any.
+  serviceAccounts: []
+  # What bootstrap.replicaOf may follow, as host:port. "*" allows any.
+  replicaOfSources: []
 
 # json or text.
 logFormat: json

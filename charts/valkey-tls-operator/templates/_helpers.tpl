@@ -38,3 +38,13 @@ labels:
 {{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}
 {{- end -}}
 {{- end }}
+
+{{/* For what all releases share, and which neither an uninstall, a rollback nor a GitOps prune may remove. */}}
+{{- define "valkey-tls-operator.keptMetadata" -}}
+annotations:
+  helm.sh/resource-policy: keep
+  argocd.argoproj.io/sync-options: Prune=false,Delete=false
+  kustomize.toolkit.fluxcd.io/prune: disabled
+labels:
+  app.kubernetes.io/name: valkey-tls-operator
+{{- end }}

@@ -4,8 +4,12 @@
   resources: [valkeyclusters, valkeys, valkeypools]
   verbs: [get, list, watch]
 - apiGroups: [valkey.io]
-  resources: [valkeyclusters/status, valkeys/status, valkeypools/status]
+  resources: [valkeyclusters/status, valkeys/status, valkeypools/status, valkeybackups/status]
   verbs: [patch]
+{{- /* It makes those of a schedule, and deletes those that retention took out of the bucket. */}}
+- apiGroups: [valkey.io]
+  resources: [valkeybackups]
+  verbs: [get, list, watch, create, delete]
 {{- /* Each is owned by its pod, so Kubernetes deletes it. */}}
 - apiGroups: [valkey.io]
   resources: [valkeynodes]
@@ -25,6 +29,9 @@
 - apiGroups: [apps]
   resources: [statefulsets]
   verbs: [get, list, watch, create, patch, delete]
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, list, watch, create, delete]
 - apiGroups: [policy]
   resources: [poddisruptionbudgets]
   verbs: [get, list, watch, create, patch, delete]
@@ -69,6 +76,10 @@
 - apiGroups: [""]
   resources: [nodes]
   verbs: [list, watch]
+{{- /* To tell whether deletionProtection is enforced. */}}
+- apiGroups: [admissionregistration.k8s.io]
+  resources: [validatingadmissionpolicies, validatingadmissionpolicybindings]
+  verbs: [get, list, watch]
 {{- end }}
 
 {{/* A role and its binding. Takes root, name and rules, and namespace unless it is cluster-wide. */}}

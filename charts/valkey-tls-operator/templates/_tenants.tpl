@@ -13,3 +13,9 @@ key == 'runAsUser' && type({{ . }}) == int && {{ . }} > 0 ||
 key == 'runAsNonRoot' && {{ . }} == true ||
 key in ['seccompProfile', 'appArmorProfile'] && {{ . }} == {'type': 'RuntimeDefault'}
 {{- end }}
+
+{{/* The message for a value that is not on a list. Takes the field, the list's name in tenantPolicy, and the list. */}}
+{{- define "valkey-tls-operator.notListed" -}}
+spec.{{ index . 0 }} is not allowed like this in this namespace:
+{{- with index . 2 }} use one of {{ toJson . }}, or{{ end }} have it added to tenantPolicy.{{ index . 1 }} of the chart
+{{- end }}

@@ -71,6 +71,13 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
+            {{- /* These two are not flags, so that the image of an older release still starts. */}}
+            - name: VALKEY_OPERATOR_IMAGE
+              value: {{ include "valkey-tls-operator.image" . | quote }}
+            {{- if or .Values.crds.install .Values.crds.hasDeletionPolicy }}
+            - name: VALKEY_OPERATOR_HAS_DELETION_POLICY
+              value: "true"
+            {{- end }}
           ports:
             - name: http
               containerPort: 8080

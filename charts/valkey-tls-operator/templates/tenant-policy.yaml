@@ -33,7 +33,7 @@ spec:
         ['containers', 'image', 'podSecurityContext', 'exporter', 'metadata', 'scheduling', 'config'].all(field,
           variables.spec[?field] == variables.before[?field])
     {{- /* The CRDs keep a null, so each of these stands for a field that is absent or null. */}}
-    {{- range $variable, $empty := dict "containers" "[]" "users" "[]" "podSecurityContext" "{}" "exporter" "{}" "metadata" "{}" "scheduling" "{}" "config" "{}" }}
+    {{- range $variable, $empty := dict "containers" "[]" "users" "[]" "podSecurityContext" "{}" "exporter" "{}" "metadata" "{}" "scheduling" "{}" "config" "{}" "backup" "{}" "bootstrap" "{}" }}
     - name: {{ $variable }}
       expression: {{ include "valkey-tls-operator.celOr" (list "variables.spec" $variable $empty) | quote }}
     {{- end }}
@@ -81,6 +81,25 @@ spec:
         variables.users.filter(user, user.?passwordSecret.orValue(null) != null &&
           user.?allowNamespaces.orValue(null) != null && size(user.allowNamespaces) > 0 &&
           !variables.usersBefore.exists(old, ['name', 'passwordSecret', 'allowNamespaces'].all(field, old[?field] == user[?field])))
+    {{- /* A Job's account and what it talks to count as one. When it runs, and what it keeps, may always change. */}}
+    - name: backupAsBefore
+      expression: >-
+        size(variables.backup) == 0 || variables.before.?backup.orValue(null) != null &&
+        ['s3', 'serviceAccountName'].all(field, variables.backup[?field] == variables.before.backup[?field])
+    - name: bootstrapAsBefore
+      expression: size(variables.bootstrap) == 0 || variables.before.?bootstrap.orValue(null) == variables.bootstrap
+    {{- range $block := list "backup" "bootstrap" }}
+    - name: {{ $block }}Bucket
+      expression: {{ include "valkey-tls-operator.celOr" (list (print "variables." $block) "s3" "{}") | quote }}
+    {{- end }}
+    - name: backupAccount
+      expression: {{ include "valkey-tls-operator.celOr" (list "variables.backup" "serviceAccountName" "''") | quote }}
+    - name: bootstrapAccount
+      expression: >-
+        variables.bootstrap.?serviceAccountName.orValue(null) in [dyn(null), dyn('')] ?
+        variables.backupAccount : variables.bootstrap.serviceAccountName
+    - name: replicaOf
+      expression: {{ include "valkey-tls-operator.celOr" (list "variables.bootstrap" "replicaOf" "{}") | quote }}
   validations:
     - expression: variables.podsAsBefore || size(variables.containers) == 0
       message: "spec.containers is not allowed in this namespace: remove it, and use spec.resources, spec.config and spec.exporter"
@@ -135,6 +154,34 @@ spec:
       messageExpression: >-
         'spec.users: ' + variables.refusedUsers[0].name +
         ' may not have allowNamespaces beside passwordSecret in this namespace: use generatedSecret'
+    {{- $accounts := $options.serviceAccounts | default list }}
+    {{- $endpoints := $options.s3Endpoints | default list }}
+    {{- range $block := list "backup" "bootstrap" }}
+    {{- /* A Job would act with the cloud identity of any account in the namespace. */}}
+    {{- if not (has "*" $accounts) }}
+    - expression: variables.{{ $block }}AsBefore || variables.{{ $block }}Account in {{ toJson (prepend $accounts "") }}
+      message: {{ include "valkey-tls-operator.notListed" (list (print $block ".serviceAccountName") "serviceAccounts" $accounts) | quote }}
+    {{- end }}
+    {{- /* It would show a Secret's key id and session token to any host. AWS's host names are made from the region. */}}
+    {{- if not (has "*" $endpoints) }}
+    - expression: >-
+        variables.{{ $block }}AsBefore || size(variables.{{ $block }}Bucket) == 0 ||
+        ({{ include "valkey-tls-operator.celOr" (list (print "variables." $block "Bucket") "endpoint" "''") }}) in {{ toJson $endpoints }}
+      message: {{ include "valkey-tls-operator.notListed" (list (print $block ".s3.endpoint") "s3Endpoints" $endpoints) | quote }}
+    {{- end }}
+    - expression: >-
+        variables.{{ $block }}AsBefore || variables.{{ $block }}Bucket.?region.orValue(null) == null ||
+        variables.{{ $block }}Bucket.region.matches('^[A-Za-z0-9_-]*$')
+      message: "spec.{{ $block }}.s3.region is not allowed like this in this namespace: use only letters, digits and dashes"
+    {{- end }}
+    {{- /* It would send the value of any Secret of the namespace to any host, as a password. */}}
+    {{- $sources := $options.replicaOfSources | default list }}
+    {{- if not (has "*" $sources) }}
+    - expression: >-
+        variables.bootstrapAsBefore || size(variables.replicaOf) == 0 ||
+        variables.replicaOf.host + ':' + string({{ include "valkey-tls-operator.celOr" (list "variables.replicaOf" "port" "6379") }}) in {{ toJson $sources }}
+      message: {{ include "valkey-tls-operator.notListed" (list "bootstrap.replicaOf" "replicaOfSources" $sources) | quote }}
+    {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding

@@ -15,10 +15,10 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters, valkeys, valkeypools, valkeynodes]
+    resources: [valkeyclusters, valkeys, valkeypools, valkeybackups, valkeynodes]
     verbs: [get, list, watch]
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters/status, valkeys/status, valkeypools/status]
+    resources: [valkeyclusters/status, valkeys/status, valkeypools/status, valkeybackups/status]
     verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -31,6 +31,6 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-admin: "true"
 rules:
   - apiGroups: [valkey.io]
-    resources: [valkeyclusters, valkeys, valkeypools]
+    resources: [valkeyclusters, valkeys, valkeypools, valkeybackups]
     verbs: [create, update, patch, delete, deletecollection]
 {{- end }}
