@@ -766,6 +766,141 @@ tests:
     promql_expr_test:
       - {eval_time: 65m, expr: *firing, exp_samples: []}
 
+  - name: a backup that is an hour overdue alerts until one completes
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_backup_due_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="c"}
+        values: "600x89 87000x30"
+      - series: valkey_operator_hibernated{job="home/one-valkey-tls-operator", namespace="shop", resource="Valkey", cluster="c"}
+        values: "0x120"
+      # This one takes 50 minutes.
+      - series: valkey_operator_backup_due_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="slow"}
+        values: "600x59 87000x60"
+    promql_expr_test:
+      - {eval_time: 69m, expr: *firing, exp_samples: []}
+      - eval_time: 72m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyBackupOverdue", severity="warning", cluster="c"}'}
+      - {eval_time: 91m, expr: *firing, exp_samples: []}
+    alert_rule_test:
+      - eval_time: 72m
+        alertname: ValkeyBackupOverdue
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, resource: Valkey, cluster: c}
+            exp_annotations:
+              summary: A Valkey's last good backup is older than its schedule allows.
+              description: A backup of Valkey shop/c was due 1h 2m 0s ago, and none has completed since. See `kubectl valkey status -n shop vk/c`.
+              runbook_url: docs/troubleshooting.md#valkeybackupoverdue
+
+  - name: a failed backup alerts while it is the latest, and other warnings never do
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_warning{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", reason="BackupFailed"}
+        values: "1x19 stale"
+      - series: valkey_operator_warning{job="home/one-valkey-tls-operator", namespace="shop", cluster="other", reason="DeletionUnprotected"}
+        values: "1x120"
+    promql_expr_test:
+      - {eval_time: 4m, expr: *firing, exp_samples: []}
+      - eval_time: 6m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyBackupFailed", severity="warning", cluster="c"}'}
+      - {eval_time: 21m, expr: *firing, exp_samples: []}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: ValkeyBackupFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: shop, cluster: c}
+            exp_annotations:
+              summary: A Valkey cluster's latest backup has failed.
+              description: The latest backup of shop/c has failed. Earlier ones are untouched. See `kubectl valkey status -n shop c`.
+              runbook_url: docs/troubleshooting.md#valkeybackupfailed
+
+  # No resource has all of these at once. They are what each rule waits on.
+  - name: a hibernated resource raises nothing until it wakes
+    interval: 1m
+    input_series:
+      - series: valkey_operator_leader{job="home/one-valkey-tls-operator"}
+        values: 1x140
+      - series: valkey_operator_hibernated{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "1x69 0x70"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="TLSReady", reason="ExpiringSoon"}
+        values: "0x140"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="TLSReady", reason="RenewalOverdue"}
+        values: "0x140"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Progressing", reason="AddingTrust"}
+        values: "1x140"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Degraded", reason="InvalidSpec"}
+        values: "1x140"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Degraded", reason="DataLost"}
+        values: "1x140"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Ready", reason="NoEndpoints"}
+        values: "0x140"
+      - series: valkey_operator_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "-3600x140"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="chain"}
+        values: "0x140"
+      - series: valkey_operator_certificate_renewal_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "-1200x140"
+      - series: valkey_operator_user_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", user="app"}
+        values: "-3600x140"
+      - series: valkey_operator_user_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", user="app"}
+        values: "0x140"
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", pod="valkey-c-0-0"}
+        values: "1x140"
+      - series: valkey_operator_backup_due_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x140"
+      - series: valkey_operator_warning{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", reason="BackupFailed"}
+        values: "1x140"
+    promql_expr_test:
+      - {eval_time: 69m, expr: *firing, exp_samples: []}
+      - eval_time: 135m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyUserCertificateExpiring", severity="critical", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyRenewalOverdue", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyTLSNotReady", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyRotationStuck", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="critical", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyDataLost", severity="critical", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyBackupOverdue", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyBackupFailed", severity="warning", cluster="c"}'}
+          - {value: 1, labels: '{alertname="ValkeyStaleCertificate", severity="warning", cluster="c", pod="valkey-c-0-0"}'}
+
+  - name: a long restore, wake or backup raises nothing, and a failed restore does
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="restoring", type="Ready", reason="Restoring"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="restoring", type="Progressing", reason="Restoring"}
+        values: "1x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="waking", type="Ready", reason="Waking"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="waking", type="Progressing", reason="Waking"}
+        values: "1x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="stopping", type="Progressing", reason="Hibernating"}
+        values: "1x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="saving", type="Progressing", reason="AwaitingJob"}
+        values: "1x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Ready", reason="RestoreFailed"}
+        values: "0x120"
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Degraded", reason="RestoreFailed"}
+        values: "1x120"
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", cluster="saving", pod="valkey-saving-0-0"}
+        values: "1x120"
+    promql_expr_test:
+      - eval_time: 90m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyDegraded", severity="warning", cluster="c"}'}
+
   - name: a takeover is no outage, and a standby alone is
     interval: 1m
     input_series:

@@ -1,11 +1,13 @@
 # The template fills in the @NAMES@, and links each alert to its section of the troubleshooting page.
 # Aggregating away `instance` and `reason` keeps an alert's identity, and its timer, when they change.
 # `resource` is the kind, and is absent for a ValkeyCluster. It tells two that claim one name apart.
+# A hibernated resource has no client to harm. What is still wrong when it wakes alerts then.
 
 # The operator itself says when a certificate that nothing will renew is in the last third of its life.
 - alert: ValkeyCertificateExpiring
   expr: |
     count by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason="ExpiringSoon"})
+    unless @HIBERNATED@
   for: 15m
   labels: {severity: warning}
   annotations:
@@ -47,6 +49,7 @@
         - max by (namespace, resource, cluster) (valkey_operator_certificate_start_timestamp_seconds{@JOB@})
       )
     )
+    unless @HIBERNATED@
   for: 1m
   labels: {severity: critical}
   annotations:
@@ -71,6 +74,7 @@
         - max by (namespace, resource, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@})
       ) / 2 > 0)
     )
+    unless @HIBERNATED@
   for: 1m
   labels: {severity: critical}
   annotations:
@@ -80,14 +84,15 @@
       {{ if gt $value 0.0 }}expires in {{ $value | humanizeDuration }}{{ else }}has expired{{ end }}.
       See `@STATUS@`.
 
-# TLSReady stays True while a slow issuer is within its time. The last line is for a certificate other than the server's.
+# TLSReady stays True while a slow issuer is within its time. The `or` is for a certificate other than the server's.
 - alert: ValkeyRenewalOverdue
   expr: |
     (
       time() - max by (namespace, resource, cluster) (valkey_operator_certificate_renewal_timestamp_seconds{@JOB@}) > 0
       unless max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="TLSReady"}) == 1
+      or max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason="RenewalOverdue"}) == 0
     )
-    or max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason="RenewalOverdue"}) == 0
+    unless @HIBERNATED@
   for: 10m
   labels: {severity: warning}
   annotations:
@@ -100,6 +105,7 @@
 - alert: ValkeyTLSNotReady
   expr: |
     max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="TLSReady", reason!~"RenewalOverdue|Issuing"}) == 0
+    unless @HIBERNATED@
   for: 10m
   labels: {severity: warning}
   annotations:
@@ -112,10 +118,12 @@
 - alert: ValkeyRotationStuck
   expr: |
     max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Progressing",
-      reason!~"Paused|OutsideWindow|AwaitingClients|Issuing|ClientCertificatePending|Forming|Scaling|MigratingSlots|GrowingVolume"}) == 1
+      reason!~"Paused|OutsideWindow|AwaitingClients|Issuing|ClientCertificatePending|Forming|Scaling|MigratingSlots|GrowingVolume",
+      reason!~"AwaitingJob|Restoring|Hibernating|Waking"}) == 1
     unless
     max by (namespace, resource, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
     < max by (namespace, resource, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
+    unless @HIBERNATED@
   for: 15m
   labels: {severity: warning}
   annotations:
@@ -128,10 +136,11 @@
   expr: |
     max by (namespace, resource, cluster, pod) (valkey_operator_node_certificate_stale{@JOB@}) == 1
     unless on (namespace, resource, cluster)
-    valkey_operator_condition{@JOB@, type="Progressing", reason=~"Paused|OutsideWindow|AwaitingClients"}
+    valkey_operator_condition{@JOB@, type="Progressing", reason=~"Paused|OutsideWindow|AwaitingClients|AwaitingJob"}
     unless on (namespace, resource, cluster)
     max by (namespace, resource, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
     < max by (namespace, resource, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
+    unless @HIBERNATED@
   for: 30m
   labels: {severity: warning}
   annotations:
@@ -143,6 +152,7 @@
 - alert: ValkeyDegraded
   expr: |
     max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Degraded", reason!="DataLost"}) == 1
+    unless @HIBERNATED@
   for: 10m
   labels: {severity: warning}
   annotations:
@@ -154,6 +164,7 @@
 - alert: ValkeyDegraded
   expr: |
     max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Ready", reason=~"SlotsUnserved|NoPrimary|NoEndpoints|ClientsRefused"}) == 0
+    unless @HIBERNATED@
   for: 2m
   labels: {severity: critical}
   annotations:
@@ -167,12 +178,38 @@
 - alert: ValkeyDataLost
   expr: |
     max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Degraded", reason="DataLost"}) == 1
+    unless @HIBERNATED@
   labels: {severity: critical}
   annotations:
     summary: A @KIND@ has lost data.
     description: >-
       Every copy of a shard of @NAME@ was gone, and
       {{ if $labels.resource }}the shard is{{ else }}its slots are{{ end }} served again, empty.
+      See `@STATUS@`.
+
+# The series is the first scheduled time since the last good backup, so this suits any schedule. The hour is for the backup itself.
+- alert: ValkeyBackupOverdue
+  expr: |
+    time() - max by (namespace, resource, cluster) (valkey_operator_backup_due_timestamp_seconds{@JOB@}) > 0
+    unless @HIBERNATED@
+  for: 1h
+  labels: {severity: warning}
+  annotations:
+    summary: A @KIND@'s last good backup is older than its schedule allows.
+    description: >-
+      A backup of @NAME@ was due {{ $value | humanizeDuration }} ago, and none has completed since.
+      See `@STATUS@`.
+
+- alert: ValkeyBackupFailed
+  expr: |
+    max by (namespace, resource, cluster) (valkey_operator_warning{@JOB@, reason="BackupFailed"})
+    unless @HIBERNATED@
+  for: 5m
+  labels: {severity: warning}
+  annotations:
+    summary: A @KIND@'s latest backup has failed.
+    description: >-
+      The latest backup of @NAME@ has failed. Earlier ones are untouched.
       See `@STATUS@`.
 
 # Every other alert is silent meanwhile, so one that leads only between crashes counts as down too.

@@ -6,7 +6,8 @@
 {{- $name := `{{ with $labels.resource }}{{ . }} {{ end }}{{ $labels.namespace }}/{{ $labels.cluster }}` }}
 {{- $prefix := `{{ if eq $labels.resource "Valkey" }}vk/{{ else if eq $labels.resource "ValkeyPool" }}vkp/{{ end }}` }}
 {{- $status := print `kubectl valkey status -n {{ $labels.namespace }} ` $prefix `{{ $labels.cluster }}` }}
-{{- $alerts := .Files.Get "files/alerts.yaml" | replace "@NAMESPACE@" .Release.Namespace }}
+{{- $hibernated := `on (namespace, resource, cluster) valkey_operator_hibernated{@JOB@} == 1` }}
+{{- $alerts := .Files.Get "files/alerts.yaml" | replace "@NAMESPACE@" .Release.Namespace | replace "@HIBERNATED@" $hibernated }}
 {{- $rules := list }}
 {{- range $alerts | replace "@KIND@" $kind | replace "@NAME@" $name | replace "@STATUS@" $status | fromYamlArray }}
 {{- if not (has .alert $options.disabled) }}
