@@ -6,6 +6,7 @@ KUBERNETES_VERSION=1.34.3
 # The first is the one on PATH.
 VALKEY_VERSIONS=(9.1.0 9.0.3)
 export PATH=$TOOLS/k8s/bin:$TOOLS/valkey-${VALKEY_VERSIONS[0]}/bin:$TOOLS/vault/bin:$TOOLS/prometheus/bin:$PATH
+PATH=$TOOLS/seaweedfs/bin:$TOOLS/redis/usr/bin:$PATH
 
 die() {
   echo "${0##*/}: $*" >&2
@@ -47,6 +48,22 @@ install_valkey() {
   done
 }
 
+# The packages are only unpacked, since installing them starts a server. Debian 12 and Ubuntu 24.04 have Redis 7.0.
+install_redis() {
+  local prefix=$TOOLS/redis
+  apt_install libatomic1 libjemalloc2 liblzf1
+  [[ ! -x $prefix/usr/bin/redis-server ]] || return 0
+  echo "installing redis-server" >&2
+  apt-get update -qq >&2
+  mkdir -p "$prefix"
+  (
+    cd "$prefix" || exit
+    apt-get download -qq redis-server redis-tools >&2
+    for package in ./*.deb; do dpkg-deb --extract "$package" .; done
+    rm ./*.deb
+  )
+}
+
 install_lab_tools() {
   apt_install busybox-static conntrack containernetworking-plugins crun iproute2 iptables jq pebble procps
   # Docker brings its own containerd, which Debian's package would replace.
@@ -55,4 +72,6 @@ install_lab_tools() {
   install_valkey
   conda_install vault vault vault
   conda_install prometheus prometheus prometheus
+  conda_install seaweedfs weed seaweedfs=4.18
+  install_redis
 }
