@@ -162,6 +162,8 @@ func TestChartInstallsUpgradesAndKeepsTheCRD(t *testing.T) {
 			e.Delete("CustomResourceDefinition", kit.CRDName(kind))
 			e.AwaitGone("CustomResourceDefinition", kit.CRDName(kind))
 		}
+		e.Delete("ValidatingAdmissionPolicyBinding", kit.DeletionPolicy)
+		e.Delete("ValidatingAdmissionPolicy", kit.DeletionPolicy)
 	}
 	removeCRD()
 	defer func() { removeCRD(); e.Must(kit.InstallCRD()) }()

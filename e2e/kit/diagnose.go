@@ -28,6 +28,11 @@ func (e *Case) diagnose() {
 			e.section("routing of "+c.Name, c.Routing(), 40)
 		}
 	}
+	if backups, err := Resource(ValkeyBackup, e.Namespace).List(ctx, meta.ListOptions{}); err == nil {
+		for _, backup := range backups.Items {
+			e.Logf("backup %s: %v", backup.GetName(), backup.Object["status"])
+		}
+	}
 	e.section("events", e.eventLines(), 40)
 	pods, _ := Kube.CoreV1().Pods(e.Namespace).List(ctx, meta.ListOptions{})
 	for _, pod := range pods.Items {

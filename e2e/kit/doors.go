@@ -51,7 +51,7 @@ func (e *Case) Catch(what string, check func() error) {
 func (e *Case) RefuseUpdatesOf(secret string) (allow func()) {
 	e.Helper()
 	return e.refuse("UPDATE", "secrets", secret, "true", func() error {
-		return e.tryPatch("Secret", secret, `{"stringData": {"probe": ""}}`)
+		return e.TryPatch("Secret", secret, `{"stringData": {"probe": ""}}`)
 	})
 }
 
@@ -71,7 +71,7 @@ func (c *Cluster) RefuseAppointmentOf(heir Node) (allow func()) {
 	set := c.ShardObject(heir.Shard)
 	appointed := fmt.Sprintf(`object.metadata.annotations[%q].matches(r'"primary": *%d\b')`, AppointmentAnnotation, heir.Ordinal())
 	patch := fmt.Sprintf(`{"metadata": {"annotations": {%q: "{\"primary\": %d}"}}}`, AppointmentAnnotation, heir.Ordinal())
-	return c.e.refuse("UPDATE", "statefulsets", set, appointed, func() error { return c.e.tryPatch("StatefulSet", set, patch) })
+	return c.e.refuse("UPDATE", "statefulsets", set, appointed, func() error { return c.e.TryPatch("StatefulSet", set, patch) })
 }
 
 // RefuseRouting has the API server refuse to point a shard's client Service elsewhere, until the result is called.
@@ -79,11 +79,12 @@ func (c *Cluster) RefuseRouting(shard int) (allow func()) {
 	c.e.Helper()
 	service := c.ClientService(shard)
 	return c.e.refuse("UPDATE", "services", service, "object.spec.selector != oldObject.spec.selector", func() error {
-		return c.e.tryPatch("Service", service, `{"spec": {"selector": {"probe": "probe"}}}`)
+		return c.e.TryPatch("Service", service, `{"spec": {"selector": {"probe": "probe"}}}`)
 	})
 }
 
-func (e *Case) tryPatch(kind, name, patch string) error {
+// TryPatch gives the API server's verdict on a merge patch in JSON, and stores nothing.
+func (e *Case) TryPatch(kind, name, patch string) error {
 	_, err := Resource(kind, e.Namespace).Patch(ctx, name, types.MergePatchType, []byte(patch), meta.PatchOptions{DryRun: []string{meta.DryRunAll}})
 	return err
 }

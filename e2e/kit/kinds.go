@@ -13,10 +13,11 @@ const (
 	Valkey        = "Valkey"
 	ValkeyPool    = "ValkeyPool"
 	ValkeyNode    = "ValkeyNode"
+	ValkeyBackup  = "ValkeyBackup"
 )
 
 // Kinds are all that have a CRD.
-var Kinds = []string{ValkeyCluster, Valkey, ValkeyPool, ValkeyNode}
+var Kinds = []string{ValkeyCluster, Valkey, ValkeyPool, ValkeyNode, ValkeyBackup}
 
 var clientModes = map[string]load.Mode{ValkeyCluster: load.Cluster, Valkey: load.Plain, ValkeyPool: load.Ring}
 

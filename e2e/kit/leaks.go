@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	core "k8s.io/api/core/v1"
 	meta "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
@@ -46,7 +47,7 @@ func (e *Case) expectNoLeak() {
 		e.rememberSecrets(secret.Data)
 	}
 	places := map[string]string{"the operator's log": e.operator.Log()}
-	for _, kind := range slices.Concat(Kinds, []string{"Event", "Pod", "StatefulSet", "ConfigMap"}) {
+	for _, kind := range slices.Concat(Kinds, []string{"Event", "Pod", "StatefulSet", "Job", "ConfigMap"}) {
 		if list, err := Resource(kind, e.Namespace).List(ctx, meta.ListOptions{}); ignoreNotFound(err) != nil {
 			e.Error(err)
 		} else if err == nil {
@@ -55,6 +56,10 @@ func (e *Case) expectNoLeak() {
 	}
 	var statuses strings.Builder
 	for _, c := range e.clusters {
+		jobs, _ := c.JobPods()
+		for _, pod := range jobs {
+			places["the log of "+pod.Name] = podLog(pod, core.PodLogOptions{})
+		}
 		// The binding may be gone by now.
 		for _, password := range c.generatedPasswords() {
 			e.rememberSecrets(Data{"password": []byte(password)})

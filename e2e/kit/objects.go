@@ -29,6 +29,9 @@ var apiVersions = map[string]string{
 	Valkey:                             "valkey.io/v1alpha1",
 	ValkeyPool:                         "valkey.io/v1alpha1",
 	ValkeyNode:                         "valkey.io/v1alpha1",
+	ValkeyBackup:                       "valkey.io/v1alpha1",
+	"Job":                              "batch/v1",
+	"MutatingWebhookConfiguration":     "admissionregistration.k8s.io/v1",
 	"Certificate":                      "cert-manager.io/v1",
 	"CertificateRequest":               "cert-manager.io/v1",
 	"Issuer":                           "cert-manager.io/v1",
@@ -54,7 +57,7 @@ var apiVersions = map[string]string{
 var clusterScoped = map[string]bool{
 	"Namespace": true, "Node": true, "PersistentVolume": true, "StorageClass": true, "ClusterIssuer": true,
 	"CustomResourceDefinition": true, "ClusterRole": true, "ClusterRoleBinding": true,
-	"ValidatingAdmissionPolicy": true, "ValidatingAdmissionPolicyBinding": true,
+	"ValidatingAdmissionPolicy": true, "ValidatingAdmissionPolicyBinding": true, "MutatingWebhookConfiguration": true,
 }
 
 // Object is any Kubernetes object.

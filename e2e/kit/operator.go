@@ -155,8 +155,13 @@ func (o *Operator) HTTP(pod, path string) (string, error) {
 
 // Reports checks that a metric has just one series whose labels hold every part, and that it has this value.
 func (o *Operator) Reports(want int64, metric string, labelParts ...string) error {
+	values, err := o.Values(metric, labelParts...)
+	return errors.Join(err, Same(metric, values, []int64{want}))
+}
+
+// Values are those of each series of a metric whose labels hold every part.
+func (o *Operator) Values(metric string, labelParts ...string) (values []int64, err error) {
 	pods, err := o.Pods()
-	var values []int64
 	for _, pod := range pods {
 		text, failure := o.HTTP(pod.Name, "/metrics")
 		err = errors.Join(err, failure)
@@ -167,7 +172,7 @@ func (o *Operator) Reports(want int64, metric string, labelParts ...string) erro
 			}
 		}
 	}
-	return errors.Join(err, Same(metric, values, []int64{want}))
+	return values, err
 }
 
 // Leader waits for a running pod that holds the Lease.

@@ -30,6 +30,17 @@ type Status struct {
 
 	ExternalEndpoints []Endpoint
 
+	Backup struct {
+		LastCompleted, LastFailed, Running           string
+		LastCompletedAt, LastFailedAt, NextAt, DueAt time.Time
+	}
+	Bootstrap struct {
+		Phase        string
+		Keys         int
+		LagBytes     int64
+		SourceLostAt time.Time
+	}
+
 	Conditions []meta.Condition
 	Warnings   []struct{ Reason, Message string }
 	Binding    struct{ Name string }
@@ -171,6 +182,12 @@ func (s Status) Brief() string {
 	}
 	if s.Sentinel.Ready != "" {
 		text += " sentinels " + s.Sentinel.Ready
+	}
+	if s.Bootstrap.Phase != "" {
+		text += " bootstrap " + s.Bootstrap.Phase
+	}
+	if s.Backup.Running != "" {
+		text += " backing up " + s.Backup.Running
 	}
 	for _, c := range s.Conditions {
 		text += fmt.Sprintf(" %s=%s/%s", c.Type, c.Status, c.Reason)

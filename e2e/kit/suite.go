@@ -31,6 +31,9 @@ const (
 	// CertManagerNamespace holds the Secrets of ClusterIssuers.
 	CertManagerNamespace = "cert-manager"
 
+	// DeletionPolicy is the name of the policy behind deletionProtection, and of its binding.
+	DeletionPolicy = "deletion-protection.valkey.io"
+
 	runLabel      = "e2e.valkey.io/run"
 	operatorLabel = "e2e.valkey.io/operator"
 )
@@ -69,10 +72,12 @@ func Main(m *testing.M) int {
 	signal.Notify(interrupted, os.Interrupt, syscall.SIGTERM)
 	go func() {
 		<-interrupted
+		stopSeaweed()
 		sweep()
 		os.Exit(130)
 	}()
 	code := m.Run()
+	stopSeaweed()
 	if code != 0 && keepFailed {
 		fmt.Printf("e2e: kept what failed, with the label %s=%s\n", runLabel, runID)
 	} else if err := sweep(); err != nil {
@@ -118,24 +123,29 @@ func isOwnAddress(server string) bool {
 	})
 }
 
-// InstallCRD applies the committed CRDs, and waits until they are served.
+// InstallCRD applies what the chart does with crds.install: the committed CRDs, and the policy behind deletionProtection.
+// It waits until the CRDs are served.
 func InstallCRD() (err error) {
 	for _, kind := range Kinds {
 		err = errors.Join(err, installCRD(kind))
+	}
+	return errors.Join(err, applyFile("../deploy/deletion-policy.yaml"))
+}
+
+func applyFile(path string) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	objects, err := Parse(string(text))
+	for _, object := range objects {
+		err = errors.Join(err, apply(object, meta.ApplyOptions{}))
 	}
 	return err
 }
 
 func installCRD(kind string) error {
-	text, err := os.ReadFile("../crds/" + CRDName(kind) + ".yaml")
-	if err != nil {
-		return err
-	}
-	crds, err := Parse(string(text))
-	if err != nil {
-		return err
-	}
-	if err := apply(crds[0], meta.ApplyOptions{}); err != nil {
+	if err := applyFile("../crds/" + CRDName(kind) + ".yaml"); err != nil {
 		return err
 	}
 	return poll(func() error {
@@ -149,7 +159,8 @@ func sweep() error {
 	errs := []error{removeOperators()}
 	ours := meta.ListOptions{LabelSelector: runLabel + "=" + runID}
 	for _, kind := range []string{
-		"ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy", "ClusterIssuer", "Issuer", "Certificate", "Secret", "Namespace",
+		"ValidatingAdmissionPolicyBinding", "ValidatingAdmissionPolicy", "MutatingWebhookConfiguration", "StorageClass",
+		"ClusterIssuer", "Issuer", "Certificate", "Secret", "Namespace",
 	} {
 		list, err := Resource(kind, "").List(ctx, ours)
 		if err != nil {
