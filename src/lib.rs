@@ -23,6 +23,8 @@ pub mod plan;
 pub mod topology;
 
 #[doc(hidden)]
+pub mod backup;
+#[doc(hidden)]
 pub mod render;
 #[doc(hidden)]
 pub mod status;

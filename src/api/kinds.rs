@@ -8,8 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    DURATION, DisruptionBudget, Exporter, Failover, NetworkPolicy, Networking, Passthrough, Persistence,
-    Scheduling, Sentinel, Tls, User, ValkeyClusterStatus,
+    Backup, Bootstrap, DURATION, DisruptionBudget, Exporter, Failover, NetworkPolicy, Networking,
+    Passthrough, Persistence, Scheduling, Sentinel, Tls, User, ValkeyClusterStatus,
 };
 
 pub(crate) const MOST_SHARDS: u32 = 500;
@@ -39,19 +39,15 @@ macro_rules! kind {
             printcolumn = r#"{"name":"Version","type":"string","jsonPath":".status.version","priority":1}"#,
             validation = Rule::new("!self.metadata.name.contains('.')")
                 .message("the name must be a DNS label: use - in place of ."),
-            validation = Rule::new("!has(self.spec.persistence) || !has(oldSelf.spec.persistence) \
-                || oldSelf.?status.?boundVolumes.orValue(1) == 0 \
-                || (has(self.spec.persistence.storageClassName) \
-                    ? has(oldSelf.spec.persistence.storageClassName) \
-                        && self.spec.persistence.storageClassName == oldSelf.spec.persistence.storageClassName \
-                    : !has(oldSelf.spec.persistence.storageClassName))")
-                .message("storageClassName cannot change once a volume is bound: create a new cluster and copy the data"),
+            validation = Rule::new(BOOTSTRAP_IS_OPEN).message(BOOTSTRAP_IS_OVER),
         )]
         #[x_kube(
             validation = Rule::new("!(has(self.tls) && has(self.networking) && has(self.networking.tls))")
                 .message("TLS is set twice: keep either spec.tls or spec.networking.tls"),
-            validation = Rule::new("has(self.persistence) == has(oldSelf.persistence)")
-                .message("persistence cannot be added to or removed from an existing cluster: create a new one and copy the data"),
+            validation = Rule::new("has(self.persistence) || !has(oldSelf.persistence)")
+                .message("persistence cannot be removed: back up this resource, and restore it into a new one"),
+            validation = Rule::new("!self.?hibernate.orValue(false) || has(self.persistence)")
+                .message("hibernate would lose every key without persistence: add spec.persistence first"),
             validation = Rule::new("!has(self.workloadType) || self.workloadType == 'StatefulSet'")
                 .message("workloadType: only StatefulSet is supported; remove the field"),
         )]
@@ -77,6 +73,12 @@ macro_rules! kind {
             pub tls: Option<Tls>,
             pub rollout: Option<Rollout>,
             pub persistence: Option<Persistence>,
+            pub backup: Option<Backup>,
+            pub bootstrap: Option<Bootstrap>,
+            /// Stops all pods, and keeps volumes, Secrets and the CA ConfigMap. It needs persistence.
+            pub hibernate: Option<bool>,
+            /// Refuses a delete, by the admission policy that comes with the CRDs.
+            pub deletion_protection: Option<bool>,
             pub scheduling: Option<Scheduling>,
             pub pod_disruption_budget: Option<DisruptionBudget>,
             /// How long a pod may take to hand over and stop. Default 30.
@@ -110,6 +112,10 @@ macro_rules! kind {
                     tls: self.tls,
                     rollout: self.rollout,
                     persistence: self.persistence,
+                    backup: self.backup,
+                    bootstrap: self.bootstrap,
+                    hibernate: self.hibernate,
+                    deletion_protection: self.deletion_protection,
                     scheduling: self.scheduling,
                     pod_disruption_budget: self.pod_disruption_budget,
                     termination_grace_period_seconds: self.termination_grace_period_seconds,
@@ -135,6 +141,7 @@ kind! {
         printcolumn = r#"{"name":"Ready shards","type":"integer","jsonPath":".status.readyShards"}"#,
         validation = Rule::new("size(self.metadata.name) <= 40")
             .message("the name must be at most 40 characters, since pod and Service names are made from it"),
+        validation = Rule::new(FOLLOWS_NOBODY).message(ONLY_A_VALKEY_FOLLOWS),
     )]
     pub struct ValkeyClusterSpec {
         /// How many shards share the key space.
@@ -175,6 +182,7 @@ kind! {
         validation = Rule::new(SENTINEL_HAS_HEIR).message(NOBODY_TO_PROMOTE),
         validation = Rule::new(SENTINEL_HAS_ONE_PORT).message(TWO_PORTS),
         validation = Rule::new(SENTINEL_KEEPS_PORT).message(PORT_CHANGED),
+        validation = Rule::new(FOLLOWS_NOBODY).message(ONLY_A_VALKEY_FOLLOWS),
     )]
     pub struct ValkeyPoolSpec {
         /// How many shards there are. No key moves when this changes.
@@ -185,6 +193,15 @@ kind! {
     }
 }
 
+/// A source may be mended, or put back, until its data is loaded.
+const BOOTSTRAP_IS_OPEN: &str = "!has(self.spec.bootstrap) \
+    || !(has(self.spec.bootstrap.backup) || has(self.spec.bootstrap.s3) || has(self.spec.bootstrap.replicaOf)) \
+    || (has(oldSelf.spec.bootstrap) && self.spec.bootstrap == oldSelf.spec.bootstrap) \
+    || oldSelf.?status.?bootstrap.?phase.orValue(has(oldSelf.spec.bootstrap) ? 'Pending' : 'Completed') != 'Completed'";
+const BOOTSTRAP_IS_OVER: &str = "bootstrap works only at creation: restore into a new resource";
+const FOLLOWS_NOBODY: &str = "!self.spec.?bootstrap.?replicaOf.hasValue()";
+const ONLY_A_VALKEY_FOLLOWS: &str =
+    "bootstrap.replicaOf is only for a Valkey: move into one, or restore an RDB file by bootstrap.s3";
 const NAME_TOO_LONG: &str =
     "the name must be at most 36 characters, since pod and Service names are made from it";
 const ENOUGH_REPLICAS: &str = "self.spec.?failover.?minReplicas.orValue(0) <= self.spec.?replicas.orValue(0)";

@@ -3,7 +3,7 @@
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use kube::CustomResourceExt;
 
-use crate::api::{Valkey, ValkeyCluster, ValkeyNode, ValkeyPool, cert_manager};
+use crate::api::{Valkey, ValkeyBackup, ValkeyCluster, ValkeyNode, ValkeyPool, cert_manager};
 
 /// The contents of `crds/valkeyclusters.valkey.io.yaml`.
 pub fn crd() -> Result<String, serde_yaml::Error> {
@@ -11,8 +11,14 @@ pub fn crd() -> Result<String, serde_yaml::Error> {
 }
 
 /// Each is in `crds/`, in a file of its name.
-pub fn all() -> [CustomResourceDefinition; 4] {
-    [ValkeyCluster::crd(), Valkey::crd(), ValkeyPool::crd(), node_crd()]
+pub fn all() -> [CustomResourceDefinition; 5] {
+    [
+        ValkeyCluster::crd(),
+        Valkey::crd(),
+        ValkeyPool::crd(),
+        node_crd(),
+        ValkeyBackup::crd(),
+    ]
 }
 
 pub fn file_of(crd: &CustomResourceDefinition) -> Result<String, serde_yaml::Error> {

@@ -2,6 +2,8 @@
 //!
 //! Doc comments on these types become the CRD's descriptions.
 
+mod backup;
+mod bootstrap;
 pub mod cert_manager;
 mod config;
 mod external;
@@ -27,6 +29,8 @@ use std::borrow::Cow;
 use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::{Deserialize, Serialize};
 
+pub use backup::*;
+pub use bootstrap::*;
 pub use config::{REFUSED_SETTINGS, REQUIREPASS};
 pub use external::*;
 pub use failover::*;

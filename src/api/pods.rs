@@ -20,7 +20,7 @@ pub struct Persistence {
         regex(pattern = r"^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]{1,2})?$")
     )]
     pub size: String,
-    /// It can change only while no volume is bound.
+    /// A change moves each pod to a new volume, by an ordered restart.
     #[schemars(length(max = 253))]
     pub storage_class_name: Option<String>,
     /// What becomes of the volumes when the cluster is deleted. Default Retain.

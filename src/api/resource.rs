@@ -3,10 +3,12 @@
 use std::fmt;
 
 use kube::core::ObjectMeta;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use super::{Failover, Sentinel, Valkey, ValkeyCluster, ValkeyClusterSpec, ValkeyClusterStatus, ValkeyPool};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, JsonSchema, Serialize, Deserialize)]
 pub enum ResourceKind {
     #[default]
     ValkeyCluster,

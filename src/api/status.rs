@@ -2,7 +2,10 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{ExternalEndpoint, InjectionStatus, RotationRecord, SentinelStatus, UserStatus};
+use super::{
+    BackupStatus, BootstrapStatus, ExternalEndpoint, InjectionStatus, RotationRecord, SentinelStatus,
+    UserStatus,
+};
 
 // The status of a Valkey and of a ValkeyPool too.
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -43,6 +46,8 @@ pub struct ValkeyClusterStatus {
     pub tls: Option<TlsStatus>,
     /// Volume claims that are bound. Absent without persistence.
     pub bound_volumes: Option<i32>,
+    pub backup: Option<BackupStatus>,
+    pub bootstrap: Option<BootstrapStatus>,
     /// The Secret that tells applications how to connect, per the Service Binding specification.
     pub binding: Option<Binding>,
     /// The users whose password or certificate the operator keeps.
@@ -76,6 +81,7 @@ pub enum State {
     Ready,
     Degraded,
     Failed,
+    Hibernated,
 }
 
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,7 @@
 
 pub mod act;
 pub mod dns;
+pub mod job;
 pub mod kube;
 mod mint;
 pub mod observe;

@@ -74,6 +74,11 @@ impl Keyring {
         digest::sha256(format!("replication {}", self.operator_password))
     }
 
+    /// Good for one Job, and no clue to the operator's own.
+    pub fn job_password(&self, job: &str) -> String {
+        digest::sha256(format!("job {job} {}", self.operator_password))
+    }
+
     /// Every name and password by which a node may know the operator. The likelier ones come first, since
     /// a miss goes to the node's ACL log.
     pub(crate) fn operator_logins(&self, hides_users: bool) -> Vec<(String, String)> {

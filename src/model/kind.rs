@@ -2,7 +2,11 @@
 
 use std::sync::LazyLock;
 
+use k8s_openapi::api::admissionregistration::v1::{
+    ValidatingAdmissionPolicy, ValidatingAdmissionPolicyBinding,
+};
 use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::batch::v1::Job;
 use k8s_openapi::api::core::v1::{ConfigMap, Namespace, Node, PersistentVolumeClaim, Pod, Secret, Service};
 use k8s_openapi::api::events::v1::Event;
 use k8s_openapi::api::networking::v1::NetworkPolicy;
@@ -12,7 +16,7 @@ use serde::de::DeserializeOwned;
 
 use crate::api::cert_manager::{Certificate, CertificateRequest, ClusterIssuer, Issuer};
 use crate::api::gateway::{Gateway, TLSRoute};
-use crate::api::{ResourceKind, Valkey, ValkeyCluster, ValkeyNode, ValkeyPool};
+use crate::api::{ResourceKind, Valkey, ValkeyBackup, ValkeyCluster, ValkeyNode, ValkeyPool};
 
 /// The Rust type of a [`Kind`].
 pub(crate) trait Typed: DeserializeOwned {
@@ -67,6 +71,10 @@ kinds! {
     ValkeyNode,
     Gateway,
     TLSRoute,
+    ValkeyBackup,
+    Job,
+    ValidatingAdmissionPolicy,
+    ValidatingAdmissionPolicyBinding,
 }
 
 impl From<ResourceKind> for Kind {
@@ -91,7 +99,14 @@ impl Kind {
     }
 
     pub fn is_namespaced(self) -> bool {
-        !matches!(self, Kind::Node | Kind::Namespace | Kind::ClusterIssuer)
+        !matches!(
+            self,
+            Kind::Node
+                | Kind::Namespace
+                | Kind::ClusterIssuer
+                | Kind::ValidatingAdmissionPolicy
+                | Kind::ValidatingAdmissionPolicyBinding
+        )
     }
 
     /// Where the API server has the objects of this kind. The namespace is empty for a kind that has none.

@@ -1,11 +1,13 @@
 //! Plain data that every stage of a pass shares.
 
 pub mod appointment;
+pub mod bootstrap;
 pub mod command;
 pub mod digest;
 pub mod external;
 pub mod generated;
 pub mod identity;
+pub mod job;
 pub mod keyring;
 pub mod kind;
 pub mod names;

@@ -19,6 +19,10 @@ pub const SERVED_REVISION_LABEL: &str = "valkey.io/served-revision";
 pub const ROLLOUT_LABEL: &str = "valkey.io/rollout";
 /// On a pod: Kubernetes' hash of the template that it was made from.
 pub const TEMPLATE_HASH_LABEL: &str = "controller-revision-hash";
+/// On a Job and its pod: the name of their resource. They lack its other labels, which Services select.
+pub const JOB_OF_LABEL: &str = "valkey.io/job-of";
+/// On a ValkeyBackup that a schedule made.
+pub const SCHEDULED_LABEL: &str = "valkey.io/scheduled";
 pub const MANAGED_BY_LABEL: &str = "app.kubernetes.io/managed-by";
 
 /// On a resource: any new value asks for one ordered restart.
@@ -58,6 +62,12 @@ pub const EXTERNAL_DNS_HOSTNAME: &str = "external-dns.alpha.kubernetes.io/hostna
 /// On a throwaway CertificateRequest: the version of the issuer that it checks.
 pub const ISSUER_VERSION: &str = "valkey.io/issuer-version";
 
+/// On the pod of a Job that follows a source: it is to catch up, and end.
+pub const CUT_OVER: &str = "valkey.io/cut-over";
+
+/// The admission policy that enforces `deletionProtection`, and its binding.
+pub const DELETION_POLICY: &str = "deletion-protection.valkey.io";
+
 pub const CLIENT_PORT: u16 = 6379;
 pub const BUS_PORT: u16 = 16379;
 /// Opened for an instant to make a plaintext node load its TLS files.
@@ -69,6 +79,9 @@ pub const OUTWARD_SENTINEL_PORT: u16 = 26380;
 
 pub const SERVER_CONTAINER: &str = "server";
 pub const EXPORTER_CONTAINER: &str = "metrics-exporter";
+pub const JOB_CONTAINER: &str = "job";
+/// The volume with a server's files, and the template of its claim.
+pub const DATA_VOLUME: &str = "data";
 /// The name of a Sentinel's container, and its role.
 pub const SENTINEL: &str = "sentinel";
 pub const SERVING_MOUNT: &str = "/etc/valkey";
@@ -301,6 +314,21 @@ impl Names {
         self.suffixed("operator")
     }
 
+    /// What the Job that runs is to do, and its login.
+    pub fn job_secret(&self) -> String {
+        self.suffixed("job")
+    }
+
+    /// The Job of the ValkeyBackup with this UID.
+    pub fn backup_job(&self, uid: &str) -> String {
+        self.suffixed(format_args!("backup-{:.8}", digest::sha256(uid)))
+    }
+
+    /// The Job of an attempt, begun at this time, to load the first data.
+    pub fn load_job(&self, at: jiff::Timestamp) -> String {
+        self.suffixed(format_args!("load-{:.8}", digest::sha256(at.to_string())))
+    }
+
     pub fn binding_secret(&self) -> String {
         self.suffixed("binding")
     }
@@ -321,7 +349,7 @@ impl Names {
 }
 
 pub fn claim_of(pod: &str) -> String {
-    format!("data-{pod}")
+    format!("{DATA_VOLUME}-{pod}")
 }
 
 /// The ACL users that the operator keeps for itself.
@@ -335,6 +363,7 @@ pub enum InternalUser {
     Starter,
     Sentinel,
     Minder,
+    Job,
 }
 
 impl InternalUser {
@@ -350,6 +379,7 @@ impl InternalUser {
             Self::Starter => "_starter",
             Self::Sentinel => "_sentinel",
             Self::Minder => "_minder",
+            Self::Job => "_job",
         };
         format!("{stem:.<256}")
     }

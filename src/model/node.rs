@@ -153,6 +153,12 @@ impl Node {
             .any(|user| InternalUser::Sentinel.is(user))
     }
 
+    /// The logins that Jobs have on it.
+    pub fn job_users(&self) -> impl Iterator<Item = &String> {
+        let users = self.internal_users.iter();
+        users.filter(|user| InternalUser::Job.is(user))
+    }
+
     pub fn holds_data(&self) -> bool {
         self.has_synced || self.keys > 0
     }

@@ -44,7 +44,11 @@ reasons! {
     UpdatingSentinels AwaitingSentinels NoQuorum
     // Access from outside.
     Exposing AwaitingAddress ExposureRefused GatewayMissing RouteRefused
+    // Backups, and the life of the data.
+    BackingUp BackupCompleted BackupFailed AwaitingJob Restoring Restored RestoreFailed Following SourceLost CutOver
+    Hibernating Hibernated Waking
     // Warnings.
+    DeletionUnprotected
     QuorumAtRisk
     MaxmemoryUnset MaxmemoryAboveLimit VolumesKeepNothing UserCannotFindSlots FieldIgnored ValkeyVulnerable
     ExporterLockedOut NoLoginNeeded SharedIssuerAdmitsClients IssuerCheckUnanswered InjectionRefused InjectionFailed
@@ -111,6 +115,15 @@ impl Reason {
                 | AwaitingSentinels
                 | Exposing
                 | AwaitingAddress
+                | BackingUp
+                | BackupCompleted
+                | AwaitingJob
+                | Restoring
+                | Restored
+                | CutOver
+                | Hibernating
+                | Hibernated
+                | Waking
         )
     }
 

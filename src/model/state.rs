@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api;
 pub use crate::api::REQUIREPASS;
+use crate::model::bootstrap::{Admission, StoredBootstrap};
 use crate::model::digest;
 use crate::model::external::StoredExternal;
 use crate::model::generated::Generated;
@@ -29,7 +30,7 @@ pub const LATEST_FORMAT: u32 = 2;
 pub const DISABLED: [&str; 1] = ["off"];
 
 /// Raised when the rules of the operator's own users change, so that running nodes get them.
-const RULES_VERSION: u32 = 2;
+const RULES_VERSION: u32 = 3;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -119,6 +120,24 @@ pub struct StoredState {
     pub requested_switchover: Option<RequestedSwitchover>,
     pub sentinels: Option<StoredSentinels>,
     pub external: Option<StoredExternal>,
+
+    /// `None` for a resource that began empty.
+    pub bootstrap: Option<StoredBootstrap>,
+    pub backup_schedule: Option<StoredSchedule>,
+    /// By shard, how many pods it had. It is there from before the first pod stops until all are asked for again.
+    pub hibernated_sizes: Option<Vec<u32>>,
+    /// When a StatefulSet last had another storage class than the spec, until every pod has moved.
+    pub class_changed_at: Option<Timestamp>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct StoredSchedule {
+    /// The schedule and its time zone, as written.
+    pub text: String,
+    pub since: Timestamp,
+    /// Its times up to this one have had their backup, or were skipped.
+    pub handled_until: Timestamp,
 }
 
 /// The last switchover that a user asked for.
@@ -221,11 +240,25 @@ impl StoredState {
             .is_some_and(|tls| tls.has_internal_ca() || asks_for_other_certificate(tls));
         let staged = self.staged.iter().map(|staged| &staged.roots);
         let has_marks = staged.chain([&self.roots]).any(|roots| !marks(roots).is_empty());
-        if has_later_field || has_marks || self.sentinels.is_some() || self.external.is_some() {
+        let has_later_part = self.sentinels.is_some()
+            || self.external.is_some()
+            || self.is_bootstrapping()
+            || self.hibernated_sizes.is_some()
+            || self.class_changed_at.is_some();
+        if has_later_field || has_marks || has_later_part {
             LATEST_FORMAT
         } else {
             FORMAT
         }
+    }
+
+    pub fn admission(&self) -> Admission {
+        let bootstrap = self.bootstrap.as_ref();
+        bootstrap.map_or(Admission::Open, StoredBootstrap::admission)
+    }
+
+    pub fn is_bootstrapping(&self) -> bool {
+        self.admission() != Admission::Open
     }
 
     pub fn checked_version_of(&mut self, signer: Signer) -> &mut Option<String> {
@@ -342,7 +375,10 @@ impl StoredState {
             Some(sentinels) => digest::without_nulls(&(settings, ours, &sentinels.seed)),
             None => digest::without_nulls(&(settings, ours)),
         };
-        digest::sha256(all.to_string())
+        match self.admission() {
+            Admission::Open => digest::sha256(all.to_string()),
+            limited => digest::sha256(format!("{all} {limited:?}")),
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 //! This is the core, which every topology shares. It sees shards with one primary each, through a [`Roster`].
 
 mod certificates;
+mod data;
 pub(crate) mod external;
 pub mod history;
 mod injections;
@@ -25,6 +26,8 @@ use std::fmt::Display;
 use jiff::Timestamp;
 
 pub use self::certificates::{CertificatePlan, ManagedCa, Uptake};
+pub use self::data::backups::{failure_message as backup_failure_message, without_source};
+use self::data::{bootstrap, hibernation};
 pub use self::external::EntrancePlan;
 pub use self::injections::Injection;
 pub use self::objects::Objects;
@@ -45,7 +48,7 @@ pub(crate) use self::tls::stale_mount::problem as stale_mount_problem;
 use self::tls::{issuer, reload, stale_mount, transport, trust};
 pub use self::topology::{Assessment, Topology};
 pub(crate) use self::workloads::claims::size_to_rescue;
-use self::workloads::{claims, storage_class};
+use self::workloads::{claims, storage_class, volumes};
 use crate::api::Phase;
 use crate::model::reason::{Note, Reason};
 use crate::model::state::{LATEST_FORMAT, StoredState};
@@ -93,16 +96,21 @@ pub fn plan(s: &Snapshot) -> Plan {
     };
     let topology = &*s.assess();
     sentinels::adopt(s, &mut plan.state);
+    bootstrap::adopt(s, &mut plan.state);
     if s.knowledge() == Knowledge::Lost {
         rebuild::plan(s, topology.roster(), &mut plan);
         keep_available(s, topology, &mut plan);
     } else {
         update_in_place(s, topology.roster(), &mut plan);
+        data::plan(s, topology, &mut plan);
+        hibernation::plan(s, topology.roster(), &mut plan);
         keep_available(s, topology, &mut plan);
-        undo_harm(s, topology, &mut plan);
-        disrupt(s, topology, &mut plan);
-        external::plan(s, &mut plan);
-        topology.tend_sentinels(&mut plan);
+        if !hibernation::is_in_charge(s, &plan.state) {
+            undo_harm(s, topology, &mut plan);
+            disrupt(s, topology, &mut plan);
+            external::plan(s, &mut plan);
+            topology.tend_sentinels(&mut plan);
+        }
     }
     plan.state.format = format_needed(s, &plan.state);
     objects::plan(s, topology.roster(), &mut plan);
@@ -110,10 +118,12 @@ pub fn plan(s: &Snapshot) -> Plan {
 }
 
 /// The certificate has the outside names before the state tells of any entrance, and release 0.1.0 would drop them.
+/// It would also take a pod with no volume for one that has.
 fn format_needed(s: &Snapshot, state: &StoredState) -> u32 {
-    match s.spec.external {
-        Some(_) => LATEST_FORMAT,
-        None => state.format_needed(),
+    if s.spec.external.is_some() || s.spec.lacks_volumes {
+        LATEST_FORMAT
+    } else {
+        state.format_needed()
     }
 }
 
@@ -158,7 +168,9 @@ fn keep_available(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
     dns::note_stale_answers(s, &mut plan.state);
     budget::plan(s, topology.roster(), plan);
     repairs::forget_loss(s, &mut plan.state);
-    topology.repair(plan);
+    if !hibernation::is_in_charge(s, &plan.state) {
+        topology.repair(plan);
+    }
 }
 
 /// For nodes that a stale mount, a setting or a template has harmed. No pause or window holds this back.
@@ -172,6 +184,7 @@ fn undo_harm(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
 fn disrupt(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
     claims::plan(s, topology.roster(), plan);
     if !storage_class::replace_claims(s, plan) {
+        volumes::plan(s, topology, plan);
         workloads::plan(s, topology, plan);
     }
     topology.reshape(plan);
@@ -210,6 +223,12 @@ impl Plan {
     pub fn wait_for_nodes(&mut self, note: Note) {
         self.progress = Some(note);
         self.poll = true;
+    }
+
+    /// The Job's end is a watch event, so this needs no poll. `copying` is from [`Snapshot::copying`].
+    pub fn await_job(&mut self, copying: &str, what: &str) {
+        self.progress =
+            Some(Reason::AwaitingJob.note(format!("Waiting for {copying} to end before {what}.")));
     }
 
     pub fn wake_by(&mut self, now: Timestamp, time: Timestamp) {

@@ -31,6 +31,8 @@ pub struct Objects {
     pub client_leaves: BTreeMap<String, String>,
     pub injections: BTreeMap<Address, Injection>,
     pub sentinels: SentinelObjects,
+    /// Whether the Secret with a Job's order is to go.
+    pub is_job_over: bool,
     /// One that is left out stays as it is.
     pub entrances: BTreeMap<Entrance, EntrancePlan>,
 }

@@ -4,7 +4,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::rollout::dns::Directory;
 use super::rollout::heir::{self, Urgency};
-use super::snapshot::{Member, Shard, Snapshot};
+use super::snapshot::{Member, Shard, Snapshot, Volume};
 use super::{Assessment, Plan, Step};
 use crate::model::reason::Reason;
 use crate::model::state::{DataLoss, StoredState};
@@ -53,7 +53,7 @@ pub enum Hearsay {
 /// alone can tell when the volume is free.
 pub fn replace_if_lost(s: &Snapshot, member: &Member, hearsay: Hearsay, plan: &mut Plan) {
     let Some(pod) = &member.pod else { return };
-    let has_volume = s.spec.is_persistent() && !member.is_sentinel();
+    let has_volume = s.spec.is_persistent() && !member.is_sentinel() && pod.volume != Volume::Missing;
     if has_volume || hearsay == Hearsay::Alive {
         return;
     }

@@ -1,6 +1,6 @@
 //! All that the core knows of roles and safety: plain data, from the topology.
 
-use super::snapshot::{Member, Shard};
+use super::snapshot::{Member, Shard, Snapshot};
 use crate::model::node::{Node, Role};
 use crate::model::reason::Note;
 
@@ -108,6 +108,12 @@ impl Roster {
     /// Whether the shard can spare any one of its members, given that it has more than one.
     pub fn is_whole(&self, shard: &Shard) -> bool {
         shard.members.iter().all(|member| self.is_sound(member))
+    }
+
+    /// Whether every member is sound, but for those that cannot come.
+    pub fn is_at_rest(&self, s: &Snapshot) -> bool {
+        s.members()
+            .all(|member| self.is_sound(member) || member.is_failing(s.now))
     }
 
     pub fn primary<'a>(&self, shard: &'a Shard) -> Option<(&'a Member, &'a Node)> {

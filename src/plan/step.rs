@@ -4,8 +4,10 @@
 //! cannot reach another process that has since taken the address.
 
 use super::snapshot::{Member, MountRefresh};
+use crate::api::ValkeyBackupStatus;
 use crate::model::appointment::Appointment;
 use crate::model::command::Command;
+use crate::model::job::Order;
 use crate::model::names::Signer;
 use crate::model::reason::Note;
 use crate::model::state::Settings;
@@ -15,6 +17,12 @@ use crate::model::wire::Wire;
 pub enum Step {
     /// Creates or updates a StatefulSet. Its pod template is left alone unless `new_template`.
     ApplyShard {
+        shard: u32,
+        size: u32,
+        new_template: bool,
+    },
+    /// Makes a StatefulSet anew with the spec's claims, which cannot be changed. Its pods run on.
+    ReplaceShard {
         shard: u32,
         size: u32,
         new_template: bool,
@@ -116,6 +124,33 @@ pub enum Step {
         revision: String,
     },
 
+    /// Gives the Job a login on its nodes, stores its order, and creates it.
+    StartJob(Box<Order>),
+    DeleteJob {
+        job: String,
+    },
+    /// Takes from a node the login of a Job that has ended.
+    DismissJob {
+        pod: String,
+    },
+    /// Tells the pod of a Job that follows a source to catch up and end.
+    CutOver {
+        pod: String,
+    },
+    ScheduleBackup {
+        name: String,
+    },
+    RecordBackup {
+        name: String,
+        uid: String,
+        status: Box<ValkeyBackupStatus>,
+    },
+    /// Deletes a ValkeyBackup, and nothing in a bucket.
+    DeleteBackup {
+        name: String,
+        uid: String,
+    },
+
     /// As `cmctl renew` does. `cause` is recorded on the Certificate, so that it is asked for once.
     Reissue {
         certificate: String,
@@ -176,6 +211,13 @@ impl Step {
         }
     }
 
+    pub(crate) fn delete(member: &Member) -> Step {
+        Step::Delete {
+            pod: member.name.clone(),
+            uid: member.uid().to_owned(),
+        }
+    }
+
     /// The steps of a sequence, or else this one.
     pub fn parts(&self) -> &[Step] {
         match self {
@@ -220,6 +262,12 @@ impl Step {
                 }
                 | ApplySentinels { .. }
                 | DeleteSentinels
+                | DeleteJob { .. }
+                | DismissJob { .. }
+                | CutOver { .. }
+                | ScheduleBackup { .. }
+                | RecordBackup { .. }
+                | DeleteBackup { .. }
                 | Reissue { .. }
                 | AdoptSecret { .. }
                 | StartIssuerCheck { .. }

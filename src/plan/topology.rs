@@ -4,6 +4,7 @@ use std::fmt::Debug;
 
 use super::snapshot::{Member, Snapshot};
 use super::{Plan, Roster, Step};
+use crate::model::job::KeyRanges;
 
 /// What the nodes said in this pass that only their topology can read.
 pub trait Topology: Debug + Send + Sync {
@@ -23,6 +24,11 @@ pub trait Assessment {
 
     /// Starts, restarts and removes the Sentinels, where there can be any. It comes last in a plan.
     fn tend_sentinels(&self, _plan: &mut Plan) {}
+
+    /// Which keys a shard has, where the topology decides that.
+    fn key_ranges(&self, _shard: u32) -> Option<KeyRanges> {
+        None
+    }
 
     /// The step that makes a replica the primary with no write lost, while the primary still runs.
     fn switch_over(&self, heir: &Member) -> Step;

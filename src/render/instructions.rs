@@ -2,7 +2,9 @@
 //! the step, and they are made from it here.
 
 use super::valkey_conf::{self, AclUser, Sender};
+use crate::model::bootstrap::Admission;
 use crate::model::command::Command;
+use crate::model::job::Order;
 use crate::model::keyring::Keyring;
 use crate::model::names::{self, HELD_USER, InternalUser, Naming, RECORD_USER};
 use crate::model::node::Node;
@@ -12,6 +14,9 @@ use crate::plan::snapshot::{Member, Snapshot, naming};
 
 /// With these the start script keeps a held primary from taking writes. The values are Valkey's defaults.
 const HOLDING_SETTINGS: [(&str, &str); 2] = [("min-replicas-to-write", "0"), ("min-replicas-max-lag", "10")];
+
+/// With it on, a primary expires and evicts nothing, so a Job can count what it has loaded.
+const IMPORT_MODE: &str = "import-mode";
 
 /// One of a sequence that stops at its first failure. It has no `Debug`, so that it cannot reach a log.
 pub enum Instruction {
@@ -35,6 +40,7 @@ pub struct Instructor<'a> {
     naming: Naming,
     replicates_by_secret_name: bool,
     has_sentinels: bool,
+    admission: Admission,
     keyring: &'a Keyring,
 }
 
@@ -53,6 +59,7 @@ impl<'a> Instructor<'a> {
             naming: naming(state, node),
             replicates_by_secret_name: s.replicates_by_secret_name(state),
             has_sentinels: state.sentinels.is_some(),
+            admission: state.admission(),
             keyring,
         })
     }
@@ -65,7 +72,7 @@ impl<'a> Instructor<'a> {
         instructions.extend(self.users_to_delete(&setup.settings).into_iter().map(delete_user));
         for user in self.users_to_set(setup) {
             instructions.extend(self.close_connections_before(&user));
-            instructions.push(offer_user(&user));
+            instructions.push(offer_user(&user, self.admission));
         }
         // With no reset, since the minder may just have given the Sentinels the rest of their rights.
         for (name, rules) in self.sentinel_users(setup.serve_replicas) {
@@ -114,6 +121,25 @@ impl<'a> Instructor<'a> {
             commands.push(set_user(&user));
         }
         commands.into_iter().map(Instruction::Send).collect()
+    }
+
+    /// The user comes before the mode and goes after it, since only the user is seen in a snapshot.
+    pub fn admit_job(&self, order: &Order) -> Vec<Instruction> {
+        let user = valkey_conf::job_user(order, self.keyring);
+        let earlier = self.node.job_users().filter(|name| **name != user.0);
+        let mut instructions = vec![Instruction::Send(set_user(&user))];
+        instructions.extend(earlier.map(delete_user));
+        if order.task.writes_keys() {
+            instructions.push(Instruction::Send(Command::config_set([(IMPORT_MODE, "yes")])));
+        }
+        instructions
+    }
+
+    pub fn dismiss_job(&self, settings: &Settings) -> Vec<Instruction> {
+        let mode = settings.config.get(IMPORT_MODE).map_or("no", String::as_str);
+        let mut instructions = vec![Instruction::Send(Command::config_set([(IMPORT_MODE, mode)]))];
+        instructions.extend(self.node.job_users().map(delete_user));
+        instructions
     }
 
     /// The start script's user goes too, so that the script cannot put back what it read at the start.
@@ -248,16 +274,16 @@ fn set_user((name, rules): &AclUser) -> Command {
     Command::new(["ACL", "SETUSER", name, "reset"]).with_all(rules)
 }
 
-fn offer_user(user: &AclUser) -> Instruction {
+fn offer_user(user: &AclUser, admission: Admission) -> Instruction {
     let (name, rules) = user;
     // What follows the padding in one of our names is secret.
-    let shown = if name.starts_with('_') {
-        name.split('.').next().unwrap_or_default()
+    let (shown, admission) = if name.starts_with('_') {
+        (name.split('.').next().unwrap_or_default(), Admission::Open)
     } else {
-        name
+        (name.as_str(), admission)
     };
     Instruction::Offer {
-        command: set_user(user),
+        command: set_user(user).with_all(admission.rules()),
         subject: Settings::user_id(name, rules),
         what: format!("user {shown:?} in spec.users"),
     }

@@ -4,6 +4,7 @@ mod certificates;
 mod external;
 mod injections;
 pub mod instructions;
+mod jobs;
 mod logins;
 mod managed_ca;
 mod merge;
@@ -70,6 +71,11 @@ impl Renderer<'_> {
         }
         objects.extend(self.sentinel_objects(&decided.sentinels, &plan.state, keyring));
         objects.extend(self.entrances(s, plan));
+        objects.extend(
+            decided
+                .is_job_over
+                .then(|| absent(Kind::Secret, self.spec.names.job_secret())),
+        );
         for member in s.holders() {
             let role = decided.roles.get(&member.name);
             objects.extend(role.map(|role| self.pod_metadata(member, role, decided.are_pods_safe_to_evict)));

@@ -9,8 +9,8 @@ use crate::api::Exporter;
 use crate::model::digest;
 use crate::model::kind::Kind;
 use crate::model::names::{
-    self, EXPORTER_CONTAINER, EXPORTER_PASSWORD_KEY, EXPORTER_USER_KEY, InternalUser, SERVER_CONTAINER,
-    SERVING_MOUNT,
+    self, DATA_VOLUME, EXPORTER_CONTAINER, EXPORTER_PASSWORD_KEY, EXPORTER_USER_KEY, InternalUser,
+    SERVER_CONTAINER, SERVING_MOUNT,
 };
 use crate::model::node::Role;
 use crate::plan::snapshot::Member;
@@ -51,7 +51,7 @@ impl Renderer<'_> {
             .filter(|exporter| exporter.enabled == Some(true))
     }
 
-    pub(super) fn pod_template(&self, shard: u32, image: &str, config: &Config) -> Value {
+    pub(super) fn pod_template(&self, shard: u32, image: &str, config: &Config, has_claim: bool) -> Value {
         let mut annotations = self.spec.metadata.annotations.clone();
         annotations
             .entry(DEFAULT_CONTAINER.into())
@@ -61,18 +61,18 @@ impl Renderer<'_> {
         }
         json!({
             "metadata": {"labels": self.labels(Some(shard)), "annotations": annotations},
-            "spec": self.pod_spec(shard, image, config),
+            "spec": self.pod_spec(shard, image, config, has_claim),
         })
     }
 
-    fn pod_spec(&self, shard: u32, image: &str, config: &Config) -> Value {
+    fn pod_spec(&self, shard: u32, image: &str, config: &Config, has_claim: bool) -> Value {
         let written = &self.spec.written;
         let mut volumes = vec![
             json!({"name": "serving", "secret": {"secretName": self.spec.names.serving_secret()}}),
             json!({"name": "run", "emptyDir": {}}),
         ];
-        if !self.spec.is_persistent() {
-            volumes.push(json!({"name": "data", "emptyDir": {}}));
+        if !has_claim {
+            volumes.push(json!({"name": DATA_VOLUME, "emptyDir": {}}));
         }
         if !self.spec.is_cluster() {
             // `CONFIG REWRITE` puts passwords in the server's config file, so that is on no disk and in no other container.
@@ -113,7 +113,7 @@ impl Renderer<'_> {
         let mut mounts = vec![
             json!({"name": "serving", "mountPath": SERVING_MOUNT, "readOnly": true}),
             json!({"name": "run", "mountPath": "/run/valkey"}),
-            json!({"name": "data", "mountPath": "/data"}),
+            json!({"name": DATA_VOLUME, "mountPath": "/data"}),
         ];
         if self.spec.is_cluster() {
             ports.push(json!({"name": "bus", "containerPort": names::BUS_PORT}));

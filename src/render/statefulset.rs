@@ -8,7 +8,7 @@ use super::merge::overlay;
 use super::{Desired, Renderer, absent, pod_inputs};
 use crate::model::digest::without_nulls;
 use crate::model::kind::Kind;
-use crate::model::names::{POD_INPUTS, SAME_TEMPLATES};
+use crate::model::names::{DATA_VOLUME, POD_INPUTS, SAME_TEMPLATES};
 use crate::plan::Budget;
 
 impl Renderer<'_> {
@@ -39,9 +39,14 @@ impl Renderer<'_> {
         image: Option<&str>,
         existing: Option<&Value>,
     ) -> Option<Value> {
+        // These cannot change; claims are grown one by one.
+        let claims = existing.map_or_else(
+            || self.claims(shard),
+            |set| set["spec"]["volumeClaimTemplates"].clone(),
+        );
         let (template, same_templates) = match image {
             Some(image) => (
-                self.pod_template(shard, image, self.spec.config.as_ref().ok()?),
+                self.pod_template(shard, image, self.spec.config.as_ref().ok()?, !claims.is_null()),
                 None,
             ),
             None => self.kept_template(shard, existing?)?,
@@ -59,13 +64,16 @@ impl Renderer<'_> {
             },
             "spec": self.statefulset_spec(size, self.selector(Some(shard)), template),
         });
-        // These cannot change; claims are grown one by one.
-        set["spec"]["volumeClaimTemplates"] = existing.map_or_else(
-            || self.claims(shard),
-            |set| set["spec"]["volumeClaimTemplates"].clone(),
-        );
+        set["spec"]["volumeClaimTemplates"] = claims;
         overlay(&mut set, &rest);
         Some(without_nulls(&set))
+    }
+
+    /// What takes the place of a StatefulSet whose claims are not the spec's.
+    pub fn successor(&self, shard: u32, size: u32, image: Option<&str>, mut former: Value) -> Option<Value> {
+        former["spec"]["volumeClaimTemplates"] = self.claims(shard);
+        former["metadata"]["resourceVersion"] = Value::Null;
+        self.statefulset(shard, size, image, Some(&former))
     }
 
     pub(super) fn statefulset_spec(
@@ -90,7 +98,7 @@ impl Renderer<'_> {
             return Value::Null;
         };
         json!([{
-            "metadata": {"name": "data", "labels": self.labels(Some(shard))},
+            "metadata": {"name": DATA_VOLUME, "labels": self.labels(Some(shard))},
             "spec": {
                 "accessModes": ["ReadWriteOnce"],
                 "storageClassName": persistence.storage_class_name,

@@ -16,6 +16,7 @@ use tracing_subscriber::prelude::*;
 
 use crate::api::manifests;
 use crate::io::dns::Resolver;
+use crate::io::job;
 use crate::model::names::OPERATOR;
 use crate::runtime::controller;
 use crate::runtime::http;
@@ -44,6 +45,12 @@ pub struct Cli {
         default_value = "docker.io/valkey/valkey:9.1.4"
     )]
     default_image: String,
+    /// This program's own image, for the Jobs that back up and restore
+    #[arg(long, env = "VALKEY_OPERATOR_IMAGE")]
+    operator_image: Option<String>,
+    /// The admission policy for deletionProtection is installed, for an operator that cannot see it
+    #[arg(long, env = "VALKEY_OPERATOR_HAS_DELETION_POLICY")]
+    has_deletion_policy: bool,
     /// The Kubernetes cluster's DNS domain [default: from /etc/resolv.conf, or else cluster.local]
     #[arg(long, env = "VALKEY_OPERATOR_CLUSTER_DOMAIN")]
     cluster_domain: Option<String>,
@@ -80,12 +87,15 @@ pub struct Cli {
 enum Command {
     /// Print a CRD
     Crd {
-        /// valkeyclusters, valkeys, valkeypools or valkeynodes
+        /// valkeyclusters, valkeys, valkeypools, valkeynodes or valkeybackups
         #[arg(default_value = "valkeyclusters")]
         plural: String,
     },
     /// Print the part of cert-manager's CRDs that the operator depends on
     VendoredCrds,
+    /// Carry out the order that the operator has mounted for this Job
+    #[command(hide = true)]
+    Job { name: String },
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -108,7 +118,7 @@ fn crd_of(plural: &str) -> Result<String, Box<dyn Error>> {
     let mut all = manifests::all().into_iter();
     let crd = all
         .find(|crd| crd.spec.names.plural == plural)
-        .ok_or("no such CRD; name valkeyclusters, valkeys, valkeypools or valkeynodes")?;
+        .ok_or("no such CRD; name valkeyclusters, valkeys, valkeypools, valkeynodes or valkeybackups")?;
     Ok(manifests::file_of(&crd)?)
 }
 
@@ -117,6 +127,7 @@ impl Cli {
         let manifest = match &self.command {
             Some(Command::Crd { plural }) => crd_of(plural)?,
             Some(Command::VendoredCrds) => manifests::vendored_crds()?,
+            Some(Command::Job { name }) => return Ok(job::run(name)?),
             // Passes wait on the network, so one thread serves many clusters, in less memory.
             None => {
                 return tokio::runtime::Builder::new_current_thread()
@@ -176,6 +187,8 @@ impl Cli {
                     .or(resolver.cluster_domain.clone())
                     .unwrap_or_else(|| "cluster.local".into()),
                 cluster_resource_namespace: self.cluster_resource_namespace,
+                job_image: set(self.operator_image),
+                has_deletion_policy: self.has_deletion_policy,
             },
             identity,
             resolver,

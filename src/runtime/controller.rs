@@ -24,6 +24,7 @@ use crate::model::kind::{Kind, Typed};
 use crate::model::owner::{Owner, OwnerKey};
 use crate::runtime::memory::Memory;
 use crate::runtime::metrics::Metrics;
+use crate::runtime::orphans;
 use crate::runtime::pass::{self, Options, pass, pass_over_unparsed};
 
 /// A pass mostly waits on the network, and one whose nodes are unreachable waits for seconds.
@@ -84,6 +85,7 @@ impl Context {
         lock(&self.memories).remove(deleted);
         self.store.forget(deleted);
         self.shared.metrics.forget(deleted);
+        tokio::spawn(orphans::settle(self.store.clone(), deleted.clone()));
     }
 }
 

@@ -6,5 +6,6 @@ mod http;
 mod leader;
 mod memory;
 mod metrics;
+mod orphans;
 mod pass;
 mod publish;

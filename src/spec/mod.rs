@@ -12,6 +12,7 @@ pub mod material;
 mod metadata;
 mod passwords;
 mod rollout;
+mod schedule;
 pub(crate) mod sentinel;
 pub(crate) mod stored;
 mod tls;
@@ -24,6 +25,7 @@ pub use failover::Failover;
 pub use metadata::Metadata;
 pub use passwords::Passwords;
 pub use rollout::Rollout;
+pub use schedule::Schedule;
 pub use sentinel::Sentinel;
 pub use tls::{InternalCa, Issuer, Source, Tls};
 pub use users::{GENERATED_DEFAULT_RULES, User};
@@ -45,6 +47,10 @@ pub struct Defaults {
     pub cluster_domain: String,
     /// Where cert-manager keeps the Secrets of ClusterIssuers.
     pub cluster_resource_namespace: String,
+    /// The operator's own image, which its Jobs run.
+    pub job_image: Option<String>,
+    /// Whether the admission policy for `deletionProtection` was installed with the operator.
+    pub has_deletion_policy: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +69,7 @@ pub struct Spec {
     /// Whether the resource says that TLS is on, or that it is off.
     pub tls_is_stated: bool,
     pub rollout: Rollout,
+    pub backup_schedule: Option<Result<Schedule, Note>>,
     pub config: Result<Config, Note>,
     pub requirepass: Option<String>,
     /// All users, or the first fault.
@@ -78,7 +85,11 @@ pub struct Spec {
     pub platform_assigns_ids: bool,
     /// Whether the internal users are to have secret names. Stored state can say so too.
     pub hides_users: bool,
+    /// Whether some pod still runs without the volume that `persistence` asks for. The resource does not tell.
+    pub lacks_volumes: bool,
     pub default_image: String,
+    pub job_image: Option<String>,
+    pub uid: String,
     pub restart_request: Option<String>,
     pub switchover_request: Option<String>,
     pub password_request: Option<String>,
@@ -135,6 +146,7 @@ impl Spec {
             exposed: None,
             tls_is_remembered: stated.is_none() && tls.is_some(),
             rollout: Rollout::check(written.rollout.as_ref(), shards),
+            backup_schedule: written.backup.as_ref().and_then(Schedule::of_backups),
             config: Config::check(written.config.as_ref(), resource.kind),
             requirepass: config::requirepass(written.config.as_ref()),
             users: each_user.iter().cloned().collect(),
@@ -144,7 +156,10 @@ impl Spec {
             ignored: ignored::fields(written, resource.kind),
             platform_assigns_ids: false,
             hides_users: tls.as_ref().is_some_and(|tls| tls.certificate_users),
+            lacks_volumes: false,
             default_image: defaults.image.clone(),
+            job_image: defaults.job_image.clone(),
+            uid: metadata.uid.clone().unwrap_or_default(),
             restart_request: annotation(names::RESTART_REQUESTED),
             switchover_request: annotation(names::SWITCHOVER_REQUESTED),
             password_request: annotation(names::PASSWORD_REQUESTED),
@@ -170,6 +185,9 @@ impl Spec {
             self.config.as_ref().err(),
             self.users.as_ref().err(),
             of_sentinels,
+            self.backup_schedule
+                .as_ref()
+                .and_then(|schedule| schedule.as_ref().err()),
             self.external
                 .as_ref()
                 .and_then(|external| external.as_ref().err()),
@@ -213,11 +231,26 @@ impl Spec {
 
     /// The same for a drain, which can simply evict an only pod that has a volume.
     pub fn drains_through_temporary_replica(&self) -> bool {
-        self.restarts_through_temporary_replica() && (self.replicas > 0 || !self.is_persistent())
+        self.restarts_through_temporary_replica() && (self.replicas > 0 || !self.has_volumes())
     }
 
     pub fn is_persistent(&self) -> bool {
         self.written.persistence.is_some()
+    }
+
+    /// Whether `persistence` has reached every pod.
+    pub fn has_volumes(&self) -> bool {
+        self.is_persistent() && !self.lacks_volumes
+    }
+
+    pub fn hibernates(&self) -> bool {
+        self.written.hibernate == Some(true)
+    }
+
+    /// `None` unless it names a source.
+    pub fn bootstrap(&self) -> Option<&api::Bootstrap> {
+        let written = self.written.bootstrap.as_ref();
+        written.filter(|bootstrap| bootstrap.names_a_source())
     }
 
     /// False only where the config is known to write neither an AOF nor snapshots.

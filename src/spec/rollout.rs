@@ -1,13 +1,9 @@
 //! When restarts may happen, and how many at once.
 
-use std::str::FromStr;
-
-use croner::Cron;
-use jiff::tz::TimeZone;
 use jiff::{SignedDuration, Timestamp};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::{duration, invalid};
+use super::{Schedule, duration, invalid};
 use crate::api;
 use crate::model::reason::Note;
 
@@ -22,9 +18,8 @@ pub struct Rollout {
 
 #[derive(Clone, Debug)]
 struct Window {
-    schedule: Cron,
+    schedule: Schedule,
     duration: SignedDuration,
-    zone: TimeZone,
 }
 
 impl Rollout {
@@ -89,19 +84,10 @@ impl Window {
                 "spec.rollout.windows: {what}. Restarts are held until then."
             ))
         };
-        let (text, zone) = (&written.schedule, written.time_zone.as_deref().unwrap_or("UTC"));
+        let text = &written.schedule;
         let window = Window {
-            schedule: Cron::from_str(text).map_err(|error| {
-                refuse(format!(
-                    "schedule {text:?} is not cron ({error}); write five fields, such as \"0 2 * * *\""
-                ))
-            })?,
+            schedule: Schedule::parse(text, written.time_zone.as_deref()).map_err(refuse)?,
             duration: duration(&written.duration),
-            zone: TimeZone::get(zone).map_err(|_| {
-                refuse(format!(
-                    "timeZone {zone:?} is unknown; use a name such as Europe/Paris"
-                ))
-            })?,
         };
         if window.duration.is_zero() || window.next_opening(Timestamp::UNIX_EPOCH).is_none() {
             return Err(refuse(format!(
@@ -112,12 +98,7 @@ impl Window {
     }
 
     fn next_opening(&self, now: Timestamp) -> Option<Timestamp> {
-        let earliest_start = now.checked_sub(self.duration).ok()?.to_zoned(self.zone.clone());
-        let start = self.schedule.find_next_occurrence(&earliest_start, false).ok()?;
-        Some(
-            Timestamp::from_second(start.timestamp().as_second())
-                .ok()?
-                .max(now),
-        )
+        let earliest_start = now.checked_sub(self.duration).ok()?;
+        Some(self.schedule.first_after(earliest_start)?.max(now))
     }
 }

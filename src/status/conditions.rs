@@ -13,7 +13,7 @@ use crate::plan::{Plan, Roster};
 
 const MOST_USERS_NAMED: usize = 3;
 
-/// Whether the cluster has ever been Ready.
+/// Whether the cluster has been Ready since it was made, or last woke.
 pub fn has_served(status: &ValkeyClusterStatus) -> bool {
     status
         .condition("Ready")
@@ -31,6 +31,10 @@ fn is_startup(reason: &str) -> bool {
         NameConflict,
         Forbidden,
         ApiError,
+        Restoring,
+        RestoreFailed,
+        Hibernated,
+        Waking,
     ]
     .map(Reason::as_str)
     .contains(&reason)
@@ -41,6 +45,7 @@ pub fn ready(
     plan: &Plan,
     roster: &Roster,
     served: Option<&ServedStatus>,
+    withheld: Option<Note>,
     was_ready: bool,
 ) -> Verdict {
     let wanted = s.spec.transport();
@@ -55,6 +60,8 @@ pub fn ready(
         let waiting = Reason::AwaitingCertificate
             .note("No pod starts until there is a valid certificate; TLSReady says why.");
         s.settings().err().unwrap_or(waiting)
+    } else if let Some(withheld) = withheld {
+        withheld
     } else if !(was_ready
         || serves && s.members().all(is_complete) && sentinels::are_complete(s, plan, roster))
     {
@@ -158,7 +165,7 @@ pub fn under_way(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Option<Note> {
         Some(Reason::UpdatingWorkloads.note("Updating the StatefulSets."))
     } else if issuance::is_under_way(s, outcome) {
         Some(Reason::Issuing.note("cert-manager is issuing a certificate."))
-    } else if !plan.state.earlier.is_empty() {
+    } else if !plan.state.earlier.is_empty() && !s.is_asleep() {
         Some(Reason::ReplacingLeaves.note("Waiting for every node to show the new certificate."))
     } else {
         let primary = hidden_primary(s, plan)?.name;

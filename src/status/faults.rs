@@ -114,18 +114,11 @@ fn hindered(s: &Snapshot, member: &Member, hindrance: &Hindrance) -> Note {
             };
             Reason::PodRefused.note(format!("Kubernetes refuses {what} {name}: {why}. {fix}."))
         }
-        Hindrance::NoVolume(why) => {
-            let can_change = !s.members().any(|member| member.has_bound_claim);
-            let or_change = if can_change {
-                ", or change spec.persistence.storageClassName"
-            } else {
-                ""
-            };
-            Reason::VolumeUnbound.note(format!(
-                "Claim {} gets no volume: {why}. Create or mend its storage class{or_change}.",
-                claim_of(name)
-            ))
-        }
+        Hindrance::NoVolume(why) => Reason::VolumeUnbound.note(format!(
+            "Claim {} gets no volume: {why}. Create or mend its storage class, or change \
+                 spec.persistence.storageClassName.",
+            claim_of(name)
+        )),
         Hindrance::CannotStart(why) => Reason::PodFailing.note(format!(
             "Pod {name} does not start: {why}. Mend what it names; the pod's events say more."
         )),

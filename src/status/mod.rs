@@ -2,6 +2,7 @@
 
 mod access;
 mod conditions;
+mod data;
 mod external;
 mod failovers;
 mod faults;
@@ -25,7 +26,7 @@ use jiff::Timestamp;
 pub(crate) use self::conditions::has_served;
 use self::verdict::{Verdict, Verdicts};
 use crate::api::{Binding, Condition, State, TlsStatus, ValkeyClusterStatus, Warning};
-use crate::model::reason::Note;
+use crate::model::reason::{Note, Reason};
 use crate::plan::history::History;
 use crate::plan::snapshot::{Address, Knowledge, Snapshot};
 use crate::plan::{Plan, Roster};
@@ -89,8 +90,10 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
     {
         faults.extend(waits::stalled(s, wait, under_way));
     }
+    let bootstrap = data::bootstrap(s, plan, before.status);
+    let withheld = data::obstacle(s, plan, bootstrap.as_ref());
     let verdicts = Verdicts {
-        ready: conditions::ready(s, plan, roster, served.as_ref(), was_ready),
+        ready: conditions::ready(s, plan, roster, served.as_ref(), withheld, was_ready),
         tls_ready: tls_ready::verdict(s, plan, outcome, served.as_ref()),
         progressing: conditions::progressing(under_way),
         degraded: conditions::degraded(faults, &warnings),
@@ -118,6 +121,8 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         warnings: warnings.into_iter().map(warning).collect(),
         tls: Some(tls::status(s, plan, served)),
         bound_volumes: members::bound_volumes(s),
+        backup: data::backups(s, plan, before.status),
+        bootstrap,
         binding: Some(Binding {
             name: s.spec.names.binding_secret(),
         }),
@@ -169,7 +174,11 @@ fn state(
     let is_blocked = s.spec.problems().next().is_some() || !outcome.failures.is_empty();
     let cannot_form = is_blocked && !plan.state.formed;
 
-    if is_starting && !is_degraded {
+    if s.is_asleep() && s.spec.hibernates() {
+        State::Hibernated
+    } else if verdicts.ready.reason() == Some(Reason::Hibernated) {
+        State::Reconciling
+    } else if is_starting && !is_degraded {
         State::Initializing
     } else if is_starting && !cannot_form {
         State::Degraded
@@ -201,6 +210,7 @@ fn next_deadline(s: &Snapshot, plan: &Plan, roster: &Roster, history: &History) 
 /// While the stored state is lost, the last status is all that says which certificates and roots are ours.
 fn keep_remains(before: &ValkeyClusterStatus, status: &mut ValkeyClusterStatus) {
     status.users.clone_from(&before.users);
+    status.bootstrap.clone_from(&before.bootstrap);
     status.injections.clone_from(&before.injections);
     let served = status.tls.take().and_then(|tls| tls.served);
     status.tls = Some(TlsStatus {

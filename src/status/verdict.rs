@@ -107,7 +107,7 @@ impl Verdicts {
 fn deserves_event(reason: Reason) -> bool {
     match reason {
         // It was published when its step was taken.
-        Reason::PrimaryLost => false,
+        Reason::PrimaryLost | Reason::BackupFailed => false,
         Reason::Serving | Reason::Paused | Reason::OutsideWindow => true,
         _ => reason.is_warning(),
     }

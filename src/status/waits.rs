@@ -35,6 +35,8 @@ fn is_intended(s: &Snapshot, wait: Reason) -> bool {
     use Reason::*;
     match wait {
         Paused | OutsideWindow | AwaitingClients => true,
+        // A Job has deadlines of its own.
+        AwaitingJob | Restoring => true,
         Issuing | AwaitingCertificate | ClientCertificatePending => issuance::is_in_time(s),
         _ => false,
     }

@@ -1,6 +1,6 @@
 //! What is worth knowing, though the cluster does what its spec asks.
 
-use super::{Outcome, access, injections, issuance, logins, sentinels};
+use super::{Outcome, access, data, injections, issuance, logins, sentinels};
 use crate::model::names::Naming;
 use crate::model::node::MEMORY_PERCENT;
 use crate::model::reason::{Note, Reason};
@@ -14,6 +14,7 @@ pub fn all(s: &Snapshot, plan: &Plan, outcome: &Outcome) -> Vec<Note> {
     let mut notes = Vec::from_iter(vulnerable(s));
     notes.extend(unlimited_memory(s).or_else(|| memory_above_limit(s)));
     notes.extend(idle_volumes(s));
+    notes.extend(data::warnings(s, plan));
     notes.extend(sentinels::quorum_at_risk(s));
     notes.extend(users_without_slots(s).filter(|_| s.spec.is_cluster()));
     notes.extend(locked_out_exporter(s, plan));

@@ -96,7 +96,7 @@ impl<'a> Info<'a> {
         self.0.values().filter_map(|value| value.strip_prefix("keys="))
     }
 
-    fn keys(&self) -> u64 {
+    pub fn keys(&self) -> u64 {
         self.databases()
             .filter_map(|counts| counts.split(',').next()?.parse().ok())
             .fold(0, u64::saturating_add)

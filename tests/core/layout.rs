@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 
 /// Each may import only those before it.
-const ROOMS: [&str; 10] = [
-    "api", "pki", "model", "spec", "plan", "topology", "render", "status", "io", "runtime",
+const ROOMS: [&str; 11] = [
+    "api", "pki", "model", "spec", "plan", "topology", "backup", "render", "status", "io", "runtime",
 ];
-const PURE: [&str; 6] = ["model", "spec", "plan", "topology", "render", "status"];
+const PURE: [&str; 7] = ["model", "spec", "plan", "topology", "backup", "render", "status"];
 /// The order of a hash map differs from run to run, and so would a plan.
 const IMPURE: [&str; 7] = [
     "async ", "tokio", "::now()", "HashMap", "HashSet", "std::fs", "std::env",

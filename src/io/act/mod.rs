@@ -3,15 +3,18 @@
 mod cert_manager;
 mod configure;
 mod injections;
+mod jobs;
 mod leadership;
 mod nodes;
 mod objects;
 mod sentinels;
+mod successor;
 
 use futures::future::{BoxFuture, join_all};
 use tracing::debug;
 
 pub use self::cert_manager::renewal_patch;
+pub use self::jobs::{delete_job, record_backup};
 use crate::io::kube::{Api, ApiError};
 use crate::io::observe::{Observation, Recollection};
 use crate::model::kind::Kind;
@@ -141,6 +144,11 @@ impl<'a> Actor<'a> {
                 size,
                 new_template,
             } => self.apply_shard(*shard, *size, *new_template).await,
+            Step::ReplaceShard {
+                shard,
+                size,
+                new_template,
+            } => self.replace_shard(*shard, *size, *new_template).await,
             Step::DropClaim { pod } => {
                 self.delete(Kind::PersistentVolumeClaim, &names::claim_of(pod))
                     .await
@@ -179,6 +187,16 @@ impl<'a> Actor<'a> {
             }
             Step::RestartSentinel { pod, revision } => self.node(pod)?.restart_sentinel(revision).await,
 
+            Step::StartJob(order) => self.start_job(order).await,
+            Step::DeleteJob { job } => Ok(delete_job(self.api, job).await?),
+            Step::DismissJob { pod } => self.dismiss_job(pod).await,
+            Step::CutOver { pod } => self.cut_over(pod).await,
+            Step::ScheduleBackup { name } => self.schedule_backup(name).await,
+            Step::RecordBackup { name, uid, status } => Ok(record_backup(self.api, name, uid, status).await?),
+            Step::DeleteBackup { name, uid } => {
+                Ok(self.api.delete(Kind::ValkeyBackup, name, uid, None).await?)
+            }
+
             Step::Reissue { certificate, cause } => self.reissue(certificate, cause).await,
             Step::AdoptSecret { certificate } => self.adopt_secret(certificate).await,
             Step::StartIssuerCheck { signer, version } => self.start_issuer_check(*signer, version).await,
@@ -215,6 +233,7 @@ fn summary(step: &Step) -> String {
     match step {
         Step::Configure { pod, setup } => format!("Configure {pod} with {:.16}", setup.revision),
         Step::Try { pod, setup } => format!("Try {:.16} on {pod}", setup.revision),
+        Step::StartJob(order) => format!("Start Job {}", order.job),
         Step::InOrder(steps) => format!("{} in order", steps.len()),
         step => format!("{step:?}"),
     }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use super::backups::BackupIndex;
 use super::object::RawObject;
 use super::receivers::Wishes;
 use super::watch::is_filtered_by_label;
@@ -59,6 +60,7 @@ pub struct Cache {
     /// The taints of the Kubernetes nodes that are being drained.
     pub draining: BTreeMap<String, Vec<&'static str>>,
     pub wishes: Wishes,
+    pub backups: BackupIndex,
 }
 
 impl Cache {

@@ -3,6 +3,7 @@
 //! Watches carry metadata alone. An event drops the cached object and wakes the owners that read it, so
 //! an unrelated Secret costs no memory, and an unchanged one is never read twice.
 
+mod backups;
 mod cache;
 mod drains;
 mod error;
@@ -18,7 +19,9 @@ use futures::channel::mpsc::UnboundedSender;
 use k8s_openapi::List;
 use k8s_openapi::api::core::v1::Event;
 use kube::Resource as _;
-use kube::api::{DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions};
+use kube::api::{
+    DeleteParams, GetParams, ListParams, Patch, PatchParams, PostParams, Preconditions, PropagationPolicy,
+};
 use kube::core::{ObjectMeta, Request, subresource::EvictParams};
 use serde_json::Value;
 
@@ -145,6 +148,11 @@ impl Api<'_> {
     /// The objects, in any namespace that is watched, that ask for something of this owner's.
     pub fn wishes(&self) -> Vec<(Address, Wish)> {
         lock(&self.store.cache).wishes.for_owner(&self.owner.key())
+    }
+
+    /// The ValkeyBackups that name this owner, as far as their watch has told.
+    pub fn backup_names(&self) -> Vec<String> {
+        lock(&self.store.cache).backups.names_for(&self.owner.key())
     }
 
     /// It is not cached, since anybody may have made it, and it may be large.
@@ -283,6 +291,17 @@ impl Api<'_> {
     ) -> Result<(), ApiError> {
         let options = DeleteParams {
             grace_period_seconds: grace_seconds,
+            ..only_with_uid(uid)
+        };
+        self.write("delete", kind, name, |r| r.delete(name, &options))
+            .await
+            .map(drop)
+    }
+
+    /// The object stays until Kubernetes has taken it out of its dependents' owners.
+    pub async fn delete_leaving_dependents(&self, kind: Kind, name: &str, uid: &str) -> Result<(), ApiError> {
+        let options = DeleteParams {
+            propagation_policy: Some(PropagationPolicy::Orphan),
             ..only_with_uid(uid)
         };
         self.write("delete", kind, name, |r| r.delete(name, &options))

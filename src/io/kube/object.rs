@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::error::{ApiError, code};
 use crate::model::kind::Kind;
+use crate::model::names::DATA_VOLUME;
 
 /// An object of any kind. It is not `Debug`, since it may be a Secret.
 pub struct RawObject {
@@ -52,7 +53,10 @@ fn trim(kind: Kind, object: &mut Value) {
         metadata.remove("managedFields");
     }
     if let (Kind::Pod, Some(Value::Object(spec))) = (kind, object.get_mut("spec")) {
-        spec.retain(|field, _| field == "nodeName" || field == "containers");
+        spec.retain(|field, _| ["nodeName", "containers", "volumes"].contains(&field.as_str()));
+        if let Some(Value::Array(volumes)) = spec.get_mut("volumes") {
+            volumes.retain(|volume| volume["name"] == DATA_VOLUME);
+        }
         let containers = spec.get_mut("containers").and_then(Value::as_array_mut);
         for container in containers.into_iter().flatten().filter_map(Value::as_object_mut) {
             container.retain(|field, _| field == "name" || field == "resources");
@@ -79,7 +83,7 @@ mod tests {
         let spec = pod.spec.unwrap();
         assert_eq!(spec.node_name.as_deref(), Some("n"));
         assert_eq!(spec.containers[0].name, "c");
-        assert!(pod.metadata.managed_fields.is_none() && spec.volumes.is_none());
+        assert!(pod.metadata.managed_fields.is_none() && spec.volumes == Some(Vec::new()));
     }
 
     #[test]

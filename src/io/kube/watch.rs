@@ -8,10 +8,12 @@ use futures::stream::BoxStream;
 use futures::{StreamExt, TryStreamExt};
 use k8s_openapi::api::core::v1::Node;
 use kube::api::{DynamicObject, ObjectMeta, PartialObjectMeta};
+use kube::core::{ApiResource, DynamicResourceScope};
 use kube::runtime::watcher::{self, Event};
 use tokio::sync::mpsc::{self, Sender};
 use tracing::{info, warn};
 
+use super::backups::{BackupIndex, source_of};
 use super::cache::{Scope, WatchState};
 use super::receivers::{Wish, Wishes, address_of};
 use super::{Store, code, drains, lock};
@@ -25,7 +27,8 @@ const PAGE_SIZE: u32 = 25;
 const LONGEST_RETRY_DELAY: Duration = Duration::from_secs(10);
 
 /// Of these kinds, only objects with our label are watched.
-const FILTERED_BY_LABEL: [Kind; 10] = [
+const FILTERED_BY_LABEL: [Kind; 11] = [
+    Kind::Job,
     Kind::Pod,
     Kind::StatefulSet,
     Kind::Service,
@@ -45,12 +48,19 @@ pub fn is_filtered_by_label(kind: Kind) -> bool {
 /// Starts the watches for these namespaces or, given none, for the whole Kubernetes cluster. Returns once
 /// each is up or has failed.
 pub async fn watch_all(store: &Arc<Store>, namespaces: &[String]) {
-    let namespaced = FILTERED_BY_LABEL
-        .into_iter()
-        .chain([Kind::Secret, Kind::ConfigMap, Kind::Issuer]);
+    let namespaced = FILTERED_BY_LABEL.into_iter().chain([
+        Kind::Secret,
+        Kind::ConfigMap,
+        Kind::Issuer,
+        Kind::ValkeyBackup,
+    ]);
     let scopes: Vec<Scope> = match namespaces {
         [] => namespaced
             .chain([Kind::ClusterIssuer, Kind::Node])
+            .chain([
+                Kind::ValidatingAdmissionPolicy,
+                Kind::ValidatingAdmissionPolicyBinding,
+            ])
             .map(|kind| (kind, String::new()))
             .collect(),
         _ => namespaced
@@ -99,10 +109,18 @@ async fn follow(store: &Store, scope: &Scope, starting: &mut Option<Sender<()>>)
     let mut events = events(store, scope);
     let mut draining = BTreeMap::new();
     let mut wishes = Wishes::default();
+    let mut backups = BackupIndex::default();
     while let Some(event) = events.try_next().await? {
         match event {
             Event::Init => {}
-            Event::InitApply(Sighting { metadata, taints }) => {
+            Event::InitApply(Sighting {
+                metadata,
+                taints,
+                source,
+            }) => {
+                if let Some((source, name)) = source.zip(metadata.name.clone()) {
+                    backups.set(source, name, true);
+                }
                 wishes.set(address_of(kind, &metadata), Wish::of(kind, &metadata));
                 if let Some(name) = metadata.name.filter(|_| !taints.is_empty()) {
                     draining.insert(name, taints);
@@ -111,6 +129,12 @@ async fn follow(store: &Store, scope: &Scope, starting: &mut Option<Sender<()>>)
             Event::InitDone => {
                 if kind == Kind::Node {
                     lock(&store.cache).draining = std::mem::take(&mut draining);
+                }
+                if kind == Kind::ValkeyBackup {
+                    let sources = lock(&store.cache)
+                        .backups
+                        .replace(&scope.1, std::mem::take(&mut backups));
+                    wake(store, sources);
                 }
                 let asked = lock(&store.cache)
                     .wishes
@@ -127,25 +151,38 @@ async fn follow(store: &Store, scope: &Scope, starting: &mut Option<Sender<()>>)
 }
 
 /// What is kept of a watched object.
+#[derive(Default)]
 struct Sighting {
     metadata: ObjectMeta,
     /// Only of a Node, and only those of a drain.
     taints: Vec<&'static str>,
+    /// Only of a ValkeyBackup.
+    source: Option<OwnerKey>,
 }
 
-/// No selector matches taints, so Nodes alone are watched whole.
+/// No selector matches a taint or a source, so Nodes and ValkeyBackups alone are watched whole.
 fn events(store: &Store, scope: &Scope) -> BoxStream<'static, watcher::Result<Event<Sighting>>> {
     if scope.0 == Kind::Node {
         let seen = |node: Node| Sighting {
             taints: drains::taints_of(&node),
             metadata: node.metadata,
+            source: None,
         };
         let nodes = watcher::watcher(kube::Api::all(store.client.clone()), config(scope.0));
         return nodes.map_ok(move |event| map_event(event, seen)).boxed();
     }
+    if scope.0 == Kind::ValkeyBackup {
+        let seen = |backup: DynamicObject| Sighting {
+            source: source_of(&backup),
+            metadata: backup.metadata,
+            taints: Vec::new(),
+        };
+        let backups = watcher::watcher(api(store, scope), config(scope.0));
+        return backups.map_ok(move |event| map_event(event, seen)).boxed();
+    }
     let seen = |object: PartialObjectMeta<DynamicObject>| Sighting {
         metadata: object.metadata,
-        taints: Vec::new(),
+        ..Sighting::default()
     };
     watcher::watcher(api(store, scope), config(scope.0))
         .map_ok(move |event| map_event(event, seen))
@@ -162,7 +199,10 @@ fn map_event<K>(event: Event<K>, seen: impl Fn(K) -> Sighting) -> Event<Sighting
     }
 }
 
-fn api(store: &Store, (kind, namespace): &Scope) -> kube::Api<PartialObjectMeta<DynamicObject>> {
+fn api<K>(store: &Store, (kind, namespace): &Scope) -> kube::Api<K>
+where
+    K: kube::Resource<DynamicType = ApiResource, Scope = DynamicResourceScope>,
+{
     let resource = kind.api_resource();
     match namespace.as_str() {
         "" => kube::Api::all_with(store.client.clone(), resource),
@@ -195,7 +235,12 @@ fn set_state(store: &Store, scope: &Scope, state: WatchState) {
     wake(store, readers);
 }
 
-fn changed(store: &Store, kind: Kind, Sighting { metadata, taints }: Sighting, exists: bool) {
+fn changed(store: &Store, kind: Kind, sighting: Sighting, exists: bool) {
+    let Sighting {
+        metadata,
+        taints,
+        source,
+    } = sighting;
     let wish = Wish::of(kind, &metadata).filter(|_| exists);
     let asked = lock(&store.cache).wishes.set(address_of(kind, &metadata), wish);
     wake(store, asked);
@@ -204,6 +249,10 @@ fn changed(store: &Store, kind: Kind, Sighting { metadata, taints }: Sighting, e
         metadata.name.unwrap_or_default(),
     );
     let mut cache = lock(&store.cache);
+    if let Some(source) = source {
+        cache.backups.set(source.clone(), name.clone(), exists);
+        wake(store, [source]);
+    }
     let is_news = match (kind, exists && !taints.is_empty()) {
         (Kind::Node, true) => cache.draining.insert(name.clone(), taints.clone()) != Some(taints),
         (Kind::Node, false) => cache.draining.remove(&name).is_some(),

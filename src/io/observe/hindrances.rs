@@ -7,7 +7,7 @@ use k8s_openapi::api::core::v1::Event;
 use tracing::debug;
 
 use super::reader::{Reader, timestamp};
-use crate::io::kube::ApiError;
+use crate::io::kube::{Api, ApiError};
 use crate::model::kind::Kind;
 use crate::model::names;
 use crate::model::time::later;
@@ -82,20 +82,24 @@ impl Reader<'_> {
             .map(Hindrance::CannotStart))
     }
 
-    /// The newest comes last. A pod's scheduling is left out, since its own status says whether that still fails.
     async fn warnings_of(&self, kind: Kind, name: &str) -> Result<Vec<String>, ApiError> {
         let object = self.api.get_raw(kind, name).await?;
         let Some(uid) = object.and_then(|object| object.metadata.uid) else {
             return Ok(Vec::new());
         };
-        let mut events = self.api.warnings_about(&uid).await?;
-        events.retain(|event| event.reason.as_deref() != Some("FailedScheduling"));
-        events.sort_by_key(last_seen);
-        let messages = events.into_iter().filter_map(|event| event.message);
-        Ok(messages
-            .map(|message| format!("{:.LONGEST_WARNING$}", message.trim_end_matches('.')))
-            .collect())
+        warnings_about(self.api, &uid).await
     }
+}
+
+/// The newest comes last. A pod's scheduling is left out, since its own status says whether that still fails.
+pub(super) async fn warnings_about(api: &Api<'_>, uid: &str) -> Result<Vec<String>, ApiError> {
+    let mut events = api.warnings_about(uid).await?;
+    events.retain(|event| event.reason.as_deref() != Some("FailedScheduling"));
+    events.sort_by_key(last_seen);
+    let messages = events.into_iter().filter_map(|event| event.message);
+    Ok(messages
+        .map(|message| format!("{:.LONGEST_WARNING$}", message.trim_end_matches('.')))
+        .collect())
 }
 
 /// An event that was written through the newer API has only `eventTime`.

@@ -180,6 +180,18 @@ impl Reader<'_> {
         }
     }
 
+    /// The certificates alone, for a Job.
+    pub(super) async fn pem_of(
+        &self,
+        bundle: Option<&CaBundle>,
+        field: &str,
+    ) -> Result<Option<String>, Note> {
+        let Some(bundle) = bundle else { return Ok(None) };
+        let bundle = self.bundle(bundle, field).await.map_err(|refusal| refusal.note)?;
+        let anchors = material::judge_client_bundle(&bundle.entry())?;
+        Ok(Some(anchors.into_iter().map(|(_, pem)| pem).collect()))
+    }
+
     async fn bundle(&self, bundle: &CaBundle, field: &str) -> Result<Bundle, Refusal> {
         let (kind, name) = match &bundle.secret_name {
             Some(name) => (Kind::Secret, name.as_str()),

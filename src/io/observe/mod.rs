@@ -1,7 +1,9 @@
 //! Fills a [`Snapshot`]. It only reads.
 
+mod data;
 mod hindrances;
 mod issuance;
+mod jobs;
 mod leadership;
 mod leftovers;
 mod material;
@@ -23,6 +25,7 @@ use std::sync::Arc;
 
 use jiff::Timestamp;
 
+pub use self::data::backups;
 pub use self::leadership::appointment_in;
 use self::reader::Reader;
 pub use self::reader::{check_claims_are_free, name_conflict};
@@ -34,7 +37,7 @@ use crate::model::keyring::Keyring;
 use crate::model::names::Signer;
 use crate::model::reason::Note;
 use crate::plan::history::History;
-use crate::plan::snapshot::{Address, Receiver, Rejection, Remains, Snapshot};
+use crate::plan::snapshot::{Address, Receiver, Rejection, Remains, Shard, Snapshot};
 use crate::render::{self, Renderer};
 use crate::spec::stored::without_missing_files;
 use crate::spec::{Defaults, Spec};
@@ -128,6 +131,8 @@ pub async fn observe(
         shards: reader.shards(&state).await?,
         sentinels: reader.sentinels(&state).await?,
         outside: reader.outside(&state, resolver).await,
+        jobs: reader.jobs(&state).await,
+        deletion_policy: reader.deletion_policy(defaults).await,
         claims_left: reader.claims_left(&state).await?,
         pod_inputs: render::pod_inputs(&spec, spec.image(&state)),
         topology: Arc::new(Cluster::default()),
@@ -150,12 +155,14 @@ pub async fn observe(
         state,
     };
     snapshot.spec.platform_assigns_ids = reader.platform_assigns_ids(&snapshot).await?;
+    snapshot.spec.lacks_volumes = snapshot.shards.iter().any(Shard::lacks_volumes);
     reader
         .add_hindrances(&mut snapshot, &mut recollection.hindrances)
         .await;
     let dialers = nodes::Dialers::new(&snapshot, &keyring);
     let leadership = reader.leadership(&snapshot.shards).await?;
     let connections = nodes::ask_all(&mut snapshot, leadership, &dialers, resolver).await;
+    snapshot.jobs.progress = data::progress(&snapshot, &keyring, &connections).await;
     snapshot.now = Timestamp::now();
     Ok(Observation {
         snapshot,

@@ -9,13 +9,14 @@ use serde_json::Value;
 
 use self::describe::{TemplateHashes, describe};
 use super::reader::{Reader, annotation};
+use super::volumes::{claim_template, is_bound};
 use crate::api::MOST_REPLICAS;
 use crate::io::kube::{CORDON, RawObject};
 use crate::model::kind::Kind;
 use crate::model::names::POD_INPUTS;
 use crate::model::reason::Note;
 use crate::model::state::StoredState;
-use crate::plan::snapshot::{Member, Shard, Workload};
+use crate::plan::snapshot::{self, Member, Shard, Volume, Workload};
 use crate::render::{has_padded_exporter, is_applied, same_templates};
 
 impl Reader<'_> {
@@ -63,7 +64,7 @@ impl Reader<'_> {
         Ok(Shard {
             index,
             workload,
-            members: self.members(index, size, last_to_try, &hashes).await?,
+            members: self.members(index, size, last_to_try, &hashes, state).await?,
         })
     }
 
@@ -73,6 +74,7 @@ impl Reader<'_> {
             outdated: !is_applied(&self.renderer.shard_shell(index), &raw.json)
                 || !is_applied(&self.renderer.template_metadata(index), &template["metadata"]),
             claims_of_other_class: self.claims_of_other_class(index, set).await?,
+            lacks_claims: self.spec.is_persistent() && claim_template(set).is_none(),
             has_padded_exporter: has_padded_exporter(template),
             ..plain_workload(set)
         })
@@ -85,11 +87,12 @@ impl Reader<'_> {
         size: u32,
         last_to_try: u32,
         hashes: &TemplateHashes,
+        state: &StoredState,
     ) -> Result<Vec<Member>, Note> {
         let mut members = Vec::new();
         let mut needed = size;
         while (members.len() as u32) <= needed.max(last_to_try) {
-            let member = self.member(shard, members.len() as u32, hashes).await?;
+            let member = self.member(shard, members.len() as u32, hashes, state).await?;
             if member.pod.is_some() {
                 needed = needed.max(member.ordinal + 1);
             }
@@ -99,14 +102,26 @@ impl Reader<'_> {
         Ok(members)
     }
 
-    async fn member(&self, shard: u32, ordinal: u32, hashes: &TemplateHashes) -> Result<Member, Note> {
+    async fn member(
+        &self,
+        shard: u32,
+        ordinal: u32,
+        hashes: &TemplateHashes,
+        state: &StoredState,
+    ) -> Result<Member, Note> {
         let name = self.spec.names.pod(shard, ordinal);
         let pod = self.labelled::<Pod>(&name).await?;
-        let claim = self.bound_claim(&name).await?;
+        let claim = self.claim(&name).await?;
+        let volume = pod.as_ref().map(|pod| self.volume_of(pod, claim.as_ref(), state));
+        // Kubernetes makes a claim for a pod that lacks one, which then stays empty until the pod restarts.
+        let claim = claim.filter(|claim| is_bound(claim) && volume != Some(Volume::Missing));
         let claim_too_small = pod.is_some() && claim.as_ref().is_some_and(|claim| self.is_too_small(claim));
-        let pod = pod.map(|pod| {
+        let pod = pod.zip(volume).map(|(pod, volume)| {
             let draining = self.spec.restarts_through_temporary_replica() && self.is_draining(&pod);
-            describe(&pod, hashes, draining, self.now)
+            snapshot::Pod {
+                volume,
+                ..describe(&pod, hashes, draining, self.now)
+            }
         });
         Ok(Member {
             claim_too_small,

@@ -63,6 +63,7 @@ impl Reader<'_> {
             had_plaintext: matches!(tls.mode, Some(TlsMode::Plaintext | TlsMode::Mixed)),
             port: parsed(service)?.and_then(first_port),
             had_forward_secrecy: tls.forward_secrecy == Some(true),
+            bootstrap: status.bootstrap.as_ref().map(|bootstrap| bootstrap.phase),
             had_formed: status::has_served(status),
             roots: tls.trust.iter().filter_map(root).collect(),
             image: image.unwrap_or_default(),

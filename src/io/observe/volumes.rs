@@ -2,15 +2,16 @@
 
 use std::collections::BTreeSet;
 
+use jiff::Timestamp;
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::PersistentVolumeClaim;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 
-use super::reader::Reader;
-use crate::model::names;
+use super::reader::{Reader, timestamp};
+use crate::model::names::{self, DATA_VOLUME};
 use crate::model::quantity;
 use crate::model::reason::Note;
 use crate::model::state::StoredState;
-use crate::plan::snapshot::Claims;
+use crate::plan::snapshot::{Claims, Volume};
 
 /// Of one shard, with a temporary replica's.
 const MOST_CLAIMS: u32 = 17;
@@ -29,11 +30,30 @@ impl Reader<'_> {
         Ok(left)
     }
 
-    pub(super) async fn bound_claim(&self, pod: &str) -> Result<Option<PersistentVolumeClaim>, Note> {
-        if self.spec.is_persistent() {
-            Ok(self.claim(pod).await?.filter(is_bound))
+    /// A claim of another class stays unless the spec's class has changed, since somebody may have meant it so.
+    pub(super) fn volume_of(
+        &self,
+        pod: &Pod,
+        claim: Option<&PersistentVolumeClaim>,
+        state: &StoredState,
+    ) -> Volume {
+        let Some(wanted) = &self.spec.written.persistence else {
+            return Volume::AsAsked;
+        };
+        let mut volumes = pod.spec.iter().flat_map(|spec| spec.volumes.iter().flatten());
+        if volumes.any(|volume| volume.name == DATA_VOLUME && volume.empty_dir.is_some()) {
+            return Volume::Missing;
+        }
+        let is_former =
+            |(claim, changed_at): (&PersistentVolumeClaim, Timestamp)| match &wanted.storage_class_name {
+                Some(class) => class_of(claim) != Some(class),
+                // Which class is the default, only a new claim tells.
+                None => timestamp(&claim.metadata.creation_timestamp) <= Some(changed_at),
+            };
+        if claim.zip(state.class_changed_at).is_some_and(is_former) {
+            Volume::OfFormerClass
         } else {
-            Ok(None)
+            Volume::AsAsked
         }
     }
 
@@ -54,14 +74,8 @@ impl Reader<'_> {
         shard: u32,
         set: &StatefulSet,
     ) -> Result<Option<Claims>, Note> {
-        let class = storage_class(set);
-        if self
-            .spec
-            .written
-            .persistence
-            .as_ref()
-            .is_none_or(|wanted| wanted.storage_class_name.as_deref() == class)
-        {
+        let both = self.spec.written.persistence.as_ref().zip(claim_template(set));
+        if both.is_none_or(|(wanted, template)| wanted.storage_class_name.as_deref() == class_of(template)) {
             return Ok(None);
         }
         let mut claims = Claims::default();
@@ -75,13 +89,16 @@ impl Reader<'_> {
         Ok(Some(claims))
     }
 
-    async fn claim(&self, pod: &str) -> Result<Option<PersistentVolumeClaim>, Note> {
+    pub(super) async fn claim(&self, pod: &str) -> Result<Option<PersistentVolumeClaim>, Note> {
+        if !self.spec.is_persistent() {
+            return Ok(None);
+        }
         Ok(self.api.get(&names::claim_of(pod)).await?)
     }
 }
 
 /// One that has lost its volume counts too, since that may come back.
-fn is_bound(claim: &PersistentVolumeClaim) -> bool {
+pub(super) fn is_bound(claim: &PersistentVolumeClaim) -> bool {
     let phase = claim.status.as_ref().and_then(|status| status.phase.as_deref());
     matches!(phase, Some("Bound" | "Lost"))
 }
@@ -91,7 +108,10 @@ fn requested_bytes(claim: &PersistentVolumeClaim) -> Option<f64> {
     quantity::bytes(&requests.get("storage")?.0)
 }
 
-fn storage_class(set: &StatefulSet) -> Option<&str> {
-    let template = set.spec.as_ref()?.volume_claim_templates.as_ref()?.first()?;
-    template.spec.as_ref()?.storage_class_name.as_deref()
+pub(super) fn claim_template(set: &StatefulSet) -> Option<&PersistentVolumeClaim> {
+    set.spec.as_ref()?.volume_claim_templates.as_ref()?.first()
+}
+
+fn class_of(claim: &PersistentVolumeClaim) -> Option<&str> {
+    claim.spec.as_ref()?.storage_class_name.as_deref()
 }

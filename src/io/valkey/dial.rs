@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use super::verify::{NOT_DEPLOYED, client_configs};
+use super::verify::{NOT_DEPLOYED, client_config};
 use super::{CommandError, Connection};
 use crate::model::keyring::KeyPair;
 use crate::model::node::Served;
@@ -56,7 +56,8 @@ impl Dialer {
     ) -> Dialer {
         let uses_tls = endpoints.iter().any(|endpoint| endpoint.tls);
         let tls = if uses_tls {
-            client_configs(deployed, identities)
+            let config = |pair: &&KeyPair| client_config(&deployed, Some(pair));
+            identities.iter().filter_map(config).collect()
         } else {
             Vec::new()
         };

@@ -11,6 +11,7 @@ use redis::aio::MultiplexedConnection;
 use redis::{RedisError, Value};
 
 pub use dial::{CONNECT_TIMEOUT, Dialer};
+pub use verify::{NOT_DEPLOYED, client_config};
 
 use crate::model::command::Command;
 use crate::model::node::Served;

@@ -21,27 +21,28 @@ struct KnownNodes {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-/// One configuration for each client identity.
-pub fn client_configs(deployed: Vec<String>, identities: &[&KeyPair]) -> Vec<Arc<ClientConfig>> {
+/// `None` if the client's `identity` cannot be read.
+pub fn client_config(deployed: &[String], identity: Option<&KeyPair>) -> Option<Arc<ClientConfig>> {
     let provider = Arc::new(aws_lc_rs::default_provider());
     let verifier = Arc::new(KnownNodes {
-        deployed,
+        deployed: deployed.to_vec(),
         algorithms: provider.signature_verification_algorithms,
     });
-    let config = |pair: &&KeyPair| {
-        let identity = SingleCertAndKey::from(pki::client_identity(&pair.chain_pem, &pair.key_pem)?);
-        let builder = ClientConfig::builder_with_provider(provider.clone())
-            .with_safe_default_protocol_versions()
-            .ok()?;
-        let mut config = builder
-            .dangerous()
-            .with_custom_certificate_verifier(verifier.clone())
-            .with_client_cert_resolver(Arc::new(identity));
-        // A resumed session would report the certificate from before a rotation.
-        config.resumption = Resumption::disabled();
-        Some(Arc::new(config))
+    let builder = ClientConfig::builder_with_provider(provider)
+        .with_safe_default_protocol_versions()
+        .ok()?
+        .dangerous()
+        .with_custom_certificate_verifier(verifier);
+    let mut config = match identity {
+        Some(pair) => {
+            let identity = pki::client_identity(&pair.chain_pem, &pair.key_pem)?;
+            builder.with_client_cert_resolver(Arc::new(SingleCertAndKey::from(identity)))
+        }
+        None => builder.with_no_client_auth(),
     };
-    identities.iter().filter_map(config).collect()
+    // A resumed session would report the certificate from before a rotation.
+    config.resumption = Resumption::disabled();
+    Some(Arc::new(config))
 }
 
 impl KnownNodes {

@@ -30,7 +30,7 @@ pub fn plan(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
 }
 
 fn budget(s: &Snapshot, shard: &Shard, lacks_heir: bool) -> Budget {
-    let has_only_copy = (s.spec.replicas == 0 || shard.size() == 1) && !s.spec.is_persistent();
+    let has_only_copy = (s.spec.replicas == 0 || shard.size() == 1) && !s.spec.has_volumes();
     if shard.size() == 0 || !wants_budgets(s) {
         Budget::Absent
     } else if lacks_heir || (needs_every_replica(s, shard) && s.sees_drains) {
@@ -67,7 +67,7 @@ fn has_heir(shard: &Shard, roster: &Roster, directory: Directory) -> bool {
 
 /// Whether no eviction that the budgets allow can take a shard's data.
 fn budgets_guard_data(s: &Snapshot) -> bool {
-    let guards_only_copy = if s.spec.is_persistent() {
+    let guards_only_copy = if s.spec.has_volumes() {
         s.spec.volumes_keep_data()
     } else {
         s.sees_drains

@@ -8,7 +8,7 @@ use crate::api::Strategy;
 use crate::model::node::Node;
 use crate::model::state::{Identity, StoredState};
 use crate::plan::Roster;
-use crate::plan::snapshot::{Member, Shard, Snapshot};
+use crate::plan::snapshot::{Member, Shard, Snapshot, Volume};
 use crate::spec::Spec;
 
 /// How the current certificate is to reach a node.
@@ -26,6 +26,7 @@ pub enum Delivery {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Cause {
     Drain,
+    Volume,
     Template,
     Certificate,
     RemovedSetting,
@@ -35,6 +36,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Cause::Drain => "its Kubernetes node is being drained",
+            Cause::Volume => "it is to get the volume that persistence asks for",
             Cause::Template => "its pod template changed, or a restart was requested",
             Cause::Certificate => "the certificate changed",
             Cause::RemovedSetting => "a setting was removed, and only a restart brings back its default",
@@ -117,6 +119,9 @@ pub fn restart_cause(s: &Snapshot, state: &StoredState, member: &Member) -> Opti
     if !pod.template_current {
         return Some(Cause::Template);
     }
+    if pod.volume != Volume::AsAsked {
+        return Some(Cause::Volume);
+    }
     let node = member.node.as_ref().ok()?;
     let has_extra_setting = node
         .record
@@ -146,14 +151,15 @@ pub fn hold(spec: &Spec, now: Timestamp) -> Option<Hold> {
     (opening > now).then_some(Hold::Until(opening))
 }
 
-/// How many shards may be disturbed at once. A new template must first prove itself on one pod.
+/// How many shards may be disturbed at once. A new template or storage class must first prove itself on one pod.
 pub fn parallel_shards(s: &Snapshot, roster: &Roster) -> usize {
     let mut has_outdated = false;
     let mut is_proven = false;
     for member in s.members() {
         let Some(pod) = &member.pod else { continue };
-        has_outdated |= !pod.template_current;
-        is_proven |= pod.template_current && roster.is_sound(member);
+        let is_current = pod.template_current && pod.volume == Volume::AsAsked;
+        has_outdated |= !is_current;
+        is_proven |= is_current && roster.is_sound(member);
     }
     if has_outdated && !is_proven {
         1
@@ -175,13 +181,15 @@ pub fn has_replica_to_restart(s: &Snapshot, roster: &Roster, state: &StoredState
     replicas.any(|(member, _)| restart_cause(s, state, member).is_some())
 }
 
-/// Whether some shard cannot restart its replicas until it gets its temporary one. Every primary waits for that.
+/// Whether some shard cannot restart its replicas until it gets its temporary one. Every primary waits for that,
+/// unless pods are getting their first volumes: then a primary may have to go before a replica.
 pub fn replicas_await_their_turn(s: &Snapshot, roster: &Roster, state: &StoredState) -> bool {
     let has_primary_to_restart = |shard: &Shard| {
         let primary = roster.primary(shard);
         primary.is_some_and(|(member, _)| restart_cause(s, state, member).is_some())
     };
     s.spec.restarts_through_temporary_replica()
+        && !s.spec.lacks_volumes
         && s.shards.iter().any(|shard| {
             shard.size() <= 1 + s.spec.replicas
                 && has_primary_to_restart(shard)

@@ -41,6 +41,9 @@ pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
         pending,
     });
     let Some(first) = shards.first() else { return };
+    if let Some(copying) = s.copying() {
+        return plan.await_job(&copying, "the switchover");
+    }
     plan.poll = true;
     let message = format!("Waiting for shard {} to be ready for a switchover.", first.index);
     plan.progress_unless_told(Reason::AwaitingShard, message);

@@ -11,7 +11,8 @@ use crate::model::reason::{Note, Reason};
 use crate::model::state::StoredState;
 use crate::model::time::{later, whole_seconds};
 use crate::plan::snapshot::{Member, Shard, Snapshot};
-use crate::plan::{Assessment, Plan, Roster, Step, external};
+use crate::plan::workloads::volumes;
+use crate::plan::{Assessment, Plan, Roster, external};
 
 /// `kubectl drain` tries again every 5 s, by name. If the pod were replaced between two tries, it would go on with the
 /// new one, which the budget guards for good.
@@ -32,10 +33,13 @@ pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
         format_args!("{} is due to restart.", first.name),
     );
 
-    if let Some(hold) = &roll.hold
-        && !outdated.iter().any(|member| roll.is_due(member))
-    {
-        return report_hold(s, hold, outdated.len(), plan);
+    if !outdated.iter().any(|member| roll.is_due(member)) {
+        if let Some(hold) = &roll.hold {
+            return report_hold(s, hold, outdated.len(), plan);
+        }
+        if let Some(copying) = &roll.copying {
+            return plan.await_job(copying, "pods restart");
+        }
     }
     plan.poll = true;
     if plan.is_quiet() && !roll.roster.is_moving_keys && due::templates_are_known(s) {
@@ -50,6 +54,7 @@ struct Roll<'a> {
     /// By pod, why it has to restart.
     causes: BTreeMap<&'a str, Cause>,
     hold: Option<Hold>,
+    copying: Option<String>,
 }
 
 impl<'a> Roll<'a> {
@@ -64,6 +69,7 @@ impl<'a> Roll<'a> {
             roster: topology.roster(),
             causes,
             hold: due::hold(&s.spec, s.now),
+            copying: s.copying(),
         }
     }
 
@@ -76,10 +82,11 @@ impl<'a> Roll<'a> {
         staying.filter(|member| self.cause(member).is_some()).collect()
     }
 
-    /// Whether it is to restart now. A drain waits for no pause or window.
+    /// Whether it is to restart now. A drain waits for no pause, window or Job.
     fn is_due(&self, member: &Member) -> bool {
+        let is_held = self.hold.is_some() || self.copying.is_some();
         self.cause(member)
-            .is_some_and(|cause| self.hold.is_none() || cause == Cause::Drain)
+            .is_some_and(|cause| cause == Cause::Drain || (!is_held && volumes::has_its_turn(self.s, member)))
     }
 
     fn due_replica(&self, shard: &'a Shard) -> Option<&'a Member> {
@@ -160,7 +167,10 @@ impl<'a> Roll<'a> {
         }
         if let Some(cause) = self.cause(replica) {
             let message = format!("Restarting replica {}: {cause}.", replica.name);
-            plan.take(Step::evict(replica), Reason::Restarting.note(message));
+            plan.take(
+                volumes::restart(self.s, replica),
+                Reason::Restarting.note(message),
+            );
         }
     }
 

@@ -1,6 +1,7 @@
 //! All that one pass knows, the time included. It holds no key.
 
 mod issuance;
+mod jobs;
 mod offer;
 mod outside;
 mod reach;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 
 pub use self::issuance::*;
+pub use self::jobs::*;
 pub use self::offer::Offer;
 pub use self::outside::*;
 pub use self::receivers::*;
@@ -22,6 +24,8 @@ pub use self::sentinels::*;
 pub use self::shards::*;
 use super::history::History;
 use super::{Assessment, Place, Topology};
+use crate::api::BootstrapPhase;
+use crate::model::bootstrap::Loaded;
 use crate::model::generated::Generated;
 use crate::model::names::{CLIENT_PORT, Naming, Signer};
 use crate::model::node::{Node, Served};
@@ -71,9 +75,20 @@ pub struct Snapshot {
     pub shards: Vec<Shard>,
     pub sentinels: Sentinels,
     pub outside: Outside,
+    pub jobs: Jobs,
     pub topology: Arc<dyn Topology>,
     /// Whether the operator may see which Kubernetes nodes are being drained.
     pub sees_drains: bool,
+    pub deletion_policy: Policy,
+}
+
+/// Whether `deletionProtection` is enforced. It counts as present where that is off.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Policy {
+    #[default]
+    Present,
+    Missing,
+    Unseen,
 }
 
 /// The passwords that we hand out, by their hashes.
@@ -114,6 +129,7 @@ pub struct Remains {
     pub roots: Vec<TrustedRoot>,
     pub image: String,
     pub clients: ClientLeftovers,
+    pub bootstrap: Option<BootstrapPhase>,
 }
 
 /// What was made for users with a client certificate, whether or not the spec still has them.
@@ -230,6 +246,20 @@ impl Snapshot {
     pub fn all_have_settings_of(&self, state: &StoredState) -> bool {
         let revision = state.revision_of(&state.settings);
         self.nodes().all(|(_, node)| node.record.revision == revision)
+    }
+
+    /// What is copying keys now, and would fail if a node restarted, changed its role or moved keys.
+    pub fn copying(&self) -> Option<String> {
+        let bootstrap = self.state.bootstrap.as_ref();
+        let is_loading = bootstrap.is_some_and(|it| it.attempt.is_some() && it.loaded != Loaded::Whole);
+        let backup = self.jobs.running_backup();
+        let of_backup = backup.map(|backup| format!("backup {}", backup.name));
+        of_backup.or(is_loading.then(|| "the first data's load".into()))
+    }
+
+    /// It hibernates, and its last pod has gone.
+    pub fn is_asleep(&self) -> bool {
+        self.state.hibernated_sizes.is_some() && self.holders().next().is_none()
     }
 
     pub fn valid_offer(&self) -> Option<&Offer> {

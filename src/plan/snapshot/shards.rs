@@ -26,6 +26,8 @@ pub struct Workload {
     pub observed: bool,
     /// Its claims, if they ask for another storage class than the spec does.
     pub claims_of_other_class: Option<Claims>,
+    /// It is from before `persistence` was added.
+    pub lacks_claims: bool,
     /// Its exporter logs in by the padded name.
     pub has_padded_exporter: bool,
 }
@@ -85,6 +87,17 @@ pub struct Pod {
     /// Why it cannot be scheduled or started.
     pub trouble: Option<String>,
     pub mount: Option<MountRefresh>,
+    pub volume: Volume,
+}
+
+/// Where a pod keeps its data, against what the spec asks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Volume {
+    #[default]
+    AsAsked,
+    /// It started before `persistence` was added.
+    Missing,
+    OfFormerClass,
 }
 
 /// The last time that kubelet was prompted to refresh the serving files, and for which of them.
@@ -126,6 +139,22 @@ impl Shard {
     /// The members that the StatefulSet keeps.
     pub fn staying(&self) -> impl Iterator<Item = &Member> {
         self.members.iter().take(self.size() as usize)
+    }
+
+    pub fn lacks_claims(&self) -> bool {
+        self.workload
+            .as_ref()
+            .is_some_and(|workload| workload.lacks_claims)
+    }
+
+    pub fn lacks_volumes(&self) -> bool {
+        self.lacks_claims() || self.first_without_volume().is_some()
+    }
+
+    pub fn first_without_volume(&self) -> Option<&Member> {
+        self.members
+            .iter()
+            .find(|member| member.volume() == Volume::Missing)
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = (&Member, &Node)> {
@@ -198,6 +227,10 @@ impl Member {
 
     pub fn uid(&self) -> &str {
         self.pod.as_ref().map_or("", |pod| &pod.uid)
+    }
+
+    pub fn volume(&self) -> Volume {
+        self.pod.as_ref().map_or(Volume::AsAsked, |pod| pod.volume)
     }
 
     pub fn trouble(&self) -> Option<&str> {

@@ -14,7 +14,8 @@ pub fn note_end(s: &Snapshot, state: &mut StoredState) {
     let Some(present) = state.identity.clone() else {
         return;
     };
-    if is_any_open(state) && retire::leaves_are_current(s, state) {
+    let has_pods = state.hibernated_sizes.is_none();
+    if has_pods && is_any_open(state) && retire::leaves_are_current(s, state) {
         end(s, state, RotationOutcome::Completed, |record| {
             is_about(record, &present)
         });

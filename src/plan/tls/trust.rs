@@ -114,11 +114,11 @@ fn all_have_bundle(s: &Snapshot, state: &StoredState) -> bool {
     });
     let is_mounted = bundle == s.state.bundle_id() && stale_mount::none_can_start_behind(s);
     let none_left_out = !s.holders().any(Member::is_silent) && (is_mounted || s.state.transport.is_none());
-    is_past_cutoff(s, state) || (all_loaded && (out_of_time || none_left_out))
+    s.is_asleep() || is_past_cutoff(s, state) || (all_loaded && (out_of_time || none_left_out))
 }
 
-fn has_holder_with_another_bundle(s: &Snapshot) -> bool {
-    let bundle = s.state.bundle_id();
+fn has_holder_with_another_bundle(s: &Snapshot, state: &StoredState) -> bool {
+    let bundle = state.bundle_id();
     let mut loaded = s
         .answering_holders()
         .filter_map(|(_, node)| node.wire.files.as_ref());
@@ -179,12 +179,15 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
     let may_have_unseen_pod = s.holders().any(|member| member.pod.is_none())
         && s.now < stale_mount::all_mounted_at(&s.state).min(present.last_call());
     let changes_client_root = present.as_client().root.authority != offer.identity.as_client().root.authority;
-    let has_late_pod = s.now < present.last_call() && has_holder_with_another_bundle(s);
+    let has_late_pod = s.now < present.last_call() && has_holder_with_another_bundle(s, &s.state);
     if (changes_root || changes_client_root) && (may_have_unseen_pod || has_late_pod) {
         plan.wait_for_nodes(
             Reason::AddingTrust.note("Waiting for the new pods, which must trust the new CA too."),
         );
         return Some(Phase::AddingTrust);
+    }
+    if awaits_copy(s, &present, plan) {
+        return Some(Phase::ReplacingLeaves);
     }
     serve(&mut plan.state, &offer.identity);
     // No client meets the leaf from the internal CA, so that one alone is worth no restart.
@@ -207,6 +210,15 @@ fn change_leaves(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Opt
     None
 }
 
+/// A Job knows only the leaves from when it started.
+fn awaits_copy(s: &Snapshot, present: &Identity, plan: &mut Plan) -> bool {
+    let copying = s.copying().filter(|_| s.now < present.last_call());
+    if let Some(copying) = &copying {
+        plan.await_job(copying, "the new certificate is rolled out");
+    }
+    copying.is_some()
+}
+
 fn replace_at_once(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Option<Phase> {
     let (present, root) = (plan.state.identity.clone()?, &offer.identity.server.root);
     let situation = "The new CA cannot be trusted beside the old one, and will replace it at once.";
@@ -215,6 +227,9 @@ fn replace_at_once(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> O
     {
         plan.progress = Some(note);
         return Some(Phase::AwaitingClients);
+    }
+    if awaits_copy(s, &present, plan) {
+        return Some(Phase::AddingTrust);
     }
     let state = &mut plan.state;
     let roots = replacing(offer, state);
@@ -240,13 +255,6 @@ fn replace_at_once(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> O
 }
 
 pub fn phase(s: &Snapshot, state: &StoredState) -> Phase {
-    let bundle = state.bundle_id();
-    let has_old_bundle = s.answering_holders().any(|(_, node)| {
-        node.wire
-            .files
-            .as_ref()
-            .is_some_and(|files| files.trust != bundle)
-    });
     if state.identity.is_none() {
         Phase::Pending
     } else if !retire::leaves_are_current(s, state) {
@@ -257,7 +265,7 @@ pub fn phase(s: &Snapshot, state: &StoredState) -> Phase {
         .any(|trusted| trusted.offered && trusted.trusted_since.is_none())
     {
         Phase::AddingTrust
-    } else if has_old_bundle || state.roots.iter().any(|trusted| !trusted.offered) {
+    } else if has_holder_with_another_bundle(s, state) || state.roots.iter().any(|trusted| !trusted.offered) {
         Phase::RetiringTrust
     } else {
         Phase::Current

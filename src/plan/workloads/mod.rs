@@ -3,10 +3,11 @@
 pub mod claims;
 mod sizes;
 pub mod storage_class;
+pub mod volumes;
 
 use self::sizes::Sizes;
 use super::rollout::due;
-use super::snapshot::{Member, Shard, Snapshot};
+use super::snapshot::{Member, Shard, Snapshot, Volume};
 use super::{Action, Assessment, Plan, Roster, Step};
 use crate::model::reason::{Note, Reason};
 use crate::model::state::StoredState;
@@ -40,7 +41,7 @@ pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
     plan.stage(s.members().filter_map(relabel));
     plan.stage(
         s.members()
-            .filter(|member| member.claim_too_small)
+            .filter(|member| member.claim_too_small && member.volume() == Volume::AsAsked)
             .map(grow_claim),
     );
 }

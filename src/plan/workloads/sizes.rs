@@ -36,12 +36,12 @@ impl<'a> Sizes<'a> {
 
     /// The size that is safe now, on the way to the one that is wanted.
     pub fn next(&self, shard: &Shard, plan: &mut Plan) -> u32 {
-        let wanted = self.wanted(shard);
+        let wanted = self.wanted(shard).max(size_to_adopt(shard));
         let may_resize = if wanted > shard.size() {
             claims::are_gone(self.s, self.roster, shard, wanted, &plan.state)
                 && self.has_names_for(shard, wanted, plan)
         } else if wanted < shard.size() {
-            plan.is_quiet() && self.prepare_to_shrink(shard, wanted, plan)
+            plan.is_quiet() && self.s.copying().is_none() && self.prepare_to_shrink(shard, wanted, plan)
         } else {
             true
         };
@@ -137,6 +137,13 @@ impl<'a> Sizes<'a> {
         }
         names_all
     }
+}
+
+/// A StatefulSet that is made anew must take over every pod that its predecessor left running.
+fn size_to_adopt(shard: &Shard) -> u32 {
+    let mut orphans = shard.members.iter().filter(|_| shard.workload.is_none());
+    let last = orphans.rfind(|member| member.pod.is_some() && !member.is_terminating());
+    last.map_or(0, |member| member.ordinal + 1)
 }
 
 /// The shards that can spare no pod and must restart, as many as may be disturbed at once.

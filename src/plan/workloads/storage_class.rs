@@ -5,7 +5,7 @@ use crate::model::reason::Reason;
 use crate::plan::snapshot::{Claims, Shard, Snapshot};
 use crate::plan::{Plan, Step};
 
-/// Returns whether that is under way.
+/// Returns whether that is under way. Where there may be data, `volumes` moves it instead.
 pub fn replace_claims(s: &Snapshot, plan: &mut Plan) -> bool {
     let shards: Vec<_> = s
         .shards
@@ -18,10 +18,6 @@ pub fn replace_claims(s: &Snapshot, plan: &mut Plan) -> bool {
     let is_any_bound = shards.iter().any(|(_, claims)| !claims.bound.is_empty())
         || s.members().any(|member| member.has_bound_claim);
     if is_any_bound || plan.state.formed {
-        plan.problems.push(Reason::InvalidSpec.note(
-            "spec.persistence.storageClassName has changed, but a volume was bound first, and keeps its class. \
-             Create a new cluster for the new class.",
-        ));
         return false;
     }
     plan.wait_for_nodes(

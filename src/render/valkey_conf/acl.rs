@@ -1,10 +1,12 @@
 //! Valkey's ACL users: the operator's own, those of the spec, and the record.
 
+use crate::model::bootstrap::Admission;
 use crate::model::digest::sha256;
+use crate::model::job::Order;
 use crate::model::keyring::Keyring;
 use crate::model::names::{self, InternalUser, Naming};
 use crate::model::sentinel::Login;
-use crate::model::state::Settings;
+use crate::model::state::{DISABLED, Settings};
 
 // Running nodes get a change to these rules only if `RULES_VERSION` in `model/state.rs` changes too.
 const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +acl|deluser +acl|getuser \
@@ -12,7 +14,7 @@ const OPERATOR_RULES: &str = "+ping +info +config|get +config|set +acl|setuser +
     +cluster|forget +cluster|failover +cluster|addslotsrange +cluster|delslotsrange \
     +cluster|set-config-epoch +cluster|bumpepoch +cluster|migrateslots +cluster|getslotmigrations \
     +function|list +function|load +client|kill +client|pause +client|unpause +replicaof +multi +exec \
-    +config|rewrite";
+    +config|rewrite +client|list";
 const REPLICATION_RULES: &str = "+ping +psync +sync +replconf";
 /// All that a primary may pass on. PFCOUNT and the two that publish do not count as writes.
 const MIGRATION_RULES: &str =
@@ -28,6 +30,11 @@ pub const SENTINEL_RULES_ON_A_COPY: &str =
     "+ping +info +multi +exec +slaveof +replicaof +config|rewrite +client|kill +script|kill";
 const MINDER_RULES: &str = "+info +config|get +acl|users +acl|setuser +replicaof +multi +exec +client|pause \
     +client|unpause +client|kill";
+
+const BACKUP_RULES: &str = "+ping +sync +replconf";
+/// All that a primary may pass on, and what it takes to check the result.
+const LOAD_RULES: &str = "+ping +info +wait +client|setname +client|import-source +select +multi +exec +@write \
+    +@scripting +pfcount ~*";
 
 /// A user's name and its complete rules.
 pub type AclUser = (String, Vec<String>);
@@ -126,6 +133,28 @@ pub fn sentinel_users(shard: impl std::fmt::Display, is_copy: bool, keyring: &Ke
             &rules,
         ),
     ]
+}
+
+pub fn job_user(order: &Order, keyring: &Keyring) -> AclUser {
+    let password = keyring.job_password(&order.job);
+    let rules = if order.task.writes_keys() {
+        LOAD_RULES
+    } else {
+        BACKUP_RULES
+    };
+    internal(InternalUser::Job.secret_name(&password), &password, rules)
+}
+
+/// With the spec's users held to what a resource admits while its first data is loaded.
+pub fn admitting(settings: &Settings, admission: Admission) -> Settings {
+    let mut limited = settings.clone();
+    if admission != Admission::Open {
+        limited.users = users_of_spec(settings).into_iter().collect();
+        for rules in limited.users.values_mut().filter(|rules| **rules != DISABLED) {
+            rules.extend(admission.rules().iter().map(|rule| rule.to_string()));
+        }
+    }
+    limited
 }
 
 /// All but the replication user and the record, with ours under their padded names.

@@ -5,10 +5,11 @@ pub(super) mod sentinel;
 
 use std::collections::BTreeMap;
 
+use self::acl::admitting;
 pub use self::acl::{
-    AclUser, SENTINEL_RULES_ON_A_COPY, Sender, migration_user, minder_name, own_users, record_rules,
-    recorded_user, recorded_users, replication_user, senders, sentinel_name, sentinel_users, users,
-    users_of_spec,
+    AclUser, SENTINEL_RULES_ON_A_COPY, Sender, job_user, migration_user, minder_name, own_users,
+    record_rules, recorded_user, recorded_users, replication_user, senders, sentinel_name, sentinel_users,
+    users, users_of_spec,
 };
 use crate::api::ResourceKind;
 use crate::model::keyring::Keyring;
@@ -142,7 +143,7 @@ fn users_at_start(state: &StoredState, persistent: bool, keyring: &Keyring) -> V
     let mut users = own_users(naming, keyring);
 
     let default_gets_rules_later = default_user_file(state, persistent).is_some();
-    for (name, mut rules) in users_of_spec(&state.settings) {
+    for (name, mut rules) in users_of_spec(&admitting(&state.settings, state.admission())) {
         if name == "default" && (default_gets_rules_later || rules == DISABLED) {
             rules = RULES_FOR_LOADING.map(str::to_owned).into();
         }
@@ -157,11 +158,8 @@ fn users_at_start(state: &StoredState, persistent: bool, keyring: &Keyring) -> V
 /// The commands that give `default` its own rules once the data is loaded, if an AOF could not be replayed
 /// with those.
 pub fn default_user_file(state: &StoredState, persistent: bool) -> Option<String> {
-    let rules = state
-        .settings
-        .users
-        .get("default")
-        .filter(|rules| **rules != DISABLED)?;
+    let users = admitting(&state.settings, state.admission()).users;
+    let rules = users.get("default").filter(|rules| **rules != DISABLED)?;
     if data_file(&state.settings, persistent).is_empty() || may_do_everything(rules) {
         return None;
     }

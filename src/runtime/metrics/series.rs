@@ -12,7 +12,7 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 
 use super::{Metrics, Record};
-use crate::api::{SentinelStatus, ServedStatus, UserCertificateStatus};
+use crate::api::{BackupStatus, SentinelStatus, ServedStatus, UserCertificateStatus};
 use crate::io::kube::lock;
 use crate::model::kind::Kind;
 use crate::model::owner::OwnerKey;
@@ -48,7 +48,32 @@ const fn counter(name: &'static str, help: &'static str, samples: fn(&Record) ->
     }
 }
 
-const FAMILIES: [Family; 17] = [
+const FAMILIES: [Family; 22] = [
+    gauge(
+        "backup_last_success_timestamp_seconds",
+        "When the last good backup completed.",
+        |record| time_of_backups(record, |status| status.last_completed_at),
+    ),
+    gauge(
+        "backup_last_failure_timestamp_seconds",
+        "When a backup last failed.",
+        |record| time_of_backups(record, |status| status.last_failed_at),
+    ),
+    gauge(
+        "backup_due_timestamp_seconds",
+        "The first time of the schedule since the last good backup.",
+        |record| time_of_backups(record, |status| status.due_at),
+    ),
+    gauge(
+        "hibernated",
+        "1 while the pods are stopped on purpose.",
+        hibernated,
+    ),
+    gauge(
+        "source_lag_bytes",
+        "How much of a followed server's stream of writes has yet to be applied.",
+        source_lag,
+    ),
     gauge(
         "external_endpoints",
         "Addresses outside Kubernetes that exist.",
@@ -248,6 +273,26 @@ fn served(record: &Record) -> Option<&ServedStatus> {
 fn of_sentinels(record: &Record, number: fn(&SentinelStatus) -> i32) -> Samples {
     let status = record.status.sentinel.iter();
     status.map(|status| (Vec::new(), number(status).into())).collect()
+}
+
+fn time_of_backups(record: &Record, at: fn(&BackupStatus) -> Option<Timestamp>) -> Samples {
+    time(record.status.backup.as_ref().and_then(at))
+}
+
+/// Also while the pods are stopping, so that no alert takes that for a fault.
+fn hibernated(record: &Record) -> Samples {
+    let ready = record.status.condition("Ready");
+    let is_hibernated = ready.is_some_and(|ready| ready.reason == Reason::Hibernated.as_str());
+    vec![(Vec::new(), is_hibernated.into())]
+}
+
+fn source_lag(record: &Record) -> Samples {
+    let lag = record
+        .status
+        .bootstrap
+        .as_ref()
+        .and_then(|status| status.lag_bytes);
+    Vec::from_iter(lag.map(|lag| (Vec::new(), lag)))
 }
 
 fn external_endpoints(record: &Record) -> Samples {

@@ -135,9 +135,11 @@ fn eager_pings(survey: &Survey) -> Vec<Step> {
     let mut steps = Vec::new();
     for node in survey.nodes() {
         let view = node.view;
-        let is_behind = view.peers.iter().any(|peer| !peer.failing && view.splits(peer))
-            || survey.nodes().any(|other| node.has_old_name_of(other));
-        let on = room > 0 && is_behind;
+        let is_behind = || {
+            view.peers.iter().any(|peer| !peer.failing && view.splits(peer))
+                || survey.nodes().any(|other| node.has_old_name_of(other))
+        };
+        let on = room > 0 && is_behind();
         room -= usize::from(on);
         if on != view.pings_eagerly {
             steps.push(commands::ping_eagerly(node, on));

@@ -53,6 +53,8 @@ fn advance(survey: &Survey, roster: &Roster, next: &Move, progress: Note, plan: 
     }
     if roster.is_moving_keys {
         plan.wait_for_nodes(progress);
+    } else if let Some(copying) = s.copying() {
+        plan.await_job(&copying, "slots move");
     } else if let Some(why) = external::unreachable(s, &plan.state, next.receiver.primary.member) {
         plan.wait_for_nodes(why);
     } else if let Some(why) = survey.unheard_name(next.receiver.primary) {

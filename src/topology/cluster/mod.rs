@@ -19,6 +19,7 @@ pub(crate) use self::replies::{Replies, parse_node};
 pub use self::slots::{SLOT_COUNT, Slots};
 use self::survey::Survey;
 pub use self::view::{Migration, Peer, Peers, View};
+use crate::model::job::KeyRanges;
 use crate::plan::snapshot::{Member, Snapshot};
 use crate::plan::{Assessment, Plan, Roster, Step, Topology};
 
@@ -56,6 +57,11 @@ impl Assessment for Assessed<'_> {
 
     fn reshape(&self, plan: &mut Plan) {
         migrate::plan(&self.survey, &self.roster, plan);
+    }
+
+    fn key_ranges(&self, shard: u32) -> Option<KeyRanges> {
+        let slots = Slots::union(self.survey.nodes_of(shard).map(|node| node.slots()));
+        Some(slots.ranges().to_vec())
     }
 
     fn switch_over(&self, heir: &Member) -> Step {

@@ -74,10 +74,7 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
         repairs::relieve_stopping_primary(survey.s, topology, survey.shard, plan);
     } else if let Some(stuck) = stuck_former_primary(survey, reign, topology.roster()) {
         // Not by eviction, since the budget is waiting for this very replica.
-        let step = Step::Delete {
-            pod: stuck.name().to_owned(),
-            uid: stuck.member.uid().to_owned(),
-        };
+        let step = Step::delete(stuck.member);
         let message = format!(
             "Replacing {}, which does not sync on its old template.",
             stuck.name()

@@ -274,7 +274,7 @@ fn restart_one(panel: Panel, revision: &str, shards: &Shards, plan: &mut Plan) -
         .filter(|(sentinel, cause)| has_its_turn(sentinel, *cause))
         .filter(|(sentinel, cause)| is_observed && may_restart(panel, sentinel, *cause, shards, plan))
         .min_by_key(|(sentinel, _)| s.failed_reloads.contains_key(sentinel.uid()))?;
-    let (pod, uid) = (sentinel.name.clone(), sentinel.uid().to_owned());
+    let pod = sentinel.name.clone();
     let in_place = Step::RestartSentinel {
         pod: pod.clone(),
         revision: revision.to_owned(),
@@ -282,13 +282,7 @@ fn restart_one(panel: Panel, revision: &str, shards: &Shards, plan: &mut Plan) -
     let (step, why) = match cause {
         Cause::Template if panel.is_in_touch(sentinel) => (Step::evict(sentinel), "its pod template changed"),
         // The budget is waiting for this very pod.
-        Cause::Template => (
-            Step::Delete {
-                pod: pod.clone(),
-                uid,
-            },
-            "its pod template changed",
-        ),
+        Cause::Template => (Step::delete(sentinel), "its pod template changed"),
         Cause::Briefing => (in_place, "its certificates or settings changed"),
         Cause::DeadEntry => (in_place, "it lists a pod that is gone"),
         Cause::StuckLink => (in_place, "it calls a pod down that works"),

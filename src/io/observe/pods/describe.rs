@@ -8,7 +8,7 @@ use crate::io::observe::reader::{annotation, timestamp};
 use crate::io::observe::trouble::{container_trouble, scheduling_trouble};
 use crate::model::names::{MOUNT_REFRESHED, ROLE_LABEL, SENTINEL, SERVER_CONTAINER, TEMPLATE_HASH_LABEL};
 use crate::model::quantity;
-use crate::plan::snapshot::{MountRefresh, Pod};
+use crate::plan::snapshot::{MountRefresh, Pod, Volume};
 
 /// The values of `controller-revision-hash` with which a pod needs no restart.
 #[derive(Default)]
@@ -41,18 +41,19 @@ pub fn describe(pod: &core::Pod, hashes: &TemplateHashes, draining: bool, now: T
             .current
             .clone()
             .filter(|current| is_the_same && current != hash),
+        volume: Volume::AsAsked,
         draining,
         template_current,
         is_in_service,
     }
 }
 
-fn condition<'a>(pod: &'a core::Pod, kind: &str) -> Option<&'a PodCondition> {
+pub fn condition<'a>(pod: &'a core::Pod, kind: &str) -> Option<&'a PodCondition> {
     let conditions = pod.status.as_ref()?.conditions.as_ref()?;
     conditions.iter().find(|condition| condition.type_ == kind)
 }
 
-fn containers(pod: &core::Pod) -> impl Iterator<Item = &ContainerStatus> {
+pub fn containers(pod: &core::Pod) -> impl Iterator<Item = &ContainerStatus> {
     pod.status
         .iter()
         .flat_map(|status| &status.container_statuses)
