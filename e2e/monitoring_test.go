@@ -74,6 +74,17 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	c.Wake()
 	p.await(1, `valkey_operator_failovers_total{%s, cause="external"} == 1`, of("c"))
 
+	e.Step("a good backup, and then none")
+	c.Patch(`{backup: {s3: ` + e.Bucket().S3() + `}}`)
+	c.AwaitSettled()
+	good := c.Backup("good").Await("Completed")
+	p.await(1, `valkey_operator_backup_last_success_timestamp_seconds{%s} == %d`, of("c"), good.CompletedAt.Unix())
+	c.Patch(`{backup: {schedule: "* * * * * *", s3: {credentialsSecret: absent}}}`)
+	awaitAlert("ValkeyBackupFailed", "warning", "c")
+	awaitAlert("ValkeyBackupOverdue", "warning", "c")
+	c.Patch(`{backup: {schedule: null}}`)
+	e.Eventually("only the newest failures are kept", func() error { return kit.Same("over three", len(scheduledBackups(e)) > 3, false) })
+
 	e.Step("faults of certificates")
 	e.Cluster("missing", `{shards: 1, tls: {enabled: true, existingSecret: absent}}`)
 	e.Secret("old", ca.Leaf(e.Names("expiring"), kit.Valid(-89*24*time.Hour, 24*time.Hour)).Data())

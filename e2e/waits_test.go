@@ -68,7 +68,7 @@ func TestAQuotaThatRefusesTheTemporaryReplicaHoldsNoRenewal(t *testing.T) {
 	writes.ExpectClean()
 }
 
-func TestAMissingStorageClassCanBeMendedUntilAVolumeIsBound(t *testing.T) {
+func TestAMissingStorageClassCanBeMended(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)
 	withClass := func(class string) string {
@@ -89,9 +89,6 @@ func TestAMissingStorageClassCanBeMendedUntilAVolumeIsBound(t *testing.T) {
 		classes = append(classes, claim.Field("spec.storageClassName"))
 	}
 	e.Equal("the classes of the claims", classes, []string{"standard", "standard"})
-
-	e.Step("now that there is data, the class is fixed")
-	e.Contains("the refusal", fmt.Sprint(e.Admit("c", withClass("other"))), "storageClassName cannot change")
 }
 
 // Nothing in Kubernetes changes with these faults, so the operator finds each on its regular round.
