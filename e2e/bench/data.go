@@ -57,14 +57,14 @@ func (s *subject) fill(megabytes int) {
 			return err
 		})
 	}
-	b.Eventually("every key has two copies", func() error {
+	b.Eventually("every key has all its copies", func() error {
 		nodes, err := s.Nodes()
 		copies := 0
 		for _, node := range nodes {
 			keys, _ := node.Do("DBSIZE").Int()
 			copies += keys
 		}
-		return errors.Join(err, kit.Same("the number of copies", copies, 2*megabytes*keysPerMegabyte))
+		return errors.Join(err, kit.Same("the number of copies", copies, (1+s.replicas)*megabytes*keysPerMegabyte))
 	})
 	s.AwaitSettled()
 }

@@ -51,6 +51,7 @@ var groups = []group{
 	{kit.Valkey, []row{{"valkey-ready", valkeyApplyToReady}}},
 	{kit.Valkey, []row{{"sentinel-failover", failoverBySentinel}}},
 	{kit.Valkey, []row{{"sentinel-switchover", switchoverWithSentinels}}},
+	{kit.Valkey, []row{{"backup", backupTime}, {"restore", restoreTime}, {"job-memory", jobMemory}}},
 	{kit.ValkeyCluster, []row{{"scale", scale}}},
 }
 
@@ -67,6 +68,8 @@ type bench struct {
 	cluster                   *subject
 	reloads, restarts, floors []rotation
 	leftToKubelet             func() (report.Samples, error)
+	// vaults are by their megabytes.
+	vaults map[int]*vault
 }
 
 // sized is the full size, unless SMALL=1 asks for a quick trial of the rows themselves.

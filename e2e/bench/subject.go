@@ -19,9 +19,9 @@ var writes = load.Options{Rate: 100, Reconnect: time.Second}
 // subject is a cluster or a Valkey that takes its certificate from a Secret of its own name, so that no issuer's time is counted.
 type subject struct {
 	*kit.Cluster
-	b     *bench
-	nodes int
-	leaf  *kit.Cert
+	b               *bench
+	nodes, replicas int
+	leaf            *kit.Cert
 	// applied is when its manifest was sent.
 	applied time.Time
 }
@@ -34,7 +34,7 @@ type rotation struct {
 
 // apply does not wait. More is further fields of the spec.
 func (b *bench) apply(name string, shards, replicas int, more string) *subject {
-	s := &subject{b: b, nodes: shards * (1 + replicas), leaf: b.ca.Leaf(b.names(name))}
+	s := &subject{b: b, nodes: shards * (1 + replicas), replicas: replicas, leaf: b.ca.Leaf(b.names(name))}
 	if b.kind != kit.Valkey {
 		more = fmt.Sprintf("shards: %d, %s", shards, more)
 	}

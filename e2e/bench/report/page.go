@@ -19,6 +19,7 @@ var questions = []struct {
 	{"What does a large rotation take?", []string{"fleet", "shards", "data"}},
 	{"How does a Valkey do?", []string{"valkey-switchover", "valkey-failover", "valkey-renewal", "valkey-ready"}},
 	{"How does Sentinel do?", []string{"sentinel-failover", "sentinel-switchover"}},
+	{"What do a backup and a restore take?", []string{"backup", "restore", "job-memory"}},
 	{"What does the operator cost at rest?", []string{"rest", "memory"}},
 	{"What do many clusters cost?", []string{"scale"}},
 }
