@@ -142,6 +142,10 @@ impl Script {
         } else {
             answers[0].clone()
         };
+        // A pod's log is plain text.
+        if let Value::String(text) = answer {
+            return (StatusCode::OK, text);
+        }
         let code = answer["code"].as_u64().unwrap_or(200);
         let text = answer
             .to_string()

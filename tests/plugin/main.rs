@@ -5,9 +5,11 @@ mod harness;
 mod replicated;
 
 mod approve;
+mod backup;
 mod check;
 mod cli;
 mod consumers;
+mod hibernation;
 mod kinds;
 mod password;
 mod rollout;

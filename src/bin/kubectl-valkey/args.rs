@@ -17,7 +17,7 @@ const NAME_HELP: &str = "A ValkeyCluster, Valkey or ValkeyPool: NAME, or vkc/NAM
 const FEWEST_FINGERPRINT_DIGITS: usize = 16;
 const FINGERPRINT_DIGITS: usize = 64;
 
-/// Shows and steers the certificates, logins and primaries of a ValkeyCluster, Valkey or ValkeyPool.
+/// Shows and steers the certificates, logins, primaries and backups of a ValkeyCluster, Valkey or ValkeyPool.
 #[derive(Parser)]
 #[command(name = "kubectl-valkey", bin_name = "kubectl valkey", version, after_help = EXIT_CODES)]
 pub struct Args {
@@ -67,6 +67,8 @@ pub enum Command {
     /// Make a replica the primary, in every shard or in one, and follow that
     #[command(mut_arg("timeout", |arg| arg.default_value(switchover::DEFAULT_TIMEOUT)))]
     Switchover(Switchover),
+    /// Take a backup to the bucket in spec.backup, and follow it
+    Backup(Backup),
     /// Judge a Secret, a manifest or files by the operator's rules
     Check(Box<Check>),
     /// Run valkey-cli in one of a resource's pods, with TLS set up
@@ -96,7 +98,7 @@ pub struct Status {
     pub output: Option<Format>,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Change {
     #[arg(value_parser = reference, help = NAME_HELP)]
     pub name: Reference,
@@ -154,6 +156,18 @@ pub struct Switchover {
     /// Switch only this shard, counted from 0
     #[arg(long, value_name = "N")]
     pub shard: Option<u16>,
+}
+
+#[derive(clap::Args)]
+pub struct Backup {
+    #[command(flatten)]
+    pub change: Change,
+    /// The name of the ValkeyBackup, if not NAME with a random ending
+    #[arg(long = "name", value_name = "BACKUP", value_parser = object_name)]
+    pub backup_name: Option<String>,
+    /// The same as --wait=false
+    #[arg(long, conflicts_with = "wait")]
+    pub no_wait: bool,
 }
 
 #[derive(clap::Args)]

@@ -21,6 +21,7 @@ const KEPT_BYTES: usize = 4096;
 
 pub async fn run(connection: &Connection, target: &Target, args: &Cli) -> Outcome<Exit> {
     let summary = Summary::new(&lookup::find(connection, &args.name).await?, Timestamp::now());
+    summary.require_awake()?;
     let pod = choose_pod(&summary, args)?;
     let is_left_open = args.pod.is_none() && args.shard.is_none();
     if is_left_open && !summary.kind.is_cluster() && summary.spec.shards > 1 {

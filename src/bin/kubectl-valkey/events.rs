@@ -8,6 +8,8 @@ use valkey_tls_operator::model::names::Names;
 use crate::connect::Connection;
 use crate::outcome::Outcome;
 
+const JOB_ID_DIGITS: usize = 8;
+
 /// Oldest first.
 pub async fn about(connection: &Connection, names: &Names) -> Outcome<Vec<Event>> {
     let mut events = connection.list::<Event>(&ListParams::default()).await?;
@@ -20,7 +22,13 @@ fn is_ours(event: &Event, names: &Names) -> bool {
     let name = event.involved_object.name.as_deref().unwrap_or_default();
     let is_our_pod = |pod: &str| names.place_of(pod).is_some();
     match event.involved_object.kind.as_deref() {
-        Some("Pod") => is_our_pod(name),
+        Some("Pod") => {
+            is_our_pod(name)
+                || name
+                    .rsplit_once('-')
+                    .is_some_and(|(job, _)| is_our_job(job, names))
+        }
+        Some("Job") => is_our_job(name, names),
         Some("PersistentVolumeClaim") => name.strip_prefix("data-").is_some_and(is_our_pod),
         Some("StatefulSet") => is_our_pod(&format!("{name}-0")),
         Some("Certificate") => {
@@ -30,6 +38,15 @@ fn is_ours(event: &Event, names: &Names) -> bool {
         Some(kind) => kind == names.kind.to_string() && name == names.cluster,
         None => false,
     }
+}
+
+/// Such as `valkey-c-backup-0a1b2c3d`.
+fn is_our_job(name: &str, names: &Names) -> bool {
+    let Some((stem, id)) = name.rsplit_once('-') else {
+        return false;
+    };
+    let stems = ["backup", "load"].map(|task| format!("valkey-{}-{task}", names.cluster));
+    id.len() == JOB_ID_DIGITS && stems.contains(&stem.to_owned())
 }
 
 pub fn time_of(event: &Event) -> Timestamp {

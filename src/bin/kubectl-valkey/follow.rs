@@ -103,6 +103,9 @@ impl<'a> Follower<'a> {
         loop {
             match self.goal.look(self.connection, names).await {
                 Ok(sight) => {
+                    if self.goal.needs_pods() {
+                        sight.summary.require_awake()?;
+                    }
                     self.check_renewal(&sight)?;
                     self.check_switchover(&sight.summary).await?;
                     if let Goal::Password(request) = &self.goal {

@@ -63,6 +63,11 @@ impl Goal {
         })
     }
 
+    /// Whether it cannot be reached while the resource is hibernated.
+    pub fn needs_pods(&self) -> bool {
+        !matches!(self, Goal::Pause | Goal::Resume | Goal::Approval { .. })
+    }
+
     /// Whether the status is about our change. Until it is, it still says that all is settled.
     pub fn is_noticed(&self, summary: &Summary) -> bool {
         if !summary.is_current {
@@ -113,6 +118,10 @@ impl Goal {
                 summary.name
             )),
             Goal::Password(request) => Some(request.ending(summary, Timestamp::now())),
+            Goal::Resume if summary.spec.hibernates() => Some(format!(
+                "{} is hibernated, so nothing restarts now.",
+                summary.name
+            )),
             _ if !self.is_settled(sight) => None,
             Goal::Renewal { .. } => Some(format!(
                 "Done: {all} showed certificate {} in a fresh handshake.",

@@ -1,7 +1,8 @@
-//! `kubectl valkey`: shows and steers the certificates, logins and primaries of a ValkeyCluster, Valkey or ValkeyPool.
+//! `kubectl valkey`: shows and steers the certificates, logins, primaries and backups of a ValkeyCluster, Valkey or ValkeyPool.
 
 mod approve;
 mod args;
+mod backup;
 mod check;
 mod cli;
 mod complete;
@@ -11,6 +12,7 @@ mod consumers;
 mod events;
 mod follow;
 mod goal;
+mod job_log;
 mod kinds;
 mod look;
 mod lookup;
@@ -23,6 +25,7 @@ mod redact;
 mod report;
 mod rollout;
 mod status;
+mod status_data;
 mod status_tables;
 mod summary;
 mod switchover;
@@ -63,6 +66,7 @@ async fn run(Args { target, command }: Args) -> Outcome<Exit> {
         Command::Pause(args) => rollout::set_paused(&connect().await?, &args, true).await,
         Command::Resume(args) => rollout::set_paused(&connect().await?, &args, false).await,
         Command::Switchover(args) => switchover::run(&connect().await?, &args).await,
+        Command::Backup(args) => backup::run(&connect().await?, &args).await,
         Command::Check(args) => check::run(&target, &args).await,
         Command::Cli(args) => cli::run(&connect().await?, &target, &args).await,
         Command::Report(args) => report::run(&connect().await?, &args).await,

@@ -128,3 +128,21 @@ pub fn series(items: impl IntoIterator<Item = impl ToString>, conjunction: &str)
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
+
+pub fn keys(number: i64) -> String {
+    count(number.try_into().unwrap_or(0), "key")
+}
+
+/// Such as `12 B` or `1.5 MiB`.
+pub fn bytes(number: i64) -> String {
+    let units = [
+        (1 << 40, "TiB"),
+        (1 << 30, "GiB"),
+        (1 << 20, "MiB"),
+        (1 << 10, "KiB"),
+    ];
+    match units.into_iter().find(|(size, _)| number >= *size) {
+        Some((size, unit)) => format!("{:.1} {unit}", number as f64 / size as f64),
+        None => format!("{number} B"),
+    }
+}

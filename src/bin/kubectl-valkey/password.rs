@@ -34,6 +34,7 @@ pub async fn run(connection: &Connection, args: &RotatePassword) -> Outcome<Exit
     let resource = lookup::find(connection, &change.name).await?;
     let now = Timestamp::now();
     let summary = Summary::new(&resource, now);
+    summary.require_awake()?;
     let request = Request::new(&summary, args, now)?;
     if change.dry_run {
         request.check_turn(&summary)?;

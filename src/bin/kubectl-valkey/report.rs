@@ -9,9 +9,9 @@ use kube::ResourceExt;
 use kube::api::ListParams;
 use serde::Serialize;
 use serde_json::{Value, json};
-use valkey_tls_operator::api::Resource;
 use valkey_tls_operator::api::cert_manager::{Certificate, CertificateRequest};
-use valkey_tls_operator::model::names::{APPOINTMENT, Names};
+use valkey_tls_operator::api::{Resource, ValkeyBackup};
+use valkey_tls_operator::model::names::{APPOINTMENT, JOB_OF_LABEL, Names};
 
 use crate::args::{Format, Report};
 use crate::connect::{Connection, Kind, belonging_to};
@@ -20,6 +20,7 @@ use crate::summary::Summary;
 use crate::{events, kinds, lookup, output, redact};
 
 const MOST_EVENTS: usize = 200;
+const MOST_BACKUPS: usize = 20;
 
 pub async fn run(connection: &Connection, args: &Report) -> Outcome<Exit> {
     let now = Timestamp::now();
@@ -49,6 +50,13 @@ pub async fn run(connection: &Connection, args: &Report) -> Outcome<Exit> {
     if summary.spec.issuer().is_some() || summary.spec.internal_ca().is_some() {
         report["certificates"] = objects(connection, &ours, describe_certificate).await;
         report["certificateRequests"] = objects(connection, &ours, describe_request).await;
+    }
+    if resource.spec.backup.is_some() {
+        report["backups"] = part(latest_backups(connection, &summary).await);
+    }
+    if resource.spec.backup.is_some() || summary.status.bootstrap.is_some() {
+        let of_jobs = ListParams::default().labels(&format!("{JOB_OF_LABEL}={}", summary.name));
+        report["jobPods"] = objects(connection, &of_jobs, describe_pod).await;
     }
     redact::tidy(&mut report, &passwords);
     write(args, &output::serialise(args.output, &report)?, now)
@@ -134,6 +142,18 @@ fn describe_certificate(certificate: &Certificate) -> Value {
 
 fn describe_request(request: &CertificateRequest) -> Value {
     json!({"conditions": request.status.as_ref().map(|status| &status.conditions)})
+}
+
+/// The status of each, by its name.
+async fn latest_backups(connection: &Connection, summary: &Summary) -> Outcome<Value> {
+    let mut backups = connection.list::<ValkeyBackup>(&ListParams::default()).await?;
+    backups
+        .retain(|backup| backup.spec.source.kind == summary.kind && backup.spec.source.name == summary.name);
+    backups.sort_by_key(ResourceExt::creation_timestamp);
+    let latest = backups.iter().rev().take(MOST_BACKUPS);
+    Ok(latest
+        .map(|backup| (backup.name_any(), json!(backup.status)))
+        .collect())
 }
 
 async fn event_lines(connection: &Connection, names: &Names) -> Outcome<Vec<String>> {

@@ -31,6 +31,7 @@ struct Renewal {
 
 pub async fn rotate(connection: &Connection, args: &Change) -> Outcome<Exit> {
     let summary = summarise(connection, args).await?;
+    summary.require_awake()?;
     let name = certificate_name(&summary)?;
     if args.dry_run {
         let request = format!("ask cert-manager to renew Certificate {name}");
@@ -51,6 +52,7 @@ pub async fn rotate(connection: &Connection, args: &Change) -> Outcome<Exit> {
 
 pub async fn restart(connection: &Connection, args: &Change) -> Outcome<Exit> {
     let summary = summarise(connection, args).await?;
+    summary.require_awake()?;
     let now = Timestamp::now();
     if args.dry_run {
         let request = format!("set the annotation {RESTART_REQUESTED}");

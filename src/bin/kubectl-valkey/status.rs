@@ -13,7 +13,7 @@ use crate::connect::{Connection, Scope};
 use crate::outcome::{Exit, Obstacle, Outcome};
 use crate::output::{self, Tone, field, series, short, table, table_without};
 use crate::summary::{Summary, is_about_access};
-use crate::{approve, args, kinds, lookup, status_tables, time};
+use crate::{approve, args, kinds, lookup, status_data, status_tables, time};
 
 #[derive(Serialize)]
 struct List {
@@ -190,6 +190,7 @@ fn details(summary: &Summary, now: Timestamp) -> String {
     if let Some(reminder) = approve::reminder(summary) {
         text += &field("To do", Tone::Busy.paint(reminder));
     }
+    text += &status_data::lines(summary, now);
     text += &field("TLS", format!("{}{}", tls_mode(summary), source(&summary.spec)));
     if let Some(tls) = summary.tls() {
         text += &certificate(tls, now);

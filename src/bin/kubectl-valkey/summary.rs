@@ -9,7 +9,7 @@ use valkey_tls_operator::api::{
 use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::spec::{Defaults, Spec};
 
-use crate::outcome::{Failure, Outcome};
+use crate::outcome::{Exit, Failure, Outcome};
 use crate::{kinds, output, time};
 
 /// One resource, as `-o json` gives it.
@@ -62,6 +62,26 @@ impl Summary {
             spec,
             is_current,
         }
+    }
+
+    /// For a command that needs a running pod.
+    pub fn require_awake(&self) -> Outcome<()> {
+        if !self.spec.hibernates() {
+            return Ok(());
+        }
+        let message = format!("{} is hibernated. To wake it: {}", self.name, self.wake_command());
+        Err(Failure::new(Exit::Negative, message))
+    }
+
+    pub fn wake_command(&self) -> String {
+        self.patch_command(r#"{"hibernate":false}"#)
+    }
+
+    /// What a person types to merge this JSON into the spec.
+    pub fn patch_command(&self, spec: &str) -> String {
+        let Self { namespace, name, .. } = self;
+        let kind = kinds::Definition::of(self.kind).short_name;
+        format!(r#"kubectl -n {namespace} patch {kind} {name} --type merge -p '{{"spec":{spec}}}'"#)
     }
 
     pub fn tls(&self) -> Option<&TlsStatus> {
@@ -179,6 +199,7 @@ fn severity(condition: &Condition) -> Severity {
     match condition.kind.as_str() {
         "TLSReady" if is(Reason::TLSDisabled) || is(Reason::CertificateValid) => Severity::Fine,
         "TLSReady" if condition.is_true() => Severity::Warning,
+        "Ready" if is(Reason::Hibernating) || is(Reason::Hibernated) => Severity::Fine,
         "Ready" | "TLSReady" if !condition.is_true() => Severity::Problem,
         "Degraded" if condition.is_true() => Severity::Problem,
         _ => Severity::Fine,
@@ -260,5 +281,6 @@ fn waiting_for(status: &ValkeyClusterStatus, is_current: bool) -> Option<String>
     if !is_current {
         return Some("The operator has not yet seen the latest spec.".into());
     }
-    (progressing.reason != Reason::Settled.as_str()).then(|| describe(progressing))
+    let at_rest = [Reason::Settled, Reason::Hibernated].map(Reason::as_str);
+    (!at_rest.contains(&progressing.reason.as_str())).then(|| describe(progressing))
 }

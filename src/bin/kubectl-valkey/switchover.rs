@@ -38,6 +38,7 @@ pub async fn run(connection: &Connection, args: &Switchover) -> Outcome<Exit> {
     let resource = lookup::find(connection, &change.name).await?;
     let now = Timestamp::now();
     let summary = Summary::new(&resource, now);
+    summary.require_awake()?;
     let request = Request::new(&summary, args.shard, now)?;
     if change.dry_run {
         let words = format!("set the annotation {SWITCHOVER_REQUESTED}");
