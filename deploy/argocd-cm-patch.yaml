@@ -20,7 +20,9 @@ data:
     -- These can last for days, by the owner's choice.
     local held = {Paused = true, OutsideWindow = true}
 
-    if conditions.TLSReady.status == "False" then
+    if status.state == "Hibernated" then
+      return because("Suspended", conditions.Ready)
+    elseif conditions.TLSReady.status == "False" then
       local isNew = issuing[conditions.TLSReady.reason]
       return because(isNew and "Progressing" or "Degraded", conditions.TLSReady)
     elseif conditions.Degraded.status == "True" then
@@ -35,6 +37,11 @@ data:
     return because("Progressing", conditions.Ready)
   resource.customizations.health.valkey.io_Valkey: *by-conditions
   resource.customizations.health.valkey.io_ValkeyPool: *by-conditions
+  resource.customizations.health.valkey.io_ValkeyBackup: |
+    local status = obj.status or {}
+    local finished = {Completed = "Healthy", Failed = "Degraded"}
+    local phase = status.phase or "Pending"
+    return {status = finished[phase] or "Progressing", message = status.message or "The backup is " .. phase .. "."}
   # A node has no conditions, and cannot tell a restart from a fault. The resource that it belongs to can.
   resource.customizations.health.valkey.io_ValkeyNode: |
     if obj.status ~= nil and obj.status.ready then

@@ -25,6 +25,192 @@ metadata:
     kustomize.toolkit.fluxcd.io/prune: disabled
   labels:
     app.kubernetes.io/name: valkey-tls-operator
+  name: valkeybackups.valkey.io
+spec:
+  group: valkey.io
+  names:
+    kind: ValkeyBackup
+    plural: valkeybackups
+    shortNames:
+    - vkb
+    singular: valkeybackup
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.source.name
+      name: Source
+      type: string
+    - jsonPath: .status.phase
+      name: Phase
+      type: string
+    - jsonPath: .status.keys
+      name: Keys
+      type: integer
+    - jsonPath: .status.size
+      name: Size
+      type: integer
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.path
+      name: Path
+      priority: 1
+      type: string
+    - jsonPath: .status.message
+      name: Message
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: One backup of a resource, to the bucket in its spec.backup. Deleting
+          this deletes nothing in the bucket.
+        properties:
+          spec:
+            properties:
+              source:
+                description: A resource in the same namespace.
+                properties:
+                  kind:
+                    enum:
+                    - ValkeyCluster
+                    - Valkey
+                    - ValkeyPool
+                    type: string
+                  name:
+                    maxLength: 63
+                    pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+            required:
+            - source
+            type: object
+            x-kubernetes-validations:
+            - message: 'a backup''s spec cannot change: create another ValkeyBackup'
+              rule: self == oldSelf
+          status:
+            nullable: true
+            properties:
+              completedAt:
+                description: When it completed or failed.
+                nullable: true
+                type: string
+              job:
+                description: The Job that makes it.
+                nullable: true
+                type: string
+              keys:
+                format: int64
+                nullable: true
+                type: integer
+              message:
+                description: What it waits for, or why it failed.
+                nullable: true
+                type: string
+              path:
+                description: Its folder, from the root of the bucket.
+                nullable: true
+                type: string
+              phase:
+                enum:
+                - Pending
+                - Running
+                - Completed
+                - Failed
+                type: string
+              s3:
+                description: A bucket of Amazon S3, or of a server with its API.
+                nullable: true
+                properties:
+                  bucket:
+                    maxLength: 255
+                    pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                    type: string
+                  caBundle:
+                    description: 'The roots that the endpoint is verified by. Default:
+                      the public ones.'
+                    nullable: true
+                    properties:
+                      configMapName:
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                      key:
+                        description: Default ca.crt.
+                        nullable: true
+                        pattern: ^[-._a-zA-Z0-9]*$
+                        type: string
+                      secretName:
+                        nullable: true
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set exactly one of configMapName and secretName
+                      rule: has(self.configMapName) != has(self.secretName)
+                  credentialsSecret:
+                    description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                  endpoint:
+                    description: 'Such as https://s3.example.com. Default: Amazon''s
+                      for the region.'
+                    maxLength: 400
+                    nullable: true
+                    pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                    type: string
+                  prefix:
+                    description: The folder in the bucket.
+                    maxLength: 400
+                    nullable: true
+                    type: string
+                  region:
+                    description: Default us-east-1.
+                    maxLength: 64
+                    nullable: true
+                    pattern: ^[-_a-zA-Z0-9]*$
+                    type: string
+                required:
+                - bucket
+                type: object
+              size:
+                description: Of all its RDB files, in bytes.
+                format: int64
+                nullable: true
+                type: integer
+              sourceUID:
+                description: Tells its source from a later resource of the same name.
+                nullable: true
+                type: string
+              startedAt:
+                nullable: true
+                type: string
+            required:
+            - phase
+            type: object
+        required:
+        - spec
+        title: ValkeyBackup
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Prune=false,Delete=false
+    helm.sh/resource-policy: keep
+    kustomize.toolkit.fluxcd.io/prune: disabled
+  labels:
+    app.kubernetes.io/name: valkey-tls-operator
   name: valkeyclusters.valkey.io
 spec:
   group: valkey.io
@@ -74,6 +260,271 @@ spec:
           spec:
             description: A sharded Valkey cluster, and the life of its TLS certificates.
             properties:
+              backup:
+                description: Backups to a bucket. Each ValkeyBackup of this resource
+                  goes there.
+                nullable: true
+                properties:
+                  resources:
+                    description: Requests and limits of the Jobs' container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retention:
+                    description: Without it, no backup is ever deleted.
+                    nullable: true
+                    properties:
+                      keep:
+                        description: How many completed backups stay.
+                        format: int32
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                    required:
+                    - keep
+                    type: object
+                  s3:
+                    description: A bucket of Amazon S3, or of a server with its API.
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      caBundle:
+                        description: 'The roots that the endpoint is verified by.
+                          Default: the public ones.'
+                        nullable: true
+                        properties:
+                          configMapName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: Default ca.crt.
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMapName and secretName
+                          rule: has(self.configMapName) != has(self.secretName)
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        type: string
+                      endpoint:
+                        description: 'Such as https://s3.example.com. Default: Amazon''s
+                          for the region.'
+                        maxLength: 400
+                        nullable: true
+                        pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        maxLength: 400
+                        nullable: true
+                        type: string
+                      region:
+                        description: Default us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[-_a-zA-Z0-9]*$
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                  schedule:
+                    description: 'When to back up, as five cron fields. Default: only
+                      on demand.'
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  serviceAccountName:
+                    description: The Jobs' service account, whose cloud identity stands
+                      in for credentialsSecret.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                  timeZone:
+                    description: An IANA time zone. Default UTC.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                required:
+                - s3
+                type: object
+              bootstrap:
+                description: Where a new resource gets its first data. No client gets
+                  in until that is loaded, and it is loaded only once.
+                nullable: true
+                properties:
+                  backup:
+                    description: A ValkeyBackup in the same namespace.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  replicaOf:
+                    description: A running Redis or Valkey to follow. Removing this
+                      cuts over.
+                    nullable: true
+                    properties:
+                      host:
+                        maxLength: 253
+                        pattern: ^[-_.:a-zA-Z0-9]+$
+                        type: string
+                      passwordSecret:
+                        nullable: true
+                        properties:
+                          key:
+                            description: Default password.
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      port:
+                        description: Default 6379.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      tls:
+                        nullable: true
+                        properties:
+                          caBundle:
+                            description: 'The roots that the server is verified by.
+                              Default: the public ones.'
+                            nullable: true
+                            properties:
+                              configMapName:
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: Default ca.crt.
+                                nullable: true
+                                pattern: ^[-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of configMapName and secretName
+                              rule: has(self.configMapName) != has(self.secretName)
+                          enabled:
+                            description: 'Default: true if there is a caBundle.'
+                            nullable: true
+                            type: boolean
+                        type: object
+                      username:
+                        maxLength: 256
+                        nullable: true
+                        type: string
+                    required:
+                    - host
+                    type: object
+                  resources:
+                    description: Requests and limits of the Job's container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  s3:
+                    description: A backup, or one RDB file, in a bucket.
+                    nullable: true
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      caBundle:
+                        description: 'The roots that the endpoint is verified by.
+                          Default: the public ones.'
+                        nullable: true
+                        properties:
+                          configMapName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: Default ca.crt.
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMapName and secretName
+                          rule: has(self.configMapName) != has(self.secretName)
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        type: string
+                      endpoint:
+                        description: 'Such as https://s3.example.com. Default: Amazon''s
+                          for the region.'
+                        maxLength: 400
+                        nullable: true
+                        pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                        type: string
+                      path:
+                        description: A backup's folder, or a file that ends in .rdb.
+                          It is below the prefix, unless it begins with that.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        maxLength: 400
+                        nullable: true
+                        type: string
+                      region:
+                        description: Default us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[-_a-zA-Z0-9]*$
+                        type: string
+                    required:
+                    - bucket
+                    - path
+                    type: object
+                  serviceAccountName:
+                    description: 'The Job''s service account. Default: that of spec.backup.'
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set only one of backup, s3 and replicaOf
+                  rule: '[has(self.backup), has(self.s3), has(self.replicaOf)].filter(set,
+                    set).size() <= 1'
               config:
                 description: |-
                   Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
@@ -461,6 +912,11 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 nullable: true
                 type: array
+              deletionProtection:
+                description: Refuses a delete, by the admission policy that comes
+                  with the CRDs.
+                nullable: true
+                type: boolean
               exporter:
                 description: A Prometheus exporter beside each server, on port 9121.
                 nullable: true
@@ -487,6 +943,11 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
+              hibernate:
+                description: Stops all pods, and keeps volumes, Secrets and the CA
+                  ConfigMap. It needs persistence.
+                nullable: true
+                type: boolean
               image:
                 description: A Valkey image, 9.0 or later. Unset, a cluster keeps
                   the operator's default from the day it was made.
@@ -758,7 +1219,8 @@ spec:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]{1,2})?$
                     type: string
                   storageClassName:
-                    description: It can change only while no volume is bound.
+                    description: A change moves each pod to a new volume, by an ordered
+                      restart.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -1505,14 +1967,47 @@ spec:
             x-kubernetes-validations:
             - message: 'TLS is set twice: keep either spec.tls or spec.networking.tls'
               rule: '!(has(self.tls) && has(self.networking) && has(self.networking.tls))'
-            - message: 'persistence cannot be added to or removed from an existing
-                cluster: create a new one and copy the data'
-              rule: has(self.persistence) == has(oldSelf.persistence)
+            - message: 'persistence cannot be removed: back up this resource, and
+                restore it into a new one'
+              rule: has(self.persistence) || !has(oldSelf.persistence)
+            - message: 'hibernate would lose every key without persistence: add spec.persistence
+                first'
+              rule: '!self.?hibernate.orValue(false) || has(self.persistence)'
             - message: 'workloadType: only StatefulSet is supported; remove the field'
               rule: '!has(self.workloadType) || self.workloadType == ''StatefulSet'''
           status:
             nullable: true
             properties:
+              backup:
+                description: What a resource's status says of its backups.
+                nullable: true
+                properties:
+                  dueAt:
+                    description: The first time of the schedule since the last completed
+                      backup. One is overdue if it has passed.
+                    nullable: true
+                    type: string
+                  lastCompleted:
+                    description: The name of the last ValkeyBackup that completed.
+                    nullable: true
+                    type: string
+                  lastCompletedAt:
+                    nullable: true
+                    type: string
+                  lastFailed:
+                    nullable: true
+                    type: string
+                  lastFailedAt:
+                    nullable: true
+                    type: string
+                  nextAt:
+                    description: The next time of the schedule.
+                    nullable: true
+                    type: string
+                  running:
+                    nullable: true
+                    type: string
+                type: object
               binding:
                 description: The Secret that tells applications how to connect, per
                   the Service Binding specification.
@@ -1522,6 +2017,36 @@ spec:
                     type: string
                 required:
                 - name
+                type: object
+              bootstrap:
+                nullable: true
+                properties:
+                  keys:
+                    description: How many keys have been loaded.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  lagBytes:
+                    description: 'With replicaOf: how much of the source''s stream
+                      of writes has yet to be applied here.'
+                    format: int64
+                    nullable: true
+                    type: integer
+                  phase:
+                    enum:
+                    - Pending
+                    - Loading
+                    - Following
+                    - Completed
+                    - Failed
+                    type: string
+                  sourceLostAt:
+                    description: 'With replicaOf: since when the link to the source
+                      is down.'
+                    nullable: true
+                    type: string
+                required:
+                - phase
                 type: object
               boundVolumes:
                 description: Volume claims that are bound. Absent without persistence.
@@ -1757,6 +2282,7 @@ spec:
                 - Ready
                 - Degraded
                 - Failed
+                - Hibernated
                 - null
                 nullable: true
                 type: string
@@ -2031,14 +2557,17 @@ spec:
         - message: the name must be at most 40 characters, since pod and Service names
             are made from it
           rule: size(self.metadata.name) <= 40
+        - message: 'bootstrap.replicaOf is only for a Valkey: move into one, or restore
+            an RDB file by bootstrap.s3'
+          rule: '!self.spec.?bootstrap.?replicaOf.hasValue()'
         - message: 'the name must be a DNS label: use - in place of .'
           rule: '!self.metadata.name.contains(''.'')'
-        - message: 'storageClassName cannot change once a volume is bound: create
-            a new cluster and copy the data'
-          rule: '!has(self.spec.persistence) || !has(oldSelf.spec.persistence) ||
-            oldSelf.?status.?boundVolumes.orValue(1) == 0 || (has(self.spec.persistence.storageClassName)
-            ? has(oldSelf.spec.persistence.storageClassName) && self.spec.persistence.storageClassName
-            == oldSelf.spec.persistence.storageClassName : !has(oldSelf.spec.persistence.storageClassName))'
+        - message: 'bootstrap works only at creation: restore into a new resource'
+          rule: '!has(self.spec.bootstrap) || !(has(self.spec.bootstrap.backup) ||
+            has(self.spec.bootstrap.s3) || has(self.spec.bootstrap.replicaOf)) ||
+            (has(oldSelf.spec.bootstrap) && self.spec.bootstrap == oldSelf.spec.bootstrap)
+            || oldSelf.?status.?bootstrap.?phase.orValue(has(oldSelf.spec.bootstrap)
+            ? ''Pending'' : ''Completed'') != ''Completed'''
     served: true
     storage: true
     subresources:
@@ -2209,6 +2738,271 @@ spec:
             description: Independent Valkey shards for clients that spread keys themselves,
               with one certificate and one rollout.
             properties:
+              backup:
+                description: Backups to a bucket. Each ValkeyBackup of this resource
+                  goes there.
+                nullable: true
+                properties:
+                  resources:
+                    description: Requests and limits of the Jobs' container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retention:
+                    description: Without it, no backup is ever deleted.
+                    nullable: true
+                    properties:
+                      keep:
+                        description: How many completed backups stay.
+                        format: int32
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                    required:
+                    - keep
+                    type: object
+                  s3:
+                    description: A bucket of Amazon S3, or of a server with its API.
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      caBundle:
+                        description: 'The roots that the endpoint is verified by.
+                          Default: the public ones.'
+                        nullable: true
+                        properties:
+                          configMapName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: Default ca.crt.
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMapName and secretName
+                          rule: has(self.configMapName) != has(self.secretName)
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        type: string
+                      endpoint:
+                        description: 'Such as https://s3.example.com. Default: Amazon''s
+                          for the region.'
+                        maxLength: 400
+                        nullable: true
+                        pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        maxLength: 400
+                        nullable: true
+                        type: string
+                      region:
+                        description: Default us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[-_a-zA-Z0-9]*$
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                  schedule:
+                    description: 'When to back up, as five cron fields. Default: only
+                      on demand.'
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  serviceAccountName:
+                    description: The Jobs' service account, whose cloud identity stands
+                      in for credentialsSecret.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                  timeZone:
+                    description: An IANA time zone. Default UTC.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                required:
+                - s3
+                type: object
+              bootstrap:
+                description: Where a new resource gets its first data. No client gets
+                  in until that is loaded, and it is loaded only once.
+                nullable: true
+                properties:
+                  backup:
+                    description: A ValkeyBackup in the same namespace.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  replicaOf:
+                    description: A running Redis or Valkey to follow. Removing this
+                      cuts over.
+                    nullable: true
+                    properties:
+                      host:
+                        maxLength: 253
+                        pattern: ^[-_.:a-zA-Z0-9]+$
+                        type: string
+                      passwordSecret:
+                        nullable: true
+                        properties:
+                          key:
+                            description: Default password.
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      port:
+                        description: Default 6379.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      tls:
+                        nullable: true
+                        properties:
+                          caBundle:
+                            description: 'The roots that the server is verified by.
+                              Default: the public ones.'
+                            nullable: true
+                            properties:
+                              configMapName:
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: Default ca.crt.
+                                nullable: true
+                                pattern: ^[-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of configMapName and secretName
+                              rule: has(self.configMapName) != has(self.secretName)
+                          enabled:
+                            description: 'Default: true if there is a caBundle.'
+                            nullable: true
+                            type: boolean
+                        type: object
+                      username:
+                        maxLength: 256
+                        nullable: true
+                        type: string
+                    required:
+                    - host
+                    type: object
+                  resources:
+                    description: Requests and limits of the Job's container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  s3:
+                    description: A backup, or one RDB file, in a bucket.
+                    nullable: true
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      caBundle:
+                        description: 'The roots that the endpoint is verified by.
+                          Default: the public ones.'
+                        nullable: true
+                        properties:
+                          configMapName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: Default ca.crt.
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMapName and secretName
+                          rule: has(self.configMapName) != has(self.secretName)
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        type: string
+                      endpoint:
+                        description: 'Such as https://s3.example.com. Default: Amazon''s
+                          for the region.'
+                        maxLength: 400
+                        nullable: true
+                        pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                        type: string
+                      path:
+                        description: A backup's folder, or a file that ends in .rdb.
+                          It is below the prefix, unless it begins with that.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        maxLength: 400
+                        nullable: true
+                        type: string
+                      region:
+                        description: Default us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[-_a-zA-Z0-9]*$
+                        type: string
+                    required:
+                    - bucket
+                    - path
+                    type: object
+                  serviceAccountName:
+                    description: 'The Job''s service account. Default: that of spec.backup.'
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set only one of backup, s3 and replicaOf
+                  rule: '[has(self.backup), has(self.s3), has(self.replicaOf)].filter(set,
+                    set).size() <= 1'
               config:
                 description: |-
                   Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
@@ -2596,6 +3390,11 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 nullable: true
                 type: array
+              deletionProtection:
+                description: Refuses a delete, by the admission policy that comes
+                  with the CRDs.
+                nullable: true
+                type: boolean
               exporter:
                 description: A Prometheus exporter beside each server, on port 9121.
                 nullable: true
@@ -2647,6 +3446,11 @@ spec:
                 - message: after must be at least 2s, since a primary pings its replicas
                     once a second
                   rule: '!has(self.after) || duration(self.after) >= duration(''2s'')'
+              hibernate:
+                description: Stops all pods, and keeps volumes, Secrets and the CA
+                  ConfigMap. It needs persistence.
+                nullable: true
+                type: boolean
               image:
                 description: A Valkey image, 9.0 or later. Unset, a cluster keeps
                   the operator's default from the day it was made.
@@ -2918,7 +3722,8 @@ spec:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]{1,2})?$
                     type: string
                   storageClassName:
-                    description: It can change only while no volume is bound.
+                    description: A change moves each pod to a new volume, by an ordered
+                      restart.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -3701,14 +4506,47 @@ spec:
             x-kubernetes-validations:
             - message: 'TLS is set twice: keep either spec.tls or spec.networking.tls'
               rule: '!(has(self.tls) && has(self.networking) && has(self.networking.tls))'
-            - message: 'persistence cannot be added to or removed from an existing
-                cluster: create a new one and copy the data'
-              rule: has(self.persistence) == has(oldSelf.persistence)
+            - message: 'persistence cannot be removed: back up this resource, and
+                restore it into a new one'
+              rule: has(self.persistence) || !has(oldSelf.persistence)
+            - message: 'hibernate would lose every key without persistence: add spec.persistence
+                first'
+              rule: '!self.?hibernate.orValue(false) || has(self.persistence)'
             - message: 'workloadType: only StatefulSet is supported; remove the field'
               rule: '!has(self.workloadType) || self.workloadType == ''StatefulSet'''
           status:
             nullable: true
             properties:
+              backup:
+                description: What a resource's status says of its backups.
+                nullable: true
+                properties:
+                  dueAt:
+                    description: The first time of the schedule since the last completed
+                      backup. One is overdue if it has passed.
+                    nullable: true
+                    type: string
+                  lastCompleted:
+                    description: The name of the last ValkeyBackup that completed.
+                    nullable: true
+                    type: string
+                  lastCompletedAt:
+                    nullable: true
+                    type: string
+                  lastFailed:
+                    nullable: true
+                    type: string
+                  lastFailedAt:
+                    nullable: true
+                    type: string
+                  nextAt:
+                    description: The next time of the schedule.
+                    nullable: true
+                    type: string
+                  running:
+                    nullable: true
+                    type: string
+                type: object
               binding:
                 description: The Secret that tells applications how to connect, per
                   the Service Binding specification.
@@ -3718,6 +4556,36 @@ spec:
                     type: string
                 required:
                 - name
+                type: object
+              bootstrap:
+                nullable: true
+                properties:
+                  keys:
+                    description: How many keys have been loaded.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  lagBytes:
+                    description: 'With replicaOf: how much of the source''s stream
+                      of writes has yet to be applied here.'
+                    format: int64
+                    nullable: true
+                    type: integer
+                  phase:
+                    enum:
+                    - Pending
+                    - Loading
+                    - Following
+                    - Completed
+                    - Failed
+                    type: string
+                  sourceLostAt:
+                    description: 'With replicaOf: since when the link to the source
+                      is down.'
+                    nullable: true
+                    type: string
+                required:
+                - phase
                 type: object
               boundVolumes:
                 description: Volume claims that are bound. Absent without persistence.
@@ -3953,6 +4821,7 @@ spec:
                 - Ready
                 - Degraded
                 - Failed
+                - Hibernated
                 - null
                 nullable: true
                 type: string
@@ -4244,14 +5113,17 @@ spec:
             || self.spec.?networking.?tls.hasValue()) ? self.spec.?tls.?port.orValue(6379)
             : 0) == (oldSelf.spec.?tls.?enabled.orValue(has(oldSelf.spec.tls) || oldSelf.spec.?networking.?tls.hasValue())
             ? oldSelf.spec.?tls.?port.orValue(6379) : 0)'
+        - message: 'bootstrap.replicaOf is only for a Valkey: move into one, or restore
+            an RDB file by bootstrap.s3'
+          rule: '!self.spec.?bootstrap.?replicaOf.hasValue()'
         - message: 'the name must be a DNS label: use - in place of .'
           rule: '!self.metadata.name.contains(''.'')'
-        - message: 'storageClassName cannot change once a volume is bound: create
-            a new cluster and copy the data'
-          rule: '!has(self.spec.persistence) || !has(oldSelf.spec.persistence) ||
-            oldSelf.?status.?boundVolumes.orValue(1) == 0 || (has(self.spec.persistence.storageClassName)
-            ? has(oldSelf.spec.persistence.storageClassName) && self.spec.persistence.storageClassName
-            == oldSelf.spec.persistence.storageClassName : !has(oldSelf.spec.persistence.storageClassName))'
+        - message: 'bootstrap works only at creation: restore into a new resource'
+          rule: '!has(self.spec.bootstrap) || !(has(self.spec.bootstrap.backup) ||
+            has(self.spec.bootstrap.s3) || has(self.spec.bootstrap.replicaOf)) ||
+            (has(oldSelf.spec.bootstrap) && self.spec.bootstrap == oldSelf.spec.bootstrap)
+            || oldSelf.?status.?bootstrap.?phase.orValue(has(oldSelf.spec.bootstrap)
+            ? ''Pending'' : ''Completed'') != ''Completed'''
     served: true
     storage: true
     subresources:
@@ -4317,6 +5189,271 @@ spec:
             description: One Valkey primary behind one address, its replicas, and
               the life of their TLS certificates.
             properties:
+              backup:
+                description: Backups to a bucket. Each ValkeyBackup of this resource
+                  goes there.
+                nullable: true
+                properties:
+                  resources:
+                    description: Requests and limits of the Jobs' container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retention:
+                    description: Without it, no backup is ever deleted.
+                    nullable: true
+                    properties:
+                      keep:
+                        description: How many completed backups stay.
+                        format: int32
+                        maximum: 10000
+                        minimum: 1
+                        type: integer
+                    required:
+                    - keep
+                    type: object
+                  s3:
+                    description: A bucket of Amazon S3, or of a server with its API.
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      caBundle:
+                        description: 'The roots that the endpoint is verified by.
+                          Default: the public ones.'
+                        nullable: true
+                        properties:
+                          configMapName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: Default ca.crt.
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMapName and secretName
+                          rule: has(self.configMapName) != has(self.secretName)
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        type: string
+                      endpoint:
+                        description: 'Such as https://s3.example.com. Default: Amazon''s
+                          for the region.'
+                        maxLength: 400
+                        nullable: true
+                        pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        maxLength: 400
+                        nullable: true
+                        type: string
+                      region:
+                        description: Default us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[-_a-zA-Z0-9]*$
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                  schedule:
+                    description: 'When to back up, as five cron fields. Default: only
+                      on demand.'
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  serviceAccountName:
+                    description: The Jobs' service account, whose cloud identity stands
+                      in for credentialsSecret.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                  timeZone:
+                    description: An IANA time zone. Default UTC.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                required:
+                - s3
+                type: object
+              bootstrap:
+                description: Where a new resource gets its first data. No client gets
+                  in until that is loaded, and it is loaded only once.
+                nullable: true
+                properties:
+                  backup:
+                    description: A ValkeyBackup in the same namespace.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  replicaOf:
+                    description: A running Redis or Valkey to follow. Removing this
+                      cuts over.
+                    nullable: true
+                    properties:
+                      host:
+                        maxLength: 253
+                        pattern: ^[-_.:a-zA-Z0-9]+$
+                        type: string
+                      passwordSecret:
+                        nullable: true
+                        properties:
+                          key:
+                            description: Default password.
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      port:
+                        description: Default 6379.
+                        format: int32
+                        maximum: 65535
+                        minimum: 1
+                        nullable: true
+                        type: integer
+                      tls:
+                        nullable: true
+                        properties:
+                          caBundle:
+                            description: 'The roots that the server is verified by.
+                              Default: the public ones.'
+                            nullable: true
+                            properties:
+                              configMapName:
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: Default ca.crt.
+                                nullable: true
+                                pattern: ^[-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of configMapName and secretName
+                              rule: has(self.configMapName) != has(self.secretName)
+                          enabled:
+                            description: 'Default: true if there is a caBundle.'
+                            nullable: true
+                            type: boolean
+                        type: object
+                      username:
+                        maxLength: 256
+                        nullable: true
+                        type: string
+                    required:
+                    - host
+                    type: object
+                  resources:
+                    description: Requests and limits of the Job's container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  s3:
+                    description: A backup, or one RDB file, in a bucket.
+                    nullable: true
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      caBundle:
+                        description: 'The roots that the endpoint is verified by.
+                          Default: the public ones.'
+                        nullable: true
+                        properties:
+                          configMapName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: Default ca.crt.
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMapName and secretName
+                          rule: has(self.configMapName) != has(self.secretName)
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        type: string
+                      endpoint:
+                        description: 'Such as https://s3.example.com. Default: Amazon''s
+                          for the region.'
+                        maxLength: 400
+                        nullable: true
+                        pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                        type: string
+                      path:
+                        description: A backup's folder, or a file that ends in .rdb.
+                          It is below the prefix, unless it begins with that.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        maxLength: 400
+                        nullable: true
+                        type: string
+                      region:
+                        description: Default us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[-_a-zA-Z0-9]*$
+                        type: string
+                    required:
+                    - bucket
+                    - path
+                    type: object
+                  serviceAccountName:
+                    description: 'The Job''s service account. Default: that of spec.backup.'
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set only one of backup, s3 and replicaOf
+                  rule: '[has(self.backup), has(self.s3), has(self.replicaOf)].filter(set,
+                    set).size() <= 1'
               config:
                 description: |-
                   Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
@@ -4704,6 +5841,11 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 nullable: true
                 type: array
+              deletionProtection:
+                description: Refuses a delete, by the admission policy that comes
+                  with the CRDs.
+                nullable: true
+                type: boolean
               exporter:
                 description: A Prometheus exporter beside each server, on port 9121.
                 nullable: true
@@ -4755,6 +5897,11 @@ spec:
                 - message: after must be at least 2s, since a primary pings its replicas
                     once a second
                   rule: '!has(self.after) || duration(self.after) >= duration(''2s'')'
+              hibernate:
+                description: Stops all pods, and keeps volumes, Secrets and the CA
+                  ConfigMap. It needs persistence.
+                nullable: true
+                type: boolean
               image:
                 description: A Valkey image, 9.0 or later. Unset, a cluster keeps
                   the operator's default from the day it was made.
@@ -5026,7 +6173,8 @@ spec:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]{1,2})?$
                     type: string
                   storageClassName:
-                    description: It can change only while no volume is bound.
+                    description: A change moves each pod to a new volume, by an ordered
+                      restart.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -5801,14 +6949,47 @@ spec:
             x-kubernetes-validations:
             - message: 'TLS is set twice: keep either spec.tls or spec.networking.tls'
               rule: '!(has(self.tls) && has(self.networking) && has(self.networking.tls))'
-            - message: 'persistence cannot be added to or removed from an existing
-                cluster: create a new one and copy the data'
-              rule: has(self.persistence) == has(oldSelf.persistence)
+            - message: 'persistence cannot be removed: back up this resource, and
+                restore it into a new one'
+              rule: has(self.persistence) || !has(oldSelf.persistence)
+            - message: 'hibernate would lose every key without persistence: add spec.persistence
+                first'
+              rule: '!self.?hibernate.orValue(false) || has(self.persistence)'
             - message: 'workloadType: only StatefulSet is supported; remove the field'
               rule: '!has(self.workloadType) || self.workloadType == ''StatefulSet'''
           status:
             nullable: true
             properties:
+              backup:
+                description: What a resource's status says of its backups.
+                nullable: true
+                properties:
+                  dueAt:
+                    description: The first time of the schedule since the last completed
+                      backup. One is overdue if it has passed.
+                    nullable: true
+                    type: string
+                  lastCompleted:
+                    description: The name of the last ValkeyBackup that completed.
+                    nullable: true
+                    type: string
+                  lastCompletedAt:
+                    nullable: true
+                    type: string
+                  lastFailed:
+                    nullable: true
+                    type: string
+                  lastFailedAt:
+                    nullable: true
+                    type: string
+                  nextAt:
+                    description: The next time of the schedule.
+                    nullable: true
+                    type: string
+                  running:
+                    nullable: true
+                    type: string
+                type: object
               binding:
                 description: The Secret that tells applications how to connect, per
                   the Service Binding specification.
@@ -5818,6 +6999,36 @@ spec:
                     type: string
                 required:
                 - name
+                type: object
+              bootstrap:
+                nullable: true
+                properties:
+                  keys:
+                    description: How many keys have been loaded.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  lagBytes:
+                    description: 'With replicaOf: how much of the source''s stream
+                      of writes has yet to be applied here.'
+                    format: int64
+                    nullable: true
+                    type: integer
+                  phase:
+                    enum:
+                    - Pending
+                    - Loading
+                    - Following
+                    - Completed
+                    - Failed
+                    type: string
+                  sourceLostAt:
+                    description: 'With replicaOf: since when the link to the source
+                      is down.'
+                    nullable: true
+                    type: string
+                required:
+                - phase
                 type: object
               boundVolumes:
                 description: Volume claims that are bound. Absent without persistence.
@@ -6053,6 +7264,7 @@ spec:
                 - Ready
                 - Degraded
                 - Failed
+                - Hibernated
                 - null
                 nullable: true
                 type: string
@@ -6346,12 +7558,12 @@ spec:
             ? oldSelf.spec.?tls.?port.orValue(6379) : 0)'
         - message: 'the name must be a DNS label: use - in place of .'
           rule: '!self.metadata.name.contains(''.'')'
-        - message: 'storageClassName cannot change once a volume is bound: create
-            a new cluster and copy the data'
-          rule: '!has(self.spec.persistence) || !has(oldSelf.spec.persistence) ||
-            oldSelf.?status.?boundVolumes.orValue(1) == 0 || (has(self.spec.persistence.storageClassName)
-            ? has(oldSelf.spec.persistence.storageClassName) && self.spec.persistence.storageClassName
-            == oldSelf.spec.persistence.storageClassName : !has(oldSelf.spec.persistence.storageClassName))'
+        - message: 'bootstrap works only at creation: restore into a new resource'
+          rule: '!has(self.spec.bootstrap) || !(has(self.spec.bootstrap.backup) ||
+            has(self.spec.bootstrap.s3) || has(self.spec.bootstrap.replicaOf)) ||
+            (has(oldSelf.spec.bootstrap) && self.spec.bootstrap == oldSelf.spec.bootstrap)
+            || oldSelf.?status.?bootstrap.?phase.orValue(has(oldSelf.spec.bootstrap)
+            ? ''Pending'' : ''Completed'') != ''Completed'''
     served: true
     storage: true
     subresources:

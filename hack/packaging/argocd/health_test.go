@@ -19,17 +19,43 @@ func TestRecordedStatuses(t *testing.T) {
 }
 
 func TestANodeIsHealthyOnlyWhileItIsReady(t *testing.T) {
-	script := scriptFor(t, "ValkeyNode")
-	for text, want := range map[string]string{
+	expectHealth(t, "ValkeyNode", map[string]string{
 		`{status: {ready: true, role: replica}}`:  "Healthy",
 		`{status: {ready: false, role: unknown}}`: "Progressing",
 		`{spec: {}}`: "Progressing",
-	} {
-		var node any
-		if err := yaml.Unmarshal([]byte(text), &node); err != nil {
+	})
+}
+
+func TestABackupIsHealthyOnlyOnceItIsCompleted(t *testing.T) {
+	expectHealth(t, "ValkeyBackup", map[string]string{
+		`{spec: {}}`: "Progressing",
+		`{status: {phase: Pending, message: Slots are moving.}}`:  "Progressing",
+		`{status: {phase: Running}}`:                              "Progressing",
+		`{status: {phase: Completed}}`:                            "Healthy",
+		`{status: {phase: Failed, message: The bucket is full.}}`: "Degraded",
+	})
+}
+
+func TestHibernationIsSuspendedEvenWithAnExpiredCertificate(t *testing.T) {
+	const status = `status: {observedGeneration: 2, state: Hibernated, conditions: [
+		{type: Ready, status: "False", reason: Hibernated, message: No pod runs.},
+		{type: TLSReady, status: "False", reason: CertificateExpired, message: Renew it.}]}`
+	expectHealth(t, "Valkey", map[string]string{
+		`{metadata: {generation: 2}, ` + status + `}`: "Suspended",
+		`{metadata: {generation: 3}, ` + status + `}`: "Progressing",
+	})
+}
+
+// expectHealth takes objects as YAML, each with the health that it must get.
+func expectHealth(t *testing.T, kind string, cases map[string]string) {
+	t.Helper()
+	script := scriptFor(t, kind)
+	for text, want := range cases {
+		var object any
+		if err := yaml.Unmarshal([]byte(text), &object); err != nil {
 			t.Fatal(err)
 		}
-		if health, message := assess(t, script, node); health != want || message == "" {
+		if health, message := assess(t, script, object); health != want || message == "" {
 			t.Errorf("%s: got %q with the message %q, want %s with a message", text, health, message, want)
 		}
 	}

@@ -16,7 +16,11 @@ spec:
     replicas first, and checks what each node then serves.
 
     A Valkey is one primary and its replicas, a ValkeyPool is several for clients that spread keys
-    themselves, and a ValkeyCluster runs in cluster mode. A ValkeyNode shows what one pod serves.
+    themselves, and a ValkeyCluster runs in cluster mode. A ValkeyNode shows what one pod serves,
+    and a ValkeyBackup takes a backup to an S3 bucket.
+
+    A bundle cannot hold an admission policy, so deletionProtection is enforced only once you have
+    applied deploy/deletion-policy.yaml from the operator's source.
 
     Certificates come from a Secret of yours or from cert-manager. cert-manager is found at run
     time and is not a declared dependency, since OLM v1 refuses bundles that declare any.

@@ -54,6 +54,21 @@ func TestTheDeploymentsAccountGetsTheChartsRules(t *testing.T) {
 	}
 }
 
+func TestTheOperatorIsToldItsImageAndNotOfAPolicyThatIsLeftOut(t *testing.T) {
+	bundle, err := manifests.GetBundleFromDir(generated(t))
+	if err != nil {
+		t.Fatal(err)
+	}
+	container := bundle.CSV.Spec.InstallStrategy.StrategySpec.DeploymentSpecs[0].Spec.Template.Spec.Containers[0]
+	variables := map[string]string{}
+	for _, variable := range container.Env {
+		variables[variable.Name] = variable.Value
+	}
+	if variables["VALKEY_OPERATOR_IMAGE"] != container.Image || variables["VALKEY_OPERATOR_HAS_DELETION_POLICY"] != "" {
+		t.Errorf("the operator runs %s with %v", container.Image, variables)
+	}
+}
+
 func TestUsersRolesAreInTheBundleAndNotTheOperators(t *testing.T) {
 	bundle, err := manifests.GetBundleFromDir(generated(t))
 	if err != nil {
@@ -117,6 +132,7 @@ func TestEachKindIsOwnedAndHasAnExampleOrIsInternal(t *testing.T) {
 		"ValkeyCluster": {example: true},
 		"Valkey":        {example: true},
 		"ValkeyPool":    {example: true},
+		"ValkeyBackup":  {example: true},
 		"ValkeyNode":    {internal: true},
 	}
 	if !maps.Equal(offers, want) {

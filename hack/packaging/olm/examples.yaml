@@ -1,4 +1,4 @@
-# What a console offers as a start for each kind that users write. None needs anything else to exist.
+# What a console offers as a start for each kind that users write. Only the backup needs anything else to exist.
 apiVersion: valkey.io/v1alpha1
 kind: Valkey
 metadata:
@@ -21,3 +21,12 @@ metadata:
 spec:
   shards: 3
   replicas: 1
+---
+apiVersion: valkey.io/v1alpha1
+kind: ValkeyBackup
+metadata:
+  name: cache-first
+spec:
+  source:
+    kind: Valkey
+    name: cache

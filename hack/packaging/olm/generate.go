@@ -13,6 +13,7 @@ import (
 	"github.com/blang/semver/v4"
 	operators "github.com/operator-framework/api/pkg/operators/v1alpha1"
 	apps "k8s.io/api/apps/v1"
+	core "k8s.io/api/core/v1"
 	rbac "k8s.io/api/rbac/v1"
 	extensions "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -86,6 +87,9 @@ func absorb(csv *operators.ClusterServiceVersion, object unstructured.Unstructur
 	case "Namespace", "ServiceAccount", "RoleBinding", "ClusterRoleBinding":
 		// OLM makes these itself.
 		return false, nil
+	case "ValidatingAdmissionPolicy", "ValidatingAdmissionPolicyBinding":
+		// OLM refuses a bundle that has these kinds, so its users apply deploy/deletion-policy.yaml.
+		return false, nil
 	case "Service":
 		return true, nil
 	case "Role":
@@ -127,13 +131,20 @@ func grant(permissions *[]operators.StrategyDeploymentPermissions, object unstru
 
 func deploy(csv *operators.ClusterServiceVersion, object unstructured.Unstructured) error {
 	deployment, err := convert[apps.Deployment](object)
+	for i := range deployment.Spec.Template.Spec.Containers {
+		container := &deployment.Spec.Template.Spec.Containers[i]
+		container.Env = slices.DeleteFunc(container.Env, claimsTheDeletionPolicy)
+		csv.Annotations["containerImage"] = container.Image
+	}
 	install := &csv.Spec.InstallStrategy.StrategySpec
 	install.DeploymentSpecs = append(install.DeploymentSpecs,
 		operators.StrategyDeploymentSpec{Name: deployment.Name, Spec: deployment.Spec, Label: deployment.Labels})
-	for _, container := range deployment.Spec.Template.Spec.Containers {
-		csv.Annotations["containerImage"] = container.Image
-	}
 	return err
+}
+
+// The chart says that the policy comes with it, which is not true of a bundle.
+func claimsTheDeletionPolicy(variable core.EnvVar) bool {
+	return variable.Name == "VALKEY_OPERATOR_HAS_DELETION_POLICY"
 }
 
 func own(csv *operators.ClusterServiceVersion, object unstructured.Unstructured) error {

@@ -1,5 +1,5 @@
-// Package upgrade moves a release between the released chart and this one.
-// That adds and changes CRDs, which a shared lab cannot bear, so each test has an API server to itself.
+// Package upgrade moves a release between the released chart and this one, and tries the chart's admission policies.
+// That adds and changes CRDs and policies, which a shared lab cannot bear, so each test has an API server to itself.
 package upgrade
 
 import (
@@ -22,7 +22,7 @@ const (
 	namespace      = "home"
 
 	onlyClusters = "valkeyclusters"
-	allKinds     = "valkeyclusters valkeynodes valkeypools valkeys"
+	allKinds     = "valkeybackups valkeyclusters valkeynodes valkeypools valkeys"
 )
 
 func TestTheNewKindsComeWithAnUpgradeAndOutliveARollback(t *testing.T) {
@@ -33,6 +33,8 @@ func TestTheNewKindsComeWithAnUpgradeAndOutliveARollback(t *testing.T) {
 	s.helm("upgrade", release, chart, "--reuse-values")
 	s.expect("the CRDs after the upgrade", s.crds(), allKinds)
 	s.expect("what the operator may watch after the upgrade", s.watchable(), allKinds)
+	s.expect("the image of Jobs", s.variable("VALKEY_OPERATOR_IMAGE"), s.kubectl("get", "deployments", "--output", "jsonpath={..image}"))
+	s.expect("whether the operator is told of the policy", s.variable("VALKEY_OPERATOR_HAS_DELETION_POLICY"), "true")
 	resources := s.createOneOfEachKind()
 
 	s.helm("rollback", release)
@@ -101,6 +103,12 @@ func (s server) crds() string {
 		`go-template={{range .items}}{{if not .metadata.deletionTimestamp}}{{.spec.names.plural}} {{end}}{{end}}`)
 }
 
+// variable gives a value of the operator's environment.
+func (s server) variable(name string) string {
+	s.Helper()
+	return s.kubectl("get", "deployments", "--output", `jsonpath={..env[?(@.name=="`+name+`")].value}`)
+}
+
 // watchable lists the plurals that the operator's account may watch, whether or not they have a CRD.
 func (s server) watchable() string {
 	s.Helper()
@@ -128,7 +136,7 @@ func (s server) createOneOfEachKind() (resources string) {
 	s.kubectl("wait", "crds", "--all", "--for", "condition=Established")
 	s.kubectl("create", "--filename", "../olm/examples.yaml")
 	resources = s.resources()
-	if len(strings.Fields(resources)) != 3 {
+	if len(strings.Fields(resources)) != 4 {
 		s.Fatalf("want one resource of each kind, got %q", resources)
 	}
 	return resources
@@ -136,5 +144,5 @@ func (s server) createOneOfEachKind() (resources string) {
 
 func (s server) resources() string {
 	s.Helper()
-	return s.kubectl("get", "vk,vkp,vkc", "--output", "jsonpath={.items[*].metadata.uid}")
+	return s.kubectl("get", "vk,vkp,vkc,vkb", "--output", "jsonpath={.items[*].metadata.uid}")
 }

@@ -51,6 +51,259 @@ spec:
           spec:
             description: A sharded Valkey cluster, and the life of its TLS certificates.
             properties:
+              backup:
+                description: Backups to a bucket. Each ValkeyBackup of this resource goes there.
+                nullable: true
+                properties:
+                  resources:
+                    description: Requests and limits of the Jobs' container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  retention:
+                    description: Without it, no backup is ever deleted.
+                    nullable: true
+                    properties:
+                      keep:
+                        description: How many completed backups stay.
+                        format: int32
+                        maximum: 10000.0
+                        minimum: 1.0
+                        type: integer
+                    required:
+                    - keep
+                    type: object
+                  s3:
+                    description: A bucket of Amazon S3, or of a server with its API.
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      caBundle:
+                        description: 'The roots that the endpoint is verified by. Default: the public ones.'
+                        nullable: true
+                        properties:
+                          configMapName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: Default ca.crt.
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMapName and secretName
+                          rule: has(self.configMapName) != has(self.secretName)
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        type: string
+                      endpoint:
+                        description: 'Such as https://s3.example.com. Default: Amazon''s for the region.'
+                        maxLength: 400
+                        nullable: true
+                        pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        maxLength: 400
+                        nullable: true
+                        type: string
+                      region:
+                        description: Default us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[-_a-zA-Z0-9]*$
+                        type: string
+                    required:
+                    - bucket
+                    type: object
+                  schedule:
+                    description: 'When to back up, as five cron fields. Default: only on demand.'
+                    maxLength: 256
+                    nullable: true
+                    type: string
+                  serviceAccountName:
+                    description: The Jobs' service account, whose cloud identity stands in for credentialsSecret.
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                  timeZone:
+                    description: An IANA time zone. Default UTC.
+                    maxLength: 64
+                    nullable: true
+                    type: string
+                required:
+                - s3
+                type: object
+              bootstrap:
+                description: Where a new resource gets its first data. No client gets in until that is loaded, and it is loaded only once.
+                nullable: true
+                properties:
+                  backup:
+                    description: A ValkeyBackup in the same namespace.
+                    nullable: true
+                    properties:
+                      name:
+                        maxLength: 253
+                        pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                        type: string
+                    required:
+                    - name
+                    type: object
+                  replicaOf:
+                    description: A running Redis or Valkey to follow. Removing this cuts over.
+                    nullable: true
+                    properties:
+                      host:
+                        maxLength: 253
+                        pattern: ^[-_.:a-zA-Z0-9]+$
+                        type: string
+                      passwordSecret:
+                        nullable: true
+                        properties:
+                          key:
+                            description: Default password.
+                            maxLength: 253
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          name:
+                            maxLength: 253
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        required:
+                        - name
+                        type: object
+                      port:
+                        description: Default 6379.
+                        format: int32
+                        maximum: 65535.0
+                        minimum: 1.0
+                        nullable: true
+                        type: integer
+                      tls:
+                        nullable: true
+                        properties:
+                          caBundle:
+                            description: 'The roots that the server is verified by. Default: the public ones.'
+                            nullable: true
+                            properties:
+                              configMapName:
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                              key:
+                                description: Default ca.crt.
+                                nullable: true
+                                pattern: ^[-._a-zA-Z0-9]*$
+                                type: string
+                              secretName:
+                                nullable: true
+                                pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                                type: string
+                            type: object
+                            x-kubernetes-validations:
+                            - message: set exactly one of configMapName and secretName
+                              rule: has(self.configMapName) != has(self.secretName)
+                          enabled:
+                            description: 'Default: true if there is a caBundle.'
+                            nullable: true
+                            type: boolean
+                        type: object
+                      username:
+                        maxLength: 256
+                        nullable: true
+                        type: string
+                    required:
+                    - host
+                    type: object
+                  resources:
+                    description: Requests and limits of the Job's container.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
+                  s3:
+                    description: A backup, or one RDB file, in a bucket.
+                    nullable: true
+                    properties:
+                      bucket:
+                        maxLength: 255
+                        pattern: ^[a-zA-Z0-9][-._a-zA-Z0-9]*$
+                        type: string
+                      caBundle:
+                        description: 'The roots that the endpoint is verified by. Default: the public ones.'
+                        nullable: true
+                        properties:
+                          configMapName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                          key:
+                            description: Default ca.crt.
+                            nullable: true
+                            pattern: ^[-._a-zA-Z0-9]*$
+                            type: string
+                          secretName:
+                            nullable: true
+                            pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                            type: string
+                        type: object
+                        x-kubernetes-validations:
+                        - message: set exactly one of configMapName and secretName
+                          rule: has(self.configMapName) != has(self.secretName)
+                      credentialsSecret:
+                        description: A Secret with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.
+                        maxLength: 253
+                        nullable: true
+                        pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                        type: string
+                      endpoint:
+                        description: 'Such as https://s3.example.com. Default: Amazon''s for the region.'
+                        maxLength: 400
+                        nullable: true
+                        pattern: ^(https?://[^\s/?#@]+(/[^\s?#]*)?)?$
+                        type: string
+                      path:
+                        description: A backup's folder, or a file that ends in .rdb. It is below the prefix, unless it begins with that.
+                        maxLength: 1024
+                        minLength: 1
+                        type: string
+                      prefix:
+                        description: The folder in the bucket.
+                        maxLength: 400
+                        nullable: true
+                        type: string
+                      region:
+                        description: Default us-east-1.
+                        maxLength: 64
+                        nullable: true
+                        pattern: ^[-_a-zA-Z0-9]*$
+                        type: string
+                    required:
+                    - bucket
+                    - path
+                    type: object
+                  serviceAccountName:
+                    description: 'The Job''s service account. Default: that of spec.backup.'
+                    maxLength: 253
+                    nullable: true
+                    pattern: ^([a-z0-9]([-a-z0-9.]*[a-z0-9])?)?$
+                    type: string
+                type: object
+                x-kubernetes-validations:
+                - message: set only one of backup, s3 and replicaOf
+                  rule: '[has(self.backup), has(self.s3), has(self.replicaOf)].filter(set, set).size() <= 1'
               config:
                 description: |-
                   Valkey settings. They are set live where Valkey allows it, and otherwise by an ordered restart.
@@ -393,6 +646,10 @@ spec:
                   x-kubernetes-preserve-unknown-fields: true
                 nullable: true
                 type: array
+              deletionProtection:
+                description: Refuses a delete, by the admission policy that comes with the CRDs.
+                nullable: true
+                type: boolean
               exporter:
                 description: A Prometheus exporter beside each server, on port 9121.
                 nullable: true
@@ -419,6 +676,10 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                 type: object
+              hibernate:
+                description: Stops all pods, and keeps volumes, Secrets and the CA ConfigMap. It needs persistence.
+                nullable: true
+                type: boolean
               image:
                 description: A Valkey image, 9.0 or later. Unset, a cluster keeps the operator's default from the day it was made.
                 nullable: true
@@ -668,7 +929,7 @@ spec:
                     pattern: ^[0-9]+(\.[0-9]+)?([KMGTPE]i|[kMGTPE]|[eE][0-9]{1,2})?$
                     type: string
                   storageClassName:
-                    description: It can change only while no volume is bound.
+                    description: A change moves each pod to a new volume, by an ordered restart.
                     maxLength: 253
                     nullable: true
                     type: string
@@ -1347,13 +1608,44 @@ spec:
             x-kubernetes-validations:
             - message: 'TLS is set twice: keep either spec.tls or spec.networking.tls'
               rule: '!(has(self.tls) && has(self.networking) && has(self.networking.tls))'
-            - message: 'persistence cannot be added to or removed from an existing cluster: create a new one and copy the data'
-              rule: has(self.persistence) == has(oldSelf.persistence)
+            - message: 'persistence cannot be removed: back up this resource, and restore it into a new one'
+              rule: has(self.persistence) || !has(oldSelf.persistence)
+            - message: 'hibernate would lose every key without persistence: add spec.persistence first'
+              rule: '!self.?hibernate.orValue(false) || has(self.persistence)'
             - message: 'workloadType: only StatefulSet is supported; remove the field'
               rule: '!has(self.workloadType) || self.workloadType == ''StatefulSet'''
           status:
             nullable: true
             properties:
+              backup:
+                description: What a resource's status says of its backups.
+                nullable: true
+                properties:
+                  dueAt:
+                    description: The first time of the schedule since the last completed backup. One is overdue if it has passed.
+                    nullable: true
+                    type: string
+                  lastCompleted:
+                    description: The name of the last ValkeyBackup that completed.
+                    nullable: true
+                    type: string
+                  lastCompletedAt:
+                    nullable: true
+                    type: string
+                  lastFailed:
+                    nullable: true
+                    type: string
+                  lastFailedAt:
+                    nullable: true
+                    type: string
+                  nextAt:
+                    description: The next time of the schedule.
+                    nullable: true
+                    type: string
+                  running:
+                    nullable: true
+                    type: string
+                type: object
               binding:
                 description: The Secret that tells applications how to connect, per the Service Binding specification.
                 nullable: true
@@ -1362,6 +1654,34 @@ spec:
                     type: string
                 required:
                 - name
+                type: object
+              bootstrap:
+                nullable: true
+                properties:
+                  keys:
+                    description: How many keys have been loaded.
+                    format: int64
+                    nullable: true
+                    type: integer
+                  lagBytes:
+                    description: 'With replicaOf: how much of the source''s stream of writes has yet to be applied here.'
+                    format: int64
+                    nullable: true
+                    type: integer
+                  phase:
+                    enum:
+                    - Pending
+                    - Loading
+                    - Following
+                    - Completed
+                    - Failed
+                    type: string
+                  sourceLostAt:
+                    description: 'With replicaOf: since when the link to the source is down.'
+                    nullable: true
+                    type: string
+                required:
+                - phase
                 type: object
               boundVolumes:
                 description: Volume claims that are bound. Absent without persistence.
@@ -1588,6 +1908,7 @@ spec:
                 - Ready
                 - Degraded
                 - Failed
+                - Hibernated
                 - null
                 nullable: true
                 type: string
@@ -1849,10 +2170,12 @@ spec:
         x-kubernetes-validations:
         - message: the name must be at most 40 characters, since pod and Service names are made from it
           rule: size(self.metadata.name) <= 40
+        - message: 'bootstrap.replicaOf is only for a Valkey: move into one, or restore an RDB file by bootstrap.s3'
+          rule: '!self.spec.?bootstrap.?replicaOf.hasValue()'
         - message: 'the name must be a DNS label: use - in place of .'
           rule: '!self.metadata.name.contains(''.'')'
-        - message: 'storageClassName cannot change once a volume is bound: create a new cluster and copy the data'
-          rule: '!has(self.spec.persistence) || !has(oldSelf.spec.persistence) || oldSelf.?status.?boundVolumes.orValue(1) == 0 || (has(self.spec.persistence.storageClassName) ? has(oldSelf.spec.persistence.storageClassName) && self.spec.persistence.storageClassName == oldSelf.spec.persistence.storageClassName : !has(oldSelf.spec.persistence.storageClassName))'
+        - message: 'bootstrap works only at creation: restore into a new resource'
+          rule: '!has(self.spec.bootstrap) || !(has(self.spec.bootstrap.backup) || has(self.spec.bootstrap.s3) || has(self.spec.bootstrap.replicaOf)) || (has(oldSelf.spec.bootstrap) && self.spec.bootstrap == oldSelf.spec.bootstrap) || oldSelf.?status.?bootstrap.?phase.orValue(has(oldSelf.spec.bootstrap) ? ''Pending'' : ''Completed'') != ''Completed'''
     served: true
     storage: true
     subresources:
