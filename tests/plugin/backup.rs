@@ -109,6 +109,18 @@ fn backup_goes_on_without_a_log_that_it_may_not_read() {
 }
 
 #[test]
+fn a_cause_that_is_in_the_log_too_is_told_once() {
+    let failed = backup(json!({"phase": "Failed", "job": JOB, "message": "The bucket is full."}));
+    let world = backing_up(&[failed]);
+    let log = "2027-01-04T03:00:01Z Shard 0\n2027-01-04T03:00:02Z error: The bucket is full.\n";
+    world.on("GET", LOG, [json!(log)]);
+    let run = world
+        .run("backup c")
+        .expect(1, &["Shard 0", "The bucket is full."]);
+    assert!(!run.stdout.contains("full"), "{}", run.stdout);
+}
+
+#[test]
 fn a_backup_that_fails_vanishes_or_lasts_is_no_success() {
     let failed = backup(json!({"phase": "Failed", "message": "The bucket is full."}));
     let run = backing_up(&[failed])

@@ -11,6 +11,8 @@ use crate::outcome::{Obstacle, Outcome};
 
 /// Kubernetes puts it on each pod of a Job.
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
+/// How the last line of a Job that fails begins. Status has the same cause, and the command ends with that.
+const FAILURE: &str = "error: ";
 
 #[derive(Default)]
 pub struct JobLog {
@@ -57,7 +59,7 @@ impl JobLog {
         let seen_up_to = self.read_up_to;
         let mut lines = Vec::new();
         for (time, line) in text.lines().filter_map(split_time) {
-            if Some(time) > seen_up_to {
+            if Some(time) > seen_up_to && !line.starts_with(FAILURE) {
                 self.read_up_to = Some(time);
                 // A line may quote a bucket's answer, which must not steer the terminal.
                 lines.push(line.replace(char::is_control, " "));
