@@ -1,7 +1,5 @@
 //! Which files a backup's Job deletes once its own backup is complete.
 
-use std::cmp::Reverse;
-
 use jiff::Timestamp;
 
 use super::manifest::{self, Manifest};
@@ -15,43 +13,48 @@ pub struct Folder {
     pub manifest: Option<Manifest>,
 }
 
-#[derive(Debug, Default, PartialEq)]
-pub struct Pruning {
+/// Files of one folder that are to go.
+#[derive(Debug, PartialEq)]
+pub struct Removal {
     /// In this order: a manifest goes before its files, so that what is half deleted does not look whole.
     pub paths: Vec<String>,
-    /// When the oldest backup that stays was started. `None` if no backup goes.
+    /// When the next backup after this one was started. `None` if this is no backup.
     pub kept_since: Option<Timestamp>,
 }
 
-/// `newest` is the backup that was just made. It counts towards `keep`, and stays whatever the others' times are.
-pub fn prune(newest: &Manifest, others: &[Folder], keep: usize) -> Pruning {
+/// Oldest first. `newest` was just made: it counts towards `keep`, and stays whatever the others' times are.
+pub fn prune(newest: &Manifest, others: &[Folder], keep: usize) -> Vec<Removal> {
     let mut ours: Vec<(&Folder, &Manifest)> = others
         .iter()
         .filter_map(|folder| Some((folder, folder.manifest.as_ref()?)))
         .filter(|(_, manifest)| manifest.source.is_some() && manifest.source == newest.source)
         .collect();
-    ours.sort_by_key(|(_, manifest)| Reverse(manifest.started_at));
-    let (kept, surplus) = ours.split_at(ours.len().min(keep.saturating_sub(1)));
+    ours.sort_by_key(|(_, manifest)| manifest.started_at);
+    let surplus = ours.len().saturating_sub(keep.saturating_sub(1));
+    let successors = ours.iter().skip(1).map(|(_, manifest)| *manifest).chain([newest]);
 
-    let mut pruning = Pruning::default();
-    for (folder, manifest) in surplus {
+    let mut removals = Vec::new();
+    for ((folder, manifest), successor) in ours.iter().zip(successors).take(surplus) {
         let files = manifest.shards.iter().map(|shard| shard.file.as_str());
-        let files = [manifest::FILE].into_iter().chain(files);
-        pruning
-            .paths
-            .extend(files.map(|file| format!("{}/{file}", folder.path)));
+        removals.push(Removal {
+            paths: paths_in(folder, [manifest::FILE].into_iter().chain(files)),
+            kept_since: successor.started_at,
+        });
     }
-    for folder in others.iter().filter(|folder| is_unfinished(folder)) {
-        let files = folder.files.iter();
-        pruning
-            .paths
-            .extend(files.map(|file| format!("{}/{file}", folder.path)));
-    }
-    if !surplus.is_empty() {
-        let starts = kept.iter().map(|(_, manifest)| manifest.started_at);
-        pruning.kept_since = starts.chain([newest.started_at]).min().flatten();
-    }
-    pruning
+    removals.extend(
+        others
+            .iter()
+            .filter(|folder| is_unfinished(folder))
+            .map(|folder| Removal {
+                paths: paths_in(folder, folder.files.iter().map(String::as_str)),
+                kept_since: None,
+            }),
+    );
+    removals
+}
+
+fn paths_in<'a>(folder: &Folder, files: impl Iterator<Item = &'a str>) -> Vec<String> {
+    files.map(|file| format!("{}/{file}", folder.path)).collect()
 }
 
 /// What a Job leaves if it is killed just before it writes a manifest, or just after it has deleted one.

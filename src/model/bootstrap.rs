@@ -70,12 +70,13 @@ impl StoredBootstrap {
 }
 
 impl Admission {
-    /// The ACL rules that go after a user's own. A selector would grant writes past `-@write`.
+    /// The ACL rules that go after a user's own. A selector would grant what they take away, and `off` alone leaves
+    /// an open connection its rights.
     pub fn rules(self) -> &'static [&'static str] {
         match self {
             Admission::Open => &[],
             Admission::ReadOnly => &["clearselectors", "-@write"],
-            Admission::Closed => &["off"],
+            Admission::Closed => &["off", "clearselectors", "-@all"],
         }
     }
 }

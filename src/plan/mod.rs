@@ -117,10 +117,11 @@ pub fn plan(s: &Snapshot) -> Plan {
     plan
 }
 
-/// The certificate has the outside names before the state tells of any entrance, and release 0.1.0 would drop them.
-/// It would also take a pod with no volume for one that has.
+/// The state may not show yet what release 0.1.0 would undo: it would drop outside names from the certificate, take
+/// a pod with no volume for one that has, and ignore the other two.
 fn format_needed(s: &Snapshot, state: &StoredState) -> u32 {
-    if s.spec.external.is_some() || s.spec.lacks_volumes {
+    let spec = &s.spec;
+    if spec.external.is_some() || spec.lacks_volumes || spec.bootstrap().is_some() || spec.hibernates() {
         LATEST_FORMAT
     } else {
         state.format_needed()

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::pod::restricted;
+use super::pod::{SAFE_TO_EVICT, restricted};
 use super::secrets::Entries;
 use super::{Desired, Renderer, valkey_conf};
 use crate::api::Passthrough;
@@ -38,6 +38,8 @@ impl Renderer<'_> {
         let mut labels = self.spec.metadata.labels.clone();
         labels.insert(MANAGED_BY_LABEL.into(), OPERATOR.into());
         labels.insert(JOB_OF_LABEL.into(), self.spec.names.cluster.clone());
+        let mut annotations = self.spec.metadata.annotations.clone();
+        annotations.insert(SAFE_TO_EVICT.into(), "false".into());
         let mut metadata = self.metadata(&order.job);
         metadata["labels"] = json!(labels);
         if let Task::Backup(backup) = &order.task {
@@ -58,7 +60,7 @@ impl Renderer<'_> {
                 "activeDeadlineSeconds": (!order.task.writes_keys()).then_some(LONGEST_BACKUP_SECONDS),
                 "ttlSecondsAfterFinished": KEPT_FOR_LOG_SECONDS,
                 "template": {
-                    "metadata": {"labels": labels, "annotations": self.spec.metadata.annotations},
+                    "metadata": {"labels": labels, "annotations": annotations},
                     "spec": self.job_pod(order),
                 },
             },

@@ -19,7 +19,7 @@ use crate::spec::{Config, Spec};
 const EXPORTER_IMAGE: &str = "docker.io/oliver006/redis_exporter:v1.99.0";
 pub const VALKEY_USER: i64 = 999;
 /// Without it, cluster-autoscaler removes no node with a pod that has an `emptyDir`.
-const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
+pub(super) const SAFE_TO_EVICT: &str = "cluster-autoscaler.kubernetes.io/safe-to-evict";
 const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 const ROOT_USER: i64 = 0;
 

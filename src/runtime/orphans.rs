@@ -25,16 +25,24 @@ pub async fn settle(store: Arc<Store>, source: OwnerKey) {
     if api.backup_names().is_empty() {
         return;
     }
-    if let Err(error) = settle_each(&api).await {
-        warn!(%error, "could not write the status of a backup whose source is gone");
+    match settle_each(&api).await {
+        Ok(Left::Nothing) => store.forget(&source),
+        Ok(Left::ToWatch) => {}
+        Err(error) => warn!(%error, "could not write the status of a backup whose source is gone"),
     }
 }
 
-async fn settle_each(api: &Api<'_>) -> Result<(), ApiError> {
+/// Whether what was read must stay cached, so that a change in it is noticed.
+enum Left {
+    Nothing,
+    ToWatch,
+}
+
+async fn settle_each(api: &Api<'_>) -> Result<Left, ApiError> {
     let source = api.owner();
     // It may be another operator's, by the selector.
-    if api.get_uncached(source.kind, &source.name).await?.is_some() {
-        return Ok(());
+    if api.exists(source.kind, &source.name).await? {
+        return Ok(Left::ToWatch);
     }
     let mut kinds = ResourceKind::ALL.into_iter();
     let names = Names {
@@ -45,19 +53,19 @@ async fn settle_each(api: &Api<'_>) -> Result<(), ApiError> {
         ..Names::default()
     };
     let described = format!("{} {}", source.kind, source.name);
-    for backup in backups(api, &names)
-        .await?
-        .iter()
-        .filter(|it| !it.status.phase.has_ended())
-    {
-        let status = without_source(backup, &described, Timestamp::now());
-        let Some(status) = status.filter(|status| *status != backup.status) else {
-            continue;
-        };
-        record_backup(api, &backup.name, &backup.uid, &status).await?;
-        if backup.job.as_ref().is_some_and(|job| !job.has_ended()) {
-            delete_job(api, &names.backup_job(&backup.uid)).await?;
+    let mut left = Left::Nothing;
+    let all = backups(api, &names).await?;
+    for backup in all.iter().filter(|backup| !backup.status.phase.has_ended()) {
+        match without_source(backup, &described, Timestamp::now()) {
+            None => left = Left::ToWatch,
+            Some(status) if status == backup.status => {}
+            Some(status) => {
+                record_backup(api, &backup.name, &backup.uid, &status).await?;
+                if backup.job.as_ref().is_some_and(|job| !job.has_ended()) {
+                    delete_job(api, &names.backup_job(&backup.uid)).await?;
+                }
+            }
         }
     }
-    Ok(())
+    Ok(left)
 }

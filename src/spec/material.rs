@@ -187,6 +187,18 @@ pub fn judge_client_bundle(bundle: &Entry) -> Result<Vec<(Root, String)>, Note> 
     }
 }
 
+/// For a server that is not ours, such as a bucket's.
+pub fn roots_as_pem(bundle: &Entry) -> Result<String, Note> {
+    let anchors = pki::read_every_anchor(bundle).map_err(|problem| Refusal::from(problem).note)?;
+    if anchors.is_empty() {
+        let label = &bundle.label;
+        return Err(Reason::NoRoot.note(format!(
+            "{label} holds no CA. Put there the one that signs the server's certificate."
+        )));
+    }
+    Ok(anchors.into_iter().map(|(_, pem)| pem).collect())
+}
+
 /// Why the two cannot stand in one bundle, if they cannot. `peer` is from the Secret called `secret`.
 pub fn conflict(server: &Material, peer: &Material, secret: &str, is_internal: bool) -> Option<Refusal> {
     let message = if is_internal && pki::vouches_for(peer, server) {

@@ -228,7 +228,8 @@ fn data_loss(s: &Snapshot, state: &StoredState) -> Option<Note> {
     let shards: Vec<String> = loss.shards.iter().map(u32::to_string).collect();
     Some(Reason::DataLost.note(format!(
         "Data was lost: every copy of shard {shards} was gone at {at}, and {served_again}, \
-         empty. Restore its keys, then annotate this resource with {ACKNOWLEDGE_DATA_LOSS}={at}.",
+         empty. Write its keys again, or restore a backup into a new resource. Then annotate this one with \
+         {ACKNOWLEDGE_DATA_LOSS}={at}.",
         shards = shards.join(", "),
         served_again = Words::of(s).served_again,
         at = loss.at

@@ -13,7 +13,8 @@ use crate::plan::{Plan, backup_failure_message};
 pub fn obstacle(s: &Snapshot, plan: &Plan, bootstrap: Option<&BootstrapStatus>) -> Option<Note> {
     let state = &plan.state;
     // Nodes get their users back in the pass after the load has ended.
-    let is_opening = bootstrap.is_some_and(|status| status.phase == BootstrapPhase::Loading);
+    let is_opening = bootstrap
+        .is_some_and(|status| matches!(status.phase, BootstrapPhase::Pending | BootstrapPhase::Loading));
     if state.hibernated_sizes.is_some() && s.spec.hibernates() {
         Some(Reason::Hibernated.note("No pod is to run. To wake it, set spec.hibernate to false."))
     } else if state.hibernated_sizes.is_some() {
@@ -63,7 +64,8 @@ pub fn backups(s: &Snapshot, plan: &Plan, before: &ValkeyClusterStatus) -> Optio
     let latest = |phase, earlier: Option<(Timestamp, String)>| {
         let backup = last_ended(s, |backup| backup.status.phase == phase);
         let seen = backup.and_then(|backup| Some((backup.status.completed_at?, backup.name.clone())));
-        seen.max(earlier).unzip()
+        let both = earlier.into_iter().chain(seen);
+        both.max_by_key(|(at, _)| *at).unzip()
     };
     let (last_completed_at, last_completed) = latest(
         BackupPhase::Completed,

@@ -205,6 +205,9 @@ fn every_field_is_applied_refused_or_named() {
     );
     // These take effect only on running nodes. `external.rs` has a test for each.
     fields.retain(|field| !field.path.starts_with("networking.external."));
+    // So do these. `backups.rs`, `bootstrap.rs` and `hibernation.rs` have their tests.
+    let of_data = ["backup.", "bootstrap.", "hibernate", "deletionProtection"];
+    fields.retain(|field| !of_data.iter().any(|part| field.path.starts_with(part)));
     fields.retain(|field| !REFUSED.iter().any(|refused| field.path.starts_with(refused)));
     let mut lost = Vec::new();
     for field in &fields {

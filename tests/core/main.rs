@@ -1,9 +1,13 @@
 //! The spec, what is rendered from it, and what must stay the same from one release to the next.
 
+mod backup_files;
+mod backups;
+mod bootstrap;
 mod compatibility;
 mod docs;
 mod external;
 mod fields;
+mod hibernation;
 mod issuers;
 mod kinds;
 mod layout;
@@ -13,9 +17,11 @@ mod render;
 mod replication;
 mod scene;
 mod sentinel;
+mod server;
 mod spec;
 mod status;
 mod valkey_conf;
+mod volumes;
 
 use std::sync::Arc;
 
@@ -34,6 +40,7 @@ fn defaults() -> Defaults {
     Defaults {
         image: "valkey/valkey:9.1.0".into(),
         cluster_domain: "cluster.local".into(),
+        job_image: Some("operator".into()),
         ..Defaults::default()
     }
 }
@@ -81,5 +88,7 @@ fn snapshot(spec: Spec) -> Snapshot {
         outside: Default::default(),
         topology: Arc::new(Cluster::default()),
         sees_drains: true,
+        jobs: Default::default(),
+        deletion_policy: Default::default(),
     }
 }

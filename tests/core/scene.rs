@@ -5,8 +5,9 @@ use std::sync::Arc;
 use jiff::{SignedDuration, Timestamp};
 use valkey_tls_operator::api::ValkeyClusterStatus;
 use valkey_tls_operator::model::command::Command;
+use valkey_tls_operator::model::job::Order;
 use valkey_tls_operator::model::node::{Node, Record, Role};
-use valkey_tls_operator::model::reason::Reason;
+use valkey_tls_operator::model::reason::{Note, Reason};
 use valkey_tls_operator::model::state::StoredState;
 use valkey_tls_operator::model::version::Version;
 use valkey_tls_operator::plan::snapshot::{Dns, Member, Pod, Shard, Snapshot, Workload};
@@ -103,6 +104,52 @@ impl Scene {
         };
     }
 
+    /// A Job needs them.
+    pub fn with_addresses(mut self) -> Scene {
+        for member in self.s.shards.iter_mut().flat_map(|shard| &mut shard.members) {
+            member.pod.as_mut().unwrap().ip = Some([10, 0, member.shard as u8, member.ordinal as u8].into());
+        }
+        self.s.state.balanced_for = self.s.spec.shards;
+        self
+    }
+
+    /// Stores the plan's state, as a pass does.
+    pub fn store(&mut self) {
+        self.s.state = self.plan().state;
+    }
+
+    /// As once every node has been given the stored settings and users.
+    pub fn configure_nodes(&mut self) {
+        let revision = self.s.state.revision_of(&self.s.state.settings);
+        for member in self.s.shards.iter_mut().flat_map(|shard| &mut shard.members) {
+            member
+                .node
+                .as_mut()
+                .unwrap()
+                .record
+                .revision
+                .clone_from(&revision);
+        }
+    }
+
+    pub fn pass_time(&mut self, seconds: i64) {
+        self.s.now += SignedDuration::from_secs(seconds);
+    }
+
+    /// The Job that the plan starts.
+    pub fn order(&self) -> Order {
+        let plan = self.plan();
+        let mut orders = plan.steps().filter_map(|step| match step {
+            Step::StartJob(order) => Some(Order::clone(order)),
+            _ => None,
+        });
+        orders.next().expect("a Job")
+    }
+
+    pub fn problem(&self) -> Option<Note> {
+        self.plan().problems.into_iter().next()
+    }
+
     fn snapshot(&self) -> Snapshot {
         Snapshot {
             topology: Arc::new(Told(self.roster.clone())),
@@ -114,7 +161,7 @@ impl Scene {
         plan(&self.snapshot())
     }
 
-    /// The plan's steps, in short.
+    /// The plan's steps, in short, but for the prompts to kubelet.
     pub fn steps(&self) -> Vec<String> {
         let in_short = |step: &Step| match step {
             Step::Evict { pod, .. } => format!("evict {pod}"),
@@ -122,10 +169,24 @@ impl Scene {
             Step::Configure { pod, .. } => format!("configure {pod}"),
             Step::Try { pod, .. } => format!("try on {pod}"),
             Step::ApplyShard { shard, size, .. } => format!("resize {shard} to {size}"),
+            Step::ReplaceShard { shard, .. } => format!("replace shard {shard}"),
+            Step::Delete { pod, .. } => format!("delete {pod}"),
+            Step::DropClaim { pod } => format!("drop claim of {pod}"),
+            Step::StartJob(order) => {
+                let pods = Vec::from_iter(order.nodes.iter().map(|node| node.pod.as_str()));
+                format!("start Job on {}", pods.join(" "))
+            }
+            Step::DeleteJob { .. } => "delete Job".into(),
+            Step::DismissJob { pod } => format!("dismiss Job from {pod}"),
+            Step::CutOver { .. } => "cut over".into(),
+            Step::ScheduleBackup { name } => format!("schedule {name}"),
+            Step::RecordBackup { name, status, .. } => format!("{name} is {:?}", status.phase),
+            Step::DeleteBackup { name, .. } => format!("delete backup {name}"),
             other => format!("{other:?}"),
         };
         self.plan()
             .steps()
+            .filter(|step| !matches!(step, Step::RefreshMount { .. }))
             .map(|step| in_short(step).replace("valkey-c-", ""))
             .collect()
     }

@@ -233,6 +233,8 @@ impl World {
             shards,
             topology,
             sees_drains: true,
+            jobs: Default::default(),
+            deletion_policy: Default::default(),
         }
     }
 

@@ -11,7 +11,7 @@ use tokio::time::timeout;
 
 use super::bucket::{self, Bucket};
 use super::upload::Upload;
-use super::{Context, LOG_PERIOD, MIB, Ticker};
+use super::{Context, LOG_PERIOD, MIB, Ticker, leave_report};
 use crate::backup::manifest::{self, Manifest, ShardFile};
 use crate::backup::rdb::Visitor;
 use crate::backup::retention::{self, Folder};
@@ -39,15 +39,14 @@ pub fn run(context: &Context, task: &BackupTask) -> Result<Success, String> {
         bytes: total(|shard| shard.size),
         ..Success::default()
     };
-    if let Some(keep) = task.keep {
-        match context.wait_for(backup.prune(&manifest, keep)) {
-            Ok(kept_since) => success.kept_since = kept_since,
-            Err(why) => {
-                success.remark = Some(format!(
-                    "Retention failed, and is tried with the next backup. {why}"
-                ))
-            }
-        }
+    // From here on the backup is complete, even if the Job is killed.
+    leave_report(&Ok(success.clone()))?;
+    if let Some(keep) = task.keep
+        && let Err(why) = context.wait_for(backup.prune(&manifest, keep, &mut success))
+    {
+        success.remark = Some(format!(
+            "Retention failed, and is tried with the next backup. {why}"
+        ));
     }
     Ok(success)
 }
@@ -146,7 +145,8 @@ impl Backup<'_> {
         let _ = self.context.runtime.block_on(undone);
     }
 
-    async fn prune(&self, newest: &Manifest, keep: usize) -> Result<Option<Timestamp>, String> {
+    /// The report follows each deletion, so that no ValkeyBackup outlives its files.
+    async fn prune(&self, newest: &Manifest, keep: usize, success: &mut Success) -> Result<(), String> {
         let parent = self.folder.parent().unwrap_or_default();
         let mut others = Vec::new();
         for path in self.list(&parent).await?.common_prefixes {
@@ -154,14 +154,17 @@ impl Backup<'_> {
                 others.push(self.describe(path).await?);
             }
         }
-        let pruning = retention::prune(newest, &others, keep);
-        for path in &pruning.paths {
-            let path = bucket::path(path)?;
-            println!("Deleting {path}");
-            let deleted = self.bucket.store.delete(&path).await;
-            deleted.map_err(|error| self.bucket.explain("delete", &path, &error))?;
+        for removal in retention::prune(newest, &others, keep) {
+            for path in &removal.paths {
+                let path = bucket::path(path)?;
+                println!("Deleting {path}");
+                let deleted = self.bucket.store.delete(&path).await;
+                deleted.map_err(|error| self.bucket.explain("delete", &path, &error))?;
+                success.kept_since = removal.kept_since.or(success.kept_since);
+                leave_report(&Ok(success.clone()))?;
+            }
         }
-        Ok(pruning.kept_since)
+        Ok(())
     }
 
     async fn describe(&self, path: Path) -> Result<Folder, String> {

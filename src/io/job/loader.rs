@@ -67,7 +67,8 @@ impl<'a> Loader<'a> {
 
     /// After a failure, so that no volume keeps a part. On new connections, since the old ones may be in any state.
     pub fn clean_up(self) {
-        for Pipeline { target, .. } in self.nodes {
+        drop(self.nodes);
+        for target in &self.context.order.nodes {
             let _ = Pipeline::open(self.context, target).and_then(|mut node| node.empty());
         }
     }

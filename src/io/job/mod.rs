@@ -49,8 +49,14 @@ pub fn run(name: &str) -> Result<(), String> {
     if let Some(peak) = status.lines().find_map(|line| line.strip_prefix("VmHWM:")) {
         println!("Peak memory: {} KiB", peak.trim_end_matches("kB").trim());
     }
-    fs::write(TERMINATION_LOG, serde_json::json!(report).to_string()).map_err(|error| error.to_string())?;
+    leave_report(&report)?;
     report.map(drop).map_err(|failure| failure.cause)
+}
+
+/// kubelet reads the last one, however the container ends.
+fn leave_report(report: &Report) -> Result<(), String> {
+    let written = fs::write(TERMINATION_LOG, serde_json::json!(report).to_string());
+    written.map_err(|error| format!("The Job cannot write its report: {error}."))
 }
 
 fn shortened(text: String) -> String {

@@ -11,7 +11,7 @@ use tokio_util::io::{StreamReader, SyncIoBridge};
 use super::bucket::{self, Bucket};
 use super::loader::Loader;
 use super::{Context, before_any_change};
-use crate::backup::manifest::{self, Manifest, ShardFile};
+use crate::backup::manifest::{self, ShardFile};
 use crate::backup::placement::Placement;
 use crate::backup::rdb::{self, Summary};
 use crate::model::job::{Failure, Location, Report, Success};
@@ -63,7 +63,7 @@ impl<'a> Restore<'a> {
         };
         Ok(Restore {
             loader: Loader::connect(context, Placement::of(&context.order, manifest.as_ref())?)?,
-            files: manifest.map_or(vec![lone_file], |manifest: Manifest| manifest.shards),
+            files: manifest.map_or(vec![lone_file], |manifest| manifest.shards),
             context,
             bucket,
             folder,

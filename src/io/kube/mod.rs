@@ -121,6 +121,11 @@ impl Api<'_> {
         self.fetch(&key).await?.as_ref().map(RawObject::parse).transpose()
     }
 
+    /// It is neither cached nor watched.
+    pub async fn exists(&self, kind: Kind, name: &str) -> Result<bool, ApiError> {
+        Ok(self.fetch(&self.key(kind, name)).await?.is_some())
+    }
+
     pub async fn get_raw(&self, kind: Kind, name: &str) -> Result<Option<RawObject>, ApiError> {
         self.read_through(self.key(kind, name)).await
     }

@@ -188,8 +188,7 @@ impl Reader<'_> {
     ) -> Result<Option<String>, Note> {
         let Some(bundle) = bundle else { return Ok(None) };
         let bundle = self.bundle(bundle, field).await.map_err(|refusal| refusal.note)?;
-        let anchors = material::judge_client_bundle(&bundle.entry())?;
-        Ok(Some(anchors.into_iter().map(|(_, pem)| pem).collect()))
+        material::roots_as_pem(&bundle.entry()).map(Some)
     }
 
     async fn bundle(&self, bundle: &CaBundle, field: &str) -> Result<Bundle, Refusal> {

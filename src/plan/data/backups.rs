@@ -13,6 +13,8 @@ use crate::plan::{Action, Assessment, Plan, Step};
 
 /// A backup is worth most when the replicas are down, so then the primary gives it.
 const WAIT_FOR_REPLICA: SignedDuration = SignedDuration::from_mins(1);
+/// No restart begins beside a try, so one that a quota or a policy refuses must not go on.
+const TIME_TO_MAKE_JOB: SignedDuration = SignedDuration::from_mins(1);
 const LONGEST_PENDING: SignedDuration = SignedDuration::from_hours(1);
 
 pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
@@ -48,6 +50,17 @@ fn start_or_wait(
     bucket: &Location,
     plan: &mut Plan,
 ) -> Option<Action> {
+    if backup
+        .status
+        .started_at
+        .is_some_and(|first_try| s.now >= later(first_try, TIME_TO_MAKE_JOB))
+    {
+        return Some(fail(
+            s,
+            backup,
+            "Its Job could not be created. The events of its source say why.",
+        ));
+    }
     let waits_for_replica = s.spec.replicas > 0 && s.now < later(backup.created_at, WAIT_FOR_REPLICA);
     let targets = if s.state.is_bootstrapping() {
         Err("its source's bootstrap to end".into())
@@ -82,7 +95,7 @@ fn start(s: &Snapshot, backup: &Backup, bucket: &Location, nodes: Vec<Target>) -
     let task = BackupTask {
         name: backup.name.clone(),
         uid: backup.uid.clone(),
-        started_at: whole_seconds(s.now),
+        started_at: backup.status.started_at.unwrap_or(whole_seconds(s.now)),
         location: Location {
             path: bucket.s3.below_prefix(&folder(s, backup)),
             ..bucket.clone()

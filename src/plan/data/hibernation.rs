@@ -47,20 +47,25 @@ fn obstacle(s: &Snapshot, roster: &Roster, plan: &Plan) -> Option<String> {
         .bootstrap
         .as_ref()
         .is_some_and(|it| it.attempt.is_some());
-    let settings_are_stored = s
-        .settings()
-        .is_ok_and(|wanted| wanted.config == s.state.settings.config);
     let awaited = match s.copying() {
         Some(copying) => return Some(format!("{copying} to end")),
         None if is_following => "the cut-over from bootstrap.replicaOf",
         None if !s.state.formed => return None,
         None if s.spec.lacks_volumes => "every pod to have its volume",
-        // Until then a node may write nothing to its volume.
-        None if !settings_are_stored || !s.all_have_settings_of(&s.state) => "every node to have spec.config",
+        None if !do_nodes_save_as_asked(s) => "every node to have the appendonly and save of spec.config",
         None if roster.is_moving_keys || !roster.is_at_rest(s) => "every pod to be up and in sync",
         None => return None,
     };
     Some(awaited.into())
+}
+
+/// Until then a node may write nothing to its volume.
+fn do_nodes_save_as_asked(s: &Snapshot) -> bool {
+    let is_stored = |name: &str| {
+        let wanted = s.spec.config.as_ref();
+        wanted.is_ok_and(|wanted| wanted.live.get(name) == s.state.settings.config.get(name))
+    };
+    is_stored("appendonly") && is_stored("save") && s.all_have_settings_of(&s.state)
 }
 
 /// Sentinels go first, or they would promote a replica that is stopping.
