@@ -12,6 +12,8 @@ pub struct StoredBootstrap {
     pub keys: Option<u64>,
     pub attempt: Option<Attempt>,
     pub setback: Option<Setback>,
+    /// In a row, under the same spec. One that had followed its source only briefly counts too.
+    pub failures: u32,
 }
 
 /// How much of the source a Job may have put on the nodes.
@@ -39,12 +41,11 @@ pub struct Attempt {
     pub has_seen_job: bool,
 }
 
-/// The last of the attempts that have failed in a row.
+/// Why the last attempt failed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Setback {
     pub cause: String,
-    pub count: u32,
     pub at: Timestamp,
     /// That of the resource. An edit is tried at once.
     pub generation: i64,

@@ -138,6 +138,23 @@ impl Task {
     }
 }
 
+impl Failure {
+    pub fn before_any_change(cause: impl Into<String>) -> Failure {
+        Failure {
+            cause: cause.into(),
+            changed_nothing: true,
+        }
+    }
+
+    /// For when the nodes may have been written to.
+    pub fn midway(cause: impl Into<String>) -> Failure {
+        Failure {
+            cause: cause.into(),
+            changed_nothing: false,
+        }
+    }
+}
+
 impl Progress {
     /// It has no space, which Valkey would refuse in a name.
     pub fn to_client_name(&self) -> String {

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::api;
 pub use crate::api::REQUIREPASS;
-use crate::model::bootstrap::{Admission, StoredBootstrap};
+use crate::model::bootstrap::{Admission, Attempt, StoredBootstrap};
 use crate::model::digest;
 use crate::model::external::StoredExternal;
 use crate::model::generated::Generated;
@@ -255,6 +255,11 @@ impl StoredState {
     pub fn admission(&self) -> Admission {
         let bootstrap = self.bootstrap.as_ref();
         bootstrap.map_or(Admission::Open, StoredBootstrap::admission)
+    }
+
+    /// The attempt at the first data that is under way.
+    pub fn attempt(&self) -> Option<&Attempt> {
+        self.bootstrap.as_ref()?.attempt.as_ref()
     }
 
     pub fn is_bootstrapping(&self) -> bool {

@@ -54,7 +54,7 @@ async fn settle_each(api: &Api<'_>) -> Result<Left, ApiError> {
     };
     let described = format!("{} {}", source.kind, source.name);
     let mut left = Left::Nothing;
-    let all = backups(api, &names).await?;
+    let all = backups(api, &names, api.backup_names()).await?;
     for backup in all.iter().filter(|backup| !backup.status.phase.has_ended()) {
         match without_source(backup, &described, Timestamp::now()) {
             None => left = Left::ToWatch,

@@ -243,6 +243,11 @@ impl Spec {
         self.is_persistent() && !self.lacks_volumes
     }
 
+    /// `None` if there is none, or it has a mistake.
+    pub fn valid_backup_schedule(&self) -> Option<&Schedule> {
+        self.backup_schedule.as_ref()?.as_ref().ok()
+    }
+
     pub fn hibernates(&self) -> bool {
         self.written.hibernate == Some(true)
     }

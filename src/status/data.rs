@@ -74,7 +74,7 @@ pub fn backups(s: &Snapshot, plan: &Plan, before: &ValkeyClusterStatus) -> Optio
     let (last_failed_at, last_failed) =
         latest(BackupPhase::Failed, before.last_failed_at.zip(before.last_failed));
 
-    let schedule = s.spec.backup_schedule.as_ref().and_then(|it| it.as_ref().ok());
+    let schedule = s.spec.valid_backup_schedule();
     let schedule = schedule.zip(plan.state.backup_schedule.as_ref());
     Some(BackupStatus {
         running: s.jobs.running_backup().map(|backup| backup.name.clone()),

@@ -130,6 +130,17 @@ fn restarts_and_a_scale_in_wait_for_it() {
 }
 
 #[test]
+fn a_backup_that_cannot_be_read_may_be_running() {
+    let mut scene = Scene::settled(&spec(""));
+    scene.outdate(&[(0, 1)]);
+    scene.s.jobs.unread = Some(Reason::ApiError.note("The API server did not answer."));
+    assert_eq!(
+        (scene.steps(), scene.progress()),
+        (vec![], Some(Reason::AwaitingJob))
+    );
+}
+
+#[test]
 fn a_restart_does_not_begin_beside_it() {
     let mut scene = asked("");
     scene.outdate(&[(0, 1)]);

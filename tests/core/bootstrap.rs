@@ -241,14 +241,59 @@ fn readers_are_shut_out_before_a_second_load() {
 }
 
 #[test]
-fn a_whole_copy_can_be_cut_over_to_though_its_source_is_gone() {
+fn a_copy_that_no_job_saw_catch_up_opens_only_once_that_is_accepted() {
     let mut scene = following();
     fail_job(&mut scene, false);
     scene.pass_time(30);
     scene.store();
     fail_job(&mut scene, true);
     remove_bootstrap(&mut scene);
-    let plan = scene.plan();
-    assert_eq!(plan.state.admission(), Admission::Open);
-    assert!(plan.news[0].message.contains("last writes may be missing"));
+    assert_eq!(scene.plan().state.admission(), Admission::ReadOnly);
+    let asked = format!("valkey.io/acknowledge-data-loss={}.", scene.s.now);
+    assert!(scene.problem().unwrap().message.ends_with(&asked));
+    scene.s.spec.acknowledged_loss = Some(scene.s.now.to_string());
+    assert_eq!(scene.plan().state.admission(), Admission::Open);
+}
+
+#[test]
+fn restarts_wait_for_a_cut_over_and_not_for_following() {
+    let mut scene = following();
+    scene.outdate(&[(0, 1)]);
+    assert_eq!(scene.steps(), ["evict 0-1"]);
+    remove_bootstrap(&mut scene);
+    assert_eq!(scene.steps(), ["cut over"]);
+}
+
+#[test]
+fn a_copy_that_is_gone_is_not_served() {
+    let mut scene = following();
+    fail_job(&mut scene, false);
+    scene.node(0, 0).keys = 0;
+    assert_eq!(scene.plan().state.admission(), Admission::Closed);
+}
+
+#[test]
+fn a_whole_copy_outlasts_an_edit_whose_source_does_not_answer() {
+    let mut scene = following();
+    scene.change_spec(&RESTORED.replace("nightly", "weekly"));
+    scene.store();
+    scene.s.jobs.load = None;
+    scene.store();
+    scene.store();
+    fail_job(&mut scene, true);
+    assert_eq!(scene.s.state.admission(), Admission::ReadOnly);
+}
+
+#[test]
+fn a_source_that_is_lost_again_and_again_is_asked_less_and_less() {
+    let mut scene = following();
+    for delay in [30, 60, 120] {
+        fail_job(&mut scene, false);
+        scene.pass_time(delay - 1);
+        assert_eq!(scene.plan().state.attempt(), None);
+        scene.pass_time(1);
+        scene.store();
+        set_job(&mut scene, at_work());
+        assert_eq!(scene.s.state.admission(), Admission::ReadOnly);
+    }
 }

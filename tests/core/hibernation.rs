@@ -48,6 +48,10 @@ fn no_pod_stops_while_a_key_could_be_lost() {
     assert_eq!(scene.plan().state.hibernated_sizes, None);
 
     let mut scene = asked();
+    scene.s.shards[1].workload = None;
+    assert_eq!(scene.plan().state.hibernated_sizes, None);
+
+    let mut scene = asked();
     scene.s.spec.lacks_volumes = true;
     scene.pod(0, 0).volume = Volume::Missing;
     assert_eq!(scene.plan().state.hibernated_sizes, None);

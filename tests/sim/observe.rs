@@ -62,6 +62,7 @@ pub fn workload(set: &StatefulSet) -> Workload {
 impl Pod {
     pub fn as_observed(&self, set: Option<&StatefulSet>) -> snapshot::Pod {
         snapshot::Pod {
+            volume: Default::default(),
             uid: uid(self),
             ip: self.reported_ip.map(address),
             running_since: self.running_since.map(timestamp),
@@ -140,6 +141,7 @@ impl World {
             roots: published.map(shown).collect(),
             image: stored.image.clone(),
             clients: self.client_leftovers(),
+            bootstrap: None,
         }
     }
 

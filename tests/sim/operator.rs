@@ -500,7 +500,15 @@ impl World {
             | Step::InOrder(_)
             | Step::ApplySentinels { .. }
             | Step::DeleteSentinels
-            | Step::RestartSentinel { .. } => {
+            | Step::RestartSentinel { .. }
+            | Step::ReplaceShard { .. }
+            | Step::StartJob(_)
+            | Step::DeleteJob { .. }
+            | Step::DismissJob { .. }
+            | Step::CutOver { .. }
+            | Step::ScheduleBackup { .. }
+            | Step::RecordBackup { .. }
+            | Step::DeleteBackup { .. } => {
                 panic!("nothing in the model calls for {step:?}")
             }
         }

@@ -52,8 +52,13 @@ impl Bucket {
             max_retries: RETRIES,
             retry_timeout: RETRY_TIMEOUT,
         };
-        let unusable =
-            |error: Error| format!("The settings of bucket {} are not usable: {error}.", s3.bucket);
+        let unusable = |error: Error| {
+            format!(
+                "The settings of bucket {} are not usable: {}.",
+                s3.bucket,
+                cause_of(&error)
+            )
+        };
         let options = client_options(location, has_key).map_err(unusable)?;
         // Not every server has the request that deletes many.
         let builder = builder

@@ -5,12 +5,12 @@
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::link::Link;
 use super::loader::{Loader, Pipeline};
 use super::source::{self, Answer, Position, Source};
-use super::{Context, Ticker, before_any_change};
+use super::{Context, Ticker};
 use crate::backup::placement::Placement;
 use crate::backup::stream::read_write;
 use crate::model::job::{CUT_OVER_FILE, Failure, Report, SIGNAL_MOUNT, Success, Upstream};
@@ -18,6 +18,9 @@ use crate::model::time::whole_seconds;
 
 /// How often the lag is measured, a lost link tried again, and the cut-over looked for.
 const BEAT: Duration = Duration::from_secs(1);
+
+/// A source that is gone for this long in a cut-over has likely been shut down.
+const CUT_OVER_PATIENCE: SignedDuration = SignedDuration::from_secs(20);
 
 struct Relay<'a> {
     context: &'a Context,
@@ -31,16 +34,15 @@ struct Relay<'a> {
 }
 
 pub fn run(context: &Context, upstream: &Upstream) -> Report {
-    let mut relay = Relay::connect(context, upstream).map_err(before_any_change)?;
-    let failure = |cause| Failure {
-        cause,
-        changed_nothing: false,
-    };
+    let mut relay = Relay::connect(context, upstream).map_err(Failure::before_any_change)?;
     if let Err(cause) = relay.load_snapshot() {
         relay.loader.clean_up();
-        return Err(failure(cause));
+        return Err(Failure::midway(cause));
     }
-    relay.follow().and_then(|()| relay.cut_over()).map_err(failure)
+    relay
+        .follow()
+        .and_then(|()| relay.cut_over())
+        .map_err(Failure::midway)
 }
 
 fn version_of(context: &Context) -> &str {
@@ -112,18 +114,27 @@ impl<'a> Relay<'a> {
         let (goal, began) = (self.source.offset(), Instant::now());
         while goal.is_none_or(|goal| self.position.offset < goal) {
             self.context.check_not_stopped()?;
-            let has_relayed = self.advance()?;
-            // A source that gives no offset, or is gone, has no more to give once it is quiet.
-            if goal.is_none() && (!has_relayed || began.elapsed() > source::PATIENCE) {
+            let may_have_more = self.advance()?;
+            let lost_at = self.loader.progress.source_lost_at;
+            let is_over = match goal {
+                Some(_) => lost_at.is_some_and(|at| Timestamp::now().duration_since(at) > CUT_OVER_PATIENCE),
+                // A source that gives no offset has no more to give once it is quiet.
+                None => !may_have_more || began.elapsed() > source::PATIENCE,
+            };
+            if is_over {
                 break;
             }
         }
         self.loader.await_replicas()?;
-        let remark = match self.loader.progress.source_lost_at {
-            Some(since) => {
+        let offset = self.position.offset;
+        let remark = match (self.loader.progress.source_lost_at, goal) {
+            (Some(since), _) => {
                 format!("Its link was down since {since}, so its writes from then on are missing.")
             }
-            None => format!("Its writes are applied up to offset {}.", self.position.offset),
+            (None, Some(_)) => format!("Its writes are applied up to offset {offset}."),
+            (None, None) => {
+                format!("It did not say how far it was. What it had sent is applied, up to offset {offset}.")
+            }
         };
         Ok(Success {
             keys: Some(self.loader.count_keys()?),
@@ -132,10 +143,10 @@ impl<'a> Relay<'a> {
         })
     }
 
-    /// Relays what has come, or tries to get the link back. Returns whether anything had come.
+    /// Relays what has come, or tries to get the link back. Returns whether either succeeded.
     fn advance(&mut self) -> Result<bool, String> {
         let Some(mut link) = self.link.take() else {
-            return self.reconnect().map(|()| false);
+            return self.reconnect().map(|()| self.link.is_some());
         };
         let before = self.position.offset;
         let received = self.receive(&mut link)?;

@@ -64,18 +64,11 @@ fn shortened(text: String) -> String {
 }
 
 fn carry_out(name: &str) -> Report {
-    let context = Context::new(name).map_err(before_any_change)?;
+    let context = Context::new(name).map_err(Failure::before_any_change)?;
     match &context.order.task {
-        Task::Backup(task) => backup::run(&context, task).map_err(before_any_change),
+        Task::Backup(task) => backup::run(&context, task).map_err(Failure::before_any_change),
         Task::Restore(location) => restore::run(&context, location),
         Task::Follow(upstream) => follow::run(&context, upstream),
-    }
-}
-
-fn before_any_change(cause: String) -> Failure {
-    Failure {
-        cause,
-        changed_nothing: true,
     }
 }
 

@@ -8,9 +8,9 @@ use object_store::path::Path;
 use sha2::{Digest, Sha256};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
+use super::Context;
 use super::bucket::{self, Bucket};
 use super::loader::Loader;
-use super::{Context, before_any_change};
 use crate::backup::manifest::{self, ShardFile};
 use crate::backup::placement::Placement;
 use crate::backup::rdb::{self, Summary};
@@ -29,13 +29,10 @@ struct Restore<'a> {
 }
 
 pub fn run(context: &Context, location: &Location) -> Report {
-    let mut restore = Restore::prepare(context, location).map_err(before_any_change)?;
+    let mut restore = Restore::prepare(context, location).map_err(Failure::before_any_change)?;
     restore.load().map_err(|cause| {
         restore.loader.clean_up();
-        Failure {
-            cause,
-            changed_nothing: false,
-        }
+        Failure::midway(cause)
     })
 }
 

@@ -21,7 +21,7 @@ use crate::spec::Defaults;
 use crate::topology::values::text;
 
 impl Reader<'_> {
-    /// What cannot be read here holds back no rotation and no repair.
+    /// What cannot be read here holds back no repair.
     pub(super) async fn jobs(&self, state: &StoredState) -> Jobs {
         self.read_jobs(state).await.unwrap_or_else(|unread| Jobs {
             unread: Some(unread),
@@ -31,11 +31,9 @@ impl Reader<'_> {
 
     async fn read_jobs(&self, state: &StoredState) -> Result<Jobs, Note> {
         let written = self.spec.written.backup.as_ref();
-        if written.is_some() {
-            self.check_backups_are_seen().await?;
-        }
         let mut jobs = Jobs {
-            backups: backups(self.api, &self.spec.names).await?,
+            backups: backups(self.api, &self.spec.names, self.backup_names().await?).await?,
+            lacks_crd: !self.api.is_installed(Kind::ValkeyBackup),
             ..Jobs::default()
         };
         if let Some(written) = written.filter(|_| jobs.pending_backups().next().is_some()) {
@@ -46,28 +44,23 @@ impl Reader<'_> {
         if let Some(written) = self.spec.bootstrap().filter(|_| state.is_bootstrapping()) {
             jobs.origin = Some(fault_apart(self.origin(written).await)?.unwrap_or_else(Origin::Faulty));
         }
-        if let Some(attempt) = state
-            .bootstrap
-            .as_ref()
-            .and_then(|stored| stored.attempt.as_ref())
-        {
+        if let Some(attempt) = state.attempt() {
             jobs.load = jobs::read(self.api, &attempt.job).await?;
         }
         Ok(jobs)
     }
 
-    /// A list fails for the same cause as their watch, and names it.
-    async fn check_backups_are_seen(&self) -> Result<(), Note> {
-        if !self.api.is_installed(Kind::ValkeyBackup) {
-            return Err(Reason::ApiError
-                .note("No backup can be made, as the CRD of ValkeyBackup is missing. Install it."));
+    /// While their watch is down, those of the whole namespace, or what is denied.
+    async fn backup_names(&self) -> Result<Vec<String>, ApiError> {
+        let kind = Kind::ValkeyBackup;
+        if self.spec.written.backup.is_none() || self.api.is_watch_up(kind) || !self.api.is_installed(kind) {
+            return Ok(self.api.backup_names());
         }
-        if !self.api.is_watch_up(Kind::ValkeyBackup) {
-            self.api
-                .list(Kind::ValkeyBackup, &ListParams::default().limit(1))
-                .await?;
-        }
-        Ok(())
+        let all = self.api.list(kind, &ListParams::default()).await?;
+        Ok(all
+            .into_iter()
+            .filter_map(|backup| backup.metadata.name)
+            .collect())
     }
 
     async fn origin(&self, written: &api::Bootstrap) -> Result<Origin, Note> {
@@ -177,10 +170,10 @@ fn fault_apart<T>(result: Result<T, Note>) -> Result<Result<T, String>, Note> {
     }
 }
 
-/// Oldest first.
-pub async fn backups(api: &Api<'_>, names: &Names) -> Result<Vec<Backup>, ApiError> {
+/// Those of the `candidates` that name this resource, oldest first.
+pub async fn backups(api: &Api<'_>, names: &Names, candidates: Vec<String>) -> Result<Vec<Backup>, ApiError> {
     let mut backups = Vec::new();
-    for name in api.backup_names() {
+    for name in candidates {
         let is_ours = |backup: &ValkeyBackup| {
             let source = &backup.spec.source;
             source.kind == names.kind && source.name == names.cluster
@@ -216,7 +209,7 @@ pub(super) async fn progress(
     keyring: &Keyring,
     connections: &BTreeMap<String, Connection>,
 ) -> Option<Progress> {
-    let attempt = s.state.bootstrap.as_ref()?.attempt.as_ref()?;
+    let attempt = s.state.attempt()?;
     let user = InternalUser::Job.secret_name(&keyring.job_password(&attempt.job));
     let (member, _) = s.nodes().find(|(_, node)| node.internal_users.contains(&user))?;
     let clients = connections

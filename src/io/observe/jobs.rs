@@ -126,8 +126,5 @@ fn is_past_deadline(job: &batch::Job) -> bool {
 }
 
 fn failed(cause: String) -> JobState {
-    JobState::Ended(Err(Failure {
-        cause,
-        changed_nothing: false,
-    }))
+    JobState::Ended(Err(Failure::midway(cause)))
 }

@@ -11,9 +11,10 @@ use crate::api::BootstrapPhase;
 use crate::model::bootstrap::{Attempt, Loaded, Setback, StoredBootstrap};
 use crate::model::digest;
 use crate::model::job::{Failure, Success, Target, Task};
+use crate::model::names::ACKNOWLEDGE_DATA_LOSS;
 use crate::model::reason::Reason;
 use crate::model::state::StoredState;
-use crate::model::time::later;
+use crate::model::time::{later, whole_seconds};
 use crate::plan::rollout::due;
 use crate::plan::snapshot::{Job, JobState, Knowledge, Origin, Snapshot};
 use crate::plan::{Assessment, Plan, Step};
@@ -41,12 +42,18 @@ pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
         return;
     };
     let mut load = Load { s, topology, stored };
+    load.notice_lost_copy();
     match load.stored.attempt.clone() {
         Some(attempt) => load.follow(&attempt, plan),
         None if s.spec.bootstrap().is_some() => load.begin(plan),
         None => load.end_with_no_source(plan),
     }
-    if let Some(setback) = &load.stored.setback {
+    if let Some(setback) = load
+        .stored
+        .setback
+        .as_ref()
+        .filter(|_| s.spec.bootstrap().is_some())
+    {
         plan.problems.push(Reason::RestoreFailed.note(format!(
             "Loading the first data failed. {} It is tried again, and at once after an edit of the spec.",
             setback.cause
@@ -63,18 +70,24 @@ struct Load<'a> {
 }
 
 impl Load<'_> {
+    /// With no Job, nothing tells that a primary has come back empty.
+    fn notice_lost_copy(&mut self) {
+        let is_unwatched = self.stored.loaded == Loaded::Whole && self.stored.attempt.is_none();
+        if is_unwatched && self.primaries().is_some() && !self.has_keys() {
+            self.stored.loaded = Loaded::Part;
+        }
+    }
+
     fn begin(&mut self, plan: &mut Plan) {
-        let s = self.s;
-        self.stored
+        let (s, stored) = (self.s, &mut self.stored);
+        if stored
             .setback
-            .take_if(|setback| setback.generation != s.spec.generation);
-        if let Some(retry_at) = self
-            .stored
-            .setback
-            .as_ref()
-            .map(retry_time)
-            .filter(|at| s.now < *at)
+            .take_if(|setback| setback.generation != s.spec.generation)
+            .is_some()
         {
+            stored.failures = 0;
+        }
+        if let Some(retry_at) = retry_time(stored).filter(|at| s.now < *at) {
             return plan.wake_by(s.now, retry_at);
         }
         let (Some(task), Some(nodes)) = (self.task(plan), self.steady_primaries(plan)) else {
@@ -120,7 +133,7 @@ impl Load<'_> {
         let restarts = due::hold(&s.spec, s.now).is_none() && s.members().any(is_due);
         let is_resizing = s.spec.is_cluster() && s.state.balanced_for != s.spec.shards;
         let is_steady = due::templates_are_known(s) && roster.is_at_rest(s) && !s.spec.hibernates();
-        let nodes = orders::targets(s, self.topology, Choice::Primary).ok()?;
+        let nodes = self.primaries()?;
         (is_steady && !restarts && !is_resizing && nodes.len() == s.spec.shards as usize).then_some(nodes)
     }
 
@@ -130,7 +143,7 @@ impl Load<'_> {
             s.spec.bootstrap().is_some() && digest::short(&s.spec.bootstrap()) != attempt.source;
         let Some(job) = &s.jobs.load else {
             return if attempt.has_seen_job {
-                self.fail(attempt, &lost("Its Job was deleted."));
+                self.fail(attempt, &Failure::midway("Its Job was deleted."));
             } else {
                 self.start(attempt, has_other_source, plan);
             };
@@ -154,10 +167,9 @@ impl Load<'_> {
 
     /// The attempt stays until its Job has gone, or a step that failed would leave that running.
     fn abandon(&mut self, attempt: &Attempt, plan: &mut Plan) {
-        self.stored.loaded = Loaded::Part;
         self.stored.attempt = Some(Attempt {
             has_seen_job: false,
-            loaded_before: Loaded::Part,
+            loaded_before: self.stored.loaded,
             ..attempt.clone()
         });
         plan.stage([Step::DeleteJob {
@@ -190,6 +202,9 @@ impl Load<'_> {
         if let Some(progress) = s.jobs.progress.as_ref().filter(|progress| progress.is_following) {
             self.stored.loaded = Loaded::Whole;
             self.stored.setback = None;
+            if s.now >= later(job.created_at, LONGEST_RETRY) {
+                self.stored.failures = 0;
+            }
             if let Some(since) = progress.source_lost_at {
                 plan.problems.push(Reason::SourceLost.note(format!(
                     "The link to the server in bootstrap.replicaOf is down since {since}, so the copy here falls \
@@ -214,7 +229,7 @@ impl Load<'_> {
 
     fn conclude(&mut self, attempt: &Attempt, success: Success, plan: &mut Plan) {
         let (s, roster) = (self.s, self.topology.roster());
-        let Ok(nodes) = orders::targets(s, self.topology, Choice::Primary) else {
+        let Some(nodes) = self.primaries() else {
             return plan.wait_for_nodes(
                 Reason::Restoring.note("Waiting for every primary, to check the loaded data."),
             );
@@ -222,7 +237,7 @@ impl Load<'_> {
         if self.processes(&nodes) != attempt.primaries {
             return self.fail(
                 attempt,
-                &lost("A primary restarted or changed meanwhile, and may lack keys."),
+                &Failure::midway("A primary restarted or changed meanwhile, and may lack keys."),
             );
         }
         if !roster.is_at_rest(s) {
@@ -252,26 +267,22 @@ impl Load<'_> {
             stored.loaded = attempt.loaded_before;
         }
         stored.attempt = None;
-        stored.setback = Some(Setback {
-            cause: failure.cause.clone(),
-            count: stored
-                .setback
-                .as_ref()
-                .map_or(0, |last| last.count)
-                .saturating_add(1),
-            at: self.s.now,
-            generation: self.s.spec.generation,
-        });
+        stored.failures = stored.failures.saturating_add(1);
+        stored.setback = Some(setback(self.s, &failure.cause));
     }
 
     fn end_with_no_source(&mut self, plan: &mut Plan) {
-        self.stored.setback = None;
         match self.stored.loaded {
             Loaded::Nothing => {}
-            Loaded::Whole => plan.news.push(Reason::CutOver.note(
-                "Users may write. The source was not being followed just now, so its last writes may be missing.",
-            )),
-            Loaded::Part if orders::targets(self.s, self.topology, Choice::Primary).is_err() => return,
+            Loaded::Whole => {
+                if !self.is_gap_accepted(plan) {
+                    return;
+                }
+                let message =
+                    "Users may write. The last writes of the source may be missing, as was accepted.";
+                plan.news.push(Reason::CutOver.note(message));
+            }
+            Loaded::Part if self.primaries().is_none() => return,
             Loaded::Part if self.has_keys() => {
                 return plan.problems.push(Reason::RestoreFailed.note(
                     "spec.bootstrap has gone with only part of its data loaded, so no user may log in. Put it \
@@ -281,6 +292,21 @@ impl Load<'_> {
             Loaded::Part => {}
         }
         self.end(None);
+    }
+
+    /// No Job has seen the copy catch up, so a person must say that it will do. Until then the plan asks for that.
+    fn is_gap_accepted(&mut self, plan: &mut Plan) -> bool {
+        let stopped = || setback(self.s, "Its Job was stopped.");
+        let Setback { cause, at, .. } = self.stored.setback.get_or_insert_with(stopped);
+        let is_accepted = self.s.spec.acknowledged_loss == Some(at.to_string());
+        if !is_accepted {
+            plan.problems.push(Reason::SourceLost.note(format!(
+                "The source was not being followed at the cut-over, so its last writes may be missing, and users may \
+                 still only read. {cause} Put bootstrap.replicaOf back to load it again, or go on with this copy by \
+                 annotating this resource with {ACKNOWLEDGE_DATA_LOSS}={at}."
+            )));
+        }
+        is_accepted
     }
 
     fn end(&mut self, keys: Option<u64>) {
@@ -295,8 +321,12 @@ impl Load<'_> {
         self.s.nodes().any(|(_, node)| node.keys > 0)
     }
 
+    fn primaries(&self) -> Option<Vec<Target>> {
+        orders::targets(self.s, self.topology, Choice::Primary).ok()
+    }
+
     fn same_primaries(&self, attempt: &Attempt) -> Option<Vec<Target>> {
-        let nodes = orders::targets(self.s, self.topology, Choice::Primary).ok()?;
+        let nodes = self.primaries()?;
         (self.processes(&nodes) == attempt.primaries).then_some(nodes)
     }
 
@@ -307,14 +337,17 @@ impl Load<'_> {
     }
 }
 
-fn lost(cause: &str) -> Failure {
-    Failure {
-        cause: cause.into(),
-        changed_nothing: false,
+fn setback(s: &Snapshot, cause: &str) -> Setback {
+    Setback {
+        cause: cause.to_owned(),
+        at: whole_seconds(s.now),
+        generation: s.spec.generation,
     }
 }
 
-fn retry_time(setback: &Setback) -> Timestamp {
-    let doublings = setback.count.saturating_sub(1).min(10);
-    later(setback.at, (FIRST_RETRY * (1 << doublings)).min(LONGEST_RETRY))
+/// Each attempt costs a download, or a fork of somebody's production server.
+fn retry_time(stored: &StoredBootstrap) -> Option<Timestamp> {
+    let doublings = stored.failures.saturating_sub(1).min(10);
+    let delay = (FIRST_RETRY * (1 << doublings)).min(LONGEST_RETRY);
+    Some(later(stored.setback.as_ref()?.at, delay))
 }

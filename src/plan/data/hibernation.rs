@@ -42,14 +42,11 @@ fn begin(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
 }
 
 fn obstacle(s: &Snapshot, roster: &Roster, plan: &Plan) -> Option<String> {
-    let is_following = plan
-        .state
-        .bootstrap
-        .as_ref()
-        .is_some_and(|it| it.attempt.is_some());
+    let has_orphans = |shard: &Shard| shard.workload.is_none() && !shard.members.is_empty();
     let awaited = match s.copying() {
         Some(copying) => return Some(format!("{copying} to end")),
-        None if is_following => "the cut-over from bootstrap.replicaOf",
+        None if plan.state.attempt().is_some() => "the cut-over from bootstrap.replicaOf",
+        None if s.shards.iter().any(has_orphans) => "every pod to have its StatefulSet",
         None if !s.state.formed => return None,
         None if s.spec.lacks_volumes => "every pod to have its volume",
         None if !do_nodes_save_as_asked(s) => "every node to have the appendonly and save of spec.config",

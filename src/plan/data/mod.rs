@@ -8,6 +8,7 @@ mod schedule;
 
 use super::snapshot::{Job, Snapshot};
 use super::{Assessment, Plan, Step};
+use crate::model::reason::Reason;
 
 /// Comes before every disruption, which a Job that starts then holds back.
 pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
@@ -15,22 +16,26 @@ pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
         return plan.problems.push(unread.clone());
     }
     bootstrap::plan(s, topology, plan);
-    schedule::plan(s, plan);
+    if s.jobs.lacks_crd && s.spec.written.backup.is_some() {
+        let message = "No backup can be made, as the CRD of ValkeyBackup is missing. Install it.";
+        plan.problems.push(Reason::ApiError.note(message));
+    } else {
+        schedule::plan(s, plan);
+    }
     backups::plan(s, topology, plan);
     clear_up(s, plan);
 }
 
 /// A Job's login lasts no longer than the Job.
 fn clear_up(s: &Snapshot, plan: &mut Plan) {
-    let bootstrap = plan.state.bootstrap.as_ref();
-    let has_job = bootstrap.is_some_and(|bootstrap| bootstrap.attempt.is_some())
+    let has_job = plan.state.attempt().is_some()
         || s.jobs.running_backup().is_some()
         || plan.steps().any(|step| matches!(step, Step::StartJob(_)));
     if has_job {
         return;
     }
     plan.objects.is_job_over =
-        bootstrap.is_some() || s.spec.written.backup.is_some() || !s.jobs.backups.is_empty();
+        plan.state.bootstrap.is_some() || s.spec.written.backup.is_some() || !s.jobs.backups.is_empty();
     let with_login = s.nodes().filter(|(_, node)| node.job_users().next().is_some());
     plan.stage(with_login.map(|(member, _)| Step::DismissJob {
         pod: member.name.clone(),

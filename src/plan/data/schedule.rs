@@ -15,7 +15,7 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
     plan.stage(failed.skip(FAILURES_KEPT).map(backups::delete));
 
     let stored = plan.state.backup_schedule.take();
-    let schedule = s.spec.backup_schedule.as_ref().and_then(|it| it.as_ref().ok());
+    let schedule = s.spec.valid_backup_schedule();
     let Some(schedule) = schedule.filter(|_| !s.spec.hibernates() && !s.state.is_bootstrapping()) else {
         return;
     };

@@ -23,6 +23,8 @@ pub struct Jobs {
     /// The Job of the stored attempt at it.
     pub load: Option<Job>,
     pub progress: Option<Progress>,
+    /// The CRD of ValkeyBackup is not installed.
+    pub lacks_crd: bool,
     /// Why none of this could be read, if it could not.
     pub unread: Option<Note>,
 }
@@ -103,10 +105,9 @@ impl Job {
             JobState::Blocked(trouble) | JobState::Waiting(Some(trouble)) => trouble.trim_end_matches('.'),
             _ => "did not start; see its events",
         };
-        Some(Err(Failure {
-            cause: format!("The Job's pod {trouble}."),
-            changed_nothing: true,
-        }))
+        Some(Err(Failure::before_any_change(format!(
+            "The Job's pod {trouble}."
+        ))))
     }
 
     pub fn has_ended(&self) -> bool {

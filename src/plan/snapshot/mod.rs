@@ -25,7 +25,7 @@ pub use self::shards::*;
 use super::history::History;
 use super::{Assessment, Place, Topology};
 use crate::api::BootstrapPhase;
-use crate::model::bootstrap::Loaded;
+use crate::model::bootstrap::Admission;
 use crate::model::generated::Generated;
 use crate::model::names::{CLIENT_PORT, Naming, Signer};
 use crate::model::node::{Node, Served};
@@ -250,11 +250,19 @@ impl Snapshot {
 
     /// What is copying keys now, and would fail if a node restarted, changed its role or moved keys.
     pub fn copying(&self) -> Option<String> {
-        let bootstrap = self.state.bootstrap.as_ref();
-        let is_loading = bootstrap.is_some_and(|it| it.attempt.is_some() && it.loaded != Loaded::Whole);
-        let backup = self.jobs.running_backup();
-        let of_backup = backup.map(|backup| format!("backup {}", backup.name));
-        of_backup.or(is_loading.then(|| "the first data's load".into()))
+        let is_following = self.state.admission() == Admission::ReadOnly;
+        if let Some(backup) = self.jobs.running_backup() {
+            Some(format!("backup {}", backup.name))
+        } else if self.jobs.unread.is_some() {
+            Some("a Job that cannot be read".into())
+        } else if self.state.attempt().is_none() {
+            None
+        } else if !is_following {
+            Some("the first data's load".into())
+        } else {
+            // Following may go on for days, so only its end is waited for.
+            self.spec.bootstrap().is_none().then(|| "the cut-over".into())
+        }
     }
 
     /// It hibernates, and its last pod has gone.
