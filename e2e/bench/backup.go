@@ -51,6 +51,8 @@ func (b *bench) vault(megabytes int) *vault {
 	v.s3, err = minio.New(strings.TrimPrefix(v.bucket.Endpoint, "http://"),
 		&minio.Options{Creds: credentials.NewStaticV4(kit.S3Owner.ID, kit.S3Owner.Secret, ""), Region: "us-east-1"})
 	b.Must(err)
+	// SeaweedFS makes a bucket's volumes at its first write, which can take seconds.
+	v.bucket.Put("first", make([]byte, 1<<20))
 	name, password := fmt.Sprint("source", megabytes), rand.Text()
 	b.Secret(name+"-users", kit.Data{"admin": []byte(password)})
 	v.subject = b.apply(name, 1, 0, `users: [{name: admin, permissions: "~* &* +@all"}], backup: {s3: `+v.bucket.S3()+`}`)
@@ -151,16 +153,19 @@ func (v *vault) streamToNowhere() error {
 	}
 	defer conn.Close()
 	conn.SetDeadline(time.Now().Add(kit.Patience))
-	fmt.Fprintf(conn, "AUTH %s %s\r\nREPLCONF capa eof rdb-only 1 version %s\r\nSYNC\r\n", v.User, v.Password, v.Status().Version)
 	stream := bufio.NewReaderSize(conn, 1<<16)
-	var mark []byte
-	for found := false; !found; {
-		line, err := stream.ReadBytes('\n')
-		if err != nil || line[0] == '-' {
-			return errors.Join(err, fmt.Errorf("the server said %q", line))
+	var answer []byte
+	// One at a time, since SYNC is refused while an answer is pending.
+	for _, command := range []string{"AUTH " + v.User + " " + v.Password, "REPLCONF capa eof rdb-only 1 version " + v.Status().Version, "SYNC"} {
+		_, err = io.WriteString(conn, command+"\r\n")
+		for answer = nil; err == nil && len(answer) == 0; answer = bytes.TrimSpace(answer) {
+			answer, err = stream.ReadBytes('\n')
 		}
-		mark, found = bytes.CutPrefix(bytes.TrimSpace(line), []byte("$EOF:"))
+		if err != nil || answer[0] == '-' {
+			return errors.Join(err, fmt.Errorf("the server said %q", answer))
+		}
 	}
+	mark := bytes.TrimPrefix(answer, []byte("$EOF:"))
 	buffer := make([]byte, 1<<16)
 	for held := 0; !bytes.HasSuffix(buffer[:held], mark); {
 		held = copy(buffer, buffer[max(0, held-len(mark)):held])
