@@ -259,7 +259,7 @@ func TestScheduleAndRetention(t *testing.T) {
 
 	c := backedUp(e, bucket, kit.Valkey, `replicas: 0`)
 	data := c.FillEveryType()
-	e.Contains("the plugin's report", plugin(e, 0, "backup", "c", "--name", "by-hand"), "by-hand")
+	e.Contains("the plugin's report", plugin(e, 0, "backup", "c", "--name", "by-hand"), "by-hand", "Shard 1 of 1")
 	byHand := expectWhole(e, bucket, c, e.AttachBackup("by-hand"), data)
 	folder := path.Dir(byHand.Path)
 	for _, key := range []string{"notes.txt", folder + "/notes.txt", byHand.Path + "/notes.txt", folder + "0/20200101-000000-old/shard-0.rdb"} {
@@ -331,7 +331,7 @@ func TestRotationWaitsForABackupUntilTheLastCall(t *testing.T) {
 		return leaf
 	}
 	first := put()
-	c := backedUp(e, bucket, kit.Valkey, `replicas: 1, tls: {enabled: true, existingSecret: tls}`)
+	c := backedUp(e, bucket, kit.Valkey, `replicas: 1, tls: {enabled: true, existingSecret: tls, rotation: {strategy: RollingRestart}}`)
 	data, record := c.FillEveryType(), c.Record()
 	isHeld := func(at *kit.Cert) {
 		e.Helper()
@@ -353,7 +353,7 @@ func TestRotationWaitsForABackupUntilTheLastCall(t *testing.T) {
 	c.AwaitSettled()
 	expiring := put(kit.Valid(-time.Minute, lastMinute))
 	c.AwaitServing(expiring)
-	c.Patch(`{tls: {rotation: null}}`)
+	c.Patch(`{tls: {rotation: {strategy: RollingRestart}}}`)
 	c.AwaitSettled()
 	record, held, backup = c.Record(), bucket.Hold("PUT", ".rdb"), c.Backup("second")
 	held.Await()
@@ -521,14 +521,13 @@ func TestBackupThatIsCutShortLeavesNothingWhole(t *testing.T) {
 	e.Must(kit.KillContainer(pod, "job"))
 	f.expectFailed(backup, "137")
 
-	e.Step("the source is deleted")
-	backup, pod = running("orphaned")
+	e.Step("the source is deleted before its second shard is read")
+	held, backup := f.bucket.Hold("PUT", "shard-0.rdb"), f.Backup("orphaned")
+	held.Await()
 	e.Delete(f.Kind, f.Name)
-	backup.Await("Failed", "deleted")
-	e.Eventually("the Job has ended", func() error {
-		pods, err := f.JobPods()
-		return errors.Join(err, kit.Same("it runs", slices.ContainsFunc(pods, func(p core.Pod) bool { return p.Status.Phase == core.PodRunning }), false))
-	})
+	e.AwaitGone("Pod", f.Object("1-0"))
+	held.End()
+	backup.Await("Failed", "was deleted while it ran")
 	e.Equal("the bucket", f.bucket.Objects(""), f.files)
 
 	e.Step("the older backup restores after its source has gone")
@@ -537,10 +536,42 @@ func TestBackupThatIsCutShortLeavesNothingWhole(t *testing.T) {
 	restored.ExpectContents(f.data)
 }
 
-func TestBackupAndRestoreByServiceAccount(t *testing.T) {
+// Each of the two waits is a minute, so they pass side by side.
+func TestBackupWaitsForNeitherAReplicaNorAPodForever(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)
-	bucket, identity := e.Bucket(), e.PodIdentity("backups", kit.S3Owner)
+	bucket := e.Bucket()
+	stuck := e.Valkey("stuck", `{replicas: 0, backup: {serviceAccountName: absent, s3: `+bucket.S3()+`}}`)
+	c := backedUp(e, bucket, kit.Valkey, `replicas: 1`)
+	stuck.AwaitSettled()
+	data, podless := c.FillEveryType(), stuck.Backup("podless")
+
+	e.Step("the replica cannot come back, since only pods with requests are allowed, such as a Job's")
+	e.Apply(`{apiVersion: v1, kind: ResourceQuota, metadata: {name: only-jobs}, spec: {hard: {pods: "0"}, scopes: [BestEffort]}}`)
+	e.Eventually("the quota is in force", func() error {
+		return kit.Same("its limit", e.MustGet("ResourceQuota", "only-jobs").Field("status.hard.pods"), "0")
+	})
+	replica := c.Replica(0)
+	e.Delete("Pod", replica.Name)
+	e.AwaitGone("Pod", replica.Name)
+	backup := c.Backup("from-the-primary")
+	backup.Await("Pending", "replica")
+	expectWhole(e, bucket, c, backup, data)
+
+	podless.Await("Failed", "serviceaccount", "absent")
+	e.AwaitGone("Secret", stuck.Object("job"))
+}
+
+func TestBackupAndRestoreByServiceAccount(t *testing.T) {
+	kit.LabOnly(t)
+	kit.Slow(t)
+	t.Parallel()
+	t.Run("HTTP", func(t *testing.T) { byServiceAccount(kit.New(t), nil) })
+	t.Run("HTTPS", func(t *testing.T) { byServiceAccount(kit.New(t), kit.NewCA("storage")) })
+}
+
+func byServiceAccount(e *kit.Case, ca *kit.Cert) {
+	bucket, identity := e.BucketUnder(ca), e.PodIdentity("backups", kit.S3Owner)
 	e.Delete("Secret", "s3")
 
 	e.Step("a backup waits for its source, and fails if that has no spec.backup")
@@ -552,7 +583,7 @@ func TestBackupAndRestoreByServiceAccount(t *testing.T) {
 	data := c.FillEveryType()
 
 	e.Step("the default service account has no credentials")
-	c.Patch(fmt.Sprintf(`{backup: {s3: {bucket: %s, endpoint: %q}}}`, bucket.Name, bucket.Endpoint))
+	c.Patch(`{backup: {s3: ` + strings.Replace(bucket.S3(), ", credentialsSecret: s3", "", 1) + `}}`)
 	c.AwaitSettled()
 	c.Backup("anonymous").Await("Failed", "credentials")
 	e.Equal("the requests to the bucket", len(bucket.Requests()), 0)

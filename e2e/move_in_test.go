@@ -125,8 +125,15 @@ func TestMoveInUnderTLSLoadsAgainWhenItCannotContinue(t *testing.T) {
 		c.AwaitHealed()
 	}
 	e.Step("the Job is killed, and meanwhile a key is deleted")
+	reader := c.Primary(0).Client().Conn()
+	defer reader.Close()
+	e.Must(reader.Get(e.Context(), "doomed").Err())
 	e.Must(kit.KillContainer(c.AwaitJobPod(), "job"))
+	mend := source.Link.Cut()
 	e.Must(source.Do("DEL", "doomed").Err())
+	e.Eventually("nobody may read", c.Closed)
+	e.Equal("an open connection may still read", reader.Exists(e.Context(), "doomed").Err() == nil, false)
+	mend()
 	awaitLoadedAgain("2")
 
 	e.Step("our primary is lost")
@@ -134,4 +141,35 @@ func TestMoveInUnderTLSLoadsAgainWhenItCannotContinue(t *testing.T) {
 	awaitLoadedAgain("3")
 
 	cutOver(e, source, c, writer)
+}
+
+func TestCutOverFromASourceThatHasGone(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	source := e.StartRedis(nil)
+	source.FillEveryType()
+	c := e.MakeWithAdmin(kit.Valkey, "c", `replicas: 0, bootstrap: {replicaOf: `+source.ReplicaOf()+`}, `+onAVolume)
+	c.AwaitFollowing()
+
+	e.Step("while the link is down, the source writes more than its backlog holds")
+	mend := source.Link.Cut()
+	c.AwaitCondition("Degraded=True/SourceLost")
+	e.Must(errors.Join(source.Do("CONFIG", "SET", "repl-backlog-size", "16kb").Err(), source.Do("DEL", "list:large").Err()))
+	for n := range 20 {
+		e.Must(source.Do("SET", fmt.Sprint("missed:", n), strings.Repeat(".", 100_000)).Err())
+	}
+	mend()
+	awaitRelayed(e, source, c, "after the second load")
+	c.AwaitBootstrap("Following")
+	e.Equal("the source fell back on a full sync", source.Info("sync_partial_err") != "0", true)
+
+	e.Step("the source goes for good, and the cut-over opens what has come")
+	source.Link.Cut()
+	c.AwaitCondition("Degraded=True/SourceLost")
+	c.Patch(`{bootstrap: {replicaOf: null}}`)
+	e.Step("%s", c.AwaitEvent("CutOver").Message)
+	c.AwaitBootstrap("Completed")
+	e.Equal("Degraded", c.AwaitSettled().Has("Degraded=False"), true)
+	c.ExpectContents(source.Contents())
+	e.Must(kit.Write(c.Target()))
 }

@@ -216,10 +216,18 @@ func TestRestoreThatIsCalledOffHalfWayStaysClosed(t *testing.T) {
 	e := kit.NewSlow(t)
 	bucket := e.Bucket()
 	c := backedUp(e, bucket, kit.ValkeyCluster, `shards: 2`)
-	data := c.FillEveryType()
-	status := expectWhole(e, bucket, c, c.Backup("first"), data)
+	c.FillEveryType()
 
-	held := bucket.Hold("GET", "shard-1.rdb")
+	e.Step("a backup that has read every shard outlives its source")
+	held, backup := bucket.Hold("PUT", "manifest.json"), c.Backup("last")
+	held.Await()
+	e.Delete(c.Kind, c.Name)
+	e.AwaitGone("Pod", c.Object("1-0"))
+	held.End()
+	status := backup.Await("Completed")
+
+	e.Step("its restore is killed and called off")
+	held = bucket.Hold("GET", "shard-1.rdb")
 	restored := e.MakeWithAdmin(kit.Valkey, "restored", `replicas: 0, `+from(bucket, status.Path))
 	held.Await()
 	e.Eventually("half the data is loaded", func() error {
