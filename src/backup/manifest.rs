@@ -55,7 +55,7 @@ impl Manifest {
     /// The error goes on from the file's name, as in "is damaged".
     pub fn parse(bytes: &[u8]) -> Result<Manifest, String> {
         let json: serde_json::Value =
-            serde_json::from_slice(bytes).map_err(|error| format!("is damaged: {error}"))?;
+            serde_json::from_slice(bytes).map_err(|error| format!("is damaged: it is not JSON ({error})"))?;
         if let Some(format) = json["format"].as_u64().filter(|format| *format > FORMAT) {
             return Err(format!(
                 "has a newer format, {format}, than this operator's {FORMAT}. Upgrade the operator"

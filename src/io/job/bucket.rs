@@ -38,6 +38,16 @@ impl Bucket {
         if !has_key && !has_identity {
             return Err(NO_CREDENTIALS.into());
         }
+        // A Secret that was made with `echo` has a newline, which no key can have.
+        for key in [
+            AmazonS3ConfigKey::AccessKeyId,
+            AmazonS3ConfigKey::SecretAccessKey,
+            AmazonS3ConfigKey::Token,
+        ] {
+            if let Some(value) = builder.get_config_value(&key) {
+                builder = builder.with_config(key, value.trim());
+            }
+        }
         if let Some(endpoint) = s3.endpoint() {
             builder = builder.with_endpoint(endpoint);
         }
@@ -138,4 +148,23 @@ pub fn cause_of(error: &Error) -> String {
             .join(", ")
             .trim_end_matches('.')
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_answer_that_repeats_the_request_is_not_passed_on() {
+        let answer = "Server returned non-2xx status code: 403 Forbidden: <Error><Code>SignatureDoesNotMatch</Code>\
+            <Message>Check your key.</Message><CanonicalRequest>x-amz-security-token:hunter2</CanonicalRequest></Error>";
+        let error = Error::Generic {
+            store: "S3",
+            source: answer.into(),
+        };
+        assert_eq!(
+            cause_of(&error),
+            "403 Forbidden, SignatureDoesNotMatch, Check your key"
+        );
+    }
 }

@@ -63,8 +63,13 @@ impl Link {
             let answer = link.ask(redis::cmd("AUTH").arg(user).arg(password))?;
             // Only the code, since an error may quote the arguments.
             if let Some(code) = answer.strip_prefix('-').and_then(|error| error.split(' ').next()) {
+                let hint = if password.ends_with('\n') {
+                    ", which ends in a newline"
+                } else {
+                    ""
+                };
                 return Err(io::Error::other(format!(
-                    "it refuses the user or the password ({code:.20})"
+                    "it refuses the user or the password{hint} ({code:.20})"
                 )));
             }
         }
@@ -194,5 +199,20 @@ impl Write for Socket {
 
     fn flush(&mut self) -> io::Result<()> {
         self.0.flush()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::refusal;
+
+    #[test]
+    fn a_refusal_repeats_no_argument_and_no_secret_name() {
+        let unknown = "-ERR unknown command 'JSON.SET', with args beginning with: 'card' '4111'";
+        assert_eq!(refusal(unknown), "ERR unknown command 'JSON.SET'");
+        assert_eq!(
+            refusal("NOPERM User _job..0a1b- has no permissions"),
+            "NOPERM User _job has no permissions"
+        );
     }
 }
