@@ -51,8 +51,8 @@ func (b *bench) vault(megabytes int) *vault {
 	v.s3, err = minio.New(strings.TrimPrefix(v.bucket.Endpoint, "http://"),
 		&minio.Options{Creds: credentials.NewStaticV4(kit.S3Owner.ID, kit.S3Owner.Secret, ""), Region: "us-east-1"})
 	b.Must(err)
-	// SeaweedFS makes a bucket's volumes at its first write, which can take seconds.
-	v.bucket.Put("first", make([]byte, 1<<20))
+	// A new SeaweedFS takes seconds over its first upload in parts.
+	v.bucket.Put("first", make([]byte, 64<<20))
 	name, password := fmt.Sprint("source", megabytes), rand.Text()
 	b.Secret(name+"-users", kit.Data{"admin": []byte(password)})
 	v.subject = b.apply(name, 1, 0, `users: [{name: admin, permissions: "~* &* +@all"}], backup: {s3: `+v.bucket.S3()+`}`)
