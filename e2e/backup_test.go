@@ -456,7 +456,9 @@ func TestBackupThatTheBucketRefusesCostsNoOlderOne(t *testing.T) {
 	e.Step("no Secret")
 	e.Delete("Secret", "s3")
 	f.expectFailed(f.Backup("no-secret"), "s3")
-	f.bucket.Grant(e, kit.S3Owner)
+	// As `echo | base64` makes them.
+	f.bucket.Grant(e, kit.S3Keys{ID: kit.S3Owner.ID + "\n", Secret: kit.S3Owner.Secret + "\n"})
+	e.NeverShow(kit.S3Owner.Secret)
 
 	for name, file := range map[string]string{"full-at-a-shard": "shard-1.rdb", "full-at-the-manifest": "manifest.json"} {
 		e.Step("the bucket is full when %s comes", file)
