@@ -31,7 +31,8 @@ pub struct ShardFile {
     /// Its name in the manifest's folder.
     pub file: String,
     pub size: Option<u64>,
-    pub sha256: Option<String>,
+    /// The RDB format's own checksum, which reading the file gives at no cost.
+    pub crc64: Option<String>,
     pub keys: Option<u64>,
     /// Absent outside a cluster.
     pub slots: Option<KeyRanges>,

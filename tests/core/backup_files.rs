@@ -11,7 +11,6 @@ use valkey_tls_operator::backup::placement::{is_stray, slot_of};
 use valkey_tls_operator::backup::rdb::{self, Key, Summary, Visitor};
 use valkey_tls_operator::backup::retention::{Folder, prune};
 use valkey_tls_operator::backup::stream::read_write;
-use valkey_tls_operator::model::digest::sha256;
 use valkey_tls_operator::model::job::Source;
 
 use crate::server::Server;
@@ -200,11 +199,9 @@ fn a_backup_of_format_1_opens_whole() {
     let mut server = Server::start("format-1", "");
     for shard in &manifest.shards {
         let file = read(&shard.file);
-        assert_eq!(
-            (shard.size, shard.sha256.clone()),
-            (Some(file.len() as u64), Some(sha256(&file)))
-        );
-        assert_eq!(Some(restore(&file, &mut server).keys), shard.keys);
+        let Summary { keys, crc64, .. } = restore(&file, &mut server);
+        assert_eq!((shard.size, shard.keys), (Some(file.len() as u64), Some(keys)));
+        assert_eq!(shard.crc64, Some(crc64));
     }
     for (question, answer) in [
         ("DBSIZE", "5"),

@@ -76,6 +76,8 @@ pub trait Visitor {
 #[derive(Debug, Default, PartialEq)]
 pub struct Summary {
     pub keys: u64,
+    /// Of all but the last eight bytes, which hold the same unless the server had `rdbchecksum no`. In hex.
+    pub crc64: String,
     /// A module has data in it that belongs to no key.
     pub has_module_data: bool,
     pub stream_database: u64,
@@ -192,6 +194,7 @@ impl<R: BufRead, V: Visitor> Walk<'_, R, V> {
             }
             self.input.pass_on()?;
         }
+        self.summary.crc64 = format!("{computed:016x}");
         Ok(self.summary)
     }
 }

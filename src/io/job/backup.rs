@@ -6,7 +6,6 @@ use futures::future::join_all;
 use jiff::Timestamp;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt};
-use sha2::{Digest, Sha256};
 use tokio::time::timeout;
 
 use super::bucket::{self, Bucket};
@@ -98,7 +97,6 @@ impl Backup<'_> {
         let upload = Upload::begin(context, self.bucket, self.path_of(&file), node.used_memory)?;
         let mut passage = Passage {
             upload: self.uploads.push_mut(upload),
-            hash: Sha256::new(),
             size: 0,
             ticker: Ticker::new(LOG_PERIOD),
             label: &label,
@@ -121,7 +119,7 @@ impl Backup<'_> {
         Ok(ShardFile {
             file,
             size: Some(passage.size),
-            sha256: Some(hex::encode(passage.hash.finalize())),
+            crc64: Some(summary.crc64),
             keys: Some(summary.keys),
             slots: node.ranges.clone(),
             taken_at: Some(taken_at),
@@ -200,7 +198,6 @@ impl Backup<'_> {
 struct Passage<'a, 'b> {
     context: &'a Context,
     upload: &'a mut Upload<'b>,
-    hash: Sha256,
     size: u64,
     ticker: Ticker,
     label: &'a str,
@@ -211,7 +208,6 @@ impl Visitor for Passage<'_, '_> {
 
     fn bytes(&mut self, bytes: &[u8]) -> Result<(), String> {
         self.context.check_not_stopped()?;
-        self.hash.update(bytes);
         self.size += bytes.len() as u64;
         if self.ticker.is_due() {
             println!("{}: {} MiB", self.label, self.size / MIB);

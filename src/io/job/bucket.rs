@@ -7,6 +7,7 @@ use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::path::Path;
 use object_store::{BackoffConfig, Certificate, ClientOptions, Error, ObjectStoreExt, RetryConfig};
 
+use crate::api::S3;
 use crate::backup::manifest::{self, Manifest};
 use crate::model::job::Location;
 
@@ -51,6 +52,8 @@ impl Bucket {
         if let Some(endpoint) = s3.endpoint() {
             builder = builder.with_endpoint(endpoint);
         }
+        // TLS guards the data on its way. Over http only a signed hash does.
+        builder = builder.with_unsigned_payload(!is_plaintext(s3));
         if let Some(region) = s3.region.as_ref().filter(|region| !region.is_empty()) {
             builder = builder.with_region(region);
         }
@@ -113,12 +116,13 @@ pub fn path(text: &str) -> Result<Path, String> {
     Path::parse(text).map_err(|error| format!("{error}. Mend the prefix or the path."))
 }
 
+fn is_plaintext(s3: &S3) -> bool {
+    s3.endpoint().is_some_and(|url| url.starts_with("http://"))
+}
+
 /// The public roots stay for a cloud identity, whose token is exchanged at another host.
 fn client_options(location: &Location, has_key: bool) -> Result<ClientOptions, Error> {
-    let is_plaintext = location
-        .s3
-        .endpoint()
-        .is_some_and(|url| url.starts_with("http://"));
+    let is_plaintext = is_plaintext(&location.s3);
     let mut options = ClientOptions::new()
         .with_allow_http(is_plaintext)
         .with_no_system_certificates(has_key && (is_plaintext || location.roots.is_some()))

@@ -13,7 +13,7 @@ use crate::backup::stream::read_line;
 use crate::io::valkey::NOT_DEPLOYED;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-const BUFFER: usize = 64 << 10;
+const BUFFER: usize = 256 << 10;
 /// A snapshot that comes with no length ends with this many bytes, which were announced before it.
 const END_MARK_LENGTH: usize = 40;
 
@@ -33,8 +33,8 @@ pub struct Link {
     patience: Duration,
 }
 
-/// Names a timeout, which the system calls "temporarily unavailable".
-struct Socket(TcpStream);
+/// Names a timeout, which the system calls "temporarily unavailable". It has a buffer, as rustls reads 4 KiB at a time.
+struct Socket(BufReader<TcpStream>);
 
 impl Link {
     /// `patience` is for each read and each write.
@@ -49,7 +49,7 @@ impl Link {
         socket.set_nodelay(true)?;
         socket.set_read_timeout(Some(patience))?;
         socket.set_write_timeout(Some(patience))?;
-        let plain = Socket(socket.try_clone()?);
+        let plain = Socket(BufReader::with_capacity(BUFFER, socket.try_clone()?));
         let stream: Box<dyn Stream> = match tls {
             Some(config) => Box::new(handshake(config, host, plain)?),
             None => Box::new(plain),
@@ -194,11 +194,11 @@ impl Read for Socket {
 
 impl Write for Socket {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        naming_timeout(self.0.write(bytes))
+        naming_timeout(self.0.get_mut().write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.0.get_mut().flush()
     }
 }
 

@@ -1,11 +1,10 @@
 //! Loads a backup, or one RDB file, from a bucket.
 
-use std::io::{self, BufRead, ErrorKind};
+use std::io::{self, BufReader, ErrorKind, Read};
 
 use futures::StreamExt;
-use object_store::ObjectStoreExt;
 use object_store::path::Path;
-use sha2::{Digest, Sha256};
+use object_store::{GetResult, ObjectStoreExt};
 use tokio_util::io::{StreamReader, SyncIoBridge};
 
 use super::Context;
@@ -93,47 +92,31 @@ impl<'a> Restore<'a> {
             return damaged("its size is not the manifest's");
         }
 
-        let (sender, mut receiver) = tokio::sync::mpsc::channel(PIECES_AHEAD);
-        let download = self.context.runtime.spawn(async move {
-            let (mut pieces, mut hash) = (object.into_stream(), Sha256::new());
-            while let Some(piece) = pieces.next().await {
-                piece.iter().for_each(|bytes| hash.update(bytes));
-                let piece = piece
-                    .map_err(|error| io::Error::new(ErrorKind::ConnectionAborted, bucket::cause_of(&error)));
-                if sender.send(piece).await.is_err() {
-                    break;
-                }
-            }
-            hex::encode(hash.finalize())
-        });
-        let pieces = StreamReader::new(futures::stream::poll_fn(move |waker| receiver.poll_recv(waker)));
-        let bridge = SyncIoBridge::new_with_handle(pieces, self.context.runtime.handle().clone());
-        let mut input = io::BufReader::with_capacity(BUFFER, bridge);
-
-        let summary = read_to_end(&mut input, &mut self.loader.file(index, file.slots.as_ref()));
+        let mut input = BufReader::with_capacity(BUFFER, self.download(object));
+        let summary = rdb::read(&mut input, &mut self.loader.file(index, file.slots.as_ref()));
         let summary = summary.map_err(|error| error.explain(path.as_ref()))?;
-        let sha256 = self
-            .context
-            .runtime
-            .block_on(download)
-            .map_err(|error| error.to_string())?;
-        if file
-            .sha256
-            .as_ref()
-            .is_some_and(|stated| !stated.eq_ignore_ascii_case(&sha256))
-        {
-            damaged("its SHA-256 is not the manifest's")
+        if file.crc64.as_ref().is_some_and(|crc64| *crc64 != summary.crc64) {
+            damaged("its checksum is not the manifest's")
         } else if file.keys.is_some_and(|keys| keys != summary.keys) {
             damaged("its number of keys is not the manifest's")
         } else {
             Ok(summary)
         }
     }
-}
 
-/// `valkey-cli --rdb -` leaves a mark after the end, which does no harm.
-fn read_to_end(input: &mut impl BufRead, visitor: &mut impl rdb::Visitor) -> Result<Summary, rdb::Error> {
-    let summary = rdb::read(input, visitor)?;
-    io::copy(input, &mut io::sink()).map_err(rdb::Error::Cut)?;
-    Ok(summary)
+    /// It runs a little ahead of its reader, in the other thread.
+    fn download(&self, object: GetResult) -> impl Read + use<> {
+        let (sender, mut receiver) = tokio::sync::mpsc::channel(PIECES_AHEAD);
+        let cut = |error| io::Error::new(ErrorKind::ConnectionAborted, bucket::cause_of(&error));
+        self.context.runtime.spawn(async move {
+            let mut pieces = object.into_stream();
+            while let Some(piece) = pieces.next().await {
+                if sender.send(piece.map_err(cut)).await.is_err() {
+                    break;
+                }
+            }
+        });
+        let pieces = futures::stream::poll_fn(move |waker| receiver.poll_recv(waker));
+        SyncIoBridge::new_with_handle(StreamReader::new(pieces), self.context.runtime.handle().clone())
+    }
 }
