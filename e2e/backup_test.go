@@ -1,8 +1,7 @@
 package e2e
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -25,11 +24,11 @@ type manifest struct {
 	Name   string
 	Source struct{ Kind, Namespace, Name, UID string }
 	Shards []struct {
-		File, SHA256, Version string
-		Size                  int64
-		Keys                  int
-		Slots                 [][2]int
-		TakenAt               time.Time
+		File, CRC64, Version string
+		Size                 int64
+		Keys                 int
+		Slots                [][2]int
+		TakenAt              time.Time
 	}
 }
 
@@ -59,8 +58,8 @@ func expectWhole(e *kit.Case, bucket *kit.Bucket, c *kit.Cluster, backup kit.Bac
 	for i, shard := range m.Shards {
 		files = append(files, fmt.Sprintf("%s/shard-%d.rdb", status.Path, i))
 		content := bucket.Get(status.Path + "/" + shard.File)
-		sum := sha256.Sum256(content)
-		e.Equal("the size and SHA-256 of "+shard.File, fmt.Sprint(shard.Size, shard.SHA256), fmt.Sprint(len(content), hex.EncodeToString(sum[:])))
+		checksum := fmt.Sprintf("%016x", binary.LittleEndian.Uint64(content[len(content)-8:]))
+		e.Equal("the size and checksum of "+shard.File, fmt.Sprint(shard.Size, shard.CRC64), fmt.Sprint(len(content), checksum))
 		e.Contains("the verdict on "+shard.File, checkRDB(e, content), "RDB looks OK", fmt.Sprintf(" %d keys read", shard.Keys))
 		size, keys = size+shard.Size, keys+shard.Keys
 		for _, span := range shard.Slots {
