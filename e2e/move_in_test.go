@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -170,6 +171,35 @@ func TestCutOverFromASourceThatHasGone(t *testing.T) {
 	e.Step("%s", c.AwaitEvent("CutOver").Message)
 	c.AwaitBootstrap("Completed")
 	e.Equal("Degraded", c.AwaitSettled().Has("Degraded=False"), true)
+	c.ExpectContents(source.Contents())
+	e.Must(kit.Write(c.Target()))
+}
+
+func TestMoveInFromAValkeyWhoseCutOverFindsNoJob(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	e.Issuer("ca", kit.NewCA("root"))
+	source := e.MakeWithAdmin(kit.Valkey, "old", `replicas: 0, tls: {enabled: true, issuerRef: {name: ca}}`)
+	source.AwaitServing(source.AwaitIssued(nil))
+	source.FillEveryType()
+	c := e.MakeWithAdmin(kit.Valkey, "c", `replicas: 1, sentinel: {}, bootstrap: {replicaOf: {host: valkey-old-client.`+e.Namespace+`.svc,
+		username: admin, passwordSecret: {name: old-users, key: admin}, tls: {caBundle: {configMapName: valkey-old-ca}}}}`)
+	c.AwaitFollowing()
+
+	e.Step("a field's expiry is relayed")
+	e.Must(source.Primary(0).Do("HSETEX", "late", "EX", 86400, "FIELDS", 1, "field", "value").Err())
+	e.Eventually("it has come", func() error { return c.Primary(0).Do("HGET", "late", "field").Err() })
+
+	e.Step("with its Job gone, the cut-over waits for a person")
+	e.Must(kit.KillContainer(c.AwaitJobPod(), "job"))
+	c.AwaitBootstrap("Failed")
+	c.Patch(`{bootstrap: null}`)
+	status := c.AwaitCondition("Degraded=True/SourceLost", "last writes may be missing")
+	e.Contains("the answer to a write", fmt.Sprint(kit.Write(c.Target())), "NOPERM")
+	advice := regexp.MustCompile(`valkey.io/acknowledge-data-loss=\S+Z`).FindString(status.Condition("Degraded").Message)
+	e.Kubectl("annotate", "vk", c.Name, advice)
+	c.AwaitBootstrap("Completed")
+	c.AwaitSettled()
 	c.ExpectContents(source.Contents())
 	e.Must(kit.Write(c.Target()))
 }

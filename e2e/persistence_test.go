@@ -116,3 +116,16 @@ func TestPersistenceIsAddedUnderSentinels(t *testing.T) {
 	writes.expectClean()
 	expectOutlivesItsPods(e, c, keys, writes.plain)
 }
+
+func TestPersistenceIsAddedToAPoolThatCanSpareNoPod(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	c := issued(e, kit.ValkeyPool, `shards: 2, replicas: 1, failover: {minReplicas: 1}`)
+	keys, writes, record := c.FillMixed(200, 0), c.Load(), c.Record()
+
+	c.Patch(`{` + onAVolume + `}`)
+	awaitOnVolumes(e, c, "standard")
+	e.Must(record.AlwaysReady())
+	writes.ExpectClean()
+	expectOutlivesItsPods(e, c, keys, writes)
+}
