@@ -52,8 +52,7 @@ impl Renderer<'_> {
             "type": block.mode.service_type(),
             "selector": self.selector_of(s, entrance),
             "ports": [{"name": name, "port": port, "targetPort": target, "protocol": "TCP"}],
-            // Redirects name pods that are not Ready yet.
-            "publishNotReadyAddresses": entrance.pod().is_some().then_some(true),
+            "publishNotReadyAddresses": keeps_unready_pods(entrance, block.mode).then_some(true),
             "loadBalancerSourceRanges": block.source_ranges.as_ref().filter(|ranges| !ranges.is_empty()),
         });
         let mut annotations = self.entrance_annotations(entrance, block);
@@ -129,5 +128,15 @@ fn ports(entrance: &Entrance, client_port: u16) -> (&'static str, u16, u16) {
     match entrance {
         Entrance::Sentinels => (SENTINEL, SENTINEL_PORT, OUTWARD_SENTINEL_PORT),
         _ => ("valkey", client_port, client_port),
+    }
+}
+
+fn keeps_unready_pods(entrance: &Entrance, mode: ExternalMode) -> bool {
+    match entrance {
+        // Redirects name pods that are not Ready yet.
+        Entrance::Pod(_) => true,
+        // A Gateway would drop a primary that is stopping at once, and may learn of its heir seconds later.
+        Entrance::Primary(_) => mode == ExternalMode::TlsRoute,
+        Entrance::AnyNode | Entrance::Sentinels => false,
     }
 }
