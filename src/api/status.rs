@@ -3,8 +3,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    BackupStatus, BootstrapStatus, ExternalEndpoint, InjectionStatus, RotationRecord, SentinelStatus,
-    UserStatus,
+    BackupStatus, BootstrapStatus, ExternalEndpoint, FleetStatus, InjectionStatus, RotationRecord,
+    SentinelStatus, UserStatus,
 };
 
 // The status of a Valkey and of a ValkeyPool too.
@@ -44,6 +44,8 @@ pub struct ValkeyClusterStatus {
     #[schemars(!default, with = "Option<Vec<Warning>>")]
     pub warnings: Vec<Warning>,
     pub tls: Option<TlsStatus>,
+    /// Its turn among the resources that restart for a certificate.
+    pub fleet: Option<FleetStatus>,
     /// Volume claims that are bound. Absent without persistence.
     pub bound_volumes: Option<i32>,
     pub backup: Option<BackupStatus>,

@@ -34,7 +34,7 @@ reasons! {
     // Rotation.
     AddingTrust AwaitingClients ReplacingLeaves RetiringTrust RootsReplacedAtOnce SwitchingTransport
     Restarting FailingOver Reloading ReloadedInPlace ReloadFailed RotationComplete AwaitingDNS AwaitingShard
-    Paused OutsideWindow MountStale
+    Paused OutsideWindow Queued MountStale
     // The cluster.
     AwaitingCertificate Forming Joining SlotsUnserved NodeUnavailable PodFailing PrimaryLost
     PodReplaced CommandFailed DataLost TemporaryReplica UpdatingWorkloads Scaling MigratingSlots MigrationFailed ScaleInRefused
@@ -97,6 +97,7 @@ impl Reason {
                 | AwaitingShard
                 | Paused
                 | OutsideWindow
+                | Queued
                 | AwaitingCertificate
                 | Forming
                 | Joining

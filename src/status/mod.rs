@@ -120,6 +120,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         conditions: verdicts.to_conditions(before),
         warnings: warnings.into_iter().map(warning).collect(),
         tls: Some(tls::status(s, plan, served)),
+        fleet: None,
         bound_volumes: members::bound_volumes(s),
         backup: data::backups(s, plan, before.status),
         bootstrap,

@@ -1782,6 +1782,38 @@ spec:
                   type: object
                 nullable: true
                 type: array
+              fleet:
+                description: Its turn among the resources that restart for a certificate.
+                nullable: true
+                properties:
+                  completedAt:
+                    description: When its restarts for a certificate last ended.
+                    nullable: true
+                    type: string
+                  paused:
+                    description: The operator's fleet.paused holds every restart.
+                    nullable: true
+                    type: boolean
+                  position:
+                    description: Its place in the queue, from 1.
+                    format: int32
+                    nullable: true
+                    type: integer
+                  stuckAt:
+                    description: When its restarts first got stuck. Absent once they have ended.
+                    nullable: true
+                    type: string
+                  turn:
+                    description: Absent while no pod is to restart for a certificate.
+                    enum:
+                    - Queued
+                    - Held
+                    - Restarting
+                    - Stuck
+                    - null
+                    nullable: true
+                    type: string
+                type: object
               injections:
                 description: The ConfigMaps and Secrets that ask for the CA or a login by an annotation. At most 100.
                 items:
