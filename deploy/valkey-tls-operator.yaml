@@ -7914,6 +7914,10 @@ spec:
               value: "valkey-tls-operator:0.1.0"
             - name: VALKEY_OPERATOR_HAS_DELETION_POLICY
               value: "true"
+            - name: VALKEY_OPERATOR_MAX_CONCURRENT_RESTARTS
+              value: "10"
+            - name: VALKEY_OPERATOR_FLEET_PAUSED
+              value: "false"
           ports:
             - name: http
               containerPort: 8080

@@ -26,6 +26,12 @@ watchNamespaces: []
 # Manage only the Valkeys, ValkeyPools and ValkeyClusters that match this label selector, such as "team=payments".
 clusterSelector: ""
 
+fleet:
+  # How many resources may restart for a certificate at once. The rest queue. 0 is no limit.
+  maxConcurrentRestarts: 10
+  # A change freeze: as rollout.paused on every resource.
+  paused: false
+
 # The image of a Valkey, ValkeyPool or ValkeyCluster that names none. Empty means the operator's own default.
 defaultImage: ""
 # Empty means the domain in the pod's resolv.conf.

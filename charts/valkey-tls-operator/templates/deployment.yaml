@@ -71,13 +71,19 @@ spec:
               valueFrom:
                 fieldRef:
                   fieldPath: metadata.namespace
-            {{- /* These two are not flags, so that the image of an older release still starts. */}}
+            {{- /* These are not flags, so that the image of an older release still starts. */}}
             - name: VALKEY_OPERATOR_IMAGE
               value: {{ include "valkey-tls-operator.image" . | quote }}
             {{- if or .Values.crds.install .Values.crds.hasDeletionPolicy }}
             - name: VALKEY_OPERATOR_HAS_DELETION_POLICY
               value: "true"
             {{- end }}
+            {{- /* An upgrade with --reuse-values has no `fleet`, and `default` would swallow a 0. */}}
+            {{- $fleet := .Values.fleet | default dict }}
+            - name: VALKEY_OPERATOR_MAX_CONCURRENT_RESTARTS
+              value: {{ dig "maxConcurrentRestarts" 10 $fleet | int | quote }}
+            - name: VALKEY_OPERATOR_FLEET_PAUSED
+              value: {{ dig "paused" false $fleet | quote }}
           ports:
             - name: http
               containerPort: 8080
