@@ -30,6 +30,13 @@ type Status struct {
 
 	ExternalEndpoints []Endpoint
 
+	Fleet struct {
+		Paused               bool
+		Turn                 string
+		Position             int
+		StuckAt, CompletedAt time.Time
+	}
+
 	Backup struct {
 		LastCompleted, LastFailed, Running           string
 		LastCompletedAt, LastFailedAt, NextAt, DueAt time.Time

@@ -12,7 +12,7 @@ pub mod keyring;
 pub mod kind;
 pub mod names;
 pub mod node;
-pub(crate) mod owner;
+pub mod owner;
 pub mod password_request;
 pub(crate) mod quantity;
 pub mod reason;

@@ -122,7 +122,9 @@ fn for_nodes(s: &Snapshot, plan: &Plan) -> CertificatePlan {
     CertificatePlan::ForNodes(Uptake {
         revision: oldest.and_then(|leaf| plan.state.revisions.get(&leaf.fingerprint).copied()),
         rollout: match plan.progress.as_ref().map(|note| note.reason) {
-            Some(hold @ (Reason::Paused | Reason::OutsideWindow)) if plan.phase == Phase::ReplacingLeaves => {
+            Some(hold @ (Reason::Paused | Reason::OutsideWindow | Reason::Queued))
+                if plan.phase == Phase::ReplacingLeaves =>
+            {
                 hold.to_string()
             }
             _ => format!("{:?}", plan.phase),

@@ -3,9 +3,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use crate::model::node::{NodeId, Syncs};
+
+/// How long work may go on with no progress.
+pub const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 
 #[derive(Clone, Debug, Default)]
 pub struct History {

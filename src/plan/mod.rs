@@ -5,6 +5,7 @@
 mod certificates;
 mod data;
 pub(crate) mod external;
+pub mod fleet;
 pub mod history;
 mod injections;
 mod objects;
@@ -29,6 +30,7 @@ pub use self::certificates::{CertificatePlan, ManagedCa, Uptake};
 pub use self::data::backups::{failure_message as backup_failure_message, without_source};
 use self::data::{bootstrap, hibernation};
 pub use self::external::EntrancePlan;
+use self::fleet::Claim;
 pub use self::injections::Injection;
 pub use self::objects::Objects;
 pub use self::rollout::budget::Budget;
@@ -82,6 +84,8 @@ pub struct Plan {
     pub wake_at: Option<Timestamp>,
     /// Replicas to keep asking until the next pass, which is due as soon as one loses touch with its primary.
     pub witnesses: BTreeSet<String>,
+    /// What it asks of the fleet's queue. `None` where too little is known.
+    pub claim: Option<Claim>,
 }
 
 pub fn plan(s: &Snapshot) -> Plan {
@@ -111,6 +115,7 @@ pub fn plan(s: &Snapshot) -> Plan {
             external::plan(s, &mut plan);
             topology.tend_sentinels(&mut plan);
         }
+        plan.claim = Some(Claim::of(s, topology.roster(), &plan.state));
     }
     plan.state.format = format_needed(s, &plan.state);
     objects::plan(s, topology.roster(), &mut plan);

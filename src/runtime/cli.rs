@@ -18,6 +18,7 @@ use crate::api::manifests;
 use crate::io::dns::Resolver;
 use crate::io::job;
 use crate::model::names::OPERATOR;
+use crate::plan::fleet::Pace;
 use crate::runtime::controller;
 use crate::runtime::http;
 use crate::runtime::leader::Elector;
@@ -61,6 +62,12 @@ pub struct Cli {
         default_value = "cert-manager"
     )]
     cluster_resource_namespace: String,
+    /// How many resources may restart for a certificate at once; 0 is no limit
+    #[arg(long, env = "VALKEY_OPERATOR_MAX_CONCURRENT_RESTARTS", default_value = "10")]
+    max_concurrent_restarts: usize,
+    /// Hold restarts, as rollout.paused on every resource would
+    #[arg(long, env = "VALKEY_OPERATOR_FLEET_PAUSED")]
+    fleet_paused: bool,
     /// The Lease that replicas compete for
     #[arg(long, env = "VALKEY_OPERATOR_LEASE_NAME", default_value = OPERATOR)]
     lease_name: String,
@@ -192,6 +199,10 @@ impl Cli {
             },
             identity,
             resolver,
+            pace: Pace {
+                max_concurrent_restarts: self.max_concurrent_restarts,
+                is_paused: self.fleet_paused,
+            },
         };
 
         let (metrics, ready) = (Metrics::new(), Arc::new(AtomicBool::new(false)));

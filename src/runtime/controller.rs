@@ -13,8 +13,9 @@ use jiff::Timestamp;
 use kube::Resource as _;
 use kube::core::{DeserializeGuard, NamespaceResourceScope};
 use kube::runtime::controller::{self, Action, Controller};
-use kube::runtime::reflector::ObjectRef;
-use kube::runtime::watcher;
+use kube::runtime::reflector::{self, ObjectRef};
+use kube::runtime::watcher::Event;
+use kube::runtime::{WatchStreamExt, watcher};
 use tokio::sync::Mutex as Turnstile;
 use tracing::{Instrument, info, info_span, warn};
 
@@ -22,6 +23,7 @@ use crate::api::{Resource, Valkey, ValkeyCluster, ValkeyPool};
 use crate::io::kube::{Store, code, lock, status_code, watch_all};
 use crate::model::kind::{Kind, Typed};
 use crate::model::owner::{Owner, OwnerKey};
+use crate::runtime::fleet::{Fleet, Scope};
 use crate::runtime::memory::Memory;
 use crate::runtime::metrics::Metrics;
 use crate::runtime::orphans;
@@ -61,12 +63,13 @@ impl Context {
     /// A resource that was deleted and made again at once must not inherit its namesake's rotation.
     fn take_memory(&self, owner: &Owner) -> Memory {
         let remembered = lock(&self.memories).remove(&owner.key());
-        remembered
-            .filter(|memory| memory.is_of(owner))
-            .unwrap_or_else(|| {
-                self.shared.metrics.forget(&owner.key());
-                Memory::new(owner.clone())
-            })
+        match remembered {
+            Some(memory) if memory.is_of(owner) => return memory,
+            Some(_) => self.shared.fleet.forget(&owner.key()),
+            None => {}
+        }
+        self.shared.metrics.forget(&owner.key());
+        Memory::new(owner.clone())
     }
 
     /// Namesakes of two kinds take turns, or both would find their Secrets' names free.
@@ -85,6 +88,7 @@ impl Context {
         lock(&self.memories).remove(deleted);
         self.store.forget(deleted);
         self.shared.metrics.forget(deleted);
+        self.shared.fleet.forget(deleted);
         tokio::spawn(orphans::settle(self.store.clone(), deleted.clone()));
     }
 }
@@ -94,10 +98,11 @@ async fn reconcile<K: Managed>(
     context: Arc<Context>,
 ) -> Result<Action, Infallible> {
     let metadata = watched.meta();
+    let owner = Owner::new(K::KIND, metadata);
     if metadata.deletion_timestamp.is_some() {
+        context.shared.fleet.forget(&owner.key());
         return Ok(Action::requeue(WHILE_DELETING));
     }
-    let owner = Owner::new(K::KIND, metadata);
     let _turn = context.turnstile(&owner).lock_owned().await;
     let mut memory = context.take_memory(&owner);
     let (api, started) = (context.store.for_pass(owner.clone()), Instant::now());
@@ -127,7 +132,7 @@ async fn reconcile<K: Managed>(
 /// One controller for each kind in each namespace, or in all.
 #[derive(Default)]
 struct Controllers {
-    inboxes: BTreeMap<(Kind, String), mpsc::UnboundedSender<OwnerKey>>,
+    inboxes: BTreeMap<Scope, mpsc::UnboundedSender<OwnerKey>>,
     running: Vec<BoxStream<'static, ()>>,
 }
 
@@ -144,7 +149,13 @@ impl Controllers {
         };
         let (inbox, woken) = mpsc::unbounded::<OwnerKey>();
         self.inboxes.insert((K::KIND, namespace.to_owned()), inbox);
-        let results = Controller::new(api, config)
+        let (scope, for_fleet) = ((K::KIND, namespace.to_owned()), context.clone());
+        let (reader, writer) = reflector::store();
+        let resources = watcher(api, config)
+            .inspect(move |event| tell_fleet(&for_fleet.shared.fleet, &scope, event))
+            .reflect(writer)
+            .applied_objects();
+        let results = Controller::for_stream(resources, reader)
             .reconcile_on(woken.map(|key| ObjectRef::new(&key.name).within(&key.namespace)))
             .with_config(controller::Config::default().concurrency(CONCURRENT_PASSES))
             .run(reconcile::<K>, |_, _, _| Action::await_change(), context.clone());
@@ -162,6 +173,25 @@ impl Controllers {
     }
 }
 
+/// The first list shows which resources had their turn under an earlier leader.
+fn tell_fleet<K: Managed>(fleet: &Fleet, scope: &Scope, event: &watcher::Result<Event<DeserializeGuard<K>>>) {
+    let key = |watched: &DeserializeGuard<K>| Owner::new(K::KIND, watched.meta()).key();
+    match event {
+        Ok(Event::InitApply(watched)) => {
+            let resource: Option<Resource> = watched.0.clone().ok().map(K::into);
+            if let Some(status) = resource.and_then(|resource| resource.status) {
+                fleet.adopt(key(watched), &status);
+            }
+        }
+        Ok(Event::InitDone) => fleet.note_listed(scope),
+        Ok(Event::Delete(watched)) => fleet.forget(&key(watched)),
+        Err(error) if matches!(status_code(error), Some(code::NOT_FOUND | code::FORBIDDEN)) => {
+            fleet.note_listed(scope);
+        }
+        _ => {}
+    }
+}
+
 /// Whoever manages the CRDs themselves may have only some of them, so that is said once.
 fn log_watch_failure(kind: Kind, error: &watcher::Error, last_status: &mut Option<u16>) {
     let status = status_code(error);
@@ -176,15 +206,24 @@ fn log_watch_failure(kind: Kind, error: &watcher::Error, last_status: &mut Optio
 /// Never returns.
 pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) {
     let (wake, mut woken) = mpsc::unbounded::<OwnerKey>();
-    let store = Store::new(client.clone(), wake);
+    let store = Store::new(client.clone(), wake.clone());
     watch_all(&store, &options.namespaces).await;
     let scopes = if options.namespaces.is_empty() {
         vec![String::new()]
     } else {
         options.namespaces.clone()
     };
+    let kinds = [ValkeyCluster::KIND, Valkey::KIND, ValkeyPool::KIND];
+    let to_list = scopes
+        .iter()
+        .flat_map(|namespace| kinds.map(|kind| (kind, namespace.clone())));
+    let fleet = Fleet::new(options.pace, to_list.collect(), wake, metrics.clone());
     let context = Arc::new(Context {
-        shared: pass::Context { options, metrics },
+        shared: pass::Context {
+            options,
+            metrics,
+            fleet,
+        },
         store,
         memories: Mutex::default(),
         turnstiles: Mutex::default(),

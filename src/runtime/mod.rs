@@ -2,6 +2,7 @@
 
 pub mod cli;
 mod controller;
+mod fleet;
 mod http;
 mod leader;
 mod memory;

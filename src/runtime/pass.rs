@@ -13,8 +13,10 @@ use crate::io::dns::Resolver;
 use crate::io::kube::Api;
 use crate::io::observe::{Observation, observe};
 use crate::model::reason::{Note, Reason};
+use crate::plan::fleet::{Pace, plan_in_turn};
 use crate::plan::snapshot::{Knowledge, Rejection};
-use crate::plan::{Plan, plan, plan_without_storing};
+use crate::plan::{Plan, plan_without_storing};
+use crate::runtime::fleet::Fleet;
 use crate::runtime::memory::{Memory, Next};
 use crate::runtime::metrics::Metrics;
 use crate::runtime::publish::publish;
@@ -30,30 +32,34 @@ pub struct Options {
     pub identity: String,
     pub defaults: Defaults,
     pub resolver: Resolver,
+    pub pace: Pace,
 }
 
 /// What all passes share.
 pub struct Context {
     pub options: Options,
     pub metrics: Arc<Metrics>,
+    pub fleet: Fleet,
 }
 
 pub async fn pass(context: &Context, api: &Api<'_>, resource: &Resource, memory: &mut Memory) -> Next {
     let previous = previous_status(resource, memory);
     let (options, recollection) = (&context.options, &mut memory.recollection);
+    let (fleet, key) = (&context.fleet, api.owner().key());
     let observed = observe(
         api,
         resource,
         &previous,
+        fleet.ticket(&key),
         &options.defaults,
         &options.resolver,
         recollection,
     );
-    let seen = match observed.await {
+    let mut seen = match observed.await {
         Ok(seen) => seen,
         Err(failure) => return fail(context, api, resource, &failure, memory).await,
     };
-    let mut plan = plan(&seen.snapshot);
+    let mut plan = plan_in_turn(&mut seen.snapshot, |claim| fleet.ask(&key, claim));
     match Actor::new(api, &seen, &plan).store(recollection).await {
         Ok(()) => {}
         Err(Failure::NotYet(why)) => return plan_again(why),
@@ -149,7 +155,11 @@ async fn tell(
 ) -> Result<(), Reason> {
     context.metrics.record(api.owner(), &report);
     let previous = previous_status(resource, memory);
-    publish(api, &context.options.identity, &previous, report, memory).await
+    publish(api, &context.options.identity, &previous, report, memory).await?;
+    let stored = previous_status(resource, memory);
+    let (before, after) = (previous.fleet.as_ref(), stored.fleet.as_ref());
+    context.fleet.note_stored(&api.owner().key(), before, after);
+    Ok(())
 }
 
 /// For a resource that the watch could not parse. Its status may be the cause, and that is ours to write anew.

@@ -25,7 +25,7 @@ use jiff::Timestamp;
 
 pub(crate) use self::conditions::has_served;
 use self::verdict::{Verdict, Verdicts};
-use crate::api::{Binding, Condition, State, TlsStatus, ValkeyClusterStatus, Warning};
+use crate::api::{Binding, Condition, FleetStatus, State, TlsStatus, ValkeyClusterStatus, Warning};
 use crate::model::reason::{Note, Reason};
 use crate::plan::history::History;
 use crate::plan::snapshot::{Address, Knowledge, Snapshot};
@@ -120,7 +120,7 @@ pub fn report(s: &Snapshot, plan: &Plan, outcome: &Outcome, before: Before) -> R
         conditions: verdicts.to_conditions(before),
         warnings: warnings.into_iter().map(warning).collect(),
         tls: Some(tls::status(s, plan, served)),
-        fleet: None,
+        fleet: Some(s.ticket.status.clone()).filter(|fleet| *fleet != FleetStatus::default()),
         bound_volumes: members::bound_volumes(s),
         backup: data::backups(s, plan, before.status),
         bootstrap,

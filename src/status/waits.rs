@@ -1,19 +1,18 @@
 //! Gives every wait a deadline.
 
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 
 use super::{Before, issuance};
 use crate::model::digest;
 use crate::model::reason::{Note, Reason};
 use crate::model::time::{later, whole_seconds};
 use crate::plan::Plan;
-use crate::plan::history::Wait;
+use crate::plan::history::{PATIENCE, Wait};
 use crate::plan::snapshot::Snapshot;
 
-const PATIENCE: SignedDuration = SignedDuration::from_mins(5);
 const MOST_POINTS: usize = 4096;
 
-/// The next snapshot's wait. A pause, a closed window, and the time promised to clients or to an issuer do not count.
+/// The next snapshot's wait. A pause, a closed window, the queue, and the time promised to clients or to an issuer do not count.
 pub fn follow(s: &Snapshot, plan: &Plan, under_way: Option<&Note>, before: Before) -> Option<Wait> {
     let note = under_way.filter(|note| !is_intended(s, note.reason))?;
     let certificate = plan.state.identity.as_ref().map(|identity| &identity.server.id);
@@ -34,7 +33,7 @@ pub fn follow(s: &Snapshot, plan: &Plan, under_way: Option<&Note>, before: Befor
 fn is_intended(s: &Snapshot, wait: Reason) -> bool {
     use Reason::*;
     match wait {
-        Paused | OutsideWindow | AwaitingClients => true,
+        Paused | OutsideWindow | Queued | AwaitingClients => true,
         // A Job has deadlines of its own.
         AwaitingJob | Restoring => true,
         Issuing | AwaitingCertificate | ClientCertificatePending => issuance::is_in_time(s),

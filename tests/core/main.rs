@@ -27,6 +27,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use valkey_tls_operator::api::{Valkey, ValkeyCluster, ValkeyPool};
+use valkey_tls_operator::plan::fleet::Ticket;
 use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::spec::{Defaults, Spec};
 use valkey_tls_operator::topology::cluster::Cluster;
@@ -81,6 +82,7 @@ fn snapshot(spec: Spec) -> Snapshot {
         rejections: Vec::new(),
         failed_reloads: Default::default(),
         history: Default::default(),
+        ticket: Ticket::unpaced(),
         unread: None,
         claims_left: Default::default(),
         shards: Vec::new(),

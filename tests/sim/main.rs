@@ -6,6 +6,7 @@ mod certificates;
 mod checks;
 mod dice;
 mod faults;
+mod fleet;
 mod kubernetes;
 mod literal;
 mod logins;

@@ -230,6 +230,7 @@ impl World {
             rejections: self.operator.rejections.clone(),
             failed_reloads: self.operator.failed_reloads.clone(),
             history: self.operator.history.clone(),
+            ticket: self.ticket(),
             unread: None,
             sentinels,
             shards,

@@ -10,13 +10,14 @@ use valkey_tls_operator::model::state::Settings;
 use valkey_tls_operator::plan::history::History;
 use valkey_tls_operator::plan::snapshot::{Dns, Knowledge, Member, Rejection, Snapshot};
 use valkey_tls_operator::plan::{
-    Budget, Plan, SentinelObjects, Setup, Step, failed_reloads, plan, plan_without_storing,
+    Budget, Plan, SentinelObjects, Setup, Step, failed_reloads, plan_without_storing,
 };
 use valkey_tls_operator::status::{self, Before};
 
 use crate::certificates::index;
 use crate::checks::Rule;
 use crate::faults::Fault;
+use crate::fleet::Seat;
 use crate::kubernetes::{PodEvent, StatefulSet, Template};
 use crate::observe::{StaleCaches, uid};
 use crate::orders::Order;
@@ -40,6 +41,8 @@ pub struct Operator {
     /// The same for steps of ordered sequences.
     pub tripwires: Vec<(u32, Fault)>,
     pub last_plan: Plan,
+    /// Set in a world that is one of a fleet.
+    pub seat: Option<Seat>,
     /// Status is slow to make and no step depends on it, so it is made only while it is checked, and in
     /// literal worlds.
     pub status: Option<ValkeyClusterStatus>,
@@ -122,7 +125,7 @@ impl World {
         if self.literal.is_some() {
             self.observe_literally(&mut snapshot);
         }
-        let mut plan = plan(&snapshot);
+        let mut plan = self.plan_in_turn(&mut snapshot);
         if self.needs_storing(&plan) && self.now < self.kubernetes.writes_refused_until {
             plan = plan_without_storing(&snapshot, Reason::ApiError.note("the write is refused"));
         }
@@ -154,6 +157,7 @@ impl World {
         }
         self.act(&snapshot, &plan);
         self.report(&snapshot, &plan);
+        self.store_ticket(&snapshot);
         self.operator.last_plan = plan;
     }
 
@@ -425,7 +429,7 @@ impl World {
             }
             Step::Evict { pod, uid } => {
                 let place = self.pod_with_uid(pod, uid)?;
-                if !self.budget_allows(place) {
+                if !self.budget_allows(place) || self.is_blocked() {
                     return Err("the disruption budget forbids it");
                 }
                 self.check_eviction(snapshot, place);

@@ -36,6 +36,7 @@ use crate::io::valkey::{Connection, Dialer};
 use crate::model::keyring::Keyring;
 use crate::model::names::Signer;
 use crate::model::reason::Note;
+use crate::plan::fleet::Ticket;
 use crate::plan::history::History;
 use crate::plan::snapshot::{Address, Receiver, Rejection, Remains, Shard, Snapshot};
 use crate::render::{self, Renderer};
@@ -70,6 +71,7 @@ pub async fn observe(
     api: &Api<'_>,
     resource: &Resource,
     status: &ValkeyClusterStatus,
+    ticket: Ticket,
     defaults: &Defaults,
     resolver: &Resolver,
     recollection: &mut Recollection,
@@ -140,6 +142,7 @@ pub async fn observe(
         rejections: recollection.rejections.clone(),
         failed_reloads: recollection.failed_reloads.clone(),
         history: recollection.history.clone(),
+        ticket,
         file_sizes: keyring.file_sizes(),
         credentials,
         now: reader.now,

@@ -137,7 +137,23 @@ pub fn restart_cause(s: &Snapshot, state: &StoredState, member: &Member) -> Opti
     }
 }
 
-/// What keeps restarts from starting now.
+/// What the nodes that are to restart for a certificate have now.
+pub fn identities_to_restart_for<'a>(
+    s: &'a Snapshot,
+    state: &'a StoredState,
+) -> impl Iterator<Item = &'a Identity> {
+    let staying = s.shards.iter().flat_map(Shard::staying);
+    staying
+        .filter(|member| restart_cause(s, state, member) == Some(Cause::Certificate))
+        .filter_map(|member| identity_of(state, member.node.as_ref().ok()?))
+}
+
+/// Whether the spec or the fleet keeps restarts from starting now.
+pub fn is_held(s: &Snapshot, state: &StoredState) -> bool {
+    hold(&s.spec, s.now).is_some() || s.ticket.holds_restarts(s, state)
+}
+
+/// What in the spec keeps restarts from starting now.
 pub enum Hold {
     Paused,
     Until(Timestamp),

@@ -34,11 +34,14 @@ pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
     );
 
     if !outdated.iter().any(|member| roll.is_due(member)) {
-        if let Some(hold) = &roll.hold {
-            return report_hold(s, hold, outdated.len(), plan);
+        if let Some(hold) = due::hold(&s.spec, s.now) {
+            return report_hold(s, &hold, outdated.len(), plan);
         }
         if let Some(copying) = &roll.copying {
             return plan.await_job(copying, "pods restart");
+        }
+        if roll.is_held {
+            return s.ticket.report_wait(outdated.len(), plan);
         }
     }
     plan.poll = true;
@@ -53,7 +56,7 @@ struct Roll<'a> {
     roster: &'a Roster,
     /// By pod, why it has to restart.
     causes: BTreeMap<&'a str, Cause>,
-    hold: Option<Hold>,
+    is_held: bool,
     copying: Option<String>,
 }
 
@@ -68,7 +71,7 @@ impl<'a> Roll<'a> {
             topology,
             roster: topology.roster(),
             causes,
-            hold: due::hold(&s.spec, s.now),
+            is_held: due::is_held(s, state),
             copying: s.copying(),
         }
     }
@@ -82,9 +85,9 @@ impl<'a> Roll<'a> {
         staying.filter(|member| self.cause(member).is_some()).collect()
     }
 
-    /// Whether it is to restart now. A drain waits for no pause, window or Job.
+    /// Whether it is to restart now. A drain waits for no pause, window, queue or Job.
     fn is_due(&self, member: &Member) -> bool {
-        let is_held = self.hold.is_some() || self.copying.is_some();
+        let is_held = self.is_held || self.copying.is_some();
         self.cause(member)
             .is_some_and(|cause| cause == Cause::Drain || (!is_held && volumes::has_its_turn(self.s, member)))
     }

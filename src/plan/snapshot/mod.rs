@@ -22,6 +22,7 @@ pub use self::outside::*;
 pub use self::receivers::*;
 pub use self::sentinels::*;
 pub use self::shards::*;
+use super::fleet::Ticket;
 use super::history::History;
 use super::{Assessment, Place, Topology};
 use crate::api::BootstrapPhase;
@@ -67,6 +68,8 @@ pub struct Snapshot {
     /// By pod UID, since when every attempt to change its TLS settings has failed.
     pub failed_reloads: BTreeMap<String, Timestamp>,
     pub history: History,
+    /// Its turn among all resources.
+    pub ticket: Ticket,
     /// Why cert-manager's objects could not be read, if they could not. All that does not need them goes on.
     pub unread: Option<Note>,
     /// Those of `claims_to_drop` whose claims are still there.

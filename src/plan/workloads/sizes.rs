@@ -154,7 +154,7 @@ fn temporary_replicas(s: &Snapshot, roster: &Roster, state: &StoredState) -> BTr
     let usual_size = 1 + s.spec.replicas;
     let enlarged = s.shards.iter().filter(|shard| shard.size() > usual_size).count();
     let mut room = due::parallel_shards(s, roster).saturating_sub(enlarged);
-    let is_held = due::hold(&s.spec, s.now).is_some() || !due::templates_are_known(s);
+    let is_held = due::is_held(s, state) || !due::templates_are_known(s);
     let is_for_replicas = due::replicas_await_their_turn(s, roster, state);
     let mut shards = BTreeSet::new();
     for shard in &s.shards {

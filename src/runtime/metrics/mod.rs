@@ -17,6 +17,7 @@ use crate::api::ValkeyClusterStatus;
 use crate::io::kube::lock;
 use crate::model::owner::{Owner, OwnerKey};
 use crate::model::reason::Reason;
+use crate::plan::fleet::Pace;
 use crate::status::Report;
 
 #[derive(Debug)]
@@ -25,6 +26,8 @@ pub struct Metrics {
     pass_seconds: Histogram,
     rotation_seconds: Histogram,
     leads: AtomicBool,
+    /// On the leader: the fleet's pace, and whether its queue is held.
+    fleet: Mutex<Option<(Pace, bool)>>,
 }
 
 /// What the series of one owner are made from.
@@ -48,6 +51,7 @@ impl Metrics {
             pass_seconds: Histogram::new(exponential_buckets(0.005, 2.0, 12)),
             rotation_seconds: Histogram::new(exponential_buckets(1.0, 2.0, 14)),
             leads: AtomicBool::new(false),
+            fleet: Mutex::default(),
         })
     }
 
@@ -77,6 +81,10 @@ impl Metrics {
                 _ => {}
             }
         }
+    }
+
+    pub fn record_fleet(&self, pace: Pace, is_held: bool) {
+        *lock(&self.fleet) = Some((pace, is_held));
     }
 
     pub fn record_pass(&self, took: Duration) {
@@ -114,9 +122,30 @@ impl Metrics {
             "1 on the replica that holds the Lease",
             ConstGauge::new(i64::from(self.leads.load(Ordering::Relaxed))),
         );
+        if let Some((pace, is_held)) = *lock(&self.fleet) {
+            register_fleet(&mut registry, pace, is_held);
+        }
         registry.register_collector(Box::new(PerOwner(self.clone())));
         let mut text = String::new();
         prometheus_client::encoding::text::encode(&mut text, &registry)?;
         Ok(text)
     }
+}
+
+fn register_fleet(registry: &mut Registry, pace: Pace, is_held: bool) {
+    registry.register(
+        "fleet_max_concurrent_restarts",
+        "How many resources may restart for a certificate at once, or 0 for no limit",
+        ConstGauge::new(i64::try_from(pace.max_concurrent_restarts).unwrap_or(i64::MAX)),
+    );
+    registry.register(
+        "fleet_paused",
+        "1 while fleet.paused holds all restarts",
+        ConstGauge::new(i64::from(pace.is_paused)),
+    );
+    registry.register(
+        "fleet_held",
+        "1 while the queue is held, since several resources in a row got stuck",
+        ConstGauge::new(i64::from(is_held)),
+    );
 }

@@ -48,7 +48,17 @@ const fn counter(name: &'static str, help: &'static str, samples: fn(&Record) ->
     }
 }
 
-const FAMILIES: [Family; 22] = [
+const FAMILIES: [Family; 24] = [
+    gauge(
+        "fleet_turn",
+        "1 for its turn among the resources that restart for a certificate, if it has one.",
+        fleet_turn,
+    ),
+    gauge(
+        "fleet_queue_position",
+        "Its position in the fleet's queue, while it waits.",
+        queue_position,
+    ),
     gauge(
         "backup_last_success_timestamp_seconds",
         "When the last good backup completed.",
@@ -280,6 +290,16 @@ fn time_of_backups(record: &Record, at: fn(&BackupStatus) -> Option<Timestamp>) 
 }
 
 /// Also while the pods are stopping, so that no alert takes that for a fault.
+fn fleet_turn(record: &Record) -> Samples {
+    let turn = record.status.fleet.as_ref().and_then(|fleet| fleet.turn);
+    Vec::from_iter(turn.map(|turn| (vec![("turn", format!("{turn:?}"))], 1)))
+}
+
+fn queue_position(record: &Record) -> Samples {
+    let position = record.status.fleet.as_ref().and_then(|fleet| fleet.position);
+    Vec::from_iter(position.map(|position| (Vec::new(), position.into())))
+}
+
 fn hibernated(record: &Record) -> Samples {
     let ready = record.status.condition("Ready");
     let is_hibernated = ready.is_some_and(|ready| ready.reason == Reason::Hibernated.as_str());

@@ -5,6 +5,7 @@
 
 mod access;
 mod failovers;
+mod fleet;
 mod lost_state;
 mod plain;
 mod scaling;
