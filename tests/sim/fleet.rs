@@ -17,10 +17,12 @@ use crate::dice::Dice;
 use crate::faults::Fault;
 use crate::runner::Setup;
 use crate::sentinel::is_sentinel;
-use crate::world::{DAY, HOUR, Ms, SECOND, World, timestamp};
+use crate::world::{DAY, MINUTE, Ms, SECOND, World, timestamp};
 
 /// How often every resource has a pass.
 const RESYNC: Ms = 30 * SECOND;
+/// Between the expiries of two worlds.
+pub const SPACING: Ms = 5 * MINUTE;
 
 /// What one world has of the fleet.
 pub struct Seat {
@@ -125,9 +127,9 @@ pub struct Fleet {
 }
 
 impl Fleet {
-    /// Settled resources of every kind. Each was renewed an hour before the one in front of it, so the last expires first.
+    /// Settled resources of every kind. The last one's certificate expires first.
     pub fn of(count: usize, max_concurrent_restarts: usize, seed: u64) -> Fleet {
-        let now = DAY + count as Ms * HOUR;
+        let now = DAY + count as Ms * SPACING;
         let pace = Pace {
             max_concurrent_restarts,
             is_paused: false,
@@ -138,7 +140,7 @@ impl Fleet {
             let dice = Dice::new(seed * 10_000 + index as u64);
             let mut world = setup_of(index).create(dice, false);
             world.weather.clients_write = false;
-            world.run_for(now - (index as Ms + 1) * HOUR);
+            world.run_for(now - (index as Ms + 1) * SPACING);
             world.strike(Fault::Renew);
             world.run_for(now - world.now);
             world.operator.seat = Some(Seat {

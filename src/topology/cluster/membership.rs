@@ -97,10 +97,11 @@ fn is_meeting_owners(survey: &Survey, node: ClusterNode) -> bool {
 }
 
 fn meetings(survey: &Survey) -> Vec<Step> {
-    let staying = || survey.nodes().filter(|node| !node.member.is_terminating());
+    let is_staying = |node: &ClusterNode| !node.member.is_terminating();
     let mut steps = Vec::new();
-    for caller in staying() {
-        for other in staying().filter(|other| other.id() != caller.id()) {
+    for caller in survey.nodes().filter(is_staying) {
+        let others = survey.at_odds_with(caller).filter(is_staying);
+        for other in others.filter(|other| other.id() != caller.id()) {
             let Some(ip) = other.member.ip() else { continue };
             let mut peers = caller.view.peers.iter();
             if should_call(caller, other) && !peers.any(|peer| peer.handshake && peer.ip == Some(ip)) {
@@ -136,8 +137,10 @@ fn eager_pings(survey: &Survey) -> Vec<Step> {
     for node in survey.nodes() {
         let view = node.view;
         let is_behind = || {
-            view.peers.iter().any(|peer| !peer.failing && view.splits(peer))
-                || survey.nodes().any(|other| node.has_old_name_of(other))
+            let doubted = survey.doubted_by(node).filter_map(|other| node.sees(other));
+            let mut peers = doubted.chain(survey.absent_peers_of(node));
+            peers.any(|peer| !peer.failing && view.splits(peer))
+                || survey.doubted_by(node).any(|other| node.has_old_name_of(other))
         };
         let on = room > 0 && is_behind();
         room -= usize::from(on);
@@ -199,7 +202,7 @@ fn forgettings(survey: &Survey) -> Vec<Step> {
     let followed: BTreeSet<&String> = survey.nodes().filter_map(|any| any.node.primary()).collect();
     let mut steps = Vec::new();
     for node in survey.nodes() {
-        for peer in node.view.peers.iter() {
+        for peer in survey.absent_peers_of(node) {
             if is_dead(survey, peer) && !followed.contains(&peer.id) {
                 steps.push(commands::forget(node, &peer.id));
             }
@@ -208,9 +211,10 @@ fn forgettings(survey: &Survey) -> Vec<Step> {
     steps
 }
 
+/// For a peer that did not answer.
 fn is_dead(survey: &Survey, peer: &Peer) -> bool {
     let has_slots = !peer.slots.is_empty() || survey.missing_owners.contains_key(peer.id.as_str());
-    if peer.handshake || has_slots || survey.has_answered(&peer.id) {
+    if peer.handshake || has_slots {
         return false;
     }
     match &peer.pod {

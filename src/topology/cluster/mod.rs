@@ -1,6 +1,7 @@
 //! Valkey's cluster mode: each shard's primary owns hash slots, and nodes learn of each other by gossip.
 
 mod commands;
+mod gossip;
 mod held;
 mod membership;
 mod migrate;

@@ -77,7 +77,7 @@ fn is_sound(survey: &Survey, own: ClusterNode, primary: ClusterNode) -> bool {
 /// A node that sees a failover between what it takes for two shards drops their slots, and may hang.
 fn obstacle_to_leading(survey: &Survey, heir: ClusterNode) -> Option<Note> {
     let is_split = survey
-        .nodes()
+        .doubters_of(heir)
         .any(|witness| witness.view.splits(&heir.view.myself));
     (is_split || survey.may_have_absent_witness()).then(|| {
         Reason::AwaitingShard.note(format!(
@@ -123,7 +123,7 @@ fn may_lead_unseen(survey: &Survey, member: &Member) -> bool {
 /// Whether no node still credits this one with slots that it has given away.
 fn is_not_overrated(survey: &Survey, primary: ClusterNode) -> bool {
     survey
-        .nodes()
+        .doubters_of(primary)
         .all(|witness| witness.view.credits_no_more_than(&primary.view.myself))
 }
 

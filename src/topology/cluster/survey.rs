@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::gossip::{self, Gossip};
 use super::{Failover, Migration, Peer, Slots, View};
 use crate::model::node::{Node, NodeId};
 use crate::model::reason::{Note, Reason};
@@ -15,6 +16,8 @@ pub struct ClusterNode<'a> {
     pub member: &'a Member,
     pub node: &'a Node,
     pub view: &'a View,
+    /// Its place among all that answered.
+    index: usize,
 }
 
 impl<'a> ClusterNode<'a> {
@@ -79,8 +82,10 @@ pub enum Absence {
 
 pub struct Survey<'a> {
     pub s: &'a Snapshot,
-    /// By shard, in order of ordinal.
-    nodes: Vec<Vec<ClusterNode<'a>>>,
+    /// In order of shard and ordinal.
+    nodes: Vec<ClusterNode<'a>>,
+    /// One for each of `nodes`.
+    gossip: Vec<Gossip<'a>>,
     by_id: BTreeMap<&'a str, ClusterNode<'a>>,
     /// The ids of those that all others see as they see themselves.
     agreed: BTreeSet<&'a str>,
@@ -94,37 +99,67 @@ pub struct Survey<'a> {
 
 impl<'a> Survey<'a> {
     pub fn of(s: &'a Snapshot, views: &'a BTreeMap<String, View>) -> Survey<'a> {
-        let with_view = |(member, node): (&'a Member, &'a Node)| {
-            Some(ClusterNode {
+        let mut nodes = Vec::new();
+        for (member, node) in s.nodes() {
+            let index = nodes.len();
+            nodes.extend(views.get(&member.name).map(|view| ClusterNode {
                 member,
                 node,
-                view: views.get(&member.name)?,
-            })
-        };
-        let nodes: Vec<Vec<ClusterNode>> = s
-            .shards
-            .iter()
-            .map(|shard| shard.nodes().filter_map(with_view).collect())
-            .collect();
-        let all: Vec<ClusterNode> = nodes.concat();
-        let by_id = all.iter().map(|node| (node.id().as_str(), *node)).collect();
-        Survey {
+                view,
+                index,
+            }));
+        }
+        let by_id: BTreeMap<_, _> = nodes.iter().map(|node| (node.id().as_str(), *node)).collect();
+        let mut survey = Survey {
             s,
-            agreed: agreed(&all, &by_id),
-            missing_owners: missing_owners(&by_id),
+            gossip: gossip::compare(&nodes),
             claimed_slots: Slots::union(by_id.values().map(ClusterNode::slots)),
-            unowned_slots: unowned_slots(&by_id),
             nodes,
             by_id,
-        }
+            agreed: BTreeSet::new(),
+            missing_owners: BTreeMap::new(),
+            unowned_slots: Slots::default(),
+        };
+        survey.agreed = agreed(&survey);
+        survey.missing_owners = missing_owners(&survey);
+        survey.unowned_slots = unowned_slots(&survey);
+        survey
     }
 
     pub fn nodes(&self) -> impl Iterator<Item = ClusterNode<'a>> {
-        self.nodes.iter().flatten().copied()
+        self.nodes.iter().copied()
     }
 
     pub fn nodes_of(&self, shard: u32) -> impl Iterator<Item = ClusterNode<'a>> {
-        self.nodes.get(shard as usize).into_iter().flatten().copied()
+        let first = self.nodes.partition_point(|node| node.member.shard < shard);
+        let rest = self.nodes[first..].iter().copied();
+        rest.take_while(move |node| node.member.shard == shard)
+    }
+
+    /// The nodes that a witness does not know just as they are. It is right about all others.
+    pub fn doubted_by(&self, witness: ClusterNode) -> impl Iterator<Item = ClusterNode<'a>> {
+        let indexes = self.gossip[witness.index].doubted.iter();
+        indexes.map(|index| self.nodes[*index])
+    }
+
+    /// The witnesses that do not know a node just as it is.
+    pub fn doubters_of(&self, node: ClusterNode) -> impl Iterator<Item = ClusterNode<'a>> {
+        let indexes = self.gossip[node.index].doubters.iter();
+        indexes.map(|index| self.nodes[*index])
+    }
+
+    /// Those that it doubts, and those that doubt it.
+    pub fn at_odds_with(&self, node: ClusterNode) -> impl Iterator<Item = ClusterNode<'a>> {
+        let Gossip {
+            doubted, doubters, ..
+        } = &self.gossip[node.index];
+        let indexes: BTreeSet<&usize> = doubted.iter().chain(doubters).collect();
+        indexes.into_iter().map(|index| self.nodes[*index])
+    }
+
+    /// A witness's entries of nodes that did not answer.
+    pub fn absent_peers_of(&self, witness: ClusterNode) -> impl Iterator<Item = &'a Peer> {
+        self.gossip[witness.index].absent.iter().copied()
     }
 
     pub fn node_in(&self, member: &Member) -> Option<ClusterNode<'a>> {
@@ -143,7 +178,9 @@ impl<'a> Survey<'a> {
     /// Why clients outside may not find this node: a peer still sends them to the name that it had before.
     pub fn unheard_name(&self, node: ClusterNode) -> Option<Note> {
         node.node.announcement.as_ref()?;
-        let witness = self.nodes().find(|witness| witness.has_old_name_of(node))?;
+        let witness = self
+            .doubters_of(node)
+            .find(|witness| witness.has_old_name_of(node))?;
         Some(Reason::Exposing.note(format!(
             "Waiting for {} to hear the outside name of {}.",
             witness.name(),
@@ -279,25 +316,28 @@ impl<'a> Survey<'a> {
 
 type ById<'a> = BTreeMap<&'a str, ClusterNode<'a>>;
 
-fn agreed<'a>(all: &[ClusterNode<'a>], by_id: &ById<'a>) -> BTreeSet<&'a str> {
-    let witnesses = || all.iter().filter(|node| !node.member.is_terminating());
-    if !witnesses().any(ClusterNode::has_joined) {
+fn agreed<'a>(survey: &Survey<'a>) -> BTreeSet<&'a str> {
+    let is_witness = |node: &ClusterNode| !node.member.is_terminating();
+    if !survey.nodes().filter(is_witness).any(|node| node.has_joined()) {
         return BTreeSet::new();
     }
-    // One witness at a time, since a large cluster's views do not fit in the CPU's cache together.
-    let mut agreed = by_id.clone();
-    for witness in witnesses() {
-        agreed.retain(|_, node| witness.sees_rightly(&node.view.myself));
-    }
+    let mut agreed = survey.by_id.clone();
+    agreed.retain(|_, node| {
+        let mut witnesses = survey.doubters_of(*node).filter(is_witness);
+        witnesses.all(|witness| witness.sees_rightly(&node.view.myself))
+    });
     agreed.into_keys().collect()
 }
 
-fn missing_owners<'a>(by_id: &ById<'a>) -> BTreeMap<&'a str, &'a Peer> {
+fn missing_owners<'a>(survey: &Survey<'a>) -> BTreeMap<&'a str, &'a Peer> {
     let mut missing = BTreeMap::new();
-    for peer in by_id.values().flat_map(|node| node.view.peers.iter()) {
+    for peer in survey
+        .by_id
+        .values()
+        .flat_map(|node| survey.absent_peers_of(*node))
+    {
         let id = peer.id.as_str();
-        let is_absent_owner = !peer.slots.is_empty() && !by_id.contains_key(id);
-        if is_absent_owner && !missing.contains_key(id) && !is_taken_over(peer, by_id) {
+        if !peer.slots.is_empty() && !missing.contains_key(id) && !is_taken_over(peer, &survey.by_id) {
             missing.insert(id, peer);
         }
     }
@@ -313,7 +353,12 @@ fn is_taken_over(owner: &Peer, by_id: &ById) -> bool {
         .is_empty()
 }
 
-fn unowned_slots(by_id: &ById) -> Slots {
+fn unowned_slots(survey: &Survey) -> Slots {
+    let are_owners_known = |witness| !survey.doubted_by(witness).any(|node| node.owns_slots());
+    if survey.claimed_slots == Slots::all() && survey.nodes().all(are_owners_known) {
+        return Slots::default();
+    }
+    let by_id = &survey.by_id;
     let assigned: BTreeMap<&str, Slots> = by_id
         .iter()
         .map(|(id, node)| (*id, node.view.assigned_slots()))

@@ -5,7 +5,7 @@ use valkey_tls_operator::api::{Strategy, Turn};
 use crate::certificates::{CaChange, LEAF_LIFE};
 use crate::dice::Dice;
 use crate::faults::Fault;
-use crate::fleet::Fleet;
+use crate::fleet::{Fleet, SPACING};
 use crate::setting;
 use crate::world::{DAY, HOUR, MINUTE, SECOND, World};
 
@@ -151,12 +151,12 @@ fn the_last_call_beats_a_held_queue_and_a_freeze() {
             .worlds
             .iter_mut()
             .for_each(|world| world.block_evictions(true));
-        // The first last call is then an hour away, and the last four hours.
-        fleet.change_leader(LEAF_LIFE - DAY - 5 * HOUR, is_paused);
-        fleet.run_for(30 * MINUTE);
+        // The first last call is then 20 minutes away.
+        fleet.change_leader(LEAF_LIFE - DAY - 4 * SPACING - 20 * MINUTE, is_paused);
+        fleet.run_for(18 * MINUTE);
         assert_eq!(fleet.is_held(), !is_paused);
 
-        fleet.run_for(4 * HOUR);
+        fleet.run_for(4 * SPACING);
 
         for world in &fleet.worlds {
             assert!(!world.has_restarted_a_pod());
