@@ -65,7 +65,7 @@ soak: ## Random changes and faults under load, in the lab; takes DURATION=30m an
 	E2E_SOAK=$(DURATION) E2E_SEED=$(SEED) CASE='^TestSoak$$' TIMEOUT=0 $(REAL_CACHE) hack/with-lab hack/e2e
 
 bench: ## Measure a release build against its baselines on the lab; takes ROW=a,b and RUNS=5
-	hack/with-lab hack/bench
+	LAB_DNS_CACHE=0 hack/with-lab hack/bench
 	$(if $(ROW),,cargo test --locked --release --test sim -- --ignored --nocapture planning_time)
 
 check-packaging: ## The OLM bundle, the Argo CD health check, and each way to install

@@ -14,6 +14,8 @@ import (
 
 const valueBytes, keysPerMegabyte = 10_000, 100
 
+const withVolumes = "persistence: {size: 2Gi, reclaimPolicy: Delete}"
+
 var syncLine = regexp.MustCompile(`Full resync from|Successful partial resynchronization`)
 
 func withData(b *bench) {
@@ -30,11 +32,11 @@ func withData(b *bench) {
 	}
 	const without = "The same without volumes"
 	baseline, baselineSyncs := measure("memory", "")
-	ours, ourSyncs := measure("volumes", "persistence: {size: 2Gi, reclaimPolicy: Delete}")
+	ours, ourSyncs := measure("volumes", withVolumes)
 	b.report(
 		report.Line{
 			Work: fmt.Sprintf("RollingRestart with %d MB on volumes", megabytes), Unit: "s", Ours: ours,
-			BaselineName: without, Baseline: baseline,
+			BaselineName: without, Baseline: baseline, Target: report.Target{Ratio: 1},
 		},
 		report.Line{
 			Work: "Nodes that then needed a full resync", Ours: ourSyncs,

@@ -31,14 +31,15 @@ func failover(b *bench) {
 		BaselineName: "Three Sentinels, down after 2 s", Target: report.Target{Ratio: 1},
 	}
 	for run := range b.runs {
-		line.Ours = append(line.Ours, b.ourFailover(run))
+		line.Ours = append(line.Ours, b.ourFailover(run, ""))
 		line.Baseline = append(line.Baseline, b.sentinelFailover(run))
 	}
 	b.report(line)
 }
 
-func (b *bench) ourFailover(run int) float64 {
-	c := b.applyUsual(fmt.Sprint("c", run))
+// More is further fields of the spec.
+func (b *bench) ourFailover(run int, more string) float64 {
+	c := b.apply(fmt.Sprint("c", run), 1, 1, more)
 	c.AwaitServing(c.leaf)
 	target := c.Target()
 	client := redis.NewClient(&redis.Options{
@@ -47,6 +48,40 @@ func (b *bench) ourFailover(run int) float64 {
 		MaxRetries: -1, DialerRetries: 1, DialTimeout: attemptTimeout, ReadTimeout: attemptTimeout, PoolSize: roomyPool,
 	})
 	took := b.timeFailover(run, client, c.Primary(0).Pod, c.Replica(0).ID)
+	c.remove()
+	return took
+}
+
+func failoverWithVolumes(b *bench) {
+	measure := b.ourFailover
+	if b.kind == kit.ValkeyCluster {
+		measure = b.clusterFailover
+	}
+	line := report.Line{
+		Work: b.kind + ": killed primary to first write, with volumes", Unit: "s",
+		BaselineName: "The same without volumes", Target: report.Target{Ratio: 2},
+	}
+	for run := range b.runs {
+		line.Ours = append(line.Ours, measure(run, withVolumes))
+		line.Baseline = append(line.Baseline, measure(run, ""))
+	}
+	b.report(line)
+}
+
+// clusterFailover asks the heir itself, so that the figure is not that of a client's refresh of its map.
+func (b *bench) clusterFailover(run int, more string) float64 {
+	c := b.apply(fmt.Sprint("c", run), 3, 1, more)
+	c.AwaitServing(c.leaf)
+	c.fill(sized(30, 1))
+	primary, heir := c.Primary(0), c.Replica(0)
+	key, err := primary.Do("RANDOMKEY").Text()
+	b.Must(err)
+	b.rest(run)
+	b.Must(kit.KillContainer(primary.Pod, "server"))
+	killed := time.Now()
+	b.Must(until(func() error { return heir.Do("SET", key, "new").Err() }))
+	took := time.Since(killed).Seconds()
+	b.Step("%s was replaced in %.2f s", primary.Name, took)
 	c.remove()
 	return took
 }

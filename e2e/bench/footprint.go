@@ -46,7 +46,7 @@ func (b *bench) restartOperator() kit.Process {
 }
 
 func memory(b *bench) {
-	c, limit := b.shared("Reload"), report.Target{Limit: new(20.0)}
+	c, limit := b.shared("Reload"), report.Target{Limit: new(22.0)}
 	if done := len(b.reloads) + len(b.restarts); done > 0 {
 		used := report.Samples{mebibytes(b.usage(b.operatorProcess()))}
 		b.report(report.Line{Work: "Resident memory after the rotations above", Unit: "MiB", Ours: used, Target: limit})

@@ -35,17 +35,33 @@ func (b *bench) bareRestarts() []rotation {
 }
 
 func rollingRestart(b *bench) {
-	line := report.Line{
+	b.report(report.Line{
 		Work: "RollingRestart", Unit: "s", Ours: seconds(b.ourRestarts()),
-		BaselineName: "Six restarts of a bare pod", Baseline: seconds(b.bareRestarts()), Target: report.Target{Ratio: 1.5},
+		BaselineName: "Six restarts of a bare pod", Baseline: seconds(b.bareRestarts()), Target: report.Target{Ratio: 1.25},
+	})
+}
+
+func withDNSCache(b *bench) {
+	const lifetime = 30.0
+	setCache := func(seconds float64) { b.Must(kit.RunLab("dns-cache", fmt.Sprint(seconds))) }
+	defer setCache(0)
+	var cached []rotation
+	for _, shards := range sized([]int{3, 6}, []int{1}) {
+		setCache(0)
+		c := b.apply(fmt.Sprint("c", shards), shards, 1, "")
+		c.AwaitServing(c.leaf)
+		without := seconds(c.rotateRepeatedly()).Median()
+		setCache(lifetime)
+		rotations := c.rotateRepeatedly()
+		cached = append(cached, rotations...)
+		b.report(report.Line{
+			Work: fmt.Sprintf("What a DNS cache of %.0f s adds to a RollingRestart of %d shards", lifetime, shards), Unit: "s",
+			Ours:   samples(rotations, func(r rotation) float64 { return r.seconds - without }),
+			Target: report.Target{Limit: new(lifetime)},
+		})
+		c.remove()
 	}
-	if dnsCache != "" {
-		line.Work, line.Target = fmt.Sprintf("RollingRestart with a DNS cache of %s s", dnsCache), report.Target{}
-	}
-	b.report(line)
-	if dnsCache != "" {
-		b.report(harm(" with that cache", b.restarts, "", nil)...)
-	}
+	b.report(harm(" with that cache", cached, "", nil)...)
 }
 
 func manyShards(b *bench) {

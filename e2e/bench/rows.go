@@ -20,10 +20,7 @@ import (
 	"valkey-tls-operator/e2e/kit"
 )
 
-var (
-	outFolder = os.Getenv("BENCH_OUT")
-	dnsCache  = os.Getenv("LAB_DNS_CACHE")
-)
+var outFolder = os.Getenv("BENCH_OUT")
 
 type row struct {
 	name    string
@@ -40,12 +37,14 @@ var groups = []group{
 	{kit.ValkeyCluster, []row{
 		{"ca", caChange}, {"restart", rollingRestart}, {"pause", writePause}, {"reload", reload},
 		{"errors", clientErrors}, {"rest", atRest}, {"memory", memory}, {"errors-all", clientErrorsOfAllAtOnce},
-		{"dns", rollingRestart},
 	}},
+	{kit.ValkeyCluster, []row{{"dns", withDNSCache}}},
 	{kit.ValkeyCluster, []row{{"ready", applyToReady}}},
 	{kit.ValkeyCluster, []row{{"fleet", fleet}}},
 	{kit.ValkeyCluster, []row{{"shards", manyShards}}},
 	{kit.ValkeyCluster, []row{{"data", withData}}},
+	{kit.ValkeyCluster, []row{{"failover-volumes", failoverWithVolumes}}},
+	{kit.Valkey, []row{{"valkey-failover-volumes", failoverWithVolumes}}},
 	{kit.Valkey, []row{{"valkey-switchover", switchover}, {"valkey-renewal", valkeyRenewal}}},
 	{kit.Valkey, []row{{"valkey-failover", failover}}},
 	{kit.Valkey, []row{{"valkey-ready", valkeyApplyToReady}}},
@@ -89,9 +88,8 @@ func rowNames() (names []string) {
 	return names
 }
 
-// chosenRows keeps figures from a lab with a DNS cache apart from all others.
 func chosenRows() ([]string, error) {
-	possible := slices.DeleteFunc(rowNames(), func(name string) bool { return (name == "dns") != (dnsCache != "") })
+	possible := rowNames()
 	switch asked := os.Getenv("ROW"); asked {
 	case "":
 		return possible, nil
@@ -101,7 +99,7 @@ func chosenRows() ([]string, error) {
 		chosen := strings.Split(asked, ",")
 		for _, name := range chosen {
 			if !slices.Contains(possible, name) {
-				return nil, fmt.Errorf("this lab has the rows %v, and not %q; dns alone is for a lab with LAB_DNS_CACHE", possible, name)
+				return nil, fmt.Errorf("there are the rows %v, and not %q", possible, name)
 			}
 		}
 		return chosen, nil

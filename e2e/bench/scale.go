@@ -25,6 +25,8 @@ type cost struct {
 func scale(b *bench) {
 	operator := b.restartOperator()
 	b.Secret("tls", b.ca.Leaf(nil).Data())
+	running := b.shared("Reload")
+	alone := seconds(running.rotateRepeatedly())
 	// Saying that a pod cannot start is the last thing that the operator has to do for a cluster here.
 	var mu sync.Mutex
 	reported := map[string]bool{}
@@ -66,6 +68,15 @@ func scale(b *bench) {
 		}
 		smaller = this
 	}
+	b.report(
+		report.Line{
+			Work: fmt.Sprintf("Resident memory with %d clusters", smaller.clusters), Unit: "MiB",
+			Ours: report.Samples{smaller.memory}, Target: report.Target{Limit: new(64.0)},
+		},
+		report.Line{
+			Work: fmt.Sprintf("Reload of one cluster, while %d others are polled", smaller.clusters), Unit: "s",
+			Ours: seconds(running.rotateRepeatedly()), BaselineName: "Alone", Baseline: alone, Target: report.Target{Ratio: 2},
+		})
 	b.Delete("Namespace", b.Namespace)
 	b.AwaitGone("Namespace", b.Namespace)
 }

@@ -93,8 +93,16 @@ fn a_planned_switch_waits_while_a_name_in_another_shard_misleads() {
 }
 
 #[test]
-fn where_dns_is_cached_all_switches_go_before_a_former_primary_restarts() {
+fn in_a_cluster_all_switches_go_before_a_former_primary_restarts() {
     let mut scene = Scene::settled("{shards: 2, replicas: 1}");
+    scene.outdate(&[(0, 1), (1, 0)]);
+    assert_eq!(scene.steps(), ["promote 1-1"]);
+}
+
+#[test]
+fn in_a_pool_they_do_where_clients_go_by_cached_names() {
+    let mut scene = Scene::of(crate::replicated("{shards: 2, replicas: 1}"));
+    scene.s.state.transport.as_mut().unwrap().hostnames = true;
     scene.outdate(&[(0, 1), (1, 0)]);
     assert_eq!(scene.steps(), ["evict 0-1"]);
 

@@ -17,6 +17,7 @@ var questions = []struct {
 	{"What does a DNS cache change?", []string{"dns"}},
 	{"How soon is a new cluster ready?", []string{"ready"}},
 	{"What does a large rotation take?", []string{"fleet", "shards", "data"}},
+	{"Do volumes slow a failover?", []string{"failover-volumes", "valkey-failover-volumes"}},
 	{"How does a Valkey do?", []string{"valkey-switchover", "valkey-failover", "valkey-renewal", "valkey-ready"}},
 	{"How does Sentinel do?", []string{"sentinel-failover", "sentinel-switchover"}},
 	{"What do a backup and a restore take?", []string{"backup", "restore", "job-memory"}},

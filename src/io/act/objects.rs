@@ -1,5 +1,7 @@
 //! Writes Kubernetes objects.
 
+use std::collections::BTreeMap;
+
 use futures::future::join_all;
 use serde_json::{Value, json};
 use tracing::debug;
@@ -62,7 +64,7 @@ impl Actor<'_> {
                 "the serving Secret changed during the pass".into(),
             ));
         }
-        let rendered = body.to_string();
+        let copy = without_scripts_and_settings(&body);
         if !existing
             .as_ref()
             .is_some_and(|existing| is_applied(&body, &existing.json))
@@ -76,7 +78,7 @@ impl Actor<'_> {
             }
             self.api.apply(kind, &name, &body).await?;
         }
-        recollection.serving_secret = Some(rendered.into());
+        recollection.serving_secret = Some(copy.to_string().into());
         Ok(())
     }
 
@@ -248,6 +250,13 @@ impl Actor<'_> {
         let patch = json!({"metadata": {"annotations": {MOUNT_REFRESHED: format!("{} {}", mount.revision, mount.at)}}});
         Ok(self.api.merge(Kind::Pod, pod, &patch).await?)
     }
+}
+
+/// Those are most of the serving Secret, and can be rendered again from the rest.
+fn without_scripts_and_settings(secret: &Value) -> Value {
+    let entries = secret["data"].as_object().into_iter().flatten();
+    let kept = entries.filter(|(key, _)| !key.ends_with(".sh") && !key.ends_with(".conf"));
+    json!({"data": kept.collect::<BTreeMap<_, _>>()})
 }
 
 /// The API server and cert-manager's webhook refuse with different codes.

@@ -63,7 +63,7 @@ pub struct Recollection {
     pub history: History,
     pub hindrances: hindrances::Hindrances,
     pub receivers: BTreeMap<Address, Receiver>,
-    /// The serving Secret as last rendered, from which a deleted one is restored.
+    /// The state and keys in the serving Secret as last rendered, from which a deleted one is restored.
     pub serving_secret: Option<Arc<str>>,
 }
 

@@ -143,8 +143,10 @@ impl<'a> Roll<'a> {
         }
         let replicas_are_done = to_hand_over.iter().all(|shard| self.due_replica(shard).is_none());
         // A pod that is joining holds up every switch, so those go before the next restarts. So does a name
-        // that misleads, and for longer: where DNS is cached, all switches go first.
-        let has_room_for_switch = restarts.len() < room || Directory::of(self.s, &plan.state).is_cached();
+        // that misleads, and for longer: where DNS is cached, all switches go first. They do in a cluster too,
+        // where the former primaries then see off their clients side by side.
+        let switches_go_first = self.s.spec.is_cluster() || Directory::of(self.s, &plan.state).is_cached();
+        let has_room_for_switch = restarts.len() < room || switches_go_first;
 
         if let Some(shard) = disturbed.iter().find(|shard| self.has_due_primary(shard)) {
             plan.progress = Some(self.awaiting(shard));
