@@ -2,6 +2,7 @@
 
 pub mod act;
 pub mod dns;
+pub mod gate;
 pub mod job;
 pub mod kube;
 mod mint;

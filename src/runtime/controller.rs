@@ -20,6 +20,7 @@ use tokio::sync::Mutex as Turnstile;
 use tracing::{Instrument, info, info_span, warn};
 
 use crate::api::{Resource, Valkey, ValkeyCluster, ValkeyPool};
+use crate::io::gate::Gate;
 use crate::io::kube::{Store, code, lock, status_code, watch_all};
 use crate::model::kind::{Kind, Typed};
 use crate::model::owner::{Owner, OwnerKey};
@@ -31,6 +32,9 @@ use crate::runtime::pass::{self, Options, pass, pass_over_unparsed};
 
 /// A pass mostly waits on the network, and one whose nodes are unreachable waits for seconds.
 const CONCURRENT_PASSES: u16 = 128;
+/// More of those that are not waiting would finish no sooner, and each takes memory.
+const BUSY_PASSES: usize = 16;
+const PAGE_SIZE: u32 = 50;
 /// How often a resource that is being deleted is looked at, so that its memory goes when it does.
 const WHILE_DELETING: Duration = Duration::from_secs(30);
 
@@ -54,6 +58,7 @@ impl Managed for ValkeyPool {}
 struct Context {
     shared: pass::Context,
     store: Arc<Store>,
+    passes: Gate,
     memories: Mutex<BTreeMap<OwnerKey, Memory>>,
     /// By namespace and name, while a pass is under way.
     turnstiles: Mutex<BTreeMap<String, Weak<Turnstile<()>>>>,
@@ -104,6 +109,12 @@ async fn reconcile<K: Managed>(
         return Ok(Action::requeue(WHILE_DELETING));
     }
     let _turn = context.turnstile(&owner).lock_owned().await;
+    let delay = context.passes.admit(run_pass(&context, owner, &watched)).await;
+    Ok(Action::requeue(delay))
+}
+
+/// Returns how soon the next is due.
+async fn run_pass<K: Managed>(context: &Context, owner: Owner, watched: &DeserializeGuard<K>) -> Duration {
     let mut memory = context.take_memory(&owner);
     let (api, started) = (context.store.for_pass(owner.clone()), Instant::now());
     let span = info_span!("pass", kind = %owner.kind, namespace = owner.namespace, cluster = owner.name);
@@ -126,7 +137,7 @@ async fn reconcile<K: Managed>(
     }
     let delay = memory.delay_before(next, Timestamp::now());
     lock(&context.memories).insert(owner.key(), memory);
-    Ok(Action::requeue(delay))
+    delay
 }
 
 /// One controller for each kind in each namespace, or in all.
@@ -145,13 +156,15 @@ impl Controllers {
         };
         let config = watcher::Config {
             label_selector: context.shared.options.selector.clone(),
-            ..watcher::Config::default()
+            ..watcher::Config::default().page_size(PAGE_SIZE)
         };
         let (inbox, woken) = mpsc::unbounded::<OwnerKey>();
         self.inboxes.insert((K::KIND, namespace.to_owned()), inbox);
         let (scope, for_fleet) = ((K::KIND, namespace.to_owned()), context.clone());
         let (reader, writer) = reflector::store();
         let resources = watcher(api, config)
+            // Nothing reads them, and they are most of a parsed resource.
+            .modify(|resource| resource.meta_mut().managed_fields = None)
             .inspect(move |event| tell_fleet(&for_fleet.shared.fleet, &scope, event))
             .reflect(writer)
             .applied_objects();
@@ -225,6 +238,7 @@ pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) 
             fleet,
         },
         store,
+        passes: Gate::new(BUSY_PASSES),
         memories: Mutex::default(),
         turnstiles: Mutex::default(),
     });

@@ -43,7 +43,8 @@ struct Entry {
     known: Option<Known>,
     /// Raised at each event, so that an answer that was under way meanwhile is not kept.
     epoch: u64,
-    readers: BTreeSet<OwnerKey>,
+    /// In order. Nearly always there is just one, for which a set would take ten times the memory.
+    readers: Vec<OwnerKey>,
 }
 
 struct Known {
@@ -73,7 +74,9 @@ impl Cache {
     pub fn look_up(&mut self, key: &Key, reader: &OwnerKey) -> Lookup {
         let watch = self.watch_of(key.kind, &key.namespace);
         let entry = self.entries.entry(key.clone()).or_default();
-        if entry.readers.insert(reader.clone()) {
+        if let Err(at) = entry.readers.binary_search(reader) {
+            entry.readers.reserve_exact(1);
+            entry.readers.insert(at, reader.clone());
             self.read_by
                 .entry(reader.clone())
                 .or_default()
@@ -148,11 +151,11 @@ impl Cache {
 
     pub fn keep_only(&mut self, reader: &OwnerKey, keys: BTreeSet<Key>) {
         for key in self.read_by.remove(reader).unwrap_or_default().difference(&keys) {
-            if self
-                .entries
-                .get_mut(key)
-                .is_some_and(|entry| entry.readers.remove(reader) && entry.readers.is_empty())
-            {
+            let Some(entry) = self.entries.get_mut(key) else {
+                continue;
+            };
+            entry.readers.retain(|other| other != reader);
+            if entry.readers.is_empty() {
                 self.entries.remove(key);
             }
         }
@@ -169,7 +172,7 @@ impl Entry {
         self.epoch
     }
 
-    fn invalidate_for_readers(&mut self) -> BTreeSet<OwnerKey> {
+    fn invalidate_for_readers(&mut self) -> Vec<OwnerKey> {
         self.invalidate();
         self.readers.clone()
     }

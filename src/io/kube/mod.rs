@@ -31,17 +31,21 @@ pub use self::error::{ApiError, code};
 pub use self::object::RawObject;
 pub use self::receivers::Wish;
 pub use self::watch::{status_code, watch_all};
+use crate::io::gate::Gate;
 use crate::model::kind::{Kind, Typed};
 use crate::model::names::OPERATOR;
 use crate::model::owner::{Owner, OwnerKey};
 use crate::plan::snapshot::Address;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
+/// Each takes a connection of its own, and a burst of hundreds makes the API server answer 429.
+const CONCURRENT_REQUESTS: usize = 24;
 const MOST_EVENTS: u32 = 100;
 const NOT_JSON: &str = "the answer is not JSON";
 
 pub struct Store {
     client: kube::Client,
+    requests: Gate,
     cache: Mutex<Cache>,
     wake: UnboundedSender<OwnerKey>,
 }
@@ -55,6 +59,7 @@ impl Store {
     pub fn new(client: kube::Client, wake: UnboundedSender<OwnerKey>) -> Arc<Store> {
         Arc::new(Store {
             client,
+            requests: Gate::new(CONCURRENT_REQUESTS),
             cache: Mutex::default(),
             wake,
         })
@@ -341,7 +346,8 @@ impl Api<'_> {
         let fail = |code, message: &str| ApiError::new(verb, key.kind, &key.name, code, message);
         let request = request.map_err(|error| fail(code::BAD_REQUEST, &error.to_string()))?;
         // As text, since kube logs a body that it cannot parse, and that may be a Secret.
-        match tokio::time::timeout(REQUEST_TIMEOUT, self.store.client.request_text(request)).await {
+        let answer = self.store.requests.admit(self.store.client.request_text(request));
+        match tokio::time::timeout(REQUEST_TIMEOUT, answer).await {
             Ok(Ok(text)) => serde_json::from_str(&text).map_err(|_| fail(code::NO_USABLE_ANSWER, NOT_JSON)),
             Ok(Err(kube::Error::Api(status))) => Err(fail(status.code, &status.message)),
             Ok(Err(error)) => Err(fail(code::NO_USABLE_ANSWER, &error.to_string())),
