@@ -2092,6 +2092,49 @@ spec:
                     format: int64
                     nullable: true
                     type: integer
+                  rootsInUse:
+                    description: The roots of all certificates that nodes and users have, or are about to get.
+                    items:
+                      properties:
+                        authority:
+                          description: As in trust.
+                          type: string
+                        fingerprint:
+                          type: string
+                        issuer:
+                          description: For an intermediate that stands in for a root, the subject of the CA above it.
+                          nullable: true
+                          type: string
+                        leavesNotAfter:
+                          description: When the last of the certificates under it expires.
+                          type: string
+                        notAfter:
+                          type: string
+                        offered:
+                          description: Whether the newest certificate from an issuer or Secret is under it.
+                          type: boolean
+                        peerNodes:
+                          description: Nodes and Sentinels that have a separate certificate for each other under it.
+                          format: int32
+                          type: integer
+                        servingNodes:
+                          description: Nodes and Sentinels that showed a certificate under it in the last handshake.
+                          format: int32
+                          type: integer
+                        subject:
+                          type: string
+                      required:
+                      - authority
+                      - fingerprint
+                      - leavesNotAfter
+                      - notAfter
+                      - offered
+                      - peerNodes
+                      - servingNodes
+                      - subject
+                      type: object
+                    nullable: true
+                    type: array
                   served:
                     description: What clients meet, from a fresh handshake with each node. Absent while none answers over TLS.
                     nullable: true
@@ -2123,6 +2166,10 @@ spec:
                     description: 'The roots that nodes trust: those in use or retiring first, and at most 20.'
                     items:
                       properties:
+                        authority:
+                          description: A hash of its subject and key. A CA that is renewed with its old key keeps it.
+                          nullable: true
+                          type: string
                         fingerprint:
                           type: string
                         notAfter:

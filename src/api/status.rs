@@ -7,6 +7,9 @@ use super::{
     SentinelStatus, UserStatus,
 };
 
+/// The length at which `status.tls.trust` is cut.
+pub const MOST_ROOTS_SHOWN: usize = 20;
+
 // The status of a Valkey and of a ValkeyPool too.
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -137,6 +140,8 @@ pub struct TlsStatus {
     #[serde(default)]
     #[schemars(!default)]
     pub trust: Vec<TrustStatus>,
+    /// The roots of all certificates that nodes and users have, or are about to get.
+    pub roots_in_use: Option<Vec<RootInUse>>,
     /// SHA-256 of the root that valkey.io/approve-root is awaited for.
     pub awaited_root: Option<String>,
     /// Whether nodes offer only ciphers with forward secrecy, unless spec.config says otherwise.
@@ -226,6 +231,9 @@ pub enum Phase {
 #[serde(rename_all = "camelCase")]
 pub struct TrustStatus {
     pub fingerprint: String,
+    /// A hash of its subject and key. A CA that is renewed with its old key keeps it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub authority: Option<String>,
     pub subject: String,
     #[schemars(with = "String")]
     pub not_after: Timestamp,
@@ -239,6 +247,31 @@ pub struct TrustStatus {
     #[schemars(with = "Option<String>")]
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published_at: Option<Timestamp>,
+}
+
+// An earlier release's merge patch leaves these behind, but replaces `trust`. So they are current only while
+// the entries of `trust` have an `authority`.
+#[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct RootInUse {
+    pub fingerprint: String,
+    /// As in trust.
+    pub authority: String,
+    pub subject: String,
+    /// For an intermediate that stands in for a root, the subject of the CA above it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<String>,
+    #[schemars(with = "String")]
+    pub not_after: Timestamp,
+    /// Nodes and Sentinels that showed a certificate under it in the last handshake.
+    pub serving_nodes: i32,
+    /// Nodes and Sentinels that have a separate certificate for each other under it.
+    pub peer_nodes: i32,
+    /// When the last of the certificates under it expires.
+    #[schemars(with = "String")]
+    pub leaves_not_after: Timestamp,
+    /// Whether the newest certificate from an issuer or Secret is under it.
+    pub offered: bool,
 }
 
 #[derive(JsonSchema, Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

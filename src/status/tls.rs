@@ -1,17 +1,17 @@
 //! `status.tls`.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 
 use super::issuance;
-use crate::api::{ServedStatus, TlsMode, TlsStatus, TrustStatus};
-use crate::model::node::Served;
-use crate::model::state::{StoredState, TrustedRoot};
+use crate::api::{MOST_ROOTS_SHOWN, RootInUse, ServedStatus, TlsMode, TlsStatus, TrustStatus};
+use crate::model::node::{Node, Served};
+use crate::model::state::{Identity, StoredState, TrustedRoot};
 use crate::model::wire::{ClientCertificates, Transport};
 use crate::pki::Leaf;
 use crate::plan::Plan;
 use crate::plan::snapshot::Snapshot;
-
-const MOST_ROOTS_SHOWN: usize = 20;
 
 pub fn served(s: &Snapshot, state: &StoredState) -> Option<ServedStatus> {
     let oldest = s.oldest_served(state)?;
@@ -33,10 +33,14 @@ struct Life {
     not_before: Option<Timestamp>,
 }
 
+/// Those that a node may have loaded: this pass may have dropped one that it saw.
+fn deployed<'a>(s: &'a Snapshot, state: &'a StoredState) -> impl Iterator<Item = &'a Identity> {
+    state.identities().chain(s.state.identities())
+}
+
 /// A handshake shows no root, so the chain that we deployed with that leaf tells its end.
 fn life_of(s: &Snapshot, state: &StoredState, shown: &Served) -> Option<Life> {
-    let identities = state.identities().chain(s.state.identities());
-    let mut deployed = identities.map(|identity| &identity.server);
+    let mut deployed = deployed(s, state).map(|identity| &identity.server);
     Some(
         match deployed.find(|leaf| leaf.fingerprint == shown.fingerprint) {
             Some(leaf) => Life {
@@ -69,6 +73,7 @@ pub fn status(s: &Snapshot, plan: &Plan, served: Option<ServedStatus>) -> TlsSta
     let leaf = plan.state.identity.as_ref().map(|identity| &identity.server);
     let trust = |trusted: &TrustedRoot| TrustStatus {
         fingerprint: trusted.root.fingerprint.clone(),
+        authority: Some(trusted.root.authority.clone()),
         subject: trusted.root.validity.subject.clone(),
         not_after: trusted.root.validity.not_after,
         retire_at: tls.retirement_of(trusted),
@@ -87,6 +92,7 @@ pub fn status(s: &Snapshot, plan: &Plan, served: Option<ServedStatus>) -> TlsSta
         phase: Some(plan.phase),
         issuer: issuance::following(s),
         trust: roots_to_show(&plan.state, leaf).into_iter().map(trust).collect(),
+        roots_in_use: Some(roots_in_use(s, &plan.state)),
         awaited_root: plan.awaited_root.clone(),
         forward_secrecy,
         history,
@@ -123,4 +129,67 @@ fn roots_to_show<'a>(state: &'a StoredState, leaf: Option<&Leaf>) -> Vec<&'a Tru
     });
     roots.truncate(MOST_ROOTS_SHOWN);
     roots
+}
+
+fn roots_in_use(s: &Snapshot, state: &StoredState) -> Vec<RootInUse> {
+    let mut roots = BTreeMap::new();
+    let clients = || s.clients.iter().filter(|client| client.wanted);
+    let mounted = state.identities().flat_map(Identity::leaves);
+    for leaf in mounted.chain(clients().filter_map(|client| client.copied.as_ref())) {
+        note_leaf(&mut roots, leaf);
+    }
+    // A user's certificate that signs itself is never handed out.
+    let issued = clients().filter_map(|client| client.issued.as_ref().filter(|leaf| !leaf.is_self_signed()));
+    let offered = s
+        .valid_offer()
+        .into_iter()
+        .flat_map(|offer| offer.identity.leaves());
+    for leaf in offered.chain(issued) {
+        note_leaf(&mut roots, leaf).offered = true;
+    }
+    for (_, node) in s.answering_holders() {
+        if let Some((server, peer)) = leaves_of(s, state, node) {
+            note_leaf(&mut roots, server).serving_nodes += 1;
+            if let Some(peer) = peer {
+                note_leaf(&mut roots, peer).peer_nodes += 1;
+            }
+        }
+    }
+    roots.into_values().collect()
+}
+
+/// The entry of the leaf's root, which now lasts at least as long as the leaf.
+fn note_leaf<'a>(roots: &'a mut BTreeMap<String, RootInUse>, leaf: &Leaf) -> &'a mut RootInUse {
+    let root = &leaf.root;
+    let entry = roots
+        .entry(root.fingerprint.clone())
+        .or_insert_with(|| RootInUse {
+            fingerprint: root.fingerprint.clone(),
+            authority: root.authority.clone(),
+            subject: root.validity.subject.clone(),
+            issuer: root.issuer.clone(),
+            not_after: root.validity.not_after,
+            ..RootInUse::default()
+        });
+    entry.leaves_not_after = entry.leaves_not_after.max(leaf.not_after());
+    entry
+}
+
+/// What a node shows to clients, and to other nodes if that differs. `None` unless we know both, so that a
+/// reader who adds up the counts sees that a node is missing.
+fn leaves_of<'a>(
+    s: &'a Snapshot,
+    state: &'a StoredState,
+    node: &Node,
+) -> Option<(&'a Leaf, Option<&'a Leaf>)> {
+    let shown = &node.served.as_ref()?.fingerprint;
+    let mut servers = deployed(s, state).map(|identity| &identity.server);
+    let server = servers.find(|leaf| leaf.fingerprint == *shown)?;
+    let Some(id) = node.wire.files.as_ref().and_then(|files| files.peer.as_ref()) else {
+        return Some((server, None));
+    };
+    let peer = deployed(s, state)
+        .flat_map(Identity::leaves)
+        .find(|leaf| leaf.id == *id)?;
+    Some((server, Some(peer)))
 }

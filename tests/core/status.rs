@@ -2,9 +2,13 @@
 
 use jiff::{SignedDuration, Timestamp};
 use valkey_tls_operator::api::ValkeyClusterStatus;
+use valkey_tls_operator::model::node::Served;
 use valkey_tls_operator::model::reason::Reason;
+use valkey_tls_operator::model::state::{Identity, Staged};
+use valkey_tls_operator::model::wire::Files;
+use valkey_tls_operator::pki::{Leaf, Root, Validity};
 use valkey_tls_operator::plan::Plan;
-use valkey_tls_operator::plan::snapshot::Snapshot;
+use valkey_tls_operator::plan::snapshot::{ClientCertificate, Offer, Snapshot};
 use valkey_tls_operator::status::{Before, Outcome, Report, report};
 
 use crate::scene::Scene;
@@ -132,4 +136,117 @@ fn a_full_node_is_a_fault_only_if_it_is_a_primary() {
         reasons_after(|scene| scene.node(0, 1).memory.is_full = true)[1],
         "Healthy"
     );
+}
+
+fn leaf(name: &str, root: &str, end: i64) -> Leaf {
+    Leaf {
+        id: name.into(),
+        fingerprint: name.into(),
+        expires_first: Validity {
+            not_after: Timestamp::from_second(end).unwrap(),
+            ..Validity::default()
+        },
+        root: Root {
+            fingerprint: root.into(),
+            ..Root::default()
+        },
+        ..Leaf::default()
+    }
+}
+
+/// Three nodes, of which each shows this leaf to clients and has loaded that one for its peers.
+fn showing(leaves: [(&str, Option<&str>); 3]) -> Snapshot {
+    let mut scene = Scene::settled("{shards: 1, replicas: 2, tls: {enabled: true, existingSecret: s}}");
+    for (ordinal, (server, peer)) in leaves.into_iter().enumerate() {
+        let node = scene.node(0, ordinal);
+        node.served = Some(Served {
+            fingerprint: server.into(),
+            ..Served::default()
+        });
+        node.wire.files = Some(Files {
+            peer: peer.map(Into::into),
+            ..Files::default()
+        });
+    }
+    let identity = |server| Identity {
+        server,
+        peer: Some(leaf("peer", "internal", 50)),
+    };
+    scene.s.state.identity = Some(identity(leaf("new", "b", 30)));
+    scene.s.state.earlier = vec![identity(leaf("older", "a", 20)), identity(leaf("old", "a", 10))];
+    scene.s
+}
+
+fn roots_in_use(s: &Snapshot) -> Vec<String> {
+    let plan = Plan {
+        state: s.state.clone(),
+        ..Plan::default()
+    };
+    let roots = reported(s, &plan).status.tls.unwrap().roots_in_use.unwrap();
+    let lines = roots.iter().map(|root| {
+        let (end, offered) = (
+            root.leaves_not_after.as_second(),
+            if root.offered { ", offered" } else { "" },
+        );
+        format!(
+            "{}: {}+{} until {end}{offered}",
+            root.fingerprint, root.serving_nodes, root.peer_nodes
+        )
+    });
+    lines.collect()
+}
+
+#[test]
+fn each_node_counts_for_the_roots_of_the_leaves_that_it_has() {
+    let s = showing([("old", None), ("older", Some("peer")), ("new", Some("peer"))]);
+    assert_eq!(
+        roots_in_use(&s),
+        ["a: 2+0 until 20", "b: 1+0 until 30", "internal: 0+2 until 50"]
+    );
+}
+
+#[test]
+fn a_node_with_a_leaf_that_is_not_known_counts_for_no_root() {
+    let s = showing([
+        ("strange", Some("peer")),
+        ("new", Some("strange")),
+        ("new", Some("peer")),
+    ]);
+    assert_eq!(
+        roots_in_use(&s),
+        ["a: 0+0 until 20", "b: 1+0 until 30", "internal: 0+1 until 50"]
+    );
+}
+
+#[test]
+fn a_root_is_in_use_before_any_node_has_a_leaf_under_it() {
+    let mut s = showing([("new", None); 3]);
+    let alone = |server| Identity { server, peer: None };
+    s.state.identity = Some(alone(leaf("new", "b", 30)));
+    s.state.earlier.clear();
+    s.state.staged = Some(Staged {
+        identity: alone(leaf("staged", "c", 40)),
+        roots: Vec::new(),
+    });
+    s.offer = Some(Ok(Offer {
+        identity: alone(leaf("next", "d", 60)),
+        ..Offer::default()
+    }));
+    s.clients = vec![ClientCertificate {
+        user: "app".into(),
+        secret: "app".into(),
+        wanted: true,
+        copy_exists: true,
+        certificate: None,
+        copied: Some(leaf("copied", "e", 70)),
+        issued: Some(leaf("issued", "f", 80)),
+    }];
+    let expected = [
+        "b: 3+0 until 30",
+        "c: 0+0 until 40",
+        "d: 0+0 until 60, offered",
+        "e: 0+0 until 70",
+        "f: 0+0 until 80, offered",
+    ];
+    assert_eq!(roots_in_use(&s), expected);
 }
