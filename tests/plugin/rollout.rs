@@ -4,7 +4,7 @@ use crate::harness::*;
 
 const CERTIFICATE: &str = "/apis/cert-manager.io/v1/namespaces/shop/certificates/valkey-c-tls";
 
-fn certificate(revision: i64, issuing: Option<(&str, &str)>) -> Value {
+pub fn certificate(revision: i64, issuing: Option<(&str, &str)>) -> Value {
     let issuing = issuing.map(|(status, reason)| condition("Issuing", status, reason, "Vault is sealed."));
     let conditions: Vec<_> = [condition("Ready", "True", "Ready", "")]
         .into_iter()
@@ -16,7 +16,7 @@ fn certificate(revision: i64, issuing: Option<(&str, &str)>) -> Value {
 }
 
 /// The status once revision 2 is issued, and the nodes with these indexes serve it.
-fn rotating(updated: &[usize], progressing: &str) -> Value {
+pub fn rotating(updated: &[usize], progressing: &str) -> Value {
     let changes = [
         ("/status/tls/revision", json!(2)),
         ("/status/tls/fingerprint", json!(NEW)),
@@ -39,7 +39,7 @@ fn rotating(updated: &[usize], progressing: &str) -> Value {
     updated.iter().fold(with(cluster(), changes), update)
 }
 
-fn renewal(certificates: &[Value], clusters: &[Value]) -> World {
+pub fn renewal(certificates: &[Value], clusters: &[Value]) -> World {
     let world = World::new();
     world.on("GET", CERTIFICATE, certificates.to_vec());
     world.on(

@@ -140,6 +140,11 @@ fn kubectl_is_offered_commands_flags_values_and_cluster_names() {
     assert_eq!(complete("rotate -n other", ""), "c\n:4\n");
     assert_eq!(complete("rotate -n other c", ""), ":4\n");
     assert_eq!(complete("check --cert", ""), ":0\n");
+    assert_eq!(complete("", "roo"), "roots\n:4\n");
+    assert_eq!(complete("roots --ca", ""), ":0\n");
+    assert_eq!(complete("rotate", "--se"), "--selector\n:4\n");
+    assert_eq!(complete("rotate -n other -l", ""), ":4\n");
+    assert_eq!(complete("rotate -n other -l team=a", ""), ":4\n");
 
     let link = world.directory.join("kubectl_complete-valkey");
     symlink(env!("CARGO_BIN_EXE_kubectl-valkey"), &link).unwrap();

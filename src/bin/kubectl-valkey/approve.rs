@@ -23,8 +23,8 @@ pub async fn run(connection: &Connection, args: &Approve) -> Outcome<Exit> {
     let summary = Summary::new(&lookup::find(connection, &change.name).await?, now);
     let root = root_to_approve(&summary, args.fingerprint.as_deref())?.to_owned();
     let described = summary.describe_root(&root);
-    if change.dry_run {
-        return Order::only(format!("approve {described}")).print(change.output);
+    if change.manner.dry_run {
+        return Order::only(format!("approve {described}")).print(change.manner.output);
     }
     // The value names the root, so it approves no other that has come in the meantime.
     let patch = json!({"metadata": {"annotations": {APPROVE_ROOT: root}}});

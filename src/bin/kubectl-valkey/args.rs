@@ -8,10 +8,13 @@ use jiff::SignedDuration;
 use valkey_tls_operator::model::password_request::LONGEST_OVERLAP;
 
 use crate::lookup::Reference;
+use crate::output::SHORT_FINGERPRINT;
 use crate::{approve, kinds, password, switchover};
 
 const EXIT_CODES: &str = "Exit codes: 0 all is well; 1 a resource or a consumer needs attention, material or a \
                           command is refused, or a change failed; 2 wrong arguments or no answer; 3 timed out.";
+const ROOTS_EXIT_CODES: &str = "With a FINGERPRINT or --ca, it exits with 0 if that root may be retired, and with 1 \
+                                if it is in use or that is not known.";
 const NAME_HELP: &str = "A ValkeyCluster, Valkey or ValkeyPool: NAME, or vkc/NAME, vk/NAME or vkp/NAME";
 /// The annotation takes no fewer either.
 const FEWEST_FINGERPRINT_DIGITS: usize = 16;
@@ -48,8 +51,11 @@ pub struct Target {
 pub enum Command {
     /// Show what each node serves and what the operator waits for, or list the resources of all kinds
     Status(Status),
-    /// Ask cert-manager for a new certificate, and follow it to every node
-    Rotate(Change),
+    /// Say for each root CA who serves under it, who trusts it, and whether it may be retired
+    #[command(after_help = ROOTS_EXIT_CODES)]
+    Roots(Roots),
+    /// Ask cert-manager for a new certificate, for one resource or many, and follow it to every node
+    Rotate(Rotate),
     /// Let nodes serve under the new root that approval: Manual holds back
     #[command(mut_arg("timeout", |arg| arg.default_value(approve::DEFAULT_TIMEOUT)))]
     Approve(Approve),
@@ -98,10 +104,53 @@ pub struct Status {
     pub output: Option<Format>,
 }
 
-#[derive(Clone, clap::Args)]
+#[derive(clap::Args)]
+pub struct Roots {
+    /// Ask about one root: its SHA-256 fingerprint, or the first 12 or more digits
+    #[arg(value_parser = |text: &str| fingerprint(text, SHORT_FINGERPRINT))]
+    pub fingerprint: Option<String>,
+    /// Ask about the CA certificate in this file; - is standard input
+    #[arg(long, value_name = "FILE", conflicts_with = "fingerprint")]
+    pub ca: Option<PathBuf>,
+    #[command(flatten)]
+    pub selection: Selection,
+    /// Print for a program to read
+    #[arg(short, long, value_name = "FORMAT")]
+    pub output: Option<Format>,
+}
+
+#[derive(Default, clap::Args)]
+pub struct Selection {
+    /// Take the resources of all kinds that have these labels, such as team=shop,tier!=test
+    #[arg(short = 'l', long, value_parser = selector)]
+    pub selector: Option<String>,
+    /// Look in all namespaces
+    #[arg(short = 'A', long)]
+    pub all_namespaces: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Rotate {
+    #[arg(value_parser = reference, help = NAME_HELP)]
+    #[arg(required_unless_present = "selector", conflicts_with_all = ["selector", "all_namespaces"])]
+    pub name: Option<Reference>,
+    #[command(flatten)]
+    pub selection: Selection,
+    #[command(flatten)]
+    pub manner: Manner,
+}
+
+#[derive(clap::Args)]
 pub struct Change {
     #[arg(value_parser = reference, help = NAME_HELP)]
     pub name: Reference,
+    #[command(flatten)]
+    pub manner: Manner,
+}
+
+// The flags of every command that changes something.
+#[derive(clap::Args)]
+pub struct Manner {
     /// Print what would happen, in order, and change nothing
     #[arg(long)]
     pub dry_run: bool,
@@ -122,7 +171,7 @@ pub struct Approve {
     #[command(flatten)]
     pub change: Change,
     /// Approve only if the root has this SHA-256 fingerprint, or one that starts with these 16 or more digits
-    #[arg(value_parser = fingerprint)]
+    #[arg(value_parser = |text: &str| fingerprint(text, FEWEST_FINGERPRINT_DIGITS))]
     pub fingerprint: Option<String>,
 }
 
@@ -281,13 +330,23 @@ fn object_name(text: &str) -> Result<String, &'static str> {
 }
 
 /// In the form that status has, from that of openssl too.
-fn fingerprint(text: &str) -> Result<String, &'static str> {
+fn fingerprint(text: &str, fewest_digits: usize) -> Result<String, String> {
     let digits = text.replace(':', "").to_ascii_lowercase();
-    let is_long_enough = (FEWEST_FINGERPRINT_DIGITS..=FINGERPRINT_DIGITS).contains(&digits.len());
+    let is_long_enough = (fewest_digits..=FINGERPRINT_DIGITS).contains(&digits.len());
     if is_long_enough && digits.chars().all(|c| c.is_ascii_hexdigit()) {
         return Ok(digits);
     }
-    Err("write 16 to 64 hexadecimal digits of the root's SHA-256 fingerprint")
+    Err(format!(
+        "write {fewest_digits} to {FINGERPRINT_DIGITS} hexadecimal digits of the root's SHA-256 fingerprint"
+    ))
+}
+
+/// The API server checks the grammar. It would take an empty one, as from an unset variable, for everything.
+fn selector(text: &str) -> Result<String, &'static str> {
+    if text.trim().is_empty() {
+        return Err("a selector names at least one label, such as team=shop");
+    }
+    Ok(text.to_owned())
 }
 
 fn overlap(text: &str) -> Result<SignedDuration, &'static str> {

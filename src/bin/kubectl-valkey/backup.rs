@@ -9,7 +9,7 @@ use valkey_tls_operator::api::{
     BackupPhase, BackupSource, ValkeyBackup, ValkeyBackupSpec, ValkeyBackupStatus,
 };
 
-use crate::args::{Backup, Change};
+use crate::args::{Backup, Manner};
 use crate::connect::{Connection, as_plugin};
 use crate::console::Console;
 use crate::job_log::JobLog;
@@ -24,27 +24,30 @@ const LONG_SILENCE: Duration = Duration::from_secs(10);
 const NOT_TAKEN_UP: &str = "The operator has not taken it up. Is it running, and watching this namespace?";
 
 pub async fn run(connection: &Connection, args: &Backup) -> Outcome<Exit> {
-    let change = Change {
-        wait: args.change.wait && !args.no_wait,
-        ..args.change.clone()
+    let manner = Manner {
+        wait: args.change.manner.wait && !args.no_wait,
+        ..args.change.manner
     };
-    let summary = Summary::new(&lookup::find(connection, &change.name).await?, Timestamp::now());
+    let summary = Summary::new(
+        &lookup::find(connection, &args.change.name).await?,
+        Timestamp::now(),
+    );
     let bucket = bucket_of(&summary)?;
     summary.require_awake()?;
-    if change.dry_run {
-        return Order::only(format!("back up {} to bucket {bucket}", summary.name)).print(change.output);
+    if manner.dry_run {
+        return Order::only(format!("back up {} to bucket {bucket}", summary.name)).print(manner.output);
     }
 
     let mut backup = create(connection, &summary, args.backup_name.as_deref()).await?;
     let name = backup.name_any();
-    let mut console = Console::new(&change);
+    let mut console = Console::new(&manner);
     console.tell(&format!("Made ValkeyBackup {name} of {}", summary.name));
-    if change.wait {
+    if manner.wait {
         let following = follow(connection, &name, &mut console);
-        let in_time = tokio::time::timeout(time::limit(change.timeout), following).await;
+        let in_time = tokio::time::timeout(time::limit(manner.timeout), following).await;
         backup = in_time.map_err(|_| timed_out(&name))??;
     }
-    if let Some(format) = change.output {
+    if let Some(format) = manner.output {
         output::print(&output::serialise(format, &backup)?);
     }
     match backup.status {

@@ -1,26 +1,19 @@
 //! `check`: the operator's verdict on TLS material, before the operator sees it.
 
-use std::fs::File;
-use std::io::{self, Read};
-use std::path::Path;
-
 use jiff::Timestamp;
 use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::Secret;
 use serde::Serialize;
 use valkey_tls_operator::model::reason::{Note, Reason};
-use valkey_tls_operator::pki::{self, Anchoring, Entry, Input, Leaf, Material, Purpose};
+use valkey_tls_operator::pki::{self, Anchoring, Input, Leaf, Material, Purpose};
 use valkey_tls_operator::spec::material::{self, KeyNames, Refusal, SecretData};
 
 use crate::args::{Check, Target, Usage};
 use crate::connect::Connection;
+use crate::files::{Loaded, is_stdin};
 use crate::outcome::{Exit, Failure, Outcome};
 use crate::output::{self, Tone, count, field, subject};
 use crate::{manifest, time};
-
-/// Above any real manifest. It keeps a wrong path, such as a device, from filling memory.
-const MAX_FILE_MIB: u64 = 64;
-const MAX_FILE_BYTES: u64 = MAX_FILE_MIB * 1024 * 1024;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -42,48 +35,6 @@ struct Facts {
     not_after: Timestamp,
     root: String,
     trusted_roots: usize,
-}
-
-struct Loaded {
-    label: String,
-    bytes: Vec<u8>,
-}
-
-impl Loaded {
-    fn read(path: &Path) -> Outcome<Self> {
-        let label = if is_stdin(path) {
-            "standard input".to_owned()
-        } else {
-            format!("file {}", path.display())
-        };
-        match read_up_to_limit(path) {
-            Ok(bytes) if (bytes.len() as u64) < MAX_FILE_BYTES => Ok(Self { label, bytes }),
-            Ok(_) => Err(Failure::error(format!("{label} is over {MAX_FILE_MIB} MiB"))),
-            Err(error) => Err(Failure::error(format!("cannot read {label}: {error}"))),
-        }
-    }
-
-    fn entry(&self) -> Entry<'_> {
-        Entry {
-            label: self.label.clone(),
-            bytes: &self.bytes,
-        }
-    }
-}
-
-fn is_stdin(path: &Path) -> bool {
-    path == Path::new("-")
-}
-
-fn read_up_to_limit(path: &Path) -> io::Result<Vec<u8>> {
-    let reader: Box<dyn Read> = if is_stdin(path) {
-        Box::new(io::stdin())
-    } else {
-        Box::new(File::open(path)?)
-    };
-    let mut bytes = Vec::new();
-    reader.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }
 
 pub async fn run(target: &Target, args: &Check) -> Outcome<Exit> {

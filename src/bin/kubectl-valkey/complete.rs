@@ -6,8 +6,8 @@ use std::path::Path;
 use clap::{Arg, ArgMatches, Command, CommandFactory, FromArgMatches};
 use jiff::{SignedDuration, Timestamp};
 
-use crate::args::{Args, Target};
-use crate::connect::{Connection, Scope};
+use crate::args::{Args, Selection, Target};
+use crate::connect::Connection;
 use crate::lookup::Reference;
 use crate::outcome::{Exit, Outcome};
 use crate::summary::Summary;
@@ -106,6 +106,8 @@ async fn names_in_cluster(command: &Command, typed: &[String], partial: &str) ->
     };
     let (_, given) = matches.subcommand()?;
     match given.try_get_one::<Reference>("name").ok()? {
+        // A selector takes the place of a name.
+        None if matches!(given.try_get_one::<String>("selector"), Ok(Some(_))) => None,
         None => resource_names(&target, partial).await,
         Some(resource) if is_left_to_give(command, given, "user") => user_names(&target, resource).await,
         Some(_) => None,
@@ -135,7 +137,7 @@ async fn resource_names(target: &Target, partial: &str) -> Option<Vec<String>> {
         None => (None, String::new()),
     };
     let connection = Connection::open(target).await.ok()?;
-    let lists = lookup::list(&connection, &kinds::named_or_all(kind), Scope::Namespace)
+    let lists = lookup::list(&connection, &kinds::named_or_all(kind), &Selection::default())
         .await
         .ok()?;
     let resources = lists.given.into_iter().flat_map(|(_, resources)| resources);

@@ -7,16 +7,19 @@ use k8s_openapi::NamespaceResourceScope;
 use k8s_openapi::api::core::v1::Pod;
 use kube::api::{ListParams, Patch, PatchParams};
 use kube::config::{KubeConfigOptions, Kubeconfig, KubeconfigError};
-use kube::core::DynamicObject;
+use kube::core::{ApiResource, DynamicObject};
 use kube::{Api, Client, Config};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 use valkey_tls_operator::api::{Resource, ResourceKind};
 use valkey_tls_operator::model::names::Names;
 
-use crate::args::Target;
+use crate::args::{Selection, Target};
 use crate::kinds::Definition;
 use crate::outcome::{Failure, Obstacle, Outcome};
+
+/// As in kubectl.
+const PAGE_SIZE: u32 = 500;
 
 const HTTP_FORBIDDEN: u16 = 403;
 const HTTP_NOT_FOUND: u16 = 404;
@@ -34,12 +37,7 @@ impl<K> Kind for K where
 {
 }
 
-#[derive(Clone, Copy)]
-pub enum Scope {
-    Namespace,
-    AllNamespaces,
-}
-
+#[derive(Clone)]
 pub struct Connection {
     pub client: Client,
     pub namespace: String,
@@ -70,6 +68,26 @@ impl Connection {
             server,
             request_timeout: crate::time::limit(target.request_timeout),
         })
+    }
+
+    pub fn in_namespace(&self, namespace: &str) -> Self {
+        Self {
+            namespace: namespace.to_owned(),
+            ..self.clone()
+        }
+    }
+
+    /// Such as `in namespace shop with the labels team=a`.
+    pub fn describe(&self, selection: &Selection) -> String {
+        let place = if selection.all_namespaces {
+            "in all namespaces".to_owned()
+        } else {
+            format!("in namespace {}", self.namespace)
+        };
+        match &selection.selector {
+            Some(selector) => format!("{place} with the labels {selector}"),
+            None => place,
+        }
     }
 
     pub fn api<K: Kind>(&self) -> Api<K> {
@@ -122,41 +140,64 @@ impl Connection {
         Ok(self.call(&action, api.list(&ListParams::default())).await?.items)
     }
 
-    fn api_of(&self, definition: &Definition, scope: Scope) -> Api<DynamicObject> {
-        match scope {
-            Scope::Namespace => Api::namespaced_with(self.client.clone(), &self.namespace, &definition.api),
-            Scope::AllNamespaces => Api::all_with(self.client.clone(), &definition.api),
+    /// Page by page, so that no answer is large.
+    pub async fn select<T>(
+        &self,
+        kind: &ApiResource,
+        selection: &Selection,
+        parse: impl Fn(DynamicObject) -> kube::Result<T>,
+    ) -> Outcome<Vec<T>> {
+        let client = self.client.clone();
+        let (api, place) = if selection.all_namespaces {
+            (Api::all_with(client, kind), "all namespaces")
+        } else {
+            (
+                Api::namespaced_with(client, &self.namespace, kind),
+                self.namespace.as_str(),
+            )
+        };
+        let action = format!("list {} in {place}", kind.plural);
+        let mut params = ListParams {
+            label_selector: selection.selector.clone(),
+            limit: Some(PAGE_SIZE),
+            ..ListParams::default()
+        };
+        let mut all = Vec::new();
+        loop {
+            let request = async {
+                let page = api.list(&params).await?;
+                for object in page.items {
+                    all.push(parse(object)?);
+                }
+                Ok(page.metadata.continue_.filter(|token| !token.is_empty()))
+            };
+            params.continue_token = self.call(&action, request).await?;
+            if params.continue_token.is_none() {
+                return Ok(all);
+            }
         }
+    }
+
+    fn api_of(&self, definition: &Definition) -> Api<DynamicObject> {
+        Api::namespaced_with(self.client.clone(), &self.namespace, &definition.api)
     }
 
     pub async fn resource(&self, kind: ResourceKind, name: &str) -> Outcome<Resource> {
         let definition = Definition::of(kind);
-        let api = self.api_of(&definition, Scope::Namespace);
+        let api = self.api_of(&definition);
         let action = format!("read {kind} {}/{name}", self.namespace);
         self.call(&action, async { api.get(name).await.and_then(definition.parse) })
             .await
     }
 
-    pub async fn resources(&self, kind: ResourceKind, scope: Scope) -> Outcome<Vec<Resource>> {
+    pub async fn resources(&self, kind: ResourceKind, selection: &Selection) -> Outcome<Vec<Resource>> {
         let definition = Definition::of(kind);
-        let place = match scope {
-            Scope::Namespace => &self.namespace,
-            Scope::AllNamespaces => "all namespaces",
-        };
-        let request = async {
-            let objects = self
-                .api_of(&definition, scope)
-                .list(&ListParams::default())
-                .await?;
-            objects.into_iter().map(definition.parse).collect()
-        };
-        self.call(&format!("list {} in {place}", definition.api.plural), request)
-            .await
+        self.select(&definition.api, selection, definition.parse).await
     }
 
     pub async fn patch_resource(&self, kind: ResourceKind, name: &str, patch: Value) -> Outcome<Resource> {
         let definition = Definition::of(kind);
-        let api = self.api_of(&definition, Scope::Namespace);
+        let api = self.api_of(&definition);
         let request = async {
             let patched = api.patch(name, &as_plugin(), &Patch::Merge(patch)).await;
             patched.and_then(definition.parse)

@@ -3,22 +3,22 @@
 use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use crate::args::Change;
+use crate::args::Manner;
 use crate::output::{self, Tone};
 
 /// Returns to the start of the line and erases it.
 const ERASE_LINE: &str = "\r\x1b[K";
 
 pub struct Console<'a> {
-    args: &'a Change,
+    manner: &'a Manner,
     start: Instant,
     last_line_at: Instant,
 }
 
 impl<'a> Console<'a> {
-    pub fn new(args: &'a Change) -> Self {
+    pub fn new(manner: &'a Manner) -> Self {
         Self {
-            args,
+            manner,
             start: Instant::now(),
             last_line_at: Instant::now(),
         }
@@ -38,12 +38,12 @@ impl<'a> Console<'a> {
     pub fn tell(&mut self, line: &str) {
         self.last_line_at = Instant::now();
         self.draw("");
-        let line = if self.args.wait {
+        let line = if self.manner.wait {
             format!("{}  {line}", self.clock())
         } else {
             line.to_owned()
         };
-        match self.args.output {
+        match self.manner.output {
             Some(_) => output::remark(&line),
             None => output::print(&line),
         }
@@ -51,7 +51,7 @@ impl<'a> Console<'a> {
 
     /// Replaces a terminal's last line.
     pub fn draw(&self, line: &str) {
-        if self.args.output.is_none() && output::is_terminal() {
+        if self.manner.output.is_none() && output::is_terminal() {
             let _ = write!(io::stdout(), "{ERASE_LINE}{line}").and_then(|()| io::stdout().flush());
         }
     }

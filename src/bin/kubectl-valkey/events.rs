@@ -8,8 +8,6 @@ use valkey_tls_operator::model::names::Names;
 use crate::connect::Connection;
 use crate::outcome::Outcome;
 
-const JOB_ID_DIGITS: usize = 8;
-
 /// Oldest first.
 pub async fn about(connection: &Connection, names: &Names) -> Outcome<Vec<Event>> {
     let mut events = connection.list::<Event>(&ListParams::default()).await?;
@@ -42,11 +40,12 @@ fn is_ours(event: &Event, names: &Names) -> bool {
 
 /// Such as `valkey-c-backup-0a1b2c3d`.
 fn is_our_job(name: &str, names: &Names) -> bool {
-    let Some((stem, id)) = name.rsplit_once('-') else {
-        return false;
-    };
-    let stems = ["backup", "load"].map(|task| format!("valkey-{}-{task}", names.cluster));
-    id.len() == JOB_ID_DIGITS && stems.contains(&stem.to_owned())
+    // The names of two Jobs of one task differ only in the id at their end.
+    fn shape(job: &str) -> Option<(&str, usize)> {
+        job.rsplit_once('-').map(|(stem, id)| (stem, id.len()))
+    }
+    let samples = [names.backup_job(""), names.load_job(Timestamp::UNIX_EPOCH)];
+    samples.iter().any(|sample| shape(sample) == shape(name))
 }
 
 pub fn time_of(event: &Event) -> Timestamp {

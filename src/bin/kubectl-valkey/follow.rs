@@ -3,24 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use valkey_tls_operator::api::{Condition, NodeStatus};
+use valkey_tls_operator::api::NodeStatus;
 use valkey_tls_operator::model::names::Names;
 use valkey_tls_operator::model::reason::Reason;
+use valkey_tls_operator::plan::restarts_for_certificate;
 
 use crate::args::Change;
 use crate::connect::Connection;
 use crate::console::Console;
-use crate::goal::{Goal, Sight};
+use crate::goal::{Goal, Refusals, Sight};
 use crate::outcome::{Exit, Failure, Outcome};
 use crate::output::{self, Tone, short};
-use crate::summary::{Summary, describe};
+use crate::summary::Summary;
 use crate::switchover::NOT_TAKEN_UP;
-use crate::{approve, kinds, time};
+use crate::{approve, fleet, kinds, renewal, time};
 
-const POLL_INTERVAL: Duration = Duration::from_millis(500);
-/// The operator may see the new revision just before the new Secret, and still refuse an expired old one.
-/// After a switchover, the roles in its status may be a moment behind.
-const LOOKS_TO_BELIEVE_A_REFUSAL: u32 = 6;
+pub const POLL_INTERVAL: Duration = Duration::from_millis(500);
 /// So that the last line on a terminal never wraps.
 const MOST_SHARDS_DRAWN: usize = 8;
 /// A shard takes the room of one more for each so many replicas.
@@ -36,21 +34,7 @@ const ROUTINE_WAITS: [Reason; 7] = [
     Reason::Joining,
     Reason::FailingOver,
 ];
-const LONG_SILENCE: Duration = Duration::from_secs(15);
-
-/// With these the operator goes on serving the old certificate until a person acts.
-const REFUSALS: [Reason; 10] = [
-    Reason::KeysMissing,
-    Reason::InvalidPEM,
-    Reason::EncryptedKey,
-    Reason::KeyMismatch,
-    Reason::WeakKey,
-    Reason::CertificateExpired,
-    Reason::UntrustedCertificate,
-    Reason::NoRoot,
-    Reason::WrongKeyUsage,
-    Reason::MaterialTooLarge,
-];
+pub const LONG_SILENCE: Duration = Duration::from_secs(15);
 
 pub struct Follower<'a> {
     connection: &'a Connection,
@@ -62,8 +46,7 @@ pub struct Follower<'a> {
     last_news: Option<String>,
     finished_pods: BTreeSet<String>,
     primaries: BTreeMap<i32, String>,
-    /// For how many looks in a row the operator has refused the material or the switchover.
-    refusals: u32,
+    refusals: Refusals,
 }
 
 impl<'a> Follower<'a> {
@@ -72,20 +55,21 @@ impl<'a> Follower<'a> {
             connection,
             args,
             goal,
-            console: Console::new(args),
+            console: Console::new(&args.manner),
             told: Vec::new(),
             last_news: None,
             finished_pods: BTreeSet::new(),
             primaries: BTreeMap::new(),
-            refusals: 0,
+            refusals: Refusals::default(),
         }
     }
 
     pub async fn run(mut self, opening: &str, mut summary: Summary) -> Outcome<Exit> {
         self.console.tell(opening);
+        self.tell_news(Vec::from_iter(self.fleet_pause(&summary)));
         self.tell_failovers(&summary);
-        if self.args.wait {
-            let limit = time::limit(self.args.timeout);
+        if self.args.manner.wait {
+            let limit = time::limit(self.args.manner.timeout);
             let in_time = tokio::time::timeout(limit, self.follow(&summary.spec.names)).await;
             self.console.draw("");
             let Ok(outcome) = in_time else {
@@ -93,7 +77,7 @@ impl<'a> Follower<'a> {
             };
             summary = outcome?;
         }
-        if let Some(format) = self.args.output {
+        if let Some(format) = self.args.manner.output {
             output::print(&output::serialise(format, &summary)?);
         }
         Ok(Exit::Success)
@@ -106,7 +90,7 @@ impl<'a> Follower<'a> {
                     if self.goal.needs_pods() {
                         sight.summary.require_awake()?;
                     }
-                    self.check_renewal(&sight)?;
+                    renewal::check(&self.goal, &sight, &mut self.refusals)?;
                     self.check_switchover(&sight.summary).await?;
                     if let Goal::Password(request) = &self.goal {
                         request.check_progress(&sight.summary)?;
@@ -131,40 +115,11 @@ impl<'a> Follower<'a> {
         }
     }
 
-    fn check_renewal(&mut self, sight: &Sight) -> Outcome<()> {
-        let Goal::Renewal { after_revision, .. } = self.goal else {
-            return Ok(());
-        };
-        let is_issued = sight.certificate.revision > Some(after_revision);
-        if let Some(issuing) = sight.certificate.condition("Issuing")
-            && issuing.status == "False"
-            && !is_issued
-        {
-            let message = format!("cert-manager could not renew. {}", describe(issuing));
-            return Err(Failure::new(Exit::Negative, message));
-        }
-        let Some(refusal) = refusal(&sight.summary).filter(|_| self.goal.is_noticed(&sight.summary)) else {
-            self.refusals = 0;
-            return Ok(());
-        };
-        self.refusals += 1;
-        if self.refusals < LOOKS_TO_BELIEVE_A_REFUSAL {
-            return Ok(());
-        }
-        let message = format!("the operator refused the new certificate. {}", describe(refusal));
-        Err(Failure::new(Exit::Negative, message))
-    }
-
     async fn check_switchover(&mut self, summary: &Summary) -> Outcome<()> {
         let Goal::Switchover(request) = &self.goal else {
             return Ok(());
         };
-        self.refusals = if request.is_dropped(summary) {
-            self.refusals + 1
-        } else {
-            0
-        };
-        if self.refusals < LOOKS_TO_BELIEVE_A_REFUSAL {
+        if !self.refusals.look(request.is_dropped(summary)) {
             return Ok(());
         }
         Err(request.failure(self.connection, summary).await)
@@ -183,6 +138,7 @@ impl<'a> Follower<'a> {
         {
             lines.push(NOT_TAKEN_UP.to_owned());
         }
+        lines.extend(self.fleet_pause(&sight.summary));
         if sight.summary.is_current {
             lines.extend(sight.summary.problems.clone());
             // Until the operator has seen an approval, status goes on asking for it.
@@ -190,8 +146,21 @@ impl<'a> Follower<'a> {
                 lines.extend(sight.summary.waiting_for.clone());
                 lines.extend(approve::reminder(&sight.summary));
             }
+            // The queue holds only restarts for a certificate.
+            if matches!(self.goal, Goal::Renewal { .. } | Goal::Resume) {
+                lines.extend(fleet::delay_note(&sight.summary));
+            }
         }
         lines
+    }
+
+    fn fleet_pause(&self, summary: &Summary) -> Option<String> {
+        let restarts = match self.goal {
+            Goal::Renewal { .. } => restarts_for_certificate(&summary.spec),
+            Goal::Restart { .. } | Goal::Resume => true,
+            _ => false,
+        };
+        fleet::pause_note(summary).filter(|_| restarts)
     }
 
     fn tell_news(&mut self, mut lines: Vec<String>) {
@@ -303,13 +272,6 @@ impl<'a> Follower<'a> {
             format!("timed out. The request stands{limit}: see kubectl valkey status {name}.{last}"),
         )
     }
-}
-
-/// TLSReady, if it says that the operator will not use the certificate.
-fn refusal(summary: &Summary) -> Option<&Condition> {
-    let tls_ready = summary.status.condition("TLSReady")?;
-    let is_refusal = REFUSALS.iter().any(|reason| reason.as_str() == tls_ready.reason);
-    (is_refusal && !tls_ready.is_true()).then_some(tls_ready)
 }
 
 fn is_routine(line: &str) -> bool {

@@ -15,6 +15,10 @@ use crate::output::{count, short};
 use crate::summary::Summary;
 use crate::{password, switchover};
 
+/// The operator may see the new revision just before the new Secret, and still refuse an expired old one.
+/// After a switchover, the roles in its status may be a moment behind.
+const LOOKS_TO_BELIEVE_A_REFUSAL: u32 = 6;
+
 pub enum Goal {
     Renewal {
         certificate: String,
@@ -42,7 +46,19 @@ pub struct Sight {
     /// Read only for a renewal.
     pub certificate: CertificateStatus,
     /// Read only for a restart.
-    pods: Vec<Pod>,
+    pub pods: Vec<Pod>,
+}
+
+/// For how many looks in a row the operator has refused the material or the switchover.
+#[derive(Default)]
+pub struct Refusals(u32);
+
+impl Refusals {
+    /// Counts one more look, and says whether the refusal is to be believed.
+    pub fn look(&mut self, is_refused: bool) -> bool {
+        self.0 = if is_refused { self.0 + 1 } else { 0 };
+        self.0 >= LOOKS_TO_BELIEVE_A_REFUSAL
+    }
 }
 
 impl Goal {

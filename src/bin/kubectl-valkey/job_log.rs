@@ -5,9 +5,11 @@ use k8s_openapi::api::core::v1::Pod;
 use kube::ResourceExt;
 use kube::api::{ListParams, LogParams};
 use valkey_tls_operator::model::names::JOB_CONTAINER;
+use valkey_tls_operator::model::time::whole_seconds;
 
 use crate::connect::Connection;
 use crate::outcome::{Obstacle, Outcome};
+use crate::output;
 
 /// Kubernetes puts it on each pod of a Job.
 const JOB_NAME_LABEL: &str = "batch.kubernetes.io/job-name";
@@ -45,7 +47,8 @@ impl JobLog {
         let params = LogParams {
             container: Some(JOB_CONTAINER.into()),
             timestamps: true,
-            since_time: self.read_up_to.and_then(whole_second),
+            // Rounded down, where the request would round to the nearest second and so skip lines.
+            since_time: self.read_up_to.map(whole_seconds),
             ..LogParams::default()
         };
         let api = connection.api::<Pod>();
@@ -61,17 +64,12 @@ impl JobLog {
         for (time, line) in text.lines().filter_map(split_time) {
             if Some(time) > seen_up_to && !line.starts_with(FAILURE) {
                 self.read_up_to = Some(time);
-                // A line may quote a bucket's answer, which must not steer the terminal.
-                lines.push(line.replace(char::is_control, " "));
+                // A line may quote a bucket's answer.
+                lines.push(output::harmless(line));
             }
         }
         lines
     }
-}
-
-/// Rounds down, where the request would round to the nearest second and so skip lines.
-fn whole_second(time: Timestamp) -> Option<Timestamp> {
-    Timestamp::from_second(time.as_second()).ok()
 }
 
 fn split_time(line: &str) -> Option<(Timestamp, &str)> {

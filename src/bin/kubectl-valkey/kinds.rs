@@ -24,10 +24,7 @@ impl Definition {
         Self {
             api: K::api_resource(),
             short_name: K::shortnames()[0],
-            parse: |object| {
-                let typed = serde_json::to_value(object).and_then(serde_json::from_value::<K>);
-                typed.map(K::into).map_err(kube::Error::SerdeError)
-            },
+            parse: |object| typed(object).map(K::into),
         }
     }
 
@@ -45,6 +42,11 @@ impl Definition {
                 .any(|suffix| word.eq_ignore_ascii_case(&format!("{stem}{suffix}")))
         })
     }
+}
+
+pub fn typed<K: DeserializeOwned>(object: DynamicObject) -> kube::Result<K> {
+    let typed = serde_json::to_value(object).and_then(serde_json::from_value);
+    typed.map_err(kube::Error::SerdeError)
 }
 
 pub fn spelled(word: &str) -> Option<ResourceKind> {

@@ -9,10 +9,11 @@ use futures::future::join_all;
 use serde_json::Value;
 use valkey_tls_operator::api::{Resource, ResourceKind};
 
-use crate::connect::{Connection, Scope};
+use crate::args::Selection;
+use crate::connect::Connection;
 use crate::kinds::{self, Definition};
 use crate::outcome::{Failure, Obstacle, Outcome};
-use crate::output::series;
+use crate::output::{self, series};
 
 /// `NAME` or `KIND/NAME`, from the command line.
 #[derive(Clone)]
@@ -30,7 +31,7 @@ impl fmt::Display for Reference {
     }
 }
 
-fn qualified(kind: ResourceKind, name: &str) -> String {
+pub fn qualified(kind: ResourceKind, name: &str) -> String {
     format!("{}/{name}", Definition::of(kind).short_name)
 }
 
@@ -72,6 +73,26 @@ impl<T> Answers<T> {
     }
 }
 
+impl Answers<Vec<Resource>> {
+    pub fn resources(&self) -> impl Iterator<Item = &Resource> {
+        self.given.iter().flat_map(|(_, resources)| resources)
+    }
+
+    /// The kinds that were listed, such as `Valkey or ValkeyPool`.
+    pub fn any_kind(&self) -> String {
+        series(self.given.iter().map(|(kind, _)| kind), "or")
+    }
+
+    /// Says on standard error which kinds the user may not list. `place` is empty, or starts with a space.
+    pub fn remark_on_forbidden(&self, place: &str) {
+        let forbidden = self.kinds_with(Obstacle::Forbidden);
+        if !forbidden.is_empty() {
+            let kinds = series(forbidden, "or");
+            output::remark(&format!("Any {kinds} is left out: you may not list them{place}."));
+        }
+    }
+}
+
 pub async fn find(connection: &Connection, wanted: &Reference) -> Outcome<Resource> {
     let name = &wanted.name;
     let mut answers = read_in(connection, &kinds::named_or_all(wanted.kind), name).await?;
@@ -103,9 +124,9 @@ pub async fn patch(connection: &Connection, wanted: &Reference, patch: Value) ->
 pub async fn list(
     connection: &Connection,
     kinds: &[ResourceKind],
-    scope: Scope,
+    selection: &Selection,
 ) -> Outcome<Answers<Vec<Resource>>> {
-    let answers = Answers::gather(kinds, async |kind| connection.resources(kind, scope).await).await?;
+    let answers = Answers::gather(kinds, async |kind| connection.resources(kind, selection).await).await?;
     if answers.given.is_empty() {
         return Err(answers.most_telling_failure());
     }

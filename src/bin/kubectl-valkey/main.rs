@@ -10,6 +10,8 @@ mod connect;
 mod console;
 mod consumers;
 mod events;
+mod files;
+mod fleet;
 mod follow;
 mod goal;
 mod job_log;
@@ -22,8 +24,11 @@ mod outcome;
 mod output;
 mod password;
 mod redact;
+mod renewal;
 mod report;
 mod rollout;
+mod roots;
+mod rotate_many;
 mod status;
 mod status_data;
 mod status_tables;
@@ -35,7 +40,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::args::{Args, Command};
+use crate::args::{Args, Change, Command, Rotate};
 use crate::connect::Connection;
 use crate::outcome::{Exit, Outcome};
 
@@ -58,7 +63,15 @@ async fn run(Args { target, command }: Args) -> Outcome<Exit> {
     let connect = || Connection::open(&target);
     match command {
         Command::Status(args) => status::run(&connect().await?, &args).await,
-        Command::Rotate(args) => rollout::rotate(&connect().await?, &args).await,
+        Command::Roots(args) => roots::run(&connect().await?, &args).await,
+        Command::Rotate(Rotate {
+            name,
+            selection,
+            manner,
+        }) => match name {
+            Some(name) => rollout::rotate(&connect().await?, &Change { name, manner }).await,
+            None => rotate_many::run(&connect().await?, &selection, &manner).await,
+        },
         Command::Approve(args) => approve::run(&connect().await?, &args).await,
         Command::Consumers(args) => consumers::run(&connect().await?, &args).await,
         Command::RotatePassword(args) => password::run(&connect().await?, &args).await,

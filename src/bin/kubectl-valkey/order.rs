@@ -13,7 +13,7 @@ use crate::args::Format;
 use crate::outcome::{Exit, Outcome};
 use crate::output::{self, count, table_without};
 use crate::summary::Summary;
-use crate::{approve, kinds, time};
+use crate::{approve, fleet, kinds, time};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cause {
@@ -89,6 +89,8 @@ impl Order {
         let mut notes = Vec::new();
         if restarts {
             notes.extend(restart_notes(summary, now));
+            // The queue holds only restarts for a certificate.
+            notes.extend(fleet::delay_note(summary).filter(|_| cause == Cause::Certificate));
         }
         if spec.sentinel.is_some() {
             notes
@@ -152,11 +154,18 @@ fn restart_notes(summary: &Summary, now: Timestamp) -> Vec<String> {
     if summary.spec.replicas > 0 && summary.spec.restarts_through_temporary_replica() {
         notes.push("A temporary replica joins first, since failover.minReplicas needs every replica.".into());
     }
-    notes.extend(hold_note(summary, now));
+    notes.extend(hold_notes(summary, now));
     notes
 }
 
-fn hold_note(summary: &Summary, now: Timestamp) -> Option<String> {
+/// What would hold a restart now, whatever it is for.
+pub fn hold_notes(summary: &Summary, now: Timestamp) -> impl Iterator<Item = String> {
+    own_hold_note(summary, now)
+        .into_iter()
+        .chain(fleet::pause_note(summary))
+}
+
+fn own_hold_note(summary: &Summary, now: Timestamp) -> Option<String> {
     Some(match hold(&summary.spec, now)? {
         Hold::Paused => format!(
             "Restarts are paused until: kubectl valkey resume {}",

@@ -8,8 +8,9 @@ use crate::args::Format;
 use crate::outcome::{Failure, Outcome};
 
 const COLUMN_GAP: usize = 3;
+const MOST_NAMED: usize = 3;
 const LABEL_WIDTH: usize = 13;
-const SHORT_FINGERPRINT: usize = 12;
+pub const SHORT_FINGERPRINT: usize = 12;
 
 /// Unlike `println!`, it does not panic once a reader such as `head` has gone.
 pub fn print(text: &str) {
@@ -65,7 +66,16 @@ pub fn table<const N: usize>(heading: [&str; N], rows: impl IntoIterator<Item = 
     table_without(None, heading, rows)
 }
 
-/// The same, less the column with this title.
+/// A table after an empty line, or nothing if it has no row.
+pub fn section<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
+    let mut rows = rows.peekable();
+    match rows.peek() {
+        Some(_) => format!("\n{}", table(heading, rows)),
+        None => String::new(),
+    }
+}
+
+/// A table, less the column with this title.
 pub fn table_without<const N: usize>(
     hidden: Option<&str>,
     heading: [&str; N],
@@ -112,6 +122,11 @@ pub fn short(fingerprint: &str) -> &str {
     fingerprint.get(..SHORT_FINGERPRINT).unwrap_or(fingerprint)
 }
 
+/// For text that others wrote, which must not steer the terminal.
+pub fn harmless(text: &str) -> String {
+    text.replace(char::is_control, " ")
+}
+
 pub fn subject(name: &str) -> &str {
     if name.is_empty() { "(no subject)" } else { name }
 }
@@ -123,6 +138,13 @@ pub fn series(items: impl IntoIterator<Item = impl ToString>, conjunction: &str)
         Some((last, others)) if !others.is_empty() => format!("{} {conjunction} {last}", others.join(", ")),
         _ => words.concat(),
     }
+}
+
+/// Such as `a, b, c and 4 more`.
+pub fn some_of(items: &[impl ToString]) -> String {
+    let (named, others) = items.split_at(items.len().min(MOST_NAMED));
+    let more = (!others.is_empty()).then(|| format!("{} more", others.len()));
+    series(named.iter().map(ToString::to_string).chain(more), "and")
 }
 
 pub fn count(number: usize, noun: &str) -> String {

@@ -36,9 +36,9 @@ pub async fn run(connection: &Connection, args: &RotatePassword) -> Outcome<Exit
     let summary = Summary::new(&resource, now);
     summary.require_awake()?;
     let request = Request::new(&summary, args, now)?;
-    if change.dry_run {
+    if change.manner.dry_run {
         request.check_turn(&summary)?;
-        return Order::only(format!("ask for {}", request.describe())).print(change.output);
+        return Order::only(format!("ask for {}", request.describe())).print(change.manner.output);
     }
     let patched = write(connection, resource, &request).await?;
     let opening = format!("Asked for {}", request.describe());

@@ -9,11 +9,11 @@ use valkey_tls_operator::api::{
 };
 use valkey_tls_operator::spec::{InternalCa, Source, Spec};
 
-use crate::connect::{Connection, Scope};
-use crate::outcome::{Exit, Obstacle, Outcome};
-use crate::output::{self, Tone, field, series, short, table, table_without};
+use crate::connect::Connection;
+use crate::outcome::{Exit, Outcome};
+use crate::output::{self, Tone, field, short, table, table_without};
 use crate::summary::{Summary, is_about_access};
-use crate::{approve, args, kinds, lookup, status_data, status_tables, time};
+use crate::{approve, args, fleet, kinds, lookup, status_data, status_tables, time};
 
 #[derive(Serialize)]
 struct List {
@@ -34,32 +34,28 @@ pub async fn run(connection: &Connection, args: &args::Status) -> Outcome<Exit> 
 }
 
 async fn list(connection: &Connection, args: &args::Status, now: Timestamp) -> Outcome<Exit> {
-    let (scope, place) = if args.all_namespaces {
-        (Scope::AllNamespaces, String::new())
-    } else {
-        (
-            Scope::Namespace,
-            format!(" in namespace {}", connection.namespace),
-        )
+    let selection = args::Selection {
+        selector: None,
+        all_namespaces: args.all_namespaces,
     };
-    let lists = lookup::list(connection, &ResourceKind::ALL, scope).await?;
-    let resources = lists.given.iter().flat_map(|(_, resources)| resources);
-    let mut items: Vec<_> = resources.map(|resource| Summary::new(resource, now)).collect();
+    let place = if args.all_namespaces {
+        String::new()
+    } else {
+        format!(" {}", connection.describe(&selection))
+    };
+    let lists = lookup::list(connection, &ResourceKind::ALL, &selection).await?;
+    let mut items: Vec<_> = lists
+        .resources()
+        .map(|resource| Summary::new(resource, now))
+        .collect();
     items.sort_by(soonest_expiry_first);
     let exit = Exit::success_if(items.iter().all(|item| item.healthy));
     match args.output {
         Some(format) => output::print(&output::serialise(format, &List { items })?),
         None if !items.is_empty() => output::print(&overview(&items, now)),
-        None => {
-            let listed = series(lists.given.iter().map(|(kind, _)| kind), "or");
-            output::remark(&format!("No {listed} found{place}."));
-        }
+        None => output::remark(&format!("No {} found{place}.", lists.any_kind())),
     }
-    let forbidden = lists.kinds_with(Obstacle::Forbidden);
-    if !forbidden.is_empty() {
-        let kinds = series(forbidden, "or");
-        output::remark(&format!("Any {kinds} is left out: you may not list them{place}."));
-    }
+    lists.remark_on_forbidden(&place);
     Ok(exit)
 }
 
@@ -83,10 +79,12 @@ fn state(summary: &Summary) -> String {
         Some(state) => format!("{state:?}"),
         None => "Unknown".to_owned(),
     };
-    tone.paint(if summary.paused {
-        state + " (paused)"
-    } else {
+    let paused = summary.paused.then(|| "paused".to_owned());
+    let holds: Vec<_> = paused.into_iter().chain(fleet::tags(summary)).collect();
+    tone.paint(if holds.is_empty() {
         state
+    } else {
+        format!("{state} ({})", holds.join(", "))
     })
 }
 
@@ -186,6 +184,12 @@ fn details(summary: &Summary, now: Timestamp) -> String {
     }
     if let Some(waiting_for) = &summary.waiting_for {
         text += &field("In progress", Tone::Busy.paint(waiting_for));
+    }
+    for line in [fleet::pause_note(summary), fleet::turn_note(summary)]
+        .into_iter()
+        .flatten()
+    {
+        text += &field("Fleet", Tone::Busy.paint(line));
     }
     if let Some(reminder) = approve::reminder(summary) {
         text += &field("To do", Tone::Busy.paint(reminder));

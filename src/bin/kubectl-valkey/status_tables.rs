@@ -6,36 +6,30 @@ use valkey_tls_operator::api::{
     TrustStatus, TrustedFor, UserCertificateStatus,
 };
 
-use crate::output::{self, Tone, short, table};
+use crate::output::{self, Tone, section, short};
 use crate::summary::Summary;
 use crate::time;
 
-/// After an empty line.
-fn section<const N: usize>(heading: [&str; N], rows: impl Iterator<Item = [String; N]>) -> String {
-    let mut rows = rows.peekable();
-    match rows.peek() {
-        Some(_) => format!("\n{}", table(heading, rows)),
-        None => String::new(),
-    }
-}
-
 pub fn roots(summary: &Summary, now: Timestamp) -> String {
     let row = |root: &TrustStatus| {
-        let trusted_for = match root.trusted_for.unwrap_or_default() {
-            TrustedFor::ServersAndClients => "servers and clients",
-            TrustedFor::Servers => "servers",
-            TrustedFor::Clients => "clients",
-        };
         [
             short(&root.fingerprint).to_owned(),
             output::subject(&root.subject).to_owned(),
             time::relative(root.not_after, now),
             time::cell(root.retire_at, now),
-            trusted_for.to_owned(),
+            purpose(root.trusted_for.unwrap_or_default()).to_owned(),
         ]
     };
     let heading = ["TRUSTED ROOT", "SUBJECT", "EXPIRES", "RETIRES", "FOR"];
     section(heading, summary.roots().iter().map(row))
+}
+
+pub fn purpose(trusted_for: TrustedFor) -> &'static str {
+    match trusted_for {
+        TrustedFor::ServersAndClients => "servers and clients",
+        TrustedFor::Servers => "servers",
+        TrustedFor::Clients => "clients",
+    }
 }
 
 pub fn passwords(summary: &Summary, now: Timestamp) -> String {

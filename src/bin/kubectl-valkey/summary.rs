@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 use serde::{Serialize, Serializer};
 use valkey_tls_operator::api::{
-    Condition, InjectionStatus, NodeStatus, PasswordStatus, Resource, ResourceKind, TlsStatus, TrustStatus,
-    UserStatus, ValkeyClusterStatus,
+    Condition, InjectionStatus, NodeStatus, PasswordStatus, Resource, ResourceKind, RootInUse, TlsStatus,
+    TrustStatus, UserStatus, ValkeyClusterStatus,
 };
 use valkey_tls_operator::model::reason::Reason;
 use valkey_tls_operator::spec::{Defaults, Spec};
 
 use crate::outcome::{Exit, Failure, Outcome};
-use crate::{kinds, output, time};
+use crate::{kinds, lookup, output, time};
 
 /// One resource, as `-o json` gives it.
 #[derive(Serialize)]
@@ -36,7 +36,7 @@ pub struct Summary {
     pub is_current: bool,
 }
 
-fn by_name<S: Serializer>(kind: &ResourceKind, serializer: S) -> Result<S::Ok, S::Error> {
+pub fn by_name<S: Serializer>(kind: &ResourceKind, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_str(kind)
 }
 
@@ -84,6 +84,19 @@ impl Summary {
         format!(r#"kubectl -n {namespace} patch {kind} {name} --type merge -p '{{"spec":{spec}}}'"#)
     }
 
+    pub fn full_name(&self) -> String {
+        full_name(self.kind, &self.namespace, &self.name)
+    }
+
+    /// The condition of this type, if it has one of these reasons.
+    pub fn condition_with(&self, kind: &str, reasons: &[Reason]) -> Option<&Condition> {
+        let condition = self.status.condition(kind)?;
+        reasons
+            .iter()
+            .any(|reason| reason.as_str() == condition.reason)
+            .then_some(condition)
+    }
+
     pub fn tls(&self) -> Option<&TlsStatus> {
         self.status.tls.as_ref()
     }
@@ -95,6 +108,12 @@ impl Summary {
 
     pub fn roots(&self) -> &[TrustStatus] {
         self.tls().map_or(&[], |tls| &tls.trust)
+    }
+
+    /// `None` under an earlier operator, which after a rollback leaves a later one's list behind.
+    pub fn roots_in_use(&self) -> Option<&[RootInUse]> {
+        let is_kept_up = self.roots().first()?.authority.is_some();
+        self.tls()?.roots_in_use.as_deref().filter(|_| is_kept_up)
     }
 
     /// The fingerprint of the root that waits for `approve`.
@@ -174,6 +193,11 @@ impl Summary {
     pub fn needless_column(&self) -> Option<&'static str> {
         (!kinds::has_shards(self.kind)).then_some("SHARD")
     }
+}
+
+/// Such as `shop/vk/sessions`, which tells a resource from every other in a list.
+pub fn full_name(kind: ResourceKind, namespace: &str, name: &str) -> String {
+    format!("{namespace}/{}", lookup::qualified(kind, name))
 }
 
 pub fn describe(condition: &Condition) -> String {

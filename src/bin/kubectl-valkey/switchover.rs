@@ -18,7 +18,7 @@ use crate::summary::Summary;
 use crate::{events, kinds, lookup};
 
 /// With these the operator is at rest, though it has work left.
-const HELD: [Reason; 2] = [Reason::Paused, Reason::OutsideWindow];
+const HELD: [Reason; 3] = [Reason::Paused, Reason::OutsideWindow, Reason::Queued];
 
 /// The operator gives up after 10 minutes, and then says why.
 pub const DEFAULT_TIMEOUT: &str = "11m";
@@ -40,9 +40,9 @@ pub async fn run(connection: &Connection, args: &Switchover) -> Outcome<Exit> {
     let summary = Summary::new(&resource, now);
     summary.require_awake()?;
     let request = Request::new(&summary, args.shard, now)?;
-    if change.dry_run {
+    if change.manner.dry_run {
         let words = format!("set the annotation {SWITCHOVER_REQUESTED}");
-        return Order::of_switchover(words, &summary, &request.former).print(change.output);
+        return Order::of_switchover(words, &summary, &request.former).print(change.manner.output);
     }
     let patch = json!({"metadata": {"annotations": {SWITCHOVER_REQUESTED: request.value}}});
     let patched = connection
@@ -189,6 +189,5 @@ fn is_at_rest(summary: &Summary) -> bool {
 }
 
 fn is_progressing_for(summary: &Summary, reasons: &[Reason]) -> bool {
-    let progressing = summary.status.condition("Progressing");
-    progressing.is_some_and(|condition| reasons.iter().any(|reason| reason.as_str() == condition.reason))
+    summary.condition_with("Progressing", reasons).is_some()
 }
