@@ -158,7 +158,11 @@ fn a_status_that_may_hide_a_use_gives_no_verdict() {
             json!([used(PRESENT, 4, 0), used(FORMER, 0, 0)]),
             "AboutToUse",
         ),
-        ("/status/tls/rootsInUse/0/issuer", json!("CN=a"), "Intermediate"),
+        (
+            "/status/tls/rootsInUse/0/issuer",
+            json!("CN=other"),
+            "RootlessChain",
+        ),
         ("/status/tls/mode", json!("mTLS"), "ClientCertificates"),
         ("/spec/tls", Value::Null, "ClientCertificates"),
     ] {
@@ -181,10 +185,6 @@ fn a_doubt_about_one_root_leaves_the_others_alone() {
     };
     assert_eq!(answer_with(asleep(FORMER)), "1 Unknown Hibernated");
     assert_eq!(answer_with(asleep(PRESENT)), "0 MayRetire");
-    assert_eq!(
-        answer_with([("/status/tls/rootsInUse/0/issuer", json!("CN=other"))]),
-        "0 MayRetire"
-    );
     let for_servers = [
         ("/status/tls/mode", json!("mTLS")),
         ("/status/tls/trust/1/trustedFor", json!("Servers")),

@@ -106,13 +106,15 @@ fn one_shard_switches_while_another_is_down_and_restarts_are_held() {
         with_roles(before.clone(), ["primary", "unknown", "primary", "replica"]),
         [("/status/shards/1/primary", json!("valkey-c-1-0"))],
     );
-    let world = world_with(POOL, &[before, answered(busy(after, "Paused"))]);
-    world
-        .run("switchover vkp/c --shard 1")
-        .expect(0, &["shard 1 of c", "the new primary is valkey-c-1-0."]);
-    let request = request(&world);
-    let (time, shard) = request.split_once(' ').unwrap();
-    assert!(time.parse::<Timestamp>().is_ok() && shard == "1", "{request}");
+    for hold in ["Paused", "Queued"] {
+        let world = world_with(POOL, &[before.clone(), answered(busy(after.clone(), hold))]);
+        world
+            .run("switchover vkp/c --shard 1 --timeout 1m")
+            .expect(0, &["shard 1 of c", "the new primary is valkey-c-1-0."]);
+        let request = request(&world);
+        let (time, shard) = request.split_once(' ').unwrap();
+        assert!(time.parse::<Timestamp>().is_ok() && shard == "1", "{request}");
+    }
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use serde::Serialize;
-use valkey_tls_operator::api::{MOST_ROOTS_SHOWN, ResourceKind, TlsMode, TrustedFor};
+use valkey_tls_operator::api::{MOST_ROOTS_SHOWN, ResourceKind, RootInUse, TlsMode, TrustedFor};
 use valkey_tls_operator::model::reason::Reason;
 
 use super::root::Root;
@@ -40,6 +40,7 @@ pub enum Why {
     OlderOperator,
     NodesUnseen,
     NextCertificateUnknown,
+    RootlessChain,
     TrustListCut,
     Hibernated,
     AboutToUse,
@@ -83,7 +84,7 @@ pub fn general(summaries: &[Summary], forbidden: &[ResourceKind], now: Timestamp
 /// Status names only the top of each chain, so it cannot show that an intermediate is unused.
 pub fn about_intermediate(root: &Root) -> Option<Doubt> {
     let message = format!(
-        "This is an intermediate, and status names only the top of each chain. Ask about its root, above {}.",
+        "This is an intermediate of {}, and status names only the top of each chain. Ask about its root.",
         root.issuer.as_ref()?
     );
     Some(Doubt::of_search(Why::Intermediate, message))
@@ -116,13 +117,15 @@ fn gap(summary: &Summary, now: Timestamp) -> Option<(Why, String)> {
         return Some((Why::OlderOperator, message.into()));
     };
     let counted = total(in_use.iter().map(|root| root.serving_nodes));
-    let unseen = unseen_nodes(summary, counted).map(|message| (Why::NodesUnseen, message));
-    unseen.or_else(|| {
-        Some((
+    let gaps = [
+        (Why::NodesUnseen, unseen_nodes(summary, counted)),
+        (
             Why::NextCertificateUnknown,
-            unknown_next_certificate(summary, now)?,
-        ))
-    })
+            unknown_next_certificate(summary, now),
+        ),
+        (Why::RootlessChain, unknown_top(in_use)),
+    ];
+    gaps.into_iter().find_map(|(why, message)| Some((why, message?)))
 }
 
 fn unseen_nodes(summary: &Summary, counted: usize) -> Option<String> {
@@ -165,12 +168,12 @@ fn unknown_next_certificate(summary: &Summary, now: Timestamp) -> Option<String>
     })
 }
 
-/// Why a resource that was not seen to use this root may need it all the same.
-pub fn about_root(summary: &Summary, root: &Root, stake: Option<&Stake>, now: Timestamp) -> Option<Doubt> {
+/// Why a resource that was not seen to use a root may need it all the same.
+pub fn about_root(summary: &Summary, stake: Option<&Stake>, now: Timestamp) -> Option<Doubt> {
     let doubt = match stake {
         Some(stake) if stake.is_in_use() => None,
-        Some(stake) => unseen_use(summary, stake, now).or_else(|| chain_above(summary, root)),
-        None => chain_above(summary, root).or_else(|| cut_list(summary)),
+        Some(stake) => unseen_use(summary, stake, now),
+        None => cut_list(summary),
     };
     Some(Doubt::of(summary, doubt?))
 }
@@ -215,18 +218,12 @@ fn asks_for_certificates(summary: &Summary) -> bool {
         || summary.tls().is_some_and(|tls| tls.mode == Some(TlsMode::Mutual))
 }
 
-/// A chain that ends at an intermediate names only the subject of the next CA.
-fn chain_above(summary: &Summary, root: &Root) -> Option<(Why, String)> {
-    let issuers = summary
-        .roots_in_use()?
-        .iter()
-        .filter_map(|top| top.issuer.as_ref());
-    let mut issuers = issuers.filter(|issuer| root.subject.as_ref().is_none_or(|subject| subject == *issuer));
-    let message = format!(
-        "Its chain ends at an intermediate of {}, which may be this root.",
-        issuers.next()?
-    );
-    Some((Why::Intermediate, message))
+/// Status has only the subject of the next CA, and that may be an intermediate of any root.
+fn unknown_top(in_use: &[RootInUse]) -> Option<String> {
+    let issuer = in_use.iter().find_map(|top| top.issuer.as_ref())?;
+    Some(format!(
+        "Its chain has no root: it ends at an intermediate of {issuer}."
+    ))
 }
 
 fn cut_list(summary: &Summary) -> Option<(Why, String)> {

@@ -69,7 +69,7 @@ impl<'a> Survey<'a> {
         let mut resources = Vec::new();
         for summary in self.summaries {
             let stake = Stake::of(summary, &root, self.now);
-            doubts.extend(doubts::about_root(summary, &root, stake.as_ref(), self.now));
+            doubts.extend(doubts::about_root(summary, stake.as_ref(), self.now));
             resources.extend(stake);
         }
         let verdict = if resources.iter().any(Stake::is_in_use) {
