@@ -1,10 +1,9 @@
 //! The cached objects, and which owners read each.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use super::backups::BackupIndex;
-use super::object::RawObject;
+use super::object::{Packed, RawObject};
 use super::receivers::Wishes;
 use super::watch::is_filtered_by_label;
 use crate::model::kind::Kind;
@@ -31,8 +30,8 @@ pub enum WatchState {
 }
 
 pub enum Lookup {
-    /// The object as JSON, if it exists.
-    Hit(Option<Arc<str>>),
+    /// The object, if it exists.
+    Hit(Option<Packed>),
     Miss {
         epoch: u64,
     },
@@ -48,8 +47,7 @@ struct Entry {
 }
 
 struct Known {
-    /// Text takes a fraction of a parsed object's memory.
-    text: Option<Arc<str>>,
+    object: Option<Packed>,
     version: Option<String>,
 }
 
@@ -84,7 +82,7 @@ impl Cache {
         }
         match (watch, &entry.known) {
             (Some(WatchState::NoSuchKind), _) => Lookup::Hit(None),
-            (Some(WatchState::Up), Some(known)) => Lookup::Hit(known.text.clone()),
+            (Some(WatchState::Up), Some(known)) => Lookup::Hit(known.object.clone()),
             _ => Lookup::Miss { epoch: entry.epoch },
         }
     }
@@ -96,7 +94,7 @@ impl Cache {
         }
         if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.epoch == epoch) {
             entry.known = Some(Known {
-                text: object.map(|object| object.json.to_string().into()),
+                object: object.map(RawObject::pack),
                 version: object.and_then(|object| object.metadata.resource_version.clone()),
             });
         }

@@ -233,8 +233,8 @@ impl Api<'_> {
         let lookup = lock(&self.store.cache).look_up(&key, &self.owner.key());
         match lookup {
             Lookup::Hit(None) => Ok(None),
-            Lookup::Hit(Some(text)) => {
-                let json = serde_json::from_str(&text).map_err(|_| {
+            Lookup::Hit(Some(packed)) => {
+                let json = packed.unpack().ok_or_else(|| {
                     ApiError::new("get", key.kind, &key.name, code::NO_USABLE_ANSWER, NOT_JSON)
                 })?;
                 RawObject::new(key.kind, &key.name, json).map(Some)
