@@ -7,6 +7,7 @@ mod compatibility;
 mod docs;
 mod external;
 mod fields;
+mod fleet;
 mod hibernation;
 mod issuers;
 mod kinds;

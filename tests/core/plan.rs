@@ -100,9 +100,9 @@ fn in_a_cluster_all_switches_go_before_a_former_primary_restarts() {
 }
 
 #[test]
-fn in_a_pool_they_do_where_clients_go_by_cached_names() {
+fn with_sentinels_they_do_where_dns_is_cached() {
     let mut scene = Scene::of(crate::replicated("{shards: 2, replicas: 1}"));
-    scene.s.state.transport.as_mut().unwrap().hostnames = true;
+    scene.s.sentinels.workload = Some(Default::default());
     scene.outdate(&[(0, 1), (1, 0)]);
     assert_eq!(scene.steps(), ["evict 0-1"]);
 

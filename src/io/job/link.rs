@@ -10,7 +10,7 @@ use rustls::{ClientConfig, ClientConnection, StreamOwned};
 
 use crate::backup::rdb::{self, Summary, Visitor};
 use crate::backup::stream::read_line;
-use crate::io::valkey::NOT_DEPLOYED;
+use crate::io::valkey::is_from_stranger;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const BUFFER: usize = 256 << 10;
@@ -164,7 +164,7 @@ fn handshake(config: Arc<ClientConfig>, host: &str, mut socket: Socket) -> io::R
     let name = ServerName::try_from(host.to_owned()).map_err(io::Error::other)?;
     let mut connection = ClientConnection::new(config, name).map_err(io::Error::other)?;
     connection.complete_io(&mut socket).map_err(|error| {
-        if error.get_ref().and_then(|cause| cause.downcast_ref()) == Some(&NOT_DEPLOYED) {
+        if is_from_stranger(&error) {
             io::Error::other("it shows a certificate that was not deployed when the Job started")
         } else {
             io::Error::other(format!("the TLS handshake failed: {error}"))

@@ -14,7 +14,7 @@ use tokio::net::TcpStream;
 use tokio::time::timeout;
 use tokio_rustls::TlsConnector;
 
-use super::verify::{NOT_DEPLOYED, client_config};
+use super::verify::{client_config, is_from_stranger};
 use super::{CommandError, Connection};
 use crate::model::keyring::KeyPair;
 use crate::model::node::Served;
@@ -179,7 +179,7 @@ async fn says_it_is_full(ip: IpAddr, port: u16) -> bool {
 
 /// A stranger gets no second try, which on a plaintext port would hand it the password.
 fn handshake_failure(error: std::io::Error) -> Failure {
-    if error.get_ref().and_then(|cause| cause.downcast_ref()) == Some(&NOT_DEPLOYED) {
+    if is_from_stranger(&error) {
         Failure::Final("it shows a certificate that the operator did not deploy; delete the pod".into())
     } else if matches!(
         error.kind(),

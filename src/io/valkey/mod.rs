@@ -11,7 +11,7 @@ use redis::aio::MultiplexedConnection;
 use redis::{RedisError, Value};
 
 pub use dial::{CONNECT_TIMEOUT, Dialer};
-pub use verify::{NOT_DEPLOYED, client_config};
+pub use verify::{client_config, is_from_stranger};
 
 use crate::model::command::Command;
 use crate::model::node::Served;

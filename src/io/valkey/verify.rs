@@ -13,7 +13,12 @@ use rustls::{CertificateError, ClientConfig, DigitallySignedStruct, Error, Signa
 use crate::model::keyring::KeyPair;
 use crate::pki;
 
-pub const NOT_DEPLOYED: Error = Error::InvalidCertificate(CertificateError::ApplicationVerificationFailure);
+const NOT_DEPLOYED: Error = Error::InvalidCertificate(CertificateError::ApplicationVerificationFailure);
+
+/// Whether a handshake failed because the node showed a certificate that is not one of ours.
+pub fn is_from_stranger(error: &std::io::Error) -> bool {
+    error.get_ref().and_then(|cause| cause.downcast_ref()) == Some(&NOT_DEPLOYED)
+}
 
 #[derive(Debug)]
 struct KnownNodes {

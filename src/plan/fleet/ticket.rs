@@ -24,7 +24,7 @@ impl Ticket {
         }
     }
 
-    fn is_paused(&self) -> bool {
+    pub(crate) fn is_paused(&self) -> bool {
         self.status.paused == Some(true)
     }
 

@@ -41,7 +41,7 @@ pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
             return plan.await_job(copying, "pods restart");
         }
         if roll.is_held {
-            return s.ticket.report_wait(outdated.len(), plan);
+            return roll.report_fleet_wait(outdated.len(), plan);
         }
     }
     plan.poll = true;
@@ -190,6 +190,15 @@ impl<'a> Roll<'a> {
             };
             let message = format!("Promoting {}, so that {} can restart.", heir.name, primary.name);
             return plan.take(self.topology.switch_over(heir), Reason::FailingOver.note(message));
+        }
+    }
+
+    /// The queue passes over a resource that is not whole. That wait must be able to stall, as one in the queue cannot.
+    fn report_fleet_wait(&self, pods: usize, plan: &mut Plan) {
+        let ticket = &self.s.ticket;
+        match self.s.shards.iter().find(|shard| !self.roster.is_whole(shard)) {
+            Some(shard) if !ticket.is_paused() => plan.wait_for_nodes(self.awaiting(shard)),
+            _ => ticket.report_wait(pods, plan),
         }
     }
 

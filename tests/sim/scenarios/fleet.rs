@@ -1,6 +1,7 @@
 //! Many resources, and one queue.
 
 use valkey_tls_operator::api::{Strategy, Turn};
+use valkey_tls_operator::model::reason::Reason;
 
 use crate::certificates::{CaChange, LEAF_LIFE};
 use crate::dice::Dice;
@@ -164,6 +165,16 @@ fn the_last_call_beats_a_held_queue_and_a_freeze() {
         }
         fleet.settle();
     }
+}
+
+#[test]
+fn one_that_is_not_whole_says_what_it_waits_for() {
+    let mut fleet = queued_behind(1, 2);
+    let world = &mut fleet.worlds[0];
+    world.strike(Fault::HideFromOperator((0, 1), HOUR));
+    world.run_for(MINUTE);
+    let progress = world.operator.last_plan.progress.as_ref();
+    assert_eq!(progress.unwrap().reason, Reason::AwaitingShard);
 }
 
 #[test]
