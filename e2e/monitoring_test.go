@@ -1,13 +1,8 @@
 package e2e
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -115,7 +110,9 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	allowPods()
 	awaitAlert("ValkeyDataLost", "critical", "c")
 
-	expectDashboardShowsData(e, p)
+	board := dashboardOf(e, "valkey-tls-operator.json")
+	e.Equal("what the variables offer", board.offers(p), []string{e.Namespace, "c", "expiring", "late", "missing", "user"})
+	board.expectData(p)
 
 	e.Step("a cluster's series go with it")
 	e.Delete("ValkeyCluster", "c")
@@ -124,7 +121,7 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	p.await(4, `valkey_operator_condition{%s}`, of("late"))
 
 	e.Step("the operator is down")
-	for _, rule := range loadedRules(e, p) {
+	for _, rule := range p.rules("valkey-tls-operator") {
 		e.Equal("the health of "+rule.Name+" "+rule.LastError, rule.Health, "ok")
 		if rule.Name != "ValkeyOperatorDown" {
 			e.Equal("a fault raised "+rule.Name+" "+rule.Labels.Severity, raised[rule.Name+" "+rule.Labels.Severity], true)
@@ -136,65 +133,4 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 		operator.Stop()
 		p.await(1, "%s", hasty)
 	}
-}
-
-type loadedRule struct {
-	Name, Query, Health, LastError string
-	Labels                         struct{ Severity string }
-}
-
-func loadedRules(e *kit.Case, p *prometheus) []loadedRule {
-	var data struct {
-		Groups []struct{ Rules []loadedRule }
-	}
-	e.Must(p.get("rules", nil, &data))
-	e.Must(kit.Same("the number of rule groups", len(data.Groups), 1))
-	return data.Groups[0].Rules
-}
-
-// expectDashboardShowsData runs each query as Grafana would, with this namespace and all its clusters selected.
-func expectDashboardShowsData(e *kit.Case, p *prometheus) {
-	var configMap struct{ Data map[string]string }
-	rendered(e, "grafanaDashboard", "grafanadashboard.yaml", &configMap)
-	var dashboard struct {
-		Templating struct {
-			List []struct{ Type, Query string }
-		}
-		Panels []struct {
-			Title   string
-			Targets []struct{ Expr, LegendFormat string }
-		}
-	}
-	e.Must(json.Unmarshal([]byte(configMap.Data["valkey-tls-operator.json"]), &dashboard))
-	selected := strings.NewReplacer("$namespace", e.Namespace, "$cluster", ".+", "$__rate_interval", "20s")
-
-	var offered []string
-	for _, variable := range dashboard.Templating.List {
-		if variable.Type == "query" {
-			call := regexp.MustCompile(`^label_values\((.*), (\w+)\)$`).FindStringSubmatch(selected.Replace(variable.Query))
-			var values []string
-			e.Must(p.get("label/"+call[2]+"/values", url.Values{"match[]": {call[1]}}, &values))
-			offered = append(offered, values...)
-		}
-	}
-	e.Equal("what the variables offer", offered, []string{e.Namespace, "c", "expiring", "late", "missing", "user"})
-
-	e.Equal("the dashboard has panels", len(dashboard.Panels) > 0, true)
-	for _, panel := range dashboard.Panels {
-		e.Equal(panel.Title+" has a query", len(panel.Targets) > 0, true)
-		for _, target := range panel.Targets {
-			found, err := p.history(selected.Replace(target.Expr))
-			if err != nil || !slices.ContainsFunc(found, hasNonZero) {
-				e.Errorf("panel %q: %v", panel.Title, errors.Join(err, fmt.Errorf("%s never gave more than 0", target.Expr)))
-				continue
-			}
-			for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
-				e.Equal(panel.Title+" has the label "+label[1], found[0].Metric[label[1]] != "", true)
-			}
-		}
-	}
-}
-
-func hasNonZero(s series) bool {
-	return slices.ContainsFunc(s.Values, func(point [2]any) bool { return point[1] != "0" && point[1] != "NaN" })
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -33,86 +34,41 @@ type series struct {
 	Values [][2]any
 }
 
-type relabeling = map[string]any
-
-// rendered decodes the one object that a monitoring template gives for the operator's release.
-func rendered(e *kit.Case, option, template string, into any) {
-	release := e.Operator().Release
-	text, err := kit.Helm("template", release, kit.Chart, "--namespace", release,
-		"--set", option+".enabled=true", "--show-only", "templates/"+template)
-	e.Must(err)
-	e.Must(yaml.Unmarshal([]byte(text), into))
-}
-
-// scrapeConfig turns the ServiceMonitor into a job in the way of the Prometheus Operator: its standard target labels,
-// which are what could displace a cluster's own, and then the ServiceMonitor's relabelling.
-func scrapeConfig(e *kit.Case) map[string]any {
-	var monitor struct {
-		Metadata struct{ Namespace string }
-		Spec     struct {
-			Selector  struct{ MatchLabels map[string]string }
-			Endpoints []struct {
-				Port        string
-				HonorLabels bool
-				Relabelings []struct {
-					Action, Regex, TargetLabel, Replacement string
-					SourceLabels                            []string
-				}
-			}
-		}
-	}
-	rendered(e, "serviceMonitor", "servicemonitor.yaml", &monitor)
-	endpoint := monitor.Spec.Endpoints[0]
-	discovered := func(name string) []string {
-		return []string{"__meta_kubernetes_" + regexp.MustCompile(`\W`).ReplaceAllString(name, "_")}
-	}
-	rules := []relabeling{{"action": "keep", "source_labels": discovered("endpoint_port_name"), "regex": endpoint.Port}}
-	for label, value := range monitor.Spec.Selector.MatchLabels {
-		rules = append(rules, relabeling{"action": "keep", "source_labels": discovered("service_label_" + label), "regex": value})
-	}
-	for label, source := range map[string]string{
-		"namespace": "namespace", "service": "service_name", "job": "service_name",
-		"pod": "pod_name", "container": "pod_container_name", "endpoint": "endpoint_port_name",
-	} {
-		rules = append(rules, relabeling{"source_labels": discovered(source), "target_label": label})
-	}
-	for _, own := range endpoint.Relabelings {
-		rule := relabeling{}
-		for field, value := range map[string]string{
-			"action": own.Action, "regex": own.Regex, "target_label": own.TargetLabel, "replacement": own.Replacement,
-		} {
-			if value != "" {
-				rule[field] = value
-			}
-		}
-		if own.SourceLabels != nil {
-			rule["source_labels"] = own.SourceLabels
-		}
-		rules = append(rules, rule)
-	}
-	return map[string]any{
-		"job_name": "serviceMonitor", "honor_labels": endpoint.HonorLabels, "relabel_configs": rules,
-		"kubernetes_sd_configs": []any{map[string]any{
-			"role": "endpoints", "kubeconfig_file": os.Getenv("KUBECONFIG"),
-			"namespaces": map[string]any{"names": []string{monitor.Metadata.Namespace}},
-		}},
-	}
-}
-
 // startPrometheus scrapes the case's operator, and evaluates the chart's alerts, every second.
 func startPrometheus(e *kit.Case) *prometheus {
+	return runPrometheus(e, ruleGroups(e, e.Operator()), serviceMonitorJob(e, e.Operator()))
+}
+
+// startHastyPrometheus scrapes those releases and their exporters, and has only the exporters' alerts.
+// Each minute that they wait or look back is a second, so that a case can see them fire.
+func startHastyPrometheus(e *kit.Case, operators ...*kit.OwnOperator) *prometheus {
+	var groups []ruleGroup
+	var jobs []scrapeJob
+	for _, operator := range operators {
+		group := ruleGroups(e, operator.Operator)[1]
+		group.Name = operator.Release
+		for _, rule := range group.Rules {
+			for _, field := range []string{"expr", "for"} {
+				rule[field] = regexp.MustCompile(`\b(\d+)m\b`).ReplaceAllString(rule[field].(string), "${1}s")
+			}
+		}
+		groups = append(groups, group)
+		jobs = append(jobs, serviceMonitorJob(e, operator.Operator), podMonitorJob(e, operator.Operator))
+	}
+	return runPrometheus(e, groups, jobs...)
+}
+
+func runPrometheus(e *kit.Case, groups []ruleGroup, jobs ...scrapeJob) *prometheus {
 	folder := e.TempDir()
 	write := func(name string, content any) string {
 		text, err := yaml.Marshal(content)
 		e.Must(errors.Join(err, os.WriteFile(filepath.Join(folder, name), text, 0o600)))
 		return filepath.Join(folder, name)
 	}
-	var alerts struct{ Spec any }
-	rendered(e, "prometheusRule", "prometheusrule.yaml", &alerts)
 	config := write("config.yaml", map[string]any{
 		"global":         map[string]string{"scrape_interval": "1s", "evaluation_interval": "1s"},
-		"rule_files":     []string{write("rules.yaml", alerts.Spec)},
-		"scrape_configs": []any{scrapeConfig(e)},
+		"rule_files":     []string{write("rules.yaml", map[string]any{"groups": groups})},
+		"scrape_configs": jobs,
 	})
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
@@ -165,4 +121,46 @@ func (p *prometheus) history(query string) ([]series, error) {
 	var data struct{ Result []series }
 	err := p.get("query_range", url.Values{"query": {query}, "start": unix(p.started), "end": unix(time.Now()), "step": {"1"}}, &data)
 	return data.Result, err
+}
+
+// awaitFiring waits until the alert fires, once, with these labels.
+func (p *prometheus) awaitFiring(alert, labels string, args ...any) {
+	p.e.Helper()
+	p.await(1, `ALERTS{alertstate="firing", alertname=%q, %s}`, alert, fmt.Sprintf(labels, args...))
+}
+
+// everFired are the sorted names of the alerts that have fired since Prometheus started.
+func (p *prometheus) everFired() (fired []string) {
+	p.e.Helper()
+	found, err := p.history(`ALERTS{alertstate="firing"}`)
+	p.e.Must(err)
+	for _, alert := range found {
+		fired = append(fired, alert.Metric["alertname"])
+	}
+	slices.Sort(fired)
+	return slices.Compact(fired)
+}
+
+type loadedRule struct {
+	Name, Query, Health, LastError string
+	Labels                         struct{ Severity string }
+}
+
+// rules are those of the group of that name.
+func (p *prometheus) rules(name string) []loadedRule {
+	p.e.Helper()
+	var data struct {
+		Groups []struct {
+			Name  string
+			Rules []loadedRule
+		}
+	}
+	p.e.Must(p.get("rules", nil, &data))
+	for _, group := range data.Groups {
+		if group.Name == name && len(group.Rules) > 0 {
+			return group.Rules
+		}
+	}
+	p.e.Fatalf("Prometheus has no rule in a group %s", name)
+	return nil
 }

@@ -73,8 +73,17 @@ networkPolicy:
   # The ports that the API server really listens on, behind its Service.
   apiServerPorts: [443, 6443]
 
-# These two need the Prometheus Operator's CRDs. Their labels are for your Prometheus's selectors.
+# These three need the Prometheus Operator's CRDs. Their labels are for your Prometheus's selectors.
+# Scrapes the operator.
 serviceMonitor:
+  enabled: false
+  labels: {}
+  interval: 30s
+  # Applied after the chart's own.
+  relabelings: []
+  metricRelabelings: []
+# Scrapes Valkey itself: each resource that has exporter.enabled.
+podMonitor:
   enabled: false
   labels: {}
   interval: 30s
@@ -93,7 +102,7 @@ prometheusRule:
   # The `job` label of the operator's series, if something other than the ServiceMonitor scrapes it.
   job: ""
 
-# A ConfigMap for Grafana's dashboard sidecar, labelled grafana_dashboard=1.
+# A ConfigMap with both dashboards for Grafana's sidecar, labelled grafana_dashboard=1.
 grafanaDashboard:
   enabled: false
   labels: {}

@@ -212,7 +212,7 @@
       The latest backup of @NAME@ has failed. Earlier ones are untouched.
       See `@STATUS@`.
 
-# Every other alert is silent meanwhile, so one that leads only between crashes counts as down too.
+# Every other alert here is silent meanwhile, so one that leads only between crashes counts as down too.
 - alert: ValkeyOperatorDown
   expr: |
     absent(avg_over_time((max(valkey_operator_leader{@JOB@}) or vector(0))[6m:30s]) > 0.5)
@@ -222,4 +222,4 @@
     summary: No replica of the Valkey TLS operator is leading.
     description: >-
       The operator in namespace @NAMESPACE@ is down, has no Lease, or is not scraped. Valkey goes on serving, but
-      no certificate is rotated, no lost primary of a Valkey or a ValkeyPool is replaced, and no other Valkey alert can fire.
+      no certificate is rotated, no lost primary of a Valkey or a ValkeyPool is replaced, and only the exporters' alerts can fire.

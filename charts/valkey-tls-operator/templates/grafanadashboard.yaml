@@ -7,4 +7,6 @@ metadata:
 data:
   valkey-tls-operator.json: |
     {{- .Files.Get "files/dashboard.json" | trim | nindent 4 }}
+  valkey-tls-operator-servers.json: |
+    {{- .Files.Get "files/server-dashboard.json" | trim | nindent 4 }}
 {{- end }}

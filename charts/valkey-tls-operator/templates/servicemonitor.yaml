@@ -9,9 +9,6 @@ spec:
       {{- include "valkey-tls-operator.selectorLabels" . | nindent 6 }}
   endpoints:
     - port: http
-      {{- with .Values.serviceMonitor.interval }}
-      interval: {{ . }}
-      {{- end }}
       # Otherwise the operator's namespace would replace each cluster's own.
       honorLabels: true
       relabelings:
@@ -24,11 +21,5 @@ spec:
           targetLabel: instance
         - action: labeldrop
           regex: pod|container
-        {{- with .Values.serviceMonitor.relabelings }}
-        {{- toYaml . | nindent 8 }}
-        {{- end }}
-      {{- with .Values.serviceMonitor.metricRelabelings }}
-      metricRelabelings:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+      {{- include "valkey-tls-operator.endOfEndpoint" .Values.serviceMonitor | trimPrefix "\n" | nindent 6 }}
 {{- end }}
