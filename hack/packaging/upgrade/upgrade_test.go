@@ -35,6 +35,8 @@ func TestTheNewKindsComeWithAnUpgradeAndOutliveARollback(t *testing.T) {
 	s.expect("what the operator may watch after the upgrade", s.watchable(), allKinds)
 	s.expect("the image of Jobs", s.variable("VALKEY_OPERATOR_IMAGE"), s.kubectl("get", "deployments", "--output", "jsonpath={..image}"))
 	s.expect("whether the operator is told of the policy", s.variable("VALKEY_OPERATOR_HAS_DELETION_POLICY"), "true")
+	s.expect("how many may restart at once", s.variable("VALKEY_OPERATOR_MAX_CONCURRENT_RESTARTS"), "10")
+	s.expect("whether the fleet is paused", s.variable("VALKEY_OPERATOR_FLEET_PAUSED"), "false")
 	resources := s.createOneOfEachKind()
 
 	s.helm("rollback", release)
