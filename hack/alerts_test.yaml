@@ -504,6 +504,25 @@ tests:
       - {eval_time: 16m, expr: *firing, exp_samples: []}
       - {eval_time: 65m, expr: *firing, exp_samples: []}
 
+  - name: a resource in the queue is neither, and its expiry is still watched
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_condition{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", type="Progressing", reason="Queued"}
+        values: 1x120
+      - series: valkey_operator_node_certificate_stale{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", pod="valkey-c-0-0"}
+        values: 1x120
+      - series: valkey_operator_served_certificate_start_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c"}
+        values: "0x120"
+      - series: valkey_operator_certificate_expiry_timestamp_seconds{job="home/one-valkey-tls-operator", namespace="shop", cluster="c", kind="served"}
+        values: 7200x120
+    promql_expr_test:
+      - {eval_time: 65m, expr: *firing, exp_samples: []}
+      - eval_time: 112m
+        expr: *firing
+        exp_samples:
+          - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
+
   - name: unserved slots page at once, and other faults warn when they last
     interval: 1m
     input_series:

@@ -119,7 +119,7 @@
   expr: |
     max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Progressing",
       reason!~"Paused|OutsideWindow|AwaitingClients|Issuing|ClientCertificatePending|Forming|Scaling|MigratingSlots|GrowingVolume",
-      reason!~"AwaitingJob|Restoring|Hibernating|Waking"}) == 1
+      reason!~"Queued|AwaitingJob|Restoring|Hibernating|Waking"}) == 1
     unless
     max by (namespace, resource, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
     < max by (namespace, resource, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
@@ -136,7 +136,7 @@
   expr: |
     max by (namespace, resource, cluster, pod) (valkey_operator_node_certificate_stale{@JOB@}) == 1
     unless on (namespace, resource, cluster)
-    valkey_operator_condition{@JOB@, type="Progressing", reason=~"Paused|OutsideWindow|AwaitingClients|AwaitingJob"}
+    valkey_operator_condition{@JOB@, type="Progressing", reason=~"Paused|OutsideWindow|Queued|AwaitingClients|AwaitingJob"}
     unless on (namespace, resource, cluster)
     max by (namespace, resource, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
     < max by (namespace, resource, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))

@@ -46,6 +46,14 @@ func TestHibernationIsSuspendedEvenWithAnExpiredCertificate(t *testing.T) {
 	})
 }
 
+func TestAResourceInTheQueueIsProgressing(t *testing.T) {
+	expectHealth(t, "Valkey", map[string]string{
+		`{metadata: {generation: 1}, status: {observedGeneration: 1, conditions: [
+			{type: Ready, status: "True", reason: Serving, message: It serves.},
+			{type: Progressing, status: "True", reason: Queued, message: Others are restarting.}]}}`: "Progressing",
+	})
+}
+
 // expectHealth takes objects as YAML, each with the health that it must get.
 func expectHealth(t *testing.T, kind string, cases map[string]string) {
 	t.Helper()
