@@ -38,6 +38,19 @@ func dashboardOf(e *kit.Case, file string) (d dashboard) {
 	return d
 }
 
+// split gives the panels whose titles begin so, and the others.
+func (d dashboard) split(prefix string) (matching, others dashboard) {
+	matching.selected, others.selected = d.selected, d.selected
+	for _, panel := range d.Panels {
+		if strings.HasPrefix(panel.Title, prefix) {
+			matching.Panels = append(matching.Panels, panel)
+		} else {
+			others.Panels = append(others.Panels, panel)
+		}
+	}
+	return matching, others
+}
+
 // offers are the values of all its variables.
 func (d dashboard) offers(p *prometheus) (offered []string) {
 	for _, variable := range d.Templating.List {

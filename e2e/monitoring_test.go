@@ -14,6 +14,9 @@ import (
 // A cluster with this in its spec has a certificate and a status, and costs no running pod.
 const neverScheduled = `scheduling: {nodeSelector: {no-such: node}}`
 
+// These panels, and ValkeyFleetHeld, take a fleet, and so have a case of their own.
+const fleetPanels = "The fleet"
+
 // promtool tests how long each alert waits. This case shows that real faults give the series that they wait on.
 func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	kit.LabOnly(t)
@@ -112,7 +115,8 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 
 	board := dashboardOf(e, "valkey-tls-operator.json")
 	e.Equal("what the variables offer", board.offers(p), []string{e.Namespace, "c", "expiring", "late", "missing", "user"})
-	board.expectData(p)
+	_, panels := board.split(fleetPanels)
+	panels.expectData(p)
 
 	e.Step("a cluster's series go with it")
 	e.Delete("ValkeyCluster", "c")
@@ -123,6 +127,9 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	e.Step("the operator is down")
 	for _, rule := range p.rules("valkey-tls-operator") {
 		e.Equal("the health of "+rule.Name+" "+rule.LastError, rule.Health, "ok")
+		if rule.Name == "ValkeyFleetHeld" {
+			continue
+		}
 		if rule.Name != "ValkeyOperatorDown" {
 			e.Equal("a fault raised "+rule.Name+" "+rule.Labels.Severity, raised[rule.Name+" "+rule.Labels.Severity], true)
 			continue
@@ -133,4 +140,31 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 		operator.Stop()
 		p.await(1, "%s", hasty)
 	}
+}
+
+func TestPrometheusSeesAFleetThatWaitsAndIsHeld(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	operator := e.OwnOperator("fleet.maxConcurrentRestarts=1", "fleet.paused=true")
+	fleet, _ := fleetExpiringIn(e, 40, 41, 42, 43)
+	p := startPrometheus(e)
+	allowPods := forbidNewPods(e)
+	for _, member := range fleet {
+		member.renew()
+	}
+	p.await(4, `valkey_operator_fleet_turn{turn="Queued"} and on () valkey_operator_fleet_paused == 1`)
+	p.await(0, `ALERTS{alertname="ValkeyFleetHeld"}`)
+
+	e.Step("three get stuck, and the fourth waits with an old certificate and no alert of its own")
+	operator.Install("fleet.paused=false")
+	p.await(1, `ALERTS{alertname="ValkeyFleetHeld", namespace=%q}`, operator.Release)
+	p.await(1, `valkey_operator_condition{cluster="r3", type="Progressing", reason="Queued"} == 1`)
+	p.await(2, `valkey_operator_node_certificate_stale{cluster="r3"} == 1`)
+	p.await(0, `ALERTS{cluster="r3"}`)
+	panels, _ := dashboardOf(e, "valkey-tls-operator.json").split(fleetPanels)
+	panels.expectData(p)
+
+	e.Step("they recover")
+	allowPods()
+	p.await(1, `valkey_operator_fleet_held == 0 unless on () ALERTS{alertname="ValkeyFleetHeld"}`)
 }

@@ -523,6 +523,33 @@ tests:
         exp_samples:
           - {value: 1, labels: '{alertname="ValkeyCertificateExpiring", severity="critical", cluster="c"}'}
 
+  - name: a fleet that stays held alerts, and neither a change freeze nor another release's does
+    interval: 1m
+    input_series:
+      - *leading
+      - series: valkey_operator_fleet_held{job="home/one-valkey-tls-operator", instance="a"}
+        values: 0x9 1x2 stale
+      - series: valkey_operator_fleet_held{job="home/one-valkey-tls-operator", instance="b"}
+        values: _x13 1x6 0x20
+      - series: valkey_operator_fleet_paused{job="home/one-valkey-tls-operator"}
+        values: 1x120
+      - series: valkey_operator_fleet_held{job="away/two"}
+        values: 1x120
+    promql_expr_test:
+      - {eval_time: 14m, expr: *firing, exp_samples: []}
+      - {eval_time: 21m, expr: *firing, exp_samples: []}
+    alert_rule_test:
+      - eval_time: 16m
+        alertname: ValkeyFleetHeld
+        exp_alerts:
+          - exp_labels: {severity: warning, namespace: home}
+            exp_annotations:
+              summary: Restarts for certificates are held, since several resources in a row got stuck.
+              description: >-
+                The operator in namespace home gives no further resource its turn until one whose `status.fleet.turn` is Stuck
+                recovers, is deleted or is paused.
+              runbook_url: docs/troubleshooting.md#valkeyfleetheld
+
   - name: unserved slots page at once, and other faults warn when they last
     interval: 1m
     input_series:

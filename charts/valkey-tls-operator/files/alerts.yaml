@@ -212,6 +212,17 @@
       The latest backup of @NAME@ has failed. Earlier ones are untouched.
       See `@STATUS@`.
 
+- alert: ValkeyFleetHeld
+  expr: |
+    max(valkey_operator_fleet_held{@JOB@}) == 1
+  for: 5m
+  labels: {severity: warning, namespace: "@NAMESPACE@"}
+  annotations:
+    summary: Restarts for certificates are held, since several resources in a row got stuck.
+    description: >-
+      The operator in namespace @NAMESPACE@ gives no further resource its turn until one whose `status.fleet.turn` is Stuck
+      recovers, is deleted or is paused.
+
 # Every other alert here is silent meanwhile, so one that leads only between crashes counts as down too.
 - alert: ValkeyOperatorDown
   expr: |
