@@ -1,13 +1,8 @@
 package e2e
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"net/url"
 	"regexp"
-	"slices"
-	"strings"
 	"testing"
 	"time"
 
@@ -18,6 +13,9 @@ import (
 
 // A cluster with this in its spec has a certificate and a status, and costs no running pod.
 const neverScheduled = `scheduling: {nodeSelector: {no-such: node}}`
+
+// These panels, and ValkeyFleetHeld, take a fleet, and so have a case of their own.
+const fleetPanels = "The fleet"
 
 // promtool tests how long each alert waits. This case shows that real faults give the series that they wait on.
 func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
@@ -115,7 +113,10 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	allowPods()
 	awaitAlert("ValkeyDataLost", "critical", "c")
 
-	expectDashboardShowsData(e, p)
+	board := dashboardOf(e, "valkey-tls-operator.json")
+	e.Equal("what the variables offer", board.offers(p), []string{e.Namespace, "c", "expiring", "late", "missing", "user"})
+	_, panels := board.split(fleetPanels)
+	panels.expectData(p)
 
 	e.Step("a cluster's series go with it")
 	e.Delete("ValkeyCluster", "c")
@@ -124,8 +125,11 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	p.await(4, `valkey_operator_condition{%s}`, of("late"))
 
 	e.Step("the operator is down")
-	for _, rule := range loadedRules(e, p) {
+	for _, rule := range p.rules("valkey-tls-operator") {
 		e.Equal("the health of "+rule.Name+" "+rule.LastError, rule.Health, "ok")
+		if rule.Name == "ValkeyFleetHeld" {
+			continue
+		}
 		if rule.Name != "ValkeyOperatorDown" {
 			e.Equal("a fault raised "+rule.Name+" "+rule.Labels.Severity, raised[rule.Name+" "+rule.Labels.Severity], true)
 			continue
@@ -138,63 +142,29 @@ func TestPrometheusSeesRotationsAndFaults(t *testing.T) {
 	}
 }
 
-type loadedRule struct {
-	Name, Query, Health, LastError string
-	Labels                         struct{ Severity string }
-}
-
-func loadedRules(e *kit.Case, p *prometheus) []loadedRule {
-	var data struct {
-		Groups []struct{ Rules []loadedRule }
+func TestPrometheusSeesAFleetThatWaitsAndIsHeld(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	operator := e.OwnOperator("fleet.maxConcurrentRestarts=1", "fleet.paused=true")
+	fleet, _ := fleetExpiringIn(e, 40, 41, 42, 43)
+	p := startPrometheus(e)
+	allowPods := forbidNewPods(e)
+	for _, member := range fleet {
+		member.renew()
 	}
-	e.Must(p.get("rules", nil, &data))
-	e.Must(kit.Same("the number of rule groups", len(data.Groups), 1))
-	return data.Groups[0].Rules
-}
+	p.await(4, `valkey_operator_fleet_turn{turn="Queued"} and on () valkey_operator_fleet_paused == 1`)
+	p.await(0, `ALERTS{alertname="ValkeyFleetHeld"}`)
 
-// expectDashboardShowsData runs each query as Grafana would, with this namespace and all its clusters selected.
-func expectDashboardShowsData(e *kit.Case, p *prometheus) {
-	var configMap struct{ Data map[string]string }
-	rendered(e, "grafanaDashboard", "grafanadashboard.yaml", &configMap)
-	var dashboard struct {
-		Templating struct {
-			List []struct{ Type, Query string }
-		}
-		Panels []struct {
-			Title   string
-			Targets []struct{ Expr, LegendFormat string }
-		}
-	}
-	e.Must(json.Unmarshal([]byte(configMap.Data["valkey-tls-operator.json"]), &dashboard))
-	selected := strings.NewReplacer("$namespace", e.Namespace, "$cluster", ".+", "$__rate_interval", "20s")
+	e.Step("three get stuck, and the fourth waits with an old certificate and no alert of its own")
+	operator.Install("fleet.paused=false")
+	p.await(1, `ALERTS{alertname="ValkeyFleetHeld", namespace=%q}`, operator.Release)
+	p.await(1, `valkey_operator_condition{cluster="r3", type="Progressing", reason="Queued"} == 1`)
+	p.await(2, `valkey_operator_node_certificate_stale{cluster="r3"} == 1`)
+	p.await(0, `ALERTS{cluster="r3"}`)
+	panels, _ := dashboardOf(e, "valkey-tls-operator.json").split(fleetPanels)
+	panels.expectData(p)
 
-	var offered []string
-	for _, variable := range dashboard.Templating.List {
-		if variable.Type == "query" {
-			call := regexp.MustCompile(`^label_values\((.*), (\w+)\)$`).FindStringSubmatch(selected.Replace(variable.Query))
-			var values []string
-			e.Must(p.get("label/"+call[2]+"/values", url.Values{"match[]": {call[1]}}, &values))
-			offered = append(offered, values...)
-		}
-	}
-	e.Equal("what the variables offer", offered, []string{e.Namespace, "c", "expiring", "late", "missing", "user"})
-
-	e.Equal("the dashboard has panels", len(dashboard.Panels) > 0, true)
-	for _, panel := range dashboard.Panels {
-		e.Equal(panel.Title+" has a query", len(panel.Targets) > 0, true)
-		for _, target := range panel.Targets {
-			found, err := p.history(selected.Replace(target.Expr))
-			if err != nil || !slices.ContainsFunc(found, hasNonZero) {
-				e.Errorf("panel %q: %v", panel.Title, errors.Join(err, fmt.Errorf("%s never gave more than 0", target.Expr)))
-				continue
-			}
-			for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
-				e.Equal(panel.Title+" has the label "+label[1], found[0].Metric[label[1]] != "", true)
-			}
-		}
-	}
-}
-
-func hasNonZero(s series) bool {
-	return slices.ContainsFunc(s.Values, func(point [2]any) bool { return point[1] != "0" && point[1] != "NaN" })
+	e.Step("they recover")
+	allowPods()
+	p.await(1, `valkey_operator_fleet_held == 0 unless on () ALERTS{alertname="ValkeyFleetHeld"}`)
 }

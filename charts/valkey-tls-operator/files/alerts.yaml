@@ -119,7 +119,7 @@
   expr: |
     max by (namespace, resource, cluster) (valkey_operator_condition{@JOB@, type="Progressing",
       reason!~"Paused|OutsideWindow|AwaitingClients|Issuing|ClientCertificatePending|Forming|Scaling|MigratingSlots|GrowingVolume",
-      reason!~"AwaitingJob|Restoring|Hibernating|Waking"}) == 1
+      reason!~"Queued|AwaitingJob|Restoring|Hibernating|Waking"}) == 1
     unless
     max by (namespace, resource, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
     < max by (namespace, resource, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
@@ -136,7 +136,7 @@
   expr: |
     max by (namespace, resource, cluster, pod) (valkey_operator_node_certificate_stale{@JOB@}) == 1
     unless on (namespace, resource, cluster)
-    valkey_operator_condition{@JOB@, type="Progressing", reason=~"Paused|OutsideWindow|AwaitingClients|AwaitingJob"}
+    valkey_operator_condition{@JOB@, type="Progressing", reason=~"Paused|OutsideWindow|Queued|AwaitingClients|AwaitingJob"}
     unless on (namespace, resource, cluster)
     max by (namespace, resource, cluster) (valkey_operator_nodes_out_of_date{@JOB@})
     < max by (namespace, resource, cluster) (max_over_time(valkey_operator_nodes_out_of_date{@JOB@}[15m]))
@@ -212,7 +212,18 @@
       The latest backup of @NAME@ has failed. Earlier ones are untouched.
       See `@STATUS@`.
 
-# Every other alert is silent meanwhile, so one that leads only between crashes counts as down too.
+- alert: ValkeyFleetHeld
+  expr: |
+    max(valkey_operator_fleet_held{@JOB@}) == 1
+  for: 5m
+  labels: {severity: warning, namespace: "@NAMESPACE@"}
+  annotations:
+    summary: Restarts for certificates are held, since several resources in a row got stuck.
+    description: >-
+      The operator in namespace @NAMESPACE@ gives no further resource its turn until one whose `status.fleet.turn` is Stuck
+      recovers, is deleted or is paused.
+
+# Every other alert here is silent meanwhile, so one that leads only between crashes counts as down too.
 - alert: ValkeyOperatorDown
   expr: |
     absent(avg_over_time((max(valkey_operator_leader{@JOB@}) or vector(0))[6m:30s]) > 0.5)
@@ -222,4 +233,4 @@
     summary: No replica of the Valkey TLS operator is leading.
     description: >-
       The operator in namespace @NAMESPACE@ is down, has no Lease, or is not scraped. Valkey goes on serving, but
-      no certificate is rotated, no lost primary of a Valkey or a ValkeyPool is replaced, and no other Valkey alert can fire.
+      no certificate is rotated, no lost primary of a Valkey or a ValkeyPool is replaced, and only the exporters' alerts can fire.
