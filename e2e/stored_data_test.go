@@ -148,6 +148,25 @@ func TestAnOldSnapshotDoesNotWipeTheReplica(t *testing.T) {
 	latest.ExpectIntact()
 }
 
+func TestAReplicaTakesOverWhileTheKilledPrimaryStillLoads(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.NewSlow(t)
+	// With this delay in microseconds, the keys take about as long to load as several gigabytes.
+	c := e.Cluster("c", `{shards: 1, replicas: 1, `+onAVolume+`, config: {key-load-delay: 100}}`)
+	c.AwaitSettled()
+	primary, heir, data := c.Primary(0), c.Replica(0), c.Fill(100_000, 0)
+
+	e.Must(kit.KillContainer(primary.Pod, "server"))
+	e.Eventually("the replica takes a write", func() error { return heir.Do("SET", "a", "v").Err() })
+
+	loading, err := primary.Number("persistence", "loading")
+	e.Must(err)
+	e.Equal("whether the former primary still loads", loading, int64(1))
+	c.AwaitHealed()
+	e.Equal("the primary", c.Primary(0).ID, heir.ID)
+	data.ExpectIntact()
+}
+
 func TestAPrimaryWithAnOldSnapshotMakesWayForAnElection(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)

@@ -31,16 +31,17 @@ func failover(b *bench) {
 		BaselineName: "Three Sentinels, down after 2 s", Target: report.Target{Ratio: 1},
 	}
 	for run := range b.runs {
-		line.Ours = append(line.Ours, b.ourFailover(run, ""))
+		line.Ours = append(line.Ours, b.ourFailover(run, 0, ""))
 		line.Baseline = append(line.Baseline, b.sentinelFailover(run))
 	}
 	b.report(line)
 }
 
-// More is further fields of the spec.
-func (b *bench) ourFailover(run int, more string) float64 {
+// The megabytes are those of each shard. More is further fields of the spec.
+func (b *bench) ourFailover(run, megabytes int, more string) float64 {
 	c := b.apply(fmt.Sprint("c", run), 1, 1, more)
 	c.AwaitServing(c.leaf)
+	c.fill(megabytes)
 	target := c.Target()
 	client := redis.NewClient(&redis.Options{
 		Addr: target.Address, Username: target.User, Password: target.Password,
@@ -53,7 +54,7 @@ func (b *bench) ourFailover(run int, more string) float64 {
 }
 
 func failoverWithVolumes(b *bench) {
-	measure := b.ourFailover
+	measure, megabytes := b.ourFailover, sized(300, 1)
 	if b.kind == kit.ValkeyCluster {
 		measure = b.clusterFailover
 	}
@@ -62,17 +63,17 @@ func failoverWithVolumes(b *bench) {
 		BaselineName: "The same without volumes", Target: report.Target{Ratio: 2},
 	}
 	for run := range b.runs {
-		line.Ours = append(line.Ours, measure(run, withVolumes))
-		line.Baseline = append(line.Baseline, measure(run, ""))
+		line.Ours = append(line.Ours, measure(run, megabytes, withVolumes))
+		line.Baseline = append(line.Baseline, measure(run, megabytes, ""))
 	}
 	b.report(line)
 }
 
 // clusterFailover asks the heir itself, so that the figure is not that of a client's refresh of its map.
-func (b *bench) clusterFailover(run int, more string) float64 {
+func (b *bench) clusterFailover(run, megabytes int, more string) float64 {
 	c := b.apply(fmt.Sprint("c", run), 3, 1, more)
 	c.AwaitServing(c.leaf)
-	c.fill(sized(30, 1))
+	c.fill(3 * megabytes)
 	primary, heir := c.Primary(0), c.Replica(0)
 	key, err := primary.Do("RANDOMKEY").Text()
 	b.Must(err)

@@ -59,17 +59,22 @@ fn waiting(held: ClusterNode, until: &str) -> Note {
 }
 
 /// The vote needs the two to have found each other, and an heir takes only the slots that it has heard of.
+/// While the primary loads there may be no vote, and the heir then goes beyond only the epoch that it has heard of.
 fn knows_as_it_is(heir: ClusterNode, held: ClusterNode) -> bool {
-    heir.sees(held)
-        .is_some_and(|seen| seen.ip == held.member.ip() && seen.slots == *held.slots())
+    heir.sees(held).is_some_and(|seen| {
+        let knows_epoch = !held.node.loading || seen.epoch >= held.epoch();
+        seen.ip == held.member.ip() && seen.slots == *held.slots() && knows_epoch
+    })
 }
 
 pub fn compare<'a>(survey: &Survey<'a>, held: ClusterNode<'a>) -> Comparison<'a> {
     let (shard, now) = (held.member.shard, survey.s.now);
     // A failover just after a migration leaves it the moved slots, which nobody else claims.
     let keeps_a_part = survey.is_agreed(held) && !survey.misses_owner(shard);
-    let is_any_loading = survey.nodes_of(shard).any(|any| any.node.loading);
-    if !(survey.is_primary_of_its_shard(held) || keeps_a_part) || is_any_loading {
+    let is_other_loading = survey
+        .nodes_of(shard)
+        .any(|any| any.node.loading && any.id() != held.id());
+    if !(survey.is_primary_of_its_shard(held) || keeps_a_part) || is_other_loading {
         return Comparison::TooEarly;
     }
     let mut members = survey.s.shard(shard).into_iter().flat_map(|shard| &shard.members);
@@ -83,6 +88,9 @@ pub fn compare<'a>(survey: &Survey<'a>, held: ClusterNode<'a>) -> Comparison<'a>
     if yields && let Some(heir) = survey.choose_heir(with_data, Urgency::Behind) {
         return Comparison::YieldsTo(heir);
     }
+    if held.node.loading {
+        return Comparison::TooEarly;
+    }
     unseen.map_or(Comparison::Leads, Comparison::WaitsFor)
 }
 
@@ -91,6 +99,10 @@ pub fn compare<'a>(survey: &Survey<'a>, held: ClusterNode<'a>) -> Comparison<'a>
 fn is_newer(now: Timestamp, replica: &Node, primary: &Node) -> bool {
     let linked_until = later(now, CLOCK_SLACK - replica.link_down_for.unwrap_or_default());
     let outlasted_volume = replica.has_synced && Some(linked_until) >= primary.held_with_data_of;
+    // Its keys and offset are not known yet. The time of its volume is, so a large one is not waited for.
+    if primary.loading {
+        return outlasted_volume && replica.keys > 0;
+    }
     let is_further = !primary.appends && replica.offset > primary.offset;
     // A full sync that broke off leaves a replica empty.
     (outlasted_volume || is_further) && (replica.keys > 0 || primary.keys == 0)

@@ -295,8 +295,10 @@ impl<'a> Survey<'a> {
     /// How to replace a primary without its help. A primary that has forgotten it cannot vote on its successor.
     pub fn failover_from(&self, primary: &str, heir: ClusterNode) -> Failover {
         let owners = || self.by_id.values().filter(|node| node.owns_slots());
+        // One that is still loading its volume is not on the bus yet.
+        let is_away = |owner: &ClusterNode| owner.id() == primary && owner.node.loading;
         let voters = owners()
-            .filter(|owner| owner.view.entry(primary).is_some())
+            .filter(|owner| owner.view.entry(primary).is_some() && !is_away(owner))
             .count();
         // The heir counts the votes, and may still take a primary that has just lost its slots for a voter.
         let expected_by_heir = heir
