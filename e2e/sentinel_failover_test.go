@@ -199,6 +199,9 @@ func TestSentinelsAndAFrozenPrimaryWithNoOperator(t *testing.T) {
 	thaw()
 	e.Eventually("it is fenced", s.fenced)
 	e.Consistently(5*time.Second, "it stays so", s.fenced)
+	// A hello that waited would hold up the pings behind it, and the Sentinels would call the server down.
+	const hello = "PUBLISH __sentinel__:hello a"
+	e.Must(mayRun(s.old, sentinel, hello, false))
 
 	e.Step("the Sentinels answer again; it follows its heir, and has closed its connections")
 	for _, thaw := range thaws {
@@ -208,6 +211,7 @@ func TestSentinelsAndAFrozenPrimaryWithNoOperator(t *testing.T) {
 	s.awaitReplacedBySentinels(e)
 	e.Equal("the replica", c.Replica(0).ID, s.old.ID)
 	e.Eventually("they could promote it again", func() error { return mayRun(s.old, sentinel, "REPLICAOF NO ONE", true) })
+	e.Eventually("it passes their hellos on again", func() error { return mayRun(s.old, sentinel, hello, true) })
 	e.Equal("the idle connection is still open", idle.ClientID(e.Context()).Val() == connection, false)
 
 	expectTakenAsItIs(e, operator, c, s.heir)

@@ -510,7 +510,7 @@ impl World {
         let node = &mut server.plain;
         node.knows_sentinels = self.kubernetes.state.sentinels.is_some();
         node.admits_sentinels = node.knows_sentinels && (node.admits_sentinels || serve_replicas);
-        node.refuses_demotion = false;
+        (node.refuses_demotion, node.refuses_hellos) = (false, false);
         server.held.take_if(|_| serve_replicas && !refuses(settings));
         self.check_access(at);
         self.check_lockouts();

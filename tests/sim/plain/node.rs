@@ -76,6 +76,8 @@ pub struct Node {
     pub admits_sentinels: bool,
     /// The minder has taken `REPLICAOF` from their user.
     pub refuses_demotion: bool,
+    /// The same for `PUBLISH`, while it holds writes.
+    pub refuses_hellos: bool,
     pub minder: Option<Minder>,
     /// The minder's pause of writes, which runs out.
     pub held_until: Ms,

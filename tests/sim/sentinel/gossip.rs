@@ -36,11 +36,12 @@ impl World {
         }
     }
 
-    /// `PUBLISH` counts as a write.
+    /// `PUBLISH` counts as a write. A refusal comes before the pause can hold it.
     fn block_behind_pauses(&mut self, at: usize, shard: u32) {
         for place in self.watch(at, shard).places() {
             let server = self.linked_server(at, &self.watch(at, shard).entry(place));
-            if server.is_some_and(|it| self.servers[it].holds_writes(self.now)) {
+            let server = server.map(|it| &self.servers[it]);
+            if server.is_some_and(|server| server.holds_writes(self.now) && !server.plain.refuses_hellos) {
                 self.watch_mut(at, shard).entry_mut(place).is_blocked = true;
             }
         }
@@ -53,7 +54,9 @@ impl World {
         };
         let mut fellows = self.sentinels.running[from].fellows.iter();
         let servers = self.watch(from, shard).servers();
-        let mut relays = servers.filter_map(|entry| self.linked_server(from, entry));
+        let mut relays = servers
+            .filter_map(|entry| self.linked_server(from, entry))
+            .filter(|relay| !self.servers[*relay].plain.refuses_hellos);
         let is_heard = |relay| {
             listener
                 .servers()

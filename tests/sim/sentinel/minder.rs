@@ -103,6 +103,7 @@ impl World {
             let mut minder = *node.minder.get_or_insert_default();
             if self.now >= minder.due && node.knows_sentinels {
                 minder.due = self.now + TURN;
+                node.refuses_hellos &= node.held_until > self.now && !node.is_paused;
                 minder.settings.take_if(|(read, _)| *read != settings);
                 minder.settings.get_or_insert((settings, self.now));
                 if self.servers[at].is_replica() {
@@ -226,7 +227,8 @@ impl World {
             say!(self, "the minder of {} holds writes", self.servers[at].name());
             self.note_news();
         }
-        self.servers[at].plain.held_until = until;
+        let node = &mut self.servers[at].plain;
+        (node.held_until, node.refuses_hellos) = (until, !node.is_paused);
     }
 
     fn step_down(&mut self, at: usize, primary: Place, settings: MinderSettings) {

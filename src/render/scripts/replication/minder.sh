@@ -32,7 +32,23 @@ read_settings() { [ -e /etc/valkey/minder.env ] && . /etc/valkey/minder.env; }
 server() { REDISCLI_AUTH=$password valkey-cli -s /run/valkey/valkey.sock --user "$user" "$@"; }
 
 # It runs out by itself, and never shortens the operator's fence.
-hold_writes() { server client pause 2500 write; }
+hold_writes() {
+  is_fenced || refuse_hellos
+  server client pause 2500 write
+}
+
+is_held() { case $info in *paused_actions:write*) ! is_fenced ;; *) false ;; esac; }
+
+# A Sentinel's hello counts as a write, and its pings would wait behind that. It would then replace this server, which
+# may be taking writes again by that time.
+refuse_hellos() {
+  refuses_hellos=true
+  echo "acl setuser $sentinel_user$shard -publish" | server
+}
+
+allow_hellos() {
+  [ "$(echo "acl setuser $sentinel_user$shard +publish" | server)" = OK ] && refuses_hellos=false
+}
 
 # Only the operator pauses writes for years.
 is_fenced() { case $info in *paused_timeout_milliseconds:[0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9][0-9]*) ;; *) false ;; esac; }
@@ -206,6 +222,8 @@ await_verdict() {
 
 has_admitted=false has_misled_clients=false is_holding=false is_replaced=false had_replica=false
 refuses_demotion=false
+# An earlier minder of this server may have died during a hold.
+refuses_hellos=true
 doubts=0 assurances=0 seconds_unlinked=0 newest_epoch=0 most_in_reach=0
 if [ "${1:-}" = await-verdict ]; then
   read_settings && await_verdict
@@ -213,6 +231,7 @@ if [ "${1:-}" = await-verdict ]; then
 fi
 while read_settings; do
   info=$(server info replication clients persistence)
+  if "$refuses_hellos" && ! is_held; then allow_hellos; fi
   case $info in
     *role:master*) mind_primary ;;
     *role:slave*)
