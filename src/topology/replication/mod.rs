@@ -132,7 +132,10 @@ impl Assessed<'_> {
             return plan.stage([step]);
         }
         match survey.reign() {
-            Some(_) if survey.sentinels_are_deciding() => plan.wait_for_nodes(survey.awaiting_sentinels()),
+            Some(reign) if survey.sentinels_are_deciding() => {
+                plan.wait_for_nodes(survey.awaiting_sentinels());
+                plan.stage(sentinels::head_off(survey, reign));
+            }
             Some(reign) => upkeep::plan(survey, reign, self, plan),
             None => election::plan(survey, plan),
         }

@@ -279,6 +279,19 @@ pub fn tell(survey: &Survey, primary: Server, epoch: Option<u64>) -> Vec<Step> {
         .collect()
 }
 
+/// For Sentinels that are about to replace a primary which the operator has replaced already. Their choice would
+/// lack the last writes of its successor.
+pub fn head_off(survey: &Survey, reign: Reign) -> Option<Step> {
+    let (leader, epoch) = (reign.leader, reign.appointment.epoch);
+    let is_behind = |watch: &Watch| Some(watch.epoch) < epoch && watch.primary.pod != leader.name();
+    if !takes_writes(leader) || !survey.watches().all(is_behind) {
+        return None;
+    }
+    let hellos = tell(survey, leader, epoch);
+    let check = commands::appoint(survey, reign.appointment.clone());
+    (!hellos.is_empty()).then(|| Step::InOrder([vec![check], hellos].concat()))
+}
+
 /// Whether they have yet to hear from a primary that is new, or in a new pod. With a replica they would replace it.
 pub fn would_depose(survey: &Survey, reign: Reign) -> bool {
     let now = survey.s.now;

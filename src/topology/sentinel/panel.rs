@@ -70,6 +70,13 @@ impl<'a> Panel<'a> {
         self.views.values().all(|view| view.uptime >= time)
     }
 
+    /// Whether every Sentinel that may be running counts at least so many, itself included.
+    pub fn all_count(self, size: u32) -> bool {
+        let counts_all = |watch: &Watch| 1 + watch.fellows.len() >= size as usize;
+        self.members()
+            .all(|sentinel| !sentinel.may_run_unseen() && self.watches_of(sentinel).all(counts_all))
+    }
+
     /// Those that only the operator may be unable to reach.
     pub fn unseen(self) -> usize {
         let may_work = |sentinel: &&Member| sentinel.may_run_unseen() && sentinel.is_ready();

@@ -9,6 +9,7 @@ use jiff::SignedDuration;
 
 use super::Panel;
 use crate::model::digest;
+use crate::model::node::Node;
 use crate::model::reason::Reason;
 use crate::model::sentinel::{Briefing, Lead, Outward, Quorum};
 use crate::model::state::StoredState;
@@ -75,6 +76,7 @@ pub fn plan(panel: Panel, shards: &Shards, plan: &mut Plan) {
     };
     note_quorum(panel, wanted, plan);
     briefing.size = next_size(panel, wanted, shards);
+    briefing.quorum = wanted.quorum.min(briefing.size);
     let action = match workload_step(s, briefing.size) {
         Some(step) => {
             wait(plan, "Updating the Sentinels' StatefulSet.");
@@ -140,9 +142,23 @@ fn are_nodes_ready(s: &Snapshot, shards: &Shards, state: &StoredState) -> bool {
     let wanted = s.spec.transport();
     state.formed
         && state.transport.is_some_and(|stored| stored.has_ports_of(&wanted))
-        && shards.primaries(s).all(|(_, primary)| is_seen_to_lead(primary))
+        && shards
+            .primaries(s)
+            .all(|(_, primary)| is_seen_to_lead(primary) && has_usable_files(s, state, primary))
         && s.nodes()
             .all(|(_, node)| node.knows_sentinels() && node.wire.transport.has_ports_of(&wanted))
+}
+
+/// Whether a Sentinel that starts with the stored certificates could shake hands with this server.
+fn has_usable_files(s: &Snapshot, state: &StoredState, server: &Member) -> bool {
+    server.node.as_ref().is_ok_and(|node| {
+        !has_old_trust(state, node) && delivery(s, state, server, node) != Delivery::ReloadNow
+    })
+}
+
+fn has_old_trust(state: &StoredState, node: &Node) -> bool {
+    let files = node.wire.files.as_ref();
+    files.is_some_and(|files| files.trust != state.bundle_id())
 }
 
 /// `None` while there is nothing to watch.
@@ -201,25 +217,33 @@ fn note_quorum(panel: Panel, wanted: &Sentinel, plan: &mut Plan) {
     }
 }
 
-/// A Sentinel that has gone stays in the others' count until they restart. So they go one at a time.
+/// They come and go one at a time, so that a majority by the old count and one by the new always share a Sentinel.
 fn next_size(panel: Panel, wanted: &Sentinel, shards: &Shards) -> u32 {
     let size = panel.s.sentinels.size();
     // Those out of reach would keep a quorum by their own count, and lose it by the operator's.
     if panel.may_have_unseen_quorum() {
         return size;
     }
-    let Some(last) = panel.staying().last().filter(|_| size > wanted.replicas) else {
+    let Some(last) = panel.staying().last() else {
         return wanted.replicas;
     };
-    let is_settled = panel.members().count() == size as usize
-        && !panel.views.is_empty()
-        && !panel.members().any(|sentinel| panel.has_dead_entry(sentinel));
-    let is_missed = panel.hearsay(last) == repairs::Hearsay::Alive && !panel.can_spare(last);
-    if is_settled && !is_missed && !shards.are_changing {
+    if size < wanted.replicas && panel.all_count(size) {
+        size + 1
+    } else if size > wanted.replicas && may_leave(panel, last, shards) {
         size - 1
     } else {
         size
     }
+}
+
+/// A Sentinel that has gone stays in the others' count until they restart.
+fn may_leave(panel: Panel, last: &Member, shards: &Shards) -> bool {
+    let size = panel.s.sentinels.size();
+    let is_settled = panel.members().count() == size as usize
+        && !panel.views.is_empty()
+        && !panel.members().any(|sentinel| panel.has_dead_entry(sentinel));
+    let is_missed = panel.hearsay(last) == repairs::Hearsay::Alive && !panel.can_spare(last);
+    is_settled && !is_missed && !shards.are_changing
 }
 
 fn workload_step(s: &Snapshot, size: u32) -> Option<Step> {
@@ -305,16 +329,11 @@ fn cannot_wait(panel: Panel, sentinel: &Member, cause: Cause, state: &StoredStat
     let Ok(node) = &sentinel.node else {
         return cause == Cause::Template && !sentinel.is_ready();
     };
-    let has_old_trust = node
-        .wire
-        .files
-        .as_ref()
-        .is_some_and(|files| files.trust != state.bundle_id());
     let needs_files_now = match delivery(panel.s, state, sentinel, node) {
         Delivery::Done => false,
         Delivery::ReloadNow => true,
         // After a CA was replaced in one step, those with the old files have a quorum that reaches no server.
-        _ => has_old_trust && cause == Cause::StuckLink && serves_ahead_of_trust(state),
+        _ => has_old_trust(state, node) && cause == Cause::StuckLink && serves_ahead_of_trust(state),
     };
     needs_files_now
         && cause != Cause::Template
