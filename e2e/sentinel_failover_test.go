@@ -199,9 +199,6 @@ func TestSentinelsAndAFrozenPrimaryWithNoOperator(t *testing.T) {
 	thaw()
 	e.Eventually("it is fenced", s.fenced)
 	e.Consistently(5*time.Second, "it stays so", s.fenced)
-	// A hello that waited would hold up the pings behind it, and the Sentinels would call the server down.
-	const hello = "PUBLISH __sentinel__:hello a"
-	e.Must(mayRun(s.old, sentinel, hello, false))
 
 	e.Step("the Sentinels answer again; it follows its heir, and has closed its connections")
 	for _, thaw := range thaws {
@@ -211,13 +208,40 @@ func TestSentinelsAndAFrozenPrimaryWithNoOperator(t *testing.T) {
 	s.awaitReplacedBySentinels(e)
 	e.Equal("the replica", c.Replica(0).ID, s.old.ID)
 	e.Eventually("they could promote it again", func() error { return mayRun(s.old, sentinel, "REPLICAOF NO ONE", true) })
-	e.Eventually("it passes their hellos on again", func() error { return mayRun(s.old, sentinel, hello, true) })
 	e.Equal("the idle connection is still open", idle.ClientID(e.Context()).Val() == connection, false)
 
 	expectTakenAsItIs(e, operator, c, s.heir)
 	keys.ExpectIntact()
 	writes.AwaitWrites()
 	writes.ExpectNoLoss()
+}
+
+// A hello that waited behind the hold would keep the pings behind it waiting, and the Sentinel would call the primary down.
+func TestSentinelsStillHearAPrimaryThatHoldsWrites(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.New(t)
+	operator := e.OwnOperator()
+	e.Issuer("ca", kit.NewCA("root"))
+	c := e.MakeWithAdmin(kit.Valkey, "c", withSentinels+`, `+fromCA)
+	c.AwaitServing(c.AwaitIssued(nil))
+	s, sentinels := succession{c, c.Primary(0), c.Replica(0)}, c.MustSentinels()
+	user := userOfSentinels(e, c, s.old)
+	operator.Stop()
+
+	e.Step("the primary loses its replica and two Sentinels")
+	thaws := []func(){c.Freeze(s.heir.Pod), c.Freeze(sentinels[1].Pod), c.Freeze(sentinels[2].Pod)}
+	e.Eventually("it holds writes", s.fenced)
+	e.Consistently(anElection, "the third does not call it down", func() error {
+		entry, err := sentinels[0].Entry(0)
+		return errors.Join(err, kit.Same("s_down is in "+entry["flags"], strings.Contains(entry["flags"], "s_down"), false))
+	})
+
+	e.Step("they are back")
+	for _, thaw := range thaws {
+		thaw()
+	}
+	e.Eventually("it passes hellos on again", func() error { return mayRun(s.old, user, "PUBLISH __sentinel__:hello a", true) })
+	expectTakenAsItIs(e, operator, c, s.old)
 }
 
 func TestOperatorElectsOnlyWhereSentinelsCannot(t *testing.T) {
