@@ -201,7 +201,8 @@ fn is_record_upheld(survey: &Survey) -> bool {
         || (supporters > 0 && survey.reign().is_some_and(is_followed))
 }
 
-/// Whether their choice cannot be a former primary, and so is newer than a record that they were never told of.
+/// Whether their choice stands against a record that they were never told of, and whose server has restarted. It
+/// does if it cannot be a former primary, or if that server's promotion was cut short.
 fn has_replaced_a_lost_primary(survey: &Survey, named: &Member) -> bool {
     let is_newer = |recorded: &Appointment| {
         recorded.in_sync.contains(&named.ordinal) || named.running_since() > Some(recorded.at)
@@ -211,9 +212,11 @@ fn has_replaced_a_lost_primary(survey: &Survey, named: &Member) -> bool {
             .server(recorded.primary)
             .is_some_and(|it| !it.is_live_copy())
     };
+    let is_unpromoted =
+        |recorded: &Appointment| survey.servers().any(|it| it.view.process == recorded.process);
     survey
         .recorded
-        .is_some_and(|recorded| is_lost(recorded) && is_newer(recorded))
+        .is_some_and(|recorded| is_lost(recorded) && (is_newer(recorded) || is_unpromoted(recorded)))
 }
 
 /// Whether they chose a third server while a switchover was left unfinished, whose heir no client was sent to.
@@ -300,6 +303,19 @@ pub fn would_depose(survey: &Survey, reign: Reign) -> bool {
     let hears = |watch: &Watch| watch.primary.pod == reign.leader.name() && watch.primary.is_up;
     let deaf = || survey.watches().filter(|watch| !hears(watch));
     is_new && deaf().any(|watch| survey.panel.has_quorum(watch) && deaf().count() >= watch.quorum as usize)
+}
+
+/// Whether enough for a failover have long called the primary down, and are due to restart for that.
+pub fn are_stuck_on(survey: &Survey, reign: Reign) -> bool {
+    let is_stuck = |(sentinel, watch): &(&Member, &Watch)| {
+        watch.primary.pod == reign.leader.name()
+            && watch.primary.down_for.is_some()
+            && survey.panel.has_stuck_link(sentinel)
+    };
+    let stuck = Vec::from_iter(survey.panel.watches(survey.shard.index).filter(is_stuck));
+    stuck
+        .iter()
+        .any(|(_, watch)| stuck.len() >= watch.quorum as usize)
 }
 
 /// Whether none hears from the primary while its name may lead elsewhere. One more of them may make a quorum.

@@ -42,7 +42,8 @@ pub fn plan(survey: &Survey, reign: Reign, topology: &dyn Assessment, plan: &mut
     }
     let may_have_replicas = !survey.s.state.standalone.contains(&survey.shard.index);
     let is_hidden_by_dns = sentinels::cannot_find(survey, reign, plan);
-    let would_be_deposed = is_hidden_by_dns || sentinels::would_depose(survey, reign);
+    let would_be_deposed =
+        is_hidden_by_dns || sentinels::would_depose(survey, reign) || sentinels::are_stuck_on(survey, reign);
     for other in survey.others(leader).filter(|other| !other.node.loading) {
         // After a change of port too. A primary that is stopping waits only while it has a replica.
         let keeps_link = leader.member.is_terminating() && other.node.is_in_sync_with(leader.node);

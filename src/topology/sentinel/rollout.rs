@@ -74,6 +74,15 @@ pub fn plan(panel: Panel, shards: &Shards, plan: &mut Plan) {
     let Some(mut briefing) = briefing(s, wanted, shards, &plan.state).filter(|_| can_start) else {
         return wait(plan, "Waiting for the nodes, before the Sentinels start.");
     };
+    let is_reachable = |(_, primary)| has_usable_files(s, &plan.state, primary);
+    if !s.sentinels.exist() && !shards.primaries(s).all(is_reachable) {
+        // Their Secret keeps up with a rotation meanwhile, since a new pod may mount the version before the last.
+        plan.objects.sentinels = SentinelObjects::Written(Box::new(briefing), budget(panel));
+        return wait(
+            plan,
+            "Waiting for the primaries to load their certificates, before the Sentinels start.",
+        );
+    }
     note_quorum(panel, wanted, plan);
     briefing.size = next_size(panel, wanted, shards);
     briefing.quorum = wanted.quorum.min(briefing.size);
@@ -142,9 +151,7 @@ fn are_nodes_ready(s: &Snapshot, shards: &Shards, state: &StoredState) -> bool {
     let wanted = s.spec.transport();
     state.formed
         && state.transport.is_some_and(|stored| stored.has_ports_of(&wanted))
-        && shards
-            .primaries(s)
-            .all(|(_, primary)| is_seen_to_lead(primary) && has_usable_files(s, state, primary))
+        && shards.primaries(s).all(|(_, primary)| is_seen_to_lead(primary))
         && s.nodes()
             .all(|(_, node)| node.knows_sentinels() && node.wire.transport.has_ports_of(&wanted))
 }
