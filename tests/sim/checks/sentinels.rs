@@ -78,6 +78,7 @@ impl World {
             let is_able = |(at, sentinel): (usize, &Sentinel)| {
                 let is_ready = |watch: &Watch| Some(watch.epoch) == newest && self.would_promote(watch);
                 sentinel.watches.get(shard).is_some_and(is_ready)
+                    && !self.has_rejoined_unseen(sentinel, *shard)
                     && sentinel.has_quorum()
                     && is_known(sentinel.place)
                     && self.circle(at, is_known) >= sentinel.needed()
@@ -93,12 +94,31 @@ impl World {
             (shards.filter(can_decide).collect(), self.have_quorum(is_unseen));
     }
 
+    /// Whether it is back from a partition and out of the operator's reach, while those in reach have stalled. They do
+    /// not say since when they have had a quorum again.
+    fn has_rejoined_unseen(&self, sentinel: &Sentinel, shard: u32) -> bool {
+        let is_seen = |one: &Sentinel| self.sentinels.observed.contains(&one.process);
+        let seen = self.sentinels.running.iter().filter(|one| is_seen(one));
+        let mut stalled = seen
+            .filter_map(|one| one.watches.get(&shard))
+            .filter(|watch| self.has_stalled(watch));
+        let has_just_returned = |watch: &Watch| {
+            sentinel
+                .reach
+                .returned_within(self.now - watch.failover_timeout..=self.now)
+        };
+        !is_seen(sentinel) && stalled.any(has_just_returned)
+    }
+
+    fn has_stalled(&self, watch: &Watch) -> bool {
+        watch.entry(watch.named()).down_for(self.now) > Some(3 * watch.failover_timeout)
+    }
+
     fn would_promote(&self, watch: &Watch) -> bool {
-        let has_stalled = watch.entry(watch.named()).down_for(self.now) > Some(3 * watch.failover_timeout);
         let heir = watch
             .best_replica(self.now)
             .filter(|heir| heir.awaited_since.is_none());
-        !has_stalled && heir.is_some_and(|heir| self.server_at(heir.place).is_some())
+        !self.has_stalled(watch) && heir.is_some_and(|heir| self.server_at(heir.place).is_some())
     }
 
     /// Before the operator promotes a replica. A planned switch is its own to make, if it can tell them.

@@ -8,6 +8,7 @@ use valkey_tls_operator::topology::cluster::Failover;
 use super::Rule;
 use crate::plain::Upstream;
 use crate::plain::history::History;
+use crate::sentinel::Sentinel;
 use crate::valkey::{Link, Server};
 use crate::world::{MINUTE, Ms, Place, SECOND, World, pod_name, say};
 
@@ -160,11 +161,10 @@ impl World {
         let is_early = line.led_since > since
             || self.was_regrouped_since(since)
             || self
-                .sentinels
-                .running
-                .iter()
+                .sentinels_naming(server.place)
                 .any(|sentinel| sentinel.started > since);
-        let is_misled = self.is_named_by_a_newcomer(server.place);
+        let is_misled = self.is_named_by_a_newcomer(server.place)
+            && self.sentinels_naming(server.place).any(Sentinel::has_quorum);
         let is_being_promoted = self
             .watches_of(server.place.0)
             .any(|watch| watch.heir() == Some(server.place));
@@ -174,9 +174,20 @@ impl World {
     /// A Sentinel in a new pod knows only its briefing, and enough of those are a quorum of their own.
     fn is_named_by_a_newcomer(&self, former: Place) -> bool {
         let led_since = self.ledger.lines[&former.0].led_since;
-        self.sentinels.running.iter().any(|sentinel| {
-            let watch = sentinel.watches.get(&former.0);
-            sentinel.container_started > led_since && watch.is_some_and(|watch| watch.named() == former)
+        self.sentinels_naming(former)
+            .any(|sentinel| sentinel.container_started > led_since)
+    }
+
+    /// By a Sentinel that answered its last pass.
+    fn is_named_to_the_operator(&self, place: Place) -> bool {
+        self.sentinels_naming(place)
+            .any(|sentinel| self.sentinels.observed.contains(&sentinel.process))
+    }
+
+    fn sentinels_naming(&self, place: Place) -> impl Iterator<Item = &Sentinel> {
+        self.sentinels.running.iter().filter(move |sentinel| {
+            let watch = sentinel.watches.get(&place.0);
+            watch.is_some_and(|watch| watch.named() == place)
         })
     }
 
@@ -190,7 +201,7 @@ impl World {
                 .get(&shard)
                 .and_then(|set| set.appointment.as_ref());
             let successor = record
-                .filter(|record| record.switchover.is_none())
+                .filter(|record| record.switchover.is_none() && record.primary != former.place.1)
                 .and_then(|record| self.server_at((shard, record.primary)));
             former.takes_writes(self.now)
                 && self.was_observed(former)
@@ -210,12 +221,28 @@ impl World {
         }
     }
 
-    /// Whether no client is sent to this server, and the Sentinels are about to look for a primary.
+    /// Whether the Sentinels may be about to look for a primary, and no client is sent to this server while its
+    /// successor takes writes.
     fn may_be_chosen_next(&self, server: &Server) -> bool {
-        let watches = || self.watches_of(server.place.0);
-        !self.is_selected(server)
-            && watches().all(|watch| watch.named() != server.place)
-            && watches().any(|watch| watch.is_agreed_down)
+        let shard = server.place.0;
+        let leader = self.ledger.lines[&shard]
+            .leader
+            .and_then(|leader| self.server_of(leader));
+        let is_successor_fenced = leader.is_some_and(|at| self.servers[at].plain.is_paused);
+        (is_successor_fenced || !self.is_selected(server))
+            && !self.is_named_by_a_sentinel(server.place)
+            && (self.watches_of(shard).any(|watch| watch.is_agreed_down) || self.may_soon_agree(shard))
+    }
+
+    /// Whether those that call the primary down are a quorum, or would be with those that the operator cannot ask.
+    fn may_soon_agree(&self, shard: u32) -> bool {
+        let running = self.sentinels.running.iter();
+        let (seen, unseen): (Vec<_>, Vec<_>) =
+            running.partition(|sentinel| self.sentinels.observed.contains(&sentinel.process));
+        let watches = seen.iter().filter_map(|sentinel| sentinel.watches.get(&shard));
+        let accusers = Vec::from_iter(watches.filter(|watch| watch.primary.is_down));
+        let most = accusers.len() + unseen.len();
+        accusers.iter().any(|watch| most >= watch.quorum)
     }
 
     /// When a replica refuses a client's write. Only a fault, or a primary that is gone, may lead to that.
@@ -237,8 +264,12 @@ impl World {
         // The minder has placed the lost primary's new pod, and the step that moves the Service is yet to come.
         let is_being_routed =
             is_placed_by_name && !line.was_handed_over && self.now < line.led_since + SECOND;
+        // The same for the new pod of one that has handed over, if the operator died before that step.
+        let is_left_unrouted =
+            is_placed_by_name && server.started > line.led_since && self.operator.down_until > self.now;
         if is_led
             && !is_being_routed
+            && !is_left_unrouted
             && !is_late
             && !is_overdue
             && !line.deposed.contains(&server.process)
@@ -282,6 +313,31 @@ impl World {
         self.crown(heir);
     }
 
+    /// Before the operator makes a server the replica of another. If both have taken writes since a failover of which
+    /// no Sentinel could tell it, it keeps the one that it has on record.
+    pub fn note_demotion(&mut self, at: usize, source: usize) {
+        let (demoted, former) = (&self.servers[at], &self.servers[source]);
+        let Some(line) = self.ledger.lines.get(&demoted.place.0) else {
+            return;
+        };
+        let has_written_on = line.deposed.contains(&former.process)
+            && !former.is_replica()
+            && former.plain.dataset.history.last_write() > Some(line.led_since);
+        let came_too_late = self.sentinels.observed.is_empty() && line.led_since > self.operator.observed_at;
+        let is_unknown = line.was_chosen_by_sentinels
+            && (self.is_named_by_a_newcomer(former.place) || came_too_late)
+            && !self.is_named_to_the_operator(demoted.place);
+        if self.is_leader(at) && has_written_on && is_unknown {
+            say!(
+                self,
+                "the operator cannot know of the failover to {}",
+                self.servers[at].name()
+            );
+            self.ledger.note_blow(self.servers[at].place.0, self.now);
+            self.crown(source);
+        }
+    }
+
     /// Until a Sentinel has seen its promotion succeed, a server's clients are owed nothing.
     pub(super) fn note_undecided_primary(&mut self, at: usize) {
         let (shard, process) = (self.servers[at].place.0, self.servers[at].process);
@@ -298,6 +354,7 @@ impl World {
         if self.watches_of(shard).any(|watch| watch.epoch > epoch) {
             return self.note_undecided_primary(at);
         }
+        let is_shut_out = self.is_leader_distrusted(shard);
         let line = self.line(shard);
         line.deposed.extend(line.leader);
         line.was_handed_over = false;
@@ -308,12 +365,32 @@ impl World {
             self,
             "the Sentinels' choice lacks {lost} acknowledged writes of shard {shard}"
         );
-        if lost > 0 && !self.was_struck_since(shard, complete_until.map_or(0, |time| time - 2 * MINUTE)) {
+        let was_struck = self.was_struck_since(shard, complete_until.map_or(0, |time| time - 2 * MINUTE));
+        if lost > 0 && !was_struck && !is_shut_out {
             let what = format!("the Sentinels drop {lost} acknowledged writes, though no fault took them");
             self.fail(Rule::AcknowledgedWritesStay, what);
         }
         self.crown(at);
         self.line(shard).was_chosen_by_sentinels = true;
+    }
+
+    /// Whether a Sentinel and the primary do not trust each other. `NodesTrustEachOther` lets that pass only after the
+    /// state was lost or a CA replaced in one step, and it then parts them as a partition does.
+    fn is_leader_distrusted(&self, shard: u32) -> bool {
+        let leader = self
+            .ledger
+            .lines
+            .get(&shard)
+            .and_then(|line| self.server_of(line.leader?));
+        let Some(own) = leader.and_then(|at| self.servers[at].loaded.as_ref()) else {
+            return false;
+        };
+        let mut theirs = self
+            .sentinels
+            .running
+            .iter()
+            .filter_map(|one| one.loaded.as_ref());
+        theirs.any(|theirs| !self.pki.trust_each_other(own, theirs))
     }
 
     fn begin_reign(&mut self, at: usize, by_operator: bool) {
@@ -338,12 +415,14 @@ impl World {
         line.was_handed_over = former.is_some() && unseen.is_none();
         let lost = line.acknowledged.missing_from(&history);
         if lost > 0 && lost == line.acknowledged.len() {
-            // Nothing tells an older volume from the newest.
+            // Nothing tells an older copy from the newest, be it a volume, a replica or a former primary.
+            let has_led = self.servers[at].myself.epoch > 0;
             let owes_report = self.ledger.has_formed
                 && self.line(shard).is_known_to_serve
                 && history.is_empty()
                 && self.servers[at].plain.started_from.0.is_none()
-                && !self.servers[at].has_synced;
+                && !self.servers[at].has_synced
+                && !has_led;
             let line = self.line(shard);
             (line.has_lost_keys, line.owes_report) = (true, owes_report);
             self.ledger.losses += 1;
@@ -472,12 +551,23 @@ impl World {
         let appointee = self
             .server_at((shard, next.primary))
             .filter(|at| self.was_observed(&self.servers[*at]));
+        // A record moves no client, so it does not undo what the Sentinels have decided since the operator looked.
+        let observed_at = self.operator.observed_at;
+        let line = self.line(shard);
+        let is_overtaken = line.was_chosen_by_sentinels && line.led_since > observed_at;
         // One that is a primary already needs no command to lead.
         if let Some(at) = appointee.filter(|at| !self.servers[*at].is_replica() && !self.is_leader(*at))
+            && !is_overtaken
             && previous.is_none_or(|previous| previous.process != next.process)
         {
+            // A Sentinel promoted it, and heard it named by another before it had seen that through.
+            let (place, process) = (self.servers[at].place, self.servers[at].process);
+            let is_their_choice = self.line(shard).deposed.contains(&process)
+                && self.is_named_by_a_sentinel(place)
+                && !self.is_selected(&self.servers[at]);
             self.begin_reign(at, true);
-            self.line(shard).was_handed_over = false;
+            let line = self.line(shard);
+            (line.was_handed_over, line.was_chosen_by_sentinels) = (false, is_their_choice);
         }
         self.line(shard).is_known_to_serve |= next.has_served;
         let Some(previous) = previous else { return };
@@ -512,7 +602,14 @@ impl World {
             && line.leader != Some(source.process);
         let leader = line.leader.and_then(|leader| self.server_of(leader));
         let is_kept_by_leader = leader.is_some_and(|leader| leader != at && self.is_leader(leader));
-        if follows_sentinels && !replica.has_synced && self.is_named_by_a_newcomer(source.place) {
+        // The heir of a switch that no Sentinel heard of has crashed, with the only copy of its writes.
+        let is_untold_heir = leader.is_none() && self.is_record_unknown_to_sentinels(replica.place);
+        // The same for a choice of the Sentinels that the operator has not heard of.
+        let is_unknown_choice =
+            leader.is_none() && line.was_chosen_by_sentinels && !self.is_named_to_the_operator(replica.place);
+        let is_misled = (follows_sentinels && is_untold_heir)
+            || (self.is_named_by_a_newcomer(source.place) && (follows_sentinels || is_unknown_choice));
+        if !replica.has_synced && is_misled {
             let (shard, kept) = (replica.place.0, source.plain.dataset.history.clone());
             self.ledger.note_blow(shard, self.now);
             self.line(shard).acknowledged = kept;
@@ -528,6 +625,18 @@ impl World {
             );
             self.fail(Rule::NoSyncBackwards, what);
         }
+    }
+
+    /// Whether this is the pod of the recorded primary, and no Sentinel has heard of that record's epoch.
+    fn is_record_unknown_to_sentinels(&self, (shard, ordinal): Place) -> bool {
+        let set = self.kubernetes.sets.get(&shard);
+        set.and_then(|set| set.appointment.as_ref())
+            .is_some_and(|record| {
+                record.primary == ordinal
+                    && self
+                        .watches_of(shard)
+                        .all(|watch| Some(watch.epoch) < record.epoch)
+            })
     }
 
     /// Before a shard's StatefulSet gets this size. A pool's shard goes only if it is empty, or with consent.

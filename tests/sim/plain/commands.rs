@@ -39,8 +39,11 @@ impl World {
                 self.stop_following(at);
             }
             ["REPLICAOF", ip, port] => {
-                let ip: Ipv4Addr = ip.parse().unwrap();
-                self.follow_address(at, (Upstream::Address(ip.octets()[3]), port.parse().unwrap()));
+                let [.., ip] = ip.parse::<Ipv4Addr>().unwrap().octets();
+                if let Some(source) = self.server_with_ip(ip) {
+                    self.note_demotion(at, source);
+                }
+                self.follow_address(at, (Upstream::Address(ip), port.parse().unwrap()));
             }
             ["CLIENT", "PAUSE", time, "WRITE"] => {
                 assert!(

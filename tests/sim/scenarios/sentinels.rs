@@ -376,3 +376,52 @@ fn a_sentinel_is_added_while_most_are_beyond_a_partition_with_the_primary() {
     ];
     play_for_a_minute(watched(2), &faults);
 }
+
+/// Two of the old three are a majority, and so would be the third with two new ones.
+#[test]
+fn two_sentinels_are_added_as_a_partition_begins() {
+    for time in [600, 1200] {
+        let faults = [
+            (After(0), Sentinels(Some(Count(5, None)))),
+            (After(time), split(0b110, 0b10, 100 * SECOND)),
+            (After(4 * SECOND), KillOperator(3 * MINUTE)),
+        ];
+        play_for_a_minute(watched(1), &faults);
+    }
+}
+
+#[test]
+fn sentinels_are_added_while_the_primary_cannot_load_a_certificate_in_place_of_its_expired_one() {
+    play(Schedule {
+        setup: Setup {
+            sentinels: None,
+            ..watched(1)
+        },
+        weather: Weather {
+            clients_write: true,
+            ..Weather::default()
+        },
+        near_expiry: Some(NearExpiry {
+            life_left: -HOUR,
+            obstacle: Obstacle::NoOperator,
+            ca_changed_meanwhile: true,
+            stopped_kubelet: Some(0),
+        }),
+        faults: vec![(After(0), Sentinels(Some(Count(3, None))))],
+        lasts: MINUTE,
+        ..Schedule::default()
+    });
+}
+
+/// They lie beyond the seeds that `make unit` runs. A change to how the model rolls its dice can blunt them.
+#[test]
+fn schedules_that_once_broke_a_check_no_longer_do() {
+    let seeds = [
+        3297, 3633, 3919, 3959, 6633, 8767, 9116, 9220, 9913, 10093, 10531, 10741, 11492, 11967, 12017,
+        12538, 13678, 13877, 14721, 17856, 17931, 19981, 21887, 22577, 22797, 24075, 24215, 24897, 25731,
+        26024, 26389, 28792, 31997, 32421, 32654, 33119, 35810, 37267, 38115, 40630, 40928, 42269, 42327,
+    ];
+    for seed in seeds {
+        assert_eq!(sentinel::run(seed, false).violation, None, "SIM_SEED={seed}");
+    }
+}

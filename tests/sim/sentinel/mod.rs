@@ -23,7 +23,7 @@ pub use valkey_tls_operator::plan::snapshot::NO_SHARD;
 pub use self::minder::{Minder, MinderSettings};
 pub use self::network::{Reach, Split};
 pub use self::process::Sentinel;
-pub use self::schedule::Count;
+pub use self::schedule::{Count, run};
 pub use self::watch::Watch;
 use crate::kubernetes::{Mount, Uid};
 use crate::world::{Ms, Place, SECOND, World};

@@ -1,5 +1,7 @@
 //! Who can reach whom: partitions, names and TLS.
 
+use std::ops::RangeInclusive;
+
 use super::{NO_SHARD, Sentinel};
 use crate::certificates::Loaded;
 use crate::valkey::{Link, Server};
@@ -27,6 +29,11 @@ impl Reach {
     pub fn meets(self, other: Reach, now: Ms) -> bool {
         self.cut_off_until.max(other.cut_off_until) <= now
             && (self.far_until > now) == (other.far_until > now)
+    }
+
+    /// Whether a partition ended for it in that time.
+    pub fn returned_within(self, time: RangeInclusive<Ms>) -> bool {
+        time.contains(&self.cut_off_until) || time.contains(&self.far_until)
     }
 }
 
@@ -86,12 +93,8 @@ impl World {
 
     /// Whether a fault has struck the Sentinels since then, or one has changed sides as its partition ended.
     pub fn was_regrouped_since(&self, time: Ms) -> bool {
-        let mut returns = self
-            .sentinels
-            .running
-            .iter()
-            .map(|sentinel| sentinel.reach.far_until);
-        self.was_struck_since(NO_SHARD, time) || returns.any(|at| (time..=self.now).contains(&at))
+        let mut running = self.sentinels.running.iter();
+        self.was_struck_since(NO_SHARD, time) || running.any(|one| one.reach.returned_within(time..=self.now))
     }
 
     /// Whether DNS has any address for this pod, if only an old one.

@@ -126,7 +126,7 @@ fn random_fault(dice: &mut Dice, setup: Setup) -> Fault {
     }
 }
 
-fn run(seed: u64, keep_transcript: bool) -> World {
+pub fn run(seed: u64, keep_transcript: bool) -> World {
     let dice = &mut Dice::new(seed);
     let schedule = random_schedule(dice);
     let mut world = schedule.setup.create(Dice::new(!seed), keep_transcript);
@@ -141,16 +141,4 @@ fn run(seed: u64, keep_transcript: bool) -> World {
 #[test]
 fn every_schedule_with_sentinels_is_safe_and_settles() {
     crate::run_schedules(run, crate::setting("SIM_SENTINEL_SCHEDULES").unwrap_or(300));
-}
-
-/// They lie beyond the seeds that `make unit` runs. A change to how the model rolls its dice can blunt them.
-#[test]
-fn schedules_that_once_broke_a_check_no_longer_do() {
-    let seeds = [
-        3297, 3633, 3919, 3959, 6633, 8767, 9116, 9220, 9913, 10531, 10741, 11492, 11967, 12017, 12538,
-        13678, 13877, 14721, 32421, 42269,
-    ];
-    for seed in seeds {
-        assert_eq!(run(seed, false).violation, None, "SIM_SEED={seed}");
-    }
 }
