@@ -53,7 +53,10 @@ pub fn plan(survey: &Survey, plan: &mut Plan) {
         Decision::Adopt(primary) => {
             let message = format!("Recording {} as the primary.", primary.name());
             plan.progress_unless_told(Reason::Joining, message);
-            let appointment = commands::appointment_of(survey, primary);
+            let appointment = Appointment {
+                in_sync: sentinels::possible_heirs(survey, primary),
+                ..commands::appointment_of(survey, primary)
+            };
             plan.stage([commands::appoint(survey, appointment)]);
         }
         Decision::Elect(..) if survey.is_left_to_sentinels() => {

@@ -3,6 +3,8 @@
 //! Each decision has an epoch, and the higher one stands. The operator follows a newer decision of theirs, and
 //! tells them of a newer one of its own.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 
 use super::commands;
@@ -217,6 +219,18 @@ fn has_replaced_a_lost_primary(survey: &Survey, named: &Member) -> bool {
     survey
         .recorded
         .is_some_and(|recorded| is_lost(recorded) && (is_newer(recorded) || is_unpromoted(recorded)))
+}
+
+/// For the first record of a primary that leads already. They may promote one of these before they are told of that
+/// record, and only this list then shows that their choice is the newer one.
+pub fn possible_heirs(survey: &Survey, primary: Server) -> BTreeSet<u32> {
+    if !survey.s.sentinels.exist() {
+        return BTreeSet::new();
+    }
+    let replicas = survey
+        .others(primary)
+        .filter(|other| survey.is_in_sync(*other, primary));
+    replicas.map(|replica| replica.ordinal()).collect()
 }
 
 /// Whether they chose a third server while a switchover was left unfinished, whose heir no client was sent to.

@@ -249,7 +249,9 @@ fn may_leave(panel: Panel, last: &Member, shards: &Shards) -> bool {
     let is_settled = panel.members().count() == size as usize
         && !panel.views.is_empty()
         && !panel.members().any(|sentinel| panel.has_dead_entry(sentinel));
-    let is_missed = panel.hearsay(last) == repairs::Hearsay::Alive && !panel.can_spare(last);
+    // One that has just started answers the operator before the others hear from it.
+    let is_alive = last.node.is_ok() || panel.hearsay(last) == repairs::Hearsay::Alive;
+    let is_missed = is_alive && !panel.can_spare(last);
     is_settled && !is_missed && !shards.are_changing
 }
 
