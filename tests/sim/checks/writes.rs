@@ -609,7 +609,9 @@ impl World {
             leader.is_none() && line.was_chosen_by_sentinels && !self.is_named_to_the_operator(replica.place);
         let is_misled = (follows_sentinels && is_untold_heir)
             || (self.is_named_by_a_newcomer(source.place) && (follows_sentinels || is_unknown_choice));
-        if !replica.has_synced && is_misled {
+        // Only its minder keeps a Sentinel that has missed a failover from demoting the new primary.
+        let is_unguarded = follows_sentinels && leader == Some(at) && self.lacks_a_minder(replica);
+        if is_unguarded || (!replica.has_synced && is_misled) {
             let (shard, kept) = (replica.place.0, source.plain.dataset.history.clone());
             self.ledger.note_blow(shard, self.now);
             self.line(shard).acknowledged = kept;
@@ -625,6 +627,14 @@ impl World {
             );
             self.fail(Rule::NoSyncBackwards, what);
         }
+    }
+
+    /// Whether its kubelet stopped before it could mount the minder's settings.
+    fn lacks_a_minder(&self, server: &Server) -> bool {
+        let is_frozen = self
+            .pod(server.place)
+            .is_some_and(|pod| pod.kubelet_stopped_until > self.now);
+        server.plain.minder.is_none() && is_frozen
     }
 
     /// Whether this is the pod of the recorded primary, and no Sentinel has heard of that record's epoch.
