@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::SignedDuration;
 
 use super::{Entry, View, Watch};
+use crate::api::FEWEST_SENTINELS;
 use crate::model::node::Node;
 use crate::model::time::later;
 use crate::plan::repairs::Hearsay;
@@ -84,7 +85,15 @@ impl<'a> Panel<'a> {
     }
 
     pub fn may_have_unseen_quorum(self) -> bool {
-        self.unseen() >= majority(self.s.sentinels.members.len() as u32) as usize
+        self.unseen() >= majority(self.lowest_count()) as usize
+    }
+
+    /// How many Sentinels they may think there are. They do not count one that was added and has never started.
+    fn lowest_count(self) -> u32 {
+        let members = &self.s.sentinels.members;
+        let count = members.len() as u32;
+        let may_be_unknown = members.last().is_some_and(|last| last.running_since().is_none());
+        count - u32::from(may_be_unknown && count > FEWEST_SENTINELS)
     }
 
     /// Whether enough for a failover could not be told of a new primary: they are out of reach, or about to start
@@ -99,7 +108,7 @@ impl<'a> Panel<'a> {
             sentinel.node.is_err() && !sentinel.is_failing(now) && sentinel.pod.as_ref().is_none_or(is_new)
         };
         let untold = self.unseen() + self.staying().filter(is_starting).count();
-        untold >= majority(self.s.sentinels.members.len() as u32) as usize
+        self.may_have_unseen_quorum() || untold >= majority(self.s.sentinels.members.len() as u32) as usize
     }
 
     /// As `SENTINEL CKQUORUM` has it, but with no wait for a Sentinel whose pod is known not to run.
