@@ -133,9 +133,24 @@ impl World {
         let at = self.connected_sentinel(pod)?;
         for command in commands {
             let hello = self.read_hello(command);
+            self.note_confirmed_promotion(at, hello);
             self.hear_hello(at, hello);
         }
         Ok(())
+    }
+
+    /// The operator's word for the very server that this Sentinel has just promoted decides, as its `INFO` would have.
+    fn note_confirmed_promotion(&mut self, at: usize, hello: Hello) {
+        let watch = self.sentinels.running[at].watches.get(&hello.primary.0);
+        let is_awaited = watch
+            .is_some_and(|watch| watch.heir() == Some(hello.primary) && watch.epoch < hello.config_epoch);
+        if let Some(heir) = self.server_at(hello.primary)
+            && is_awaited
+            && !self.servers[heir].is_replica()
+            && !self.is_leader(heir)
+        {
+            self.note_decision_of_sentinels(heir, hello.config_epoch);
+        }
     }
 
     fn read_hello(&self, command: &Command) -> Hello {
