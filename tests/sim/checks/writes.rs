@@ -374,8 +374,8 @@ impl World {
         self.line(shard).was_chosen_by_sentinels = true;
     }
 
-    /// Whether a Sentinel and the primary do not trust each other. `NodesTrustEachOther` lets that pass only after the
-    /// state was lost or a CA replaced in one step, and it then parts them as a partition does.
+    /// Whether a Sentinel has restarted with certificates that do not go with the primary's. `NodesTrustEachOther` lets
+    /// that pass only after the state was lost or a CA replaced in one step. It parts them as a partition does.
     fn is_leader_distrusted(&self, shard: u32) -> bool {
         let leader = self
             .ledger
@@ -385,11 +385,10 @@ impl World {
         let Some(own) = leader.and_then(|at| self.servers[at].loaded.as_ref()) else {
             return false;
         };
-        let mut theirs = self
-            .sentinels
-            .running
-            .iter()
-            .filter_map(|one| one.loaded.as_ref());
+        // Sentinels that are new to the resource must not start at all.
+        let running = self.sentinels.running.iter();
+        let restarted = running.filter(|one| one.started > one.container_started);
+        let mut theirs = restarted.filter_map(|one| one.loaded.as_ref());
         theirs.any(|theirs| !self.pki.trust_each_other(own, theirs))
     }
 
