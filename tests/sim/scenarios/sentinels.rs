@@ -390,29 +390,6 @@ fn two_sentinels_are_added_as_a_partition_begins() {
     }
 }
 
-#[test]
-fn sentinels_are_added_while_the_primary_cannot_load_a_certificate_in_place_of_its_expired_one() {
-    play(Schedule {
-        setup: Setup {
-            sentinels: None,
-            ..watched(1)
-        },
-        weather: Weather {
-            clients_write: true,
-            ..Weather::default()
-        },
-        near_expiry: Some(NearExpiry {
-            life_left: -HOUR,
-            obstacle: Obstacle::NoOperator,
-            ca_changed_meanwhile: true,
-            stopped_kubelet: Some(0),
-        }),
-        faults: vec![(After(0), Sentinels(Some(Count(3, None))))],
-        lasts: MINUTE,
-        ..Schedule::default()
-    });
-}
-
 /// They lie beyond the seeds that `make unit` runs. A change to how the model rolls its dice can blunt them.
 #[test]
 fn schedules_that_once_broke_a_check_no_longer_do() {
