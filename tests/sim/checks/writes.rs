@@ -354,7 +354,7 @@ impl World {
         if self.watches_of(shard).any(|watch| watch.epoch > epoch) {
             return self.note_undecided_primary(at);
         }
-        let is_shut_out = self.is_leader_distrusted(shard);
+        let is_shut_out = self.is_leader_distrusted(shard) || self.is_leader_stuck_past_expiry(shard);
         let line = self.line(shard);
         line.deposed.extend(line.leader);
         line.was_handed_over = false;
@@ -390,6 +390,28 @@ impl World {
         let restarted = running.filter(|one| one.started > one.container_started);
         let mut theirs = restarted.filter_map(|one| one.loaded.as_ref());
         theirs.any(|theirs| !self.pki.trust_each_other(own, theirs))
+    }
+
+    /// Whether the primary's certificate has expired, and its kubelet mounts no other. No new link to it comes about.
+    fn is_leader_stuck_past_expiry(&self, shard: u32) -> bool {
+        let line = self.ledger.lines.get(&shard);
+        line.and_then(|line| self.server_of(line.leader?))
+            .is_some_and(|at| {
+                let leader = &self.servers[at];
+                let has_expired = leader
+                    .loaded
+                    .as_ref()
+                    .is_some_and(|tls| self.now >= self.pki.expiry(tls));
+                let pod = self.pod(leader.place);
+                let is_frozen = pod.is_some_and(|pod| pod.kubelet_stopped_until > self.now);
+                // Sentinels that are new to the resource must not start at all.
+                let were_there = self
+                    .sentinels
+                    .running
+                    .iter()
+                    .any(|one| one.started > one.container_started);
+                has_expired && is_frozen && were_there
+            })
     }
 
     fn begin_reign(&mut self, at: usize, by_operator: bool) {
