@@ -216,6 +216,34 @@ func TestSentinelsAndAFrozenPrimaryWithNoOperator(t *testing.T) {
 	writes.ExpectNoLoss()
 }
 
+// A hello that waited behind the hold would keep the pings behind it waiting, and the Sentinel would call the primary down.
+func TestSentinelsStillHearAPrimaryThatHoldsWrites(t *testing.T) {
+	kit.LabOnly(t)
+	e := kit.New(t)
+	operator := e.OwnOperator()
+	e.Issuer("ca", kit.NewCA("root"))
+	c := e.MakeWithAdmin(kit.Valkey, "c", withSentinels+`, `+fromCA)
+	c.AwaitServing(c.AwaitIssued(nil))
+	s, sentinels := succession{c, c.Primary(0), c.Replica(0)}, c.MustSentinels()
+	user := userOfSentinels(e, c, s.old)
+	operator.Stop()
+
+	e.Step("the primary loses its replica and two Sentinels")
+	thaws := []func(){c.Freeze(s.heir.Pod), c.Freeze(sentinels[1].Pod), c.Freeze(sentinels[2].Pod)}
+	e.Eventually("it holds writes", s.fenced)
+	e.Consistently(anElection, "the third does not call it down", func() error {
+		entry, err := sentinels[0].Entry(0)
+		return errors.Join(err, kit.Same("s_down is in "+entry["flags"], strings.Contains(entry["flags"], "s_down"), false))
+	})
+
+	e.Step("they are back")
+	for _, thaw := range thaws {
+		thaw()
+	}
+	e.Eventually("it passes hellos on again", func() error { return mayRun(s.old, user, "PUBLISH __sentinel__:hello a", true) })
+	expectTakenAsItIs(e, operator, c, s.old)
+}
+
 func TestOperatorElectsOnlyWhereSentinelsCannot(t *testing.T) {
 	kit.LabOnly(t)
 	e := kit.NewSlow(t)

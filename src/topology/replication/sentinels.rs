@@ -3,6 +3,8 @@
 //! Each decision has an epoch, and the higher one stands. The operator follows a newer decision of theirs, and
 //! tells them of a newer one of its own.
 
+use std::collections::BTreeSet;
+
 use jiff::SignedDuration;
 
 use super::commands;
@@ -201,7 +203,8 @@ fn is_record_upheld(survey: &Survey) -> bool {
         || (supporters > 0 && survey.reign().is_some_and(is_followed))
 }
 
-/// Whether their choice cannot be a former primary, and so is newer than a record that they were never told of.
+/// Whether their choice stands against a record that they were never told of, and whose server has restarted. It
+/// does if it cannot be a former primary, or if that server's promotion was cut short.
 fn has_replaced_a_lost_primary(survey: &Survey, named: &Member) -> bool {
     let is_newer = |recorded: &Appointment| {
         recorded.in_sync.contains(&named.ordinal) || named.running_since() > Some(recorded.at)
@@ -211,9 +214,23 @@ fn has_replaced_a_lost_primary(survey: &Survey, named: &Member) -> bool {
             .server(recorded.primary)
             .is_some_and(|it| !it.is_live_copy())
     };
+    let is_unpromoted =
+        |recorded: &Appointment| survey.servers().any(|it| it.view.process == recorded.process);
     survey
         .recorded
-        .is_some_and(|recorded| is_lost(recorded) && is_newer(recorded))
+        .is_some_and(|recorded| is_lost(recorded) && (is_newer(recorded) || is_unpromoted(recorded)))
+}
+
+/// For the first record of a primary that leads already. They may promote one of these before they are told of that
+/// record, and only this list then shows that their choice is the newer one.
+pub fn possible_heirs(survey: &Survey, primary: Server) -> BTreeSet<u32> {
+    if !survey.s.sentinels.exist() {
+        return BTreeSet::new();
+    }
+    let replicas = survey
+        .others(primary)
+        .filter(|other| survey.is_in_sync(*other, primary));
+    replicas.map(|replica| replica.ordinal()).collect()
 }
 
 /// Whether they chose a third server while a switchover was left unfinished, whose heir no client was sent to.
@@ -279,6 +296,19 @@ pub fn tell(survey: &Survey, primary: Server, epoch: Option<u64>) -> Vec<Step> {
         .collect()
 }
 
+/// For Sentinels that are about to replace a primary which the operator has replaced already. Their choice would
+/// lack the last writes of its successor.
+pub fn head_off(survey: &Survey, reign: Reign) -> Option<Step> {
+    let (leader, epoch) = (reign.leader, reign.appointment.epoch);
+    let is_behind = |watch: &Watch| Some(watch.epoch) < epoch && watch.primary.pod != leader.name();
+    if !takes_writes(leader) || !survey.watches().all(is_behind) {
+        return None;
+    }
+    let hellos = tell(survey, leader, epoch);
+    let check = commands::appoint(survey, reign.appointment.clone());
+    (!hellos.is_empty()).then(|| Step::InOrder([vec![check], hellos].concat()))
+}
+
 /// Whether they have yet to hear from a primary that is new, or in a new pod. With a replica they would replace it.
 pub fn would_depose(survey: &Survey, reign: Reign) -> bool {
     let now = survey.s.now;
@@ -287,6 +317,19 @@ pub fn would_depose(survey: &Survey, reign: Reign) -> bool {
     let hears = |watch: &Watch| watch.primary.pod == reign.leader.name() && watch.primary.is_up;
     let deaf = || survey.watches().filter(|watch| !hears(watch));
     is_new && deaf().any(|watch| survey.panel.has_quorum(watch) && deaf().count() >= watch.quorum as usize)
+}
+
+/// Whether enough for a failover have long called the primary down, and are due to restart for that.
+pub fn are_stuck_on(survey: &Survey, reign: Reign) -> bool {
+    let is_stuck = |(sentinel, watch): &(&Member, &Watch)| {
+        watch.primary.pod == reign.leader.name()
+            && watch.primary.down_for.is_some()
+            && survey.panel.has_stuck_link(sentinel)
+    };
+    let stuck = Vec::from_iter(survey.panel.watches(survey.shard.index).filter(is_stuck));
+    stuck
+        .iter()
+        .any(|(_, watch)| stuck.len() >= watch.quorum as usize)
 }
 
 /// Whether none hears from the primary while its name may lead elsewhere. One more of them may make a quorum.
