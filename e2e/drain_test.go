@@ -95,6 +95,22 @@ func TestAFormerPrimaryStaysWhileAClientStillAsksIt(t *testing.T) {
 	c.AwaitHealed()
 }
 
+func TestAFormerPrimaryThatWasLeftAloneStaysForALateClient(t *testing.T) {
+	e := kit.NewSlow(t)
+	c := e.Cluster("c", `{shards: 1, replicas: 1}`)
+	c.AwaitSettled()
+	former := c.Primary(0)
+	c.Failover(0)
+	e.Step("it is left alone for longer than a probe's period, and is then asked again")
+	e.Consistently(8*time.Second, "the cluster is whole", c.Healthy)
+	e.Must(former.Redirects())
+
+	e.Must(kit.Evict(former.Pod))
+
+	e.Consistently(4*time.Second, "it goes on redirecting", former.Redirects)
+	c.AwaitReplaced(former.Pod)
+}
+
 func TestRestartRequestsCauseOneOrderedRoll(t *testing.T) {
 	e := kit.NewSlow(t)
 	c := e.Cluster("c", `{shards: 1, replicas: 1}`)
