@@ -122,6 +122,8 @@ pub struct Fleet {
     pub order: Vec<usize>,
     /// The most that had a pod down at one time.
     pub most_at_once: usize,
+    /// The most whose stored status had a turn at one time.
+    pub most_turns: usize,
     queue: Rc<RefCell<Queue>>,
     next_resync: Ms,
 }
@@ -157,6 +159,7 @@ impl Fleet {
             now,
             order: Vec::new(),
             most_at_once: 0,
+            most_turns: 0,
             queue: queue.clone(),
             next_resync: now,
         }
@@ -258,6 +261,7 @@ impl Fleet {
             );
         }
         self.most_at_once = self.most_at_once.max(disturbed().count());
+        self.most_turns = self.most_turns.max(self.count(Turn::Restarting));
     }
 }
 

@@ -28,7 +28,8 @@ fn a_whole_fleet_follows_its_ca_ten_at_a_time_under_changing_leaders() {
         leaders += 1;
     }
 
-    assert_eq!(fleet.most_at_once, 10);
+    // Only those with a turn have a pod down, but seldom all of them in the same second.
+    assert_eq!(fleet.most_turns, 10);
     // The first places go to whoever asks first, before the others have their certificates.
     let later = &fleet.order[count / 2..];
     let overtook = |(nth, index): (usize, &usize)| later[nth..].iter().filter(|after| *after > index).count();
