@@ -21,10 +21,10 @@ use tracing::{Instrument, info, info_span, warn};
 
 use crate::api::{Resource, Valkey, ValkeyCluster, ValkeyPool};
 use crate::io::gate::Gate;
-use crate::io::kube::{Store, code, lock, status_code, watch_all};
+use crate::io::kube::{Scope, Store, code, lock, status_code, watch_all};
 use crate::model::kind::{Kind, Typed};
 use crate::model::owner::{Owner, OwnerKey};
-use crate::runtime::fleet::{Fleet, Scope};
+use crate::runtime::fleet::Fleet;
 use crate::runtime::memory::Memory;
 use crate::runtime::metrics::Metrics;
 use crate::runtime::orphans;

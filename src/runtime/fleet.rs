@@ -7,14 +7,10 @@ use futures::channel::mpsc::UnboundedSender;
 use jiff::Timestamp;
 
 use crate::api::{FleetStatus, ValkeyClusterStatus};
-use crate::io::kube::lock;
-use crate::model::kind::Kind;
+use crate::io::kube::{Scope, lock};
 use crate::model::owner::OwnerKey;
 use crate::plan::fleet::{Claim, Pace, Queue, Ticket};
 use crate::runtime::metrics::Metrics;
-
-/// A kind, in one namespace or, if that is empty, in all.
-pub type Scope = (Kind, String);
 
 pub struct Fleet {
     queue: Mutex<Queue>,

@@ -25,6 +25,7 @@ use kube::api::{
 use kube::core::{ObjectMeta, Request, subresource::EvictParams};
 use serde_json::Value;
 
+pub use self::cache::Scope;
 use self::cache::{Cache, Key, Lookup};
 pub use self::drains::CORDON;
 pub use self::error::{ApiError, code};
@@ -38,7 +39,7 @@ use crate::model::owner::{Owner, OwnerKey};
 use crate::plan::snapshot::Address;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(20);
-/// Each takes a connection of its own, and a burst of hundreds makes the API server answer 429.
+/// Each takes a connection of its own, and a burst of hundreds can make the API server answer 429.
 const CONCURRENT_REQUESTS: usize = 24;
 const MOST_EVENTS: u32 = 100;
 const NOT_JSON: &str = "the answer is not JSON";
