@@ -130,7 +130,7 @@ impl Load<'_> {
     fn steady_primaries(&self, plan: &Plan) -> Option<Vec<Target>> {
         let (s, roster) = (self.s, self.topology.roster());
         let is_due = |member| due::restart_cause(s, &plan.state, member).is_some();
-        let restarts = !due::is_held(s, &plan.state) && s.members().any(is_due);
+        let restarts = !due::restarts_must_wait(s, &plan.state) && s.members().any(is_due);
         let is_resizing = s.spec.is_cluster() && s.state.balanced_for != s.spec.shards;
         let is_steady = due::templates_are_known(s) && roster.is_at_rest(s) && !s.spec.hibernates();
         let nodes = self.primaries()?;

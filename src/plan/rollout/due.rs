@@ -149,7 +149,7 @@ pub fn identities_to_restart_for<'a>(
 }
 
 /// Whether the spec or the fleet keeps restarts from starting now.
-pub fn is_held(s: &Snapshot, state: &StoredState) -> bool {
+pub fn restarts_must_wait(s: &Snapshot, state: &StoredState) -> bool {
     hold(&s.spec, s.now).is_some() || s.ticket.holds_restarts(s, state)
 }
 

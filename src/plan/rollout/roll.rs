@@ -40,7 +40,7 @@ pub fn plan(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
         if let Some(copying) = &roll.copying {
             return plan.await_job(copying, "pods restart");
         }
-        if roll.is_held {
+        if roll.must_wait {
             return roll.report_fleet_wait(outdated.len(), plan);
         }
     }
@@ -56,7 +56,7 @@ struct Roll<'a> {
     roster: &'a Roster,
     /// By pod, why it has to restart.
     causes: BTreeMap<&'a str, Cause>,
-    is_held: bool,
+    must_wait: bool,
     copying: Option<String>,
 }
 
@@ -71,7 +71,7 @@ impl<'a> Roll<'a> {
             topology,
             roster: topology.roster(),
             causes,
-            is_held: due::is_held(s, state),
+            must_wait: due::restarts_must_wait(s, state),
             copying: s.copying(),
         }
     }
@@ -87,9 +87,10 @@ impl<'a> Roll<'a> {
 
     /// Whether it is to restart now. A drain waits for no pause, window, queue or Job.
     fn is_due(&self, member: &Member) -> bool {
-        let is_held = self.is_held || self.copying.is_some();
-        self.cause(member)
-            .is_some_and(|cause| cause == Cause::Drain || (!is_held && volumes::has_its_turn(self.s, member)))
+        let must_wait = self.must_wait || self.copying.is_some();
+        self.cause(member).is_some_and(|cause| {
+            cause == Cause::Drain || (!must_wait && volumes::has_its_turn(self.s, member))
+        })
     }
 
     fn due_replica(&self, shard: &'a Shard) -> Option<&'a Member> {

@@ -154,7 +154,7 @@ fn temporary_replicas(s: &Snapshot, roster: &Roster, state: &StoredState) -> BTr
     let usual_size = 1 + s.spec.replicas;
     let enlarged = s.shards.iter().filter(|shard| shard.size() > usual_size).count();
     let mut room = due::parallel_shards(s, roster).saturating_sub(enlarged);
-    let is_held = due::is_held(s, state) || !due::templates_are_known(s);
+    let must_wait = due::restarts_must_wait(s, state) || !due::templates_are_known(s);
     let is_for_replicas = due::replicas_await_their_turn(s, roster, state);
     let mut shards = BTreeSet::new();
     for shard in &s.shards {
@@ -168,7 +168,7 @@ fn temporary_replicas(s: &Snapshot, roster: &Roster, state: &StoredState) -> BTr
         }
         if shard.size() > usual_size {
             shards.insert(shard.index);
-        } else if room > 0 && (cause == Cause::Drain || !is_held) && roster.is_whole(shard) {
+        } else if room > 0 && (cause == Cause::Drain || !must_wait) && roster.is_whole(shard) {
             shards.insert(shard.index);
             room -= 1;
         }

@@ -155,6 +155,7 @@ pub fn follow(survey: &Survey) -> Option<Step> {
         Some(_) if is_other && theirs == ours && is_record_upheld(survey) => false,
         Some(_) => theirs >= ours && (is_other || survey.reign().is_none()),
         None if theirs == ours => is_other && has_overtaken_a_switch(survey, named),
+        None if is_fenced_primary(survey, named) => false,
         None => is_other && theirs > ours && survey.recorded.is_some(),
     };
     if !is_news {
@@ -186,6 +187,14 @@ pub fn follow(survey: &Survey) -> Option<Step> {
     let mut steps = vec![commands::appoint(survey, appointment)];
     steps.extend(primary.and_then(|server| commands::route(survey, server)));
     Some(Step::InOrder(steps))
+}
+
+/// Sentinels can choose a former primary that still waits to be demoted. It has taken no write since it handed over,
+/// and takes none now, so the record has more and stands.
+fn is_fenced_primary(survey: &Survey, named: &Member) -> bool {
+    survey
+        .server(named.ordinal)
+        .is_some_and(|server| server.is_placed_primary() && server.view.is_fenced)
 }
 
 /// Settles a dispute under one epoch, which a Sentinel can take without the name that goes with it. The record
