@@ -26,7 +26,7 @@ pub(crate) trait Typed: DeserializeOwned {
 /// Makes a [`Kind`] of each type, under the type's name.
 macro_rules! kinds {
     ($($kind:ident,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
         pub enum Kind {
             $($kind,)*
         }

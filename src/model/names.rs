@@ -381,7 +381,8 @@ impl InternalUser {
             Self::Minder => "_minder",
             Self::Job => "_job",
         };
-        format!("{stem:.<256}")
+        // A pass asks for these often, and `format!` pads a character at a time.
+        [stem, &".".repeat(256 - stem.len())].concat()
     }
 
     /// A name that nobody can ask a CA for without this user's password.

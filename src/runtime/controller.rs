@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
-use std::fmt::Debug;
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
@@ -10,25 +9,25 @@ use futures::channel::mpsc;
 use futures::stream::BoxStream;
 use futures::{StreamExt, stream};
 use jiff::Timestamp;
-use kube::Resource as _;
-use kube::core::{DeserializeGuard, NamespaceResourceScope};
 use kube::runtime::controller::{self, Action, Controller};
-use kube::runtime::reflector::{self, ObjectRef};
+use kube::runtime::reflector::ObjectRef;
+use kube::runtime::reflector::store::Writer;
 use kube::runtime::watcher::Event;
 use kube::runtime::{WatchStreamExt, watcher};
 use tokio::sync::Mutex as Turnstile;
 use tracing::{Instrument, info, info_span, warn};
 
-use crate::api::{Resource, Valkey, ValkeyCluster, ValkeyPool};
+use crate::api::ResourceKind;
 use crate::io::gate::Gate;
 use crate::io::kube::{Scope, Store, code, lock, status_code, watch_all};
-use crate::model::kind::{Kind, Typed};
+use crate::model::kind::Kind;
 use crate::model::owner::{Owner, OwnerKey};
 use crate::runtime::fleet::Fleet;
 use crate::runtime::memory::Memory;
 use crate::runtime::metrics::Metrics;
 use crate::runtime::orphans;
-use crate::runtime::pass::{self, Options, pass, pass_over_unparsed};
+use crate::runtime::pass::{self, Options, pass};
+use crate::runtime::watched::Watched;
 
 /// A pass mostly waits on the network, and one whose nodes are unreachable waits for seconds.
 const CONCURRENT_PASSES: u16 = 128;
@@ -38,35 +37,18 @@ const PAGE_SIZE: u32 = 50;
 /// How often a resource that is being deleted is looked at, so that its memory goes when it does.
 const WHILE_DELETING: Duration = Duration::from_secs(30);
 
-/// The Rust type of a kind that runs Valkey.
-trait Managed:
-    kube::Resource<DynamicType = (), Scope = NamespaceResourceScope>
-    + Typed
-    + Into<Resource>
-    + Clone
-    + Debug
-    + Send
-    + Sync
-    + 'static
-{
-}
-
-impl Managed for ValkeyCluster {}
-impl Managed for Valkey {}
-impl Managed for ValkeyPool {}
-
 struct Context {
     shared: pass::Context,
     store: Arc<Store>,
     passes: Gate,
-    memories: Mutex<BTreeMap<OwnerKey, Memory>>,
+    memories: Mutex<BTreeMap<OwnerKey, Box<Memory>>>,
     /// By namespace and name, while a pass is under way.
     turnstiles: Mutex<BTreeMap<String, Weak<Turnstile<()>>>>,
 }
 
 impl Context {
     /// A resource that was deleted and made again at once must not inherit its namesake's rotation.
-    fn take_memory(&self, owner: &Owner) -> Memory {
+    fn take_memory(&self, owner: &Owner) -> Box<Memory> {
         let remembered = lock(&self.memories).remove(&owner.key());
         match remembered {
             Some(memory) if memory.is_of(owner) => return memory,
@@ -74,7 +56,7 @@ impl Context {
             None => {}
         }
         self.shared.metrics.forget(&owner.key());
-        Memory::new(owner.clone())
+        Box::new(Memory::new(owner.clone()))
     }
 
     /// Namesakes of two kinds take turns, or both would find their Secrets' names free.
@@ -98,38 +80,37 @@ impl Context {
     }
 }
 
-async fn reconcile<K: Managed>(
-    watched: Arc<DeserializeGuard<K>>,
+async fn reconcile(
+    kind: ResourceKind,
+    watched: Arc<Watched>,
     context: Arc<Context>,
 ) -> Result<Action, Infallible> {
-    let metadata = watched.meta();
-    let owner = Owner::new(K::KIND, metadata);
-    if metadata.deletion_timestamp.is_some() {
+    let owner = Owner::new(kind.into(), &watched.metadata);
+    if watched.metadata.deletion_timestamp.is_some() {
         context.shared.fleet.forget(&owner.key());
         return Ok(Action::requeue(WHILE_DELETING));
     }
     let _turn = context.turnstile(&owner).lock_owned().await;
-    let delay = context.passes.admit(run_pass(&context, owner, &watched)).await;
+    let delay = context
+        .passes
+        .admit(run_pass(&context, kind, owner, &watched))
+        .await;
     Ok(Action::requeue(delay))
 }
 
 /// Returns how soon the next is due.
-async fn run_pass<K: Managed>(context: &Context, owner: Owner, watched: &DeserializeGuard<K>) -> Duration {
+async fn run_pass(context: &Context, kind: ResourceKind, owner: Owner, watched: &Watched) -> Duration {
     let mut memory = context.take_memory(&owner);
     let (api, started) = (context.store.for_pass(owner.clone()), Instant::now());
     let span = info_span!("pass", kind = %owner.kind, namespace = owner.namespace, cluster = owner.name);
-    let next = match &watched.0 {
-        Ok(resource) => {
-            Box::pin(pass(&context.shared, &api, &resource.clone().into(), &mut memory))
-                .instrument(span)
-                .await
-        }
-        Err(_) => {
-            Box::pin(pass_over_unparsed::<K>(&context.shared, &api, &mut memory))
-                .instrument(span)
-                .await
+    let work = async {
+        match watched.parse(kind) {
+            Ok(resource) => pass(&context.shared, &api, &resource, &mut memory).await,
+            Err(bad) => pass::fail(&context.shared, &api, &bad.resource, &bad.why, &mut memory).await,
         }
     };
+    // Boxed, so that a pass that waits at the gate takes next to no memory.
+    let next = Box::pin(work).instrument(span).await;
     context.shared.metrics.record_pass(started.elapsed());
     match next.failure() {
         Some(reason) => context.shared.metrics.record_failure(&owner, reason),
@@ -149,37 +130,41 @@ struct Controllers {
 
 impl Controllers {
     /// The namespace is empty for all.
-    fn add<K: Managed>(&mut self, client: &kube::Client, namespace: &str, context: &Arc<Context>) {
+    fn add(&mut self, client: &kube::Client, runs: ResourceKind, namespace: &str, context: &Arc<Context>) {
+        let kind = Kind::from(runs);
         let api = match namespace {
-            "" => kube::Api::<DeserializeGuard<K>>::all(client.clone()),
-            namespace => kube::Api::namespaced(client.clone(), namespace),
+            "" => kube::Api::<Watched>::all_with(client.clone(), &kind),
+            namespace => kube::Api::namespaced_with(client.clone(), namespace, &kind),
         };
         let config = watcher::Config {
             label_selector: context.shared.options.selector.clone(),
             ..watcher::Config::default().page_size(PAGE_SIZE)
         };
         let (inbox, woken) = mpsc::unbounded::<OwnerKey>();
-        self.inboxes.insert((K::KIND, namespace.to_owned()), inbox);
-        let (scope, for_fleet) = ((K::KIND, namespace.to_owned()), context.clone());
-        let (reader, writer) = reflector::store();
+        self.inboxes.insert((kind, namespace.to_owned()), inbox);
+        let (scope, for_fleet) = ((kind, namespace.to_owned()), context.clone());
+        let writer = Writer::new(kind);
+        let reader = writer.as_reader();
         let resources = watcher(api, config)
-            // Nothing reads them, and they are most of a parsed resource.
-            .modify(|resource| resource.meta_mut().managed_fields = None)
             .inspect(move |event| tell_fleet(&for_fleet.shared.fleet, &scope, event))
             .reflect(writer)
             .applied_objects();
-        let results = Controller::for_stream(resources, reader)
-            .reconcile_on(woken.map(|key| ObjectRef::new(&key.name).within(&key.namespace)))
+        let results = Controller::for_stream_with(resources, reader, kind)
+            .reconcile_on(woken.map(|key| ObjectRef::new_with(&key.name, key.kind).within(&key.namespace)))
             .with_config(controller::Config::default().concurrency(CONCURRENT_PASSES))
-            .run(reconcile::<K>, |_, _, _| Action::await_change(), context.clone());
+            .run(
+                move |watched, context| reconcile(runs, watched, context),
+                |_, _, _| Action::await_change(),
+                context.clone(),
+            );
         let (context, mut last_status) = (context.clone(), None);
         let handled = results.map(move |result| match result {
             Err(controller::Error::ObjectNotFound(gone)) => context.forget(&OwnerKey {
-                kind: K::KIND,
+                kind,
                 namespace: gone.namespace.clone().unwrap_or_default(),
                 name: gone.name.clone(),
             }),
-            Err(controller::Error::QueueError(error)) => log_watch_failure(K::KIND, &error, &mut last_status),
+            Err(controller::Error::QueueError(error)) => log_watch_failure(kind, &error, &mut last_status),
             _ => {}
         });
         self.running.push(handled.boxed());
@@ -187,12 +172,11 @@ impl Controllers {
 }
 
 /// The first list shows which resources had their turn under an earlier leader.
-fn tell_fleet<K: Managed>(fleet: &Fleet, scope: &Scope, event: &watcher::Result<Event<DeserializeGuard<K>>>) {
-    let key = |watched: &DeserializeGuard<K>| Owner::new(K::KIND, watched.meta()).key();
+fn tell_fleet(fleet: &Fleet, scope: &Scope, event: &watcher::Result<Event<Watched>>) {
+    let key = |watched: &Watched| Owner::new(scope.0, &watched.metadata).key();
     match event {
         Ok(Event::InitApply(watched)) => {
-            let resource: Option<Resource> = watched.0.clone().ok().map(K::into);
-            if let Some(status) = resource.and_then(|resource| resource.status) {
+            if let Some(status) = watched.status() {
                 fleet.adopt(key(watched), &status);
             }
         }
@@ -226,10 +210,9 @@ pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) 
     } else {
         options.namespaces.clone()
     };
-    let kinds = [ValkeyCluster::KIND, Valkey::KIND, ValkeyPool::KIND];
     let to_list = scopes
         .iter()
-        .flat_map(|namespace| kinds.map(|kind| (kind, namespace.clone())));
+        .flat_map(|namespace| ResourceKind::ALL.map(|kind| (kind.into(), namespace.clone())));
     let fleet = Fleet::new(options.pace, to_list.collect(), wake, metrics.clone());
     let context = Arc::new(Context {
         shared: pass::Context {
@@ -245,9 +228,9 @@ pub async fn run(client: kube::Client, options: Options, metrics: Arc<Metrics>) 
 
     let mut controllers = Controllers::default();
     for namespace in &scopes {
-        controllers.add::<ValkeyCluster>(&client, namespace, &context);
-        controllers.add::<Valkey>(&client, namespace, &context);
-        controllers.add::<ValkeyPool>(&client, namespace, &context);
+        for kind in ResourceKind::ALL {
+            controllers.add(&client, kind, namespace, &context);
+        }
     }
     let Controllers { inboxes, running } = controllers;
     tokio::spawn(async move {

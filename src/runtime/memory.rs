@@ -23,7 +23,7 @@ pub struct Memory {
     /// One task for each of the last plan's witnesses. They stop when they are dropped.
     pub heartbeats: JoinSet<()>,
     /// Our last status, and the versions of the resource from before it, which the watch may still deliver.
-    written: Option<ValkeyClusterStatus>,
+    written: Option<Box<ValkeyClusterStatus>>,
     superseded: Vec<String>,
     latest_version: Option<String>,
     polling_for: String,
@@ -104,13 +104,13 @@ impl Memory {
             self.written = None;
             self.latest_version = version.cloned();
         }
-        self.written.as_ref().or(delivered).cloned().unwrap_or_default()
+        self.written.as_deref().or(delivered).cloned().unwrap_or_default()
     }
 
     pub fn wrote(&mut self, status: ValkeyClusterStatus, version: Option<String>) {
         self.superseded
             .extend(std::mem::replace(&mut self.latest_version, version));
-        self.written = Some(status);
+        self.written = Some(Box::new(status));
     }
 
     pub fn delay_before(&mut self, next: Next, now: Timestamp) -> Duration {

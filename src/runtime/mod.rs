@@ -10,3 +10,4 @@ mod metrics;
 mod orphans;
 mod pass;
 mod publish;
+mod watched;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
 use tokio::task::JoinSet;
 use tracing::debug;
 
@@ -22,8 +21,6 @@ use crate::runtime::metrics::Metrics;
 use crate::runtime::publish::publish;
 use crate::spec::Defaults;
 use crate::status::{self, Before, Report};
-
-const LONGEST_PATH: usize = 200;
 
 pub struct Options {
     /// Empty for all.
@@ -122,7 +119,7 @@ fn previous_status(resource: &Resource, memory: &mut Memory) -> ValkeyClusterSta
 }
 
 /// Ends a pass that could do nothing, and says why.
-async fn fail(
+pub async fn fail(
     context: &Context,
     api: &Api<'_>,
     resource: &Resource,
@@ -160,34 +157,4 @@ async fn tell(
     let (before, after) = (previous.fleet.as_ref(), stored.fleet.as_ref());
     context.fleet.note_stored(&api.owner().key(), before, after);
     Ok(())
-}
-
-/// For a resource that the watch could not parse. Its status may be the cause, and that is ours to write anew.
-pub async fn pass_over_unparsed<K>(context: &Context, api: &Api<'_>, memory: &mut Memory) -> Next
-where
-    K: DeserializeOwned + Into<Resource>,
-{
-    let mut stored = match api.get_uncached(api.owner().kind, &api.owner().name).await {
-        Ok(Some(stored)) => stored,
-        Ok(None) => return Next::Rest { until: None },
-        Err(error) => return Next::Failed(error.note().reason),
-    };
-    let status = serde_json::from_value(stored.json["status"].take()).ok();
-    match serde_path_to_error::deserialize(&stored.json).map(K::into) {
-        Ok(resource) => pass(context, api, &Resource { status, ..resource }, memory).await,
-        Err(error) => {
-            // Only the path, since the error quotes the value, which may be a password.
-            let why = Reason::InvalidSpec.note(format!(
-                "{:.LONGEST_PATH$} has a value that the operator cannot read, so nothing is renewed or repaired. \
-                 Mend it, or install the CRD of this release.",
-                error.path().to_string()
-            ));
-            let resource = Resource {
-                metadata: stored.metadata,
-                status,
-                ..Resource::default()
-            };
-            fail(context, api, &resource, &why, memory).await
-        }
-    }
 }

@@ -8,8 +8,8 @@ use tracing::debug;
 
 use super::{Actor, Failure};
 use crate::api::ValkeyClusterStatus;
-use crate::io::kube::{ApiError, RawObject, code};
-use crate::io::observe::{Recollection, check_claims_are_free, name_conflict};
+use crate::io::kube::{ApiError, Packed, RawObject, code};
+use crate::io::observe::{Recollection, SecretCopy, check_claims_are_free, name_conflict};
 use crate::model::kind::Kind;
 use crate::model::names::{self, MOUNT_REFRESHED, TEMPLATE_HASH_LABEL};
 use crate::model::reason::Reason;
@@ -64,11 +64,10 @@ impl Actor<'_> {
                 "the serving Secret changed during the pass".into(),
             ));
         }
-        let copy = without_scripts_and_settings(&body);
-        if !existing
+        let is_stored = existing
             .as_ref()
-            .is_some_and(|existing| is_applied(&body, &existing.json))
-        {
+            .is_some_and(|existing| is_applied(&body, &existing.json));
+        if !is_stored {
             if let Some(version) = version {
                 body["metadata"]["resourceVersion"] = version.into();
             } else if self.api.get_uncached(kind, &name).await?.is_some() {
@@ -78,7 +77,13 @@ impl Actor<'_> {
             }
             self.api.apply(kind, &name, &body).await?;
         }
-        recollection.serving_secret = Some(copy.to_string().into());
+        let copy = recollection.serving_secret.as_ref();
+        if !is_stored || copy.is_none_or(|copy| copy.version.as_deref() != version) {
+            recollection.serving_secret = Some(SecretCopy {
+                content: Packed::new(without_scripts_and_settings(&body)),
+                version: version.filter(|_| is_stored).map(str::to_owned),
+            });
+        }
         Ok(())
     }
 

@@ -1,9 +1,11 @@
 //! The cached objects, and which owners read each.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use super::backups::BackupIndex;
-use super::object::{Packed, RawObject};
+use super::object::RawObject;
+use super::packed::Packed;
 use super::receivers::Wishes;
 use super::watch::is_filtered_by_label;
 use crate::model::kind::Kind;
@@ -43,7 +45,7 @@ struct Entry {
     /// Raised at each event, so that an answer that was under way meanwhile is not kept.
     epoch: u64,
     /// In order. Nearly always there is just one, for which a set would take ten times the memory.
-    readers: Vec<OwnerKey>,
+    readers: Vec<Arc<OwnerKey>>,
 }
 
 struct Known {
@@ -53,8 +55,9 @@ struct Known {
 
 #[derive(Default)]
 pub struct Cache {
-    entries: BTreeMap<Key, Entry>,
-    read_by: BTreeMap<OwnerKey, BTreeSet<Key>>,
+    /// The two maps share their keys.
+    entries: BTreeMap<Arc<Key>, Box<Entry>>,
+    read_by: BTreeMap<Arc<OwnerKey>, Vec<Arc<Key>>>,
     watches: BTreeMap<Scope, WatchState>,
     /// The taints of the Kubernetes nodes that are being drained.
     pub draining: BTreeMap<String, Vec<&'static str>>,
@@ -71,14 +74,13 @@ impl Cache {
 
     pub fn look_up(&mut self, key: &Key, reader: &OwnerKey) -> Lookup {
         let watch = self.watch_of(key.kind, &key.namespace);
+        let key = shared_key(&self.entries, key);
         let entry = self.entries.entry(key.clone()).or_default();
-        if let Err(at) = entry.readers.binary_search(reader) {
+        if let Err(at) = entry.readers.binary_search_by(|other| other.as_ref().cmp(reader)) {
+            let reader = shared_key(&self.read_by, reader);
             entry.readers.reserve_exact(1);
             entry.readers.insert(at, reader.clone());
-            self.read_by
-                .entry(reader.clone())
-                .or_default()
-                .insert(key.clone());
+            self.read_by.entry(reader).or_default().push(key);
         }
         match (watch, &entry.known) {
             (Some(WatchState::NoSuchKind), _) => Lookup::Hit(None),
@@ -94,7 +96,7 @@ impl Cache {
         }
         if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.epoch == epoch) {
             entry.known = Some(Known {
-                object: object.map(RawObject::pack),
+                object: object.map(|object| Packed::new(object.json.clone())),
                 version: object.and_then(|object| object.metadata.resource_version.clone()),
             });
         }
@@ -102,7 +104,7 @@ impl Cache {
 
     /// Returns the new epoch.
     pub fn invalidate(&mut self, key: &Key) -> u64 {
-        self.entries.get_mut(key).map_or(0, Entry::invalidate)
+        self.entries.get_mut(key).map_or(0, |entry| entry.invalidate())
     }
 
     /// Takes in a watch event, with no version for a deletion. Returns the owners to wake.
@@ -121,7 +123,7 @@ impl Cache {
         };
         let entries = self
             .entries
-            .range_mut(key(false)..=key(true))
+            .range_mut::<Key, _>(key(false)..=key(true))
             .map(|(_, entry)| entry);
         let stale = entries.filter(|entry| {
             entry
@@ -129,7 +131,7 @@ impl Cache {
                 .as_ref()
                 .is_none_or(|known| known.version.as_deref() != version)
         });
-        stale.flat_map(Entry::invalidate_for_readers).collect()
+        stale.flat_map(|entry| entry.invalidate_for_readers()).collect()
     }
 
     /// Events were missed whenever the state changes. Returns the owners to wake.
@@ -148,19 +150,28 @@ impl Cache {
     }
 
     pub fn keep_only(&mut self, reader: &OwnerKey, keys: BTreeSet<Key>) {
-        for key in self.read_by.remove(reader).unwrap_or_default().difference(&keys) {
-            let Some(entry) = self.entries.get_mut(key) else {
+        let Some(read) = self.read_by.get_mut(reader) else {
+            return;
+        };
+        for key in read.extract_if(.., |key| !keys.contains(key.as_ref())) {
+            let Some(entry) = self.entries.get_mut(&key) else {
                 continue;
             };
-            entry.readers.retain(|other| other != reader);
+            entry.readers.retain(|other| other.as_ref() != reader);
             if entry.readers.is_empty() {
-                self.entries.remove(key);
+                self.entries.remove(&key);
             }
         }
-        if !keys.is_empty() {
-            self.read_by.insert(reader.clone(), keys);
+        if read.is_empty() {
+            self.read_by.remove(reader);
         }
     }
+}
+
+/// The map's own copy of this key, or else a new one.
+fn shared_key<K: Ord + Clone, V>(map: &BTreeMap<Arc<K>, V>, key: &K) -> Arc<K> {
+    map.get_key_value(key)
+        .map_or_else(|| Arc::new(key.clone()), |(known, _)| known.clone())
 }
 
 impl Entry {
@@ -172,7 +183,10 @@ impl Entry {
 
     fn invalidate_for_readers(&mut self) -> Vec<OwnerKey> {
         self.invalidate();
-        self.readers.clone()
+        self.readers
+            .iter()
+            .map(|reader| OwnerKey::clone(reader))
+            .collect()
     }
 }
 

@@ -8,6 +8,7 @@ mod cache;
 mod drains;
 mod error;
 mod object;
+mod packed;
 mod receivers;
 mod watch;
 
@@ -30,6 +31,7 @@ use self::cache::{Cache, Key, Lookup};
 pub use self::drains::CORDON;
 pub use self::error::{ApiError, code};
 pub use self::object::RawObject;
+pub use self::packed::Packed;
 pub use self::receivers::Wish;
 pub use self::watch::{status_code, watch_all};
 use crate::io::gate::Gate;

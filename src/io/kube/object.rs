@@ -1,10 +1,6 @@
 //! An object as the API server gave it, and the way from there to a type.
 
-use std::sync::Arc;
-
 use kube::core::ObjectMeta;
-use miniz_oxide::deflate::{CompressionLevel, compress_to_vec};
-use miniz_oxide::inflate::decompress_to_vec;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -21,16 +17,6 @@ pub struct RawObject {
     pub json: Value,
 }
 
-/// An object as compressed JSON. Over a fleet, cached objects are most of the operator's memory.
-#[derive(Clone)]
-pub struct Packed(Arc<[u8]>);
-
-impl Packed {
-    pub(super) fn unpack(&self) -> Option<Value> {
-        serde_json::from_slice(&decompress_to_vec(&self.0).ok()?).ok()
-    }
-}
-
 #[derive(Deserialize)]
 struct WithMetadata {
     #[serde(default)]
@@ -42,11 +28,6 @@ impl RawObject {
         trim(kind, &mut json);
         let WithMetadata { metadata } = parse(kind, name, &json)?;
         Ok(RawObject { kind, metadata, json })
-    }
-
-    pub(super) fn pack(&self) -> Packed {
-        let text = self.json.to_string();
-        Packed(compress_to_vec(text.as_bytes(), CompressionLevel::DefaultLevel as u8).into())
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, ApiError> {

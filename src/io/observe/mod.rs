@@ -31,7 +31,7 @@ use self::reader::Reader;
 pub use self::reader::{check_claims_are_free, name_conflict};
 use crate::api::{Resource, ValkeyClusterStatus};
 use crate::io::dns::Resolver;
-use crate::io::kube::Api;
+use crate::io::kube::{Api, Packed};
 use crate::io::valkey::{Connection, Dialer};
 use crate::model::keyring::Keyring;
 use crate::model::names::Signer;
@@ -63,8 +63,15 @@ pub struct Recollection {
     pub history: History,
     pub hindrances: hindrances::Hindrances,
     pub receivers: BTreeMap<Address, Receiver>,
-    /// The state and keys in the serving Secret as last rendered, from which a deleted one is restored.
-    pub serving_secret: Option<Arc<str>>,
+    pub serving_secret: Option<SecretCopy>,
+}
+
+/// The serving Secret as last rendered, from which a deleted one is restored.
+#[derive(Clone)]
+pub struct SecretCopy {
+    pub content: Packed,
+    /// The version of the stored Secret that has this content, once that has been read.
+    pub version: Option<String>,
 }
 
 pub async fn observe(

@@ -31,10 +31,8 @@ pub async fn read(
     let secret = own_secret(api, renderer, &names.serving_secret()).await?;
     let version = secret.metadata.resource_version.clone();
     let copy = || {
-        let copy = recollection
-            .serving_secret
-            .as_ref()
-            .and_then(|json| serde_json::from_str(json).ok());
+        let copy = recollection.serving_secret.as_ref();
+        let copy = copy.and_then(|copy| serde_json::from_value(copy.content.unpack()?).ok());
         secret_data(copy.unwrap_or_default())
     };
     let state = stored::open(&secret_data(secret), copy, keyring).map_err(|LaterFormat(format)| {

@@ -22,7 +22,7 @@ use crate::status::Report;
 
 #[derive(Debug)]
 pub struct Metrics {
-    records: Mutex<BTreeMap<OwnerKey, Record>>,
+    records: Mutex<BTreeMap<OwnerKey, Box<Record>>>,
     pass_seconds: Histogram,
     rotation_seconds: Histogram,
     leads: AtomicBool,
