@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"strings"
 	"sync"
 	"time"
 
@@ -35,6 +36,7 @@ spec:
         - name: server
           image: valkey/valkey:9.1.0
           command: %[3]s
+          %[4]s
           args: [--save, "", --protected-mode, "no", --port, "0", --tls-port, "6379",
             --tls-cert-file, /tls/tls.crt, --tls-key-file, /tls/tls.key, --tls-ca-cert-file, /tls/ca.crt,
             --tls-auth-clients, "no", --tls-auto-reload-interval, "1"]
@@ -56,8 +58,9 @@ func (b *bench) startBare(name string, size int) *bare {
 	return b.startBareWith(name, size, "[valkey-server]")
 }
 
-// startBareWith takes the container's command as YAML. The server's settings follow as its arguments.
-func (b *bench) startBareWith(name string, size int, command string) *bare {
+// startBareWith takes the container's command as YAML, and any more fields of it. The server's settings follow the
+// command as its arguments.
+func (b *bench) startBareWith(name string, size int, command string, fields ...string) *bare {
 	set := &bare{b: b, name: name, size: size}
 	b.Secret(name, b.ca.Leaf([]string{set.host()}).Data())
 	b.Watch("Pod", b.Namespace, meta.ListOptions{LabelSelector: "bare=" + name}, func(object kit.Object, _ bool) {
@@ -68,7 +71,7 @@ func (b *bench) startBareWith(name string, size int, command string) *bare {
 		set.pods.Store(pod.Name, pod)
 	})
 	start := time.Now()
-	b.Apply(fmt.Sprintf(bareManifest, name, size, command))
+	b.Apply(fmt.Sprintf(bareManifest, name, size, command, strings.Join(fields, "\n          ")))
 	b.Must(each(size, func(i int) error { return set.awaitPing(i, "") }))
 	set.startup = time.Since(start)
 	return set

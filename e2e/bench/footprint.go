@@ -83,32 +83,55 @@ func memory(b *bench) {
 	})
 }
 
+// probeMeter gives a call that tells what the probes of each of these pods have cost since, in millicores. Whatever
+// starts a probe, and the probe itself, is the pod's containerd shim or a child of it.
+func (b *bench) probeMeter(pods []core.Pod) func() report.Samples {
+	spent := func(pod core.Pod) time.Duration {
+		server, err := kit.MainProcess(pod)
+		b.Must(err)
+		shim := b.usage(b.usage(server).Parent)
+		return shim.CPU + shim.ChildCPU
+	}
+	start, before := time.Now(), map[string]time.Duration{}
+	for _, pod := range pods {
+		before[pod.Name] = spent(pod)
+	}
+	return func() report.Samples {
+		return samples(pods, func(pod core.Pod) float64 { return millicores(spent(pod)-before[pod.Name], time.Since(start)) })
+	}
+}
+
+// startIdleProbes starts bare pods whose probes come as often as ours, and do nothing.
+func (b *bench) startIdleProbes(like core.Container) (*bare, []core.Pod) {
+	const probe = `%s: {exec: {command: [/bin/sh, -c, ""]}, periodSeconds: %d}`
+	set := b.startBareWith("probed", 3, "[valkey-server]",
+		fmt.Sprintf(probe, "readinessProbe", like.ReadinessProbe.PeriodSeconds),
+		fmt.Sprintf(probe, "livenessProbe", like.LivenessProbe.PeriodSeconds))
+	var pods []core.Pod
+	for i := range set.size {
+		pods = append(pods, set.pod(i))
+	}
+	return set, pods
+}
+
 func atRest(b *bench) {
 	c := b.shared("Reload")
 	operator := b.operatorProcess()
-	// Whatever starts a probe in a pod, and the probe itself, is the pod's containerd shim or a child of it.
-	var shims []kit.Process
+	var pods []core.Pod
 	for _, node := range c.MustNodes() {
-		server, err := kit.MainProcess(node.Pod)
-		b.Must(err)
-		shims = append(shims, b.usage(server).Parent)
+		pods = append(pods, node.Pod)
 	}
-	spent := func() (cpu []time.Duration) {
-		for _, shim := range shims {
-			usage := b.usage(shim)
-			cpu = append(cpu, usage.CPU+usage.ChildCPU)
-		}
-		return cpu
-	}
+	idle, idlePods := b.startIdleProbes(pods[0].Spec.Containers[0])
+	defer idle.remove()
+	// A pod's first liveness probe comes only after this long.
+	time.Sleep(sized(round, 0))
 
 	period := sized(2*round, round/3)
-	audit, operatorBefore, shimsBefore := b.Operator().Audit(), b.usage(operator), spent()
+	audit, operatorBefore := b.Operator().Audit(), b.usage(operator)
+	ourProbes, idleProbes := b.probeMeter(pods), b.probeMeter(idlePods)
 	time.Sleep(period)
-	operatorCPU := b.usage(operator).CPU - operatorBefore.CPU
-	var probes report.Samples
-	for i, after := range spent() {
-		probes = append(probes, millicores(after-shimsBefore[i], period))
-	}
+	operatorCPU := report.Samples{millicores(b.usage(operator).CPU-operatorBefore.CPU, period)}
+	probes, floor := ourProbes(), idleProbes()
 	requests, err := audit()
 	b.Must(err)
 
@@ -138,6 +161,12 @@ func atRest(b *bench) {
 		report.Line{Work: "Other writes", Ours: report.Samples{writes}, Target: none},
 		report.Line{Work: "LISTs", Ours: report.Samples{lists}, Target: none},
 		report.Line{Work: "Reads of a Secret", Ours: report.Samples{secretReads}, Target: none},
-		report.Line{Work: "The operator's CPU at rest", Unit: "millicores", Ours: report.Samples{millicores(operatorCPU, period)}},
-		report.Line{Work: "Probes of each pod, with the runtime that starts them", Unit: "millicores", Ours: probes})
+		report.Line{
+			Work: "Probes of each pod, with the runtime that starts them", Unit: "millicores", Ours: probes,
+			BaselineName: "The operator's CPU at rest", Baseline: operatorCPU, Target: report.Target{Ratio: 3},
+		},
+		report.Line{
+			Work: "Probes of each pod, with the runtime that starts them", Unit: "millicores", Ours: probes,
+			BaselineName: "As many probes that do nothing", Baseline: floor,
+		})
 }

@@ -52,7 +52,14 @@ func withDNSCache(b *bench) {
 		c.AwaitServing(c.leaf)
 		without := seconds(c.rotateRepeatedly()).Median()
 		setCache(lifetime)
-		rotations := c.rotateRepeatedly()
+		var rotations []rotation
+		for run := range b.runs {
+			// Otherwise it would also wait for the names that the run before has left in the cache.
+			if run > 0 {
+				time.Sleep(lifetime * time.Second)
+			}
+			rotations = append(rotations, c.rotate(b.ca))
+		}
 		cached = append(cached, rotations...)
 		b.report(report.Line{
 			Work: fmt.Sprintf("What a DNS cache of %.0f s adds to a RollingRestart of %d shards", lifetime, shards), Unit: "s",
