@@ -52,7 +52,7 @@ e2e-full: ## Every end-to-end case, those that disturb the whole lab too
 
 simulate: ## A million simulated schedules; takes SCHEDULES=n
 	SIM_SCHEDULES=$(SCHEDULES) SIM_PRIVATE_SCHEDULES=$$(($(SCHEDULES) / 20)) SIM_SENTINEL_SCHEDULES=$$(($(SCHEDULES) / 20)) \
-	  SIM_FLEET=1000 cargo test --locked --release --test sim -- --nocapture every_schedule literal a_whole_fleet
+	  SIM_FLEET=1000 cargo test --locked --profile sim --test sim -- --nocapture every_schedule literal a_whole_fleet
 
 mutate: ## Take out each safety rule in turn, and see the simulator catch it
 	hack/mutate-planner

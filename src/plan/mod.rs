@@ -182,7 +182,7 @@ fn keep_available(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
 /// For nodes that a stale mount, a setting or a template has harmed. No pause or window holds this back.
 fn undo_harm(s: &Snapshot, topology: &dyn Assessment, plan: &mut Plan) {
     stale_mount::hand_over(s, topology, plan);
-    trial::replace_locked_out(s, plan);
+    trial::replace_locked_out(s, topology.roster(), plan);
     broken::replace(s, topology.roster(), plan);
 }
 

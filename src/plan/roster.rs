@@ -62,6 +62,8 @@ pub struct Standing {
     pub may_serve_replicas: bool,
     /// It did not answer, and may be a primary.
     pub may_lead_unseen: bool,
+    /// It did not answer, but this very server has answered before.
+    pub has_answered_before: bool,
 }
 
 /// For what the topology says nothing of. Unknown never counts as safe.
@@ -81,6 +83,7 @@ static UNKNOWN_MEMBER: Standing = Standing {
     has_no_role: false,
     may_serve_replicas: false,
     may_lead_unseen: false,
+    has_answered_before: false,
 };
 
 impl Roster {

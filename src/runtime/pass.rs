@@ -52,7 +52,8 @@ pub async fn pass(context: &Context, api: &Api<'_>, resource: &Resource, memory:
         &options.resolver,
         recollection,
     );
-    let mut seen = match observed.await {
+    // Boxed, since it is over half of a pass's memory, and a pass waits longest for its writes.
+    let mut seen = match Box::pin(observed).await {
         Ok(seen) => seen,
         Err(failure) => return fail(context, api, resource, &failure, memory).await,
     };

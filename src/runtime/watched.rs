@@ -89,7 +89,7 @@ impl<'de> Deserialize<'de> for Watched {
                 deletion_timestamp: all.deletion_timestamp,
                 ..ObjectMeta::default()
             },
-            whole: Packed::new(json),
+            whole: Packed::new(&json).ok_or_else(|| D::Error::custom("there is no memory for it"))?,
         })
     }
 }

@@ -397,7 +397,7 @@ impl World {
                 self.at(self.now + time, Event::Bus);
             }
             DeleteAppointment(shard) => {
-                self.ledger.note_blow(shard, self.now);
+                self.note_lost_record(shard);
                 if let Some(set) = self.kubernetes.sets.get_mut(&shard) {
                     set.appointment = None;
                 }

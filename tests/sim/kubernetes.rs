@@ -443,7 +443,13 @@ impl World {
                         .is_some_and(|server| {
                             !server.passes_probe && (!server.is_replica() || server.data.slots.is_empty())
                         });
-                    if is_new || self.kubernetes.pods.iter().any(is_misreported) {
+                    // Or a replica whose primary went before a probe had seen its first sync.
+                    let is_unproven = self.is_plain()
+                        && self
+                            .server_at(place)
+                            .map(|at| &self.servers[at])
+                            .is_some_and(|server| server.has_synced && !server.was_ready);
+                    if is_new || is_unproven || self.kubernetes.pods.iter().any(is_misreported) {
                         self.ledger.note_blow(place.0, self.now);
                     }
                     self.delete_pod(place);

@@ -1,7 +1,5 @@
 //! Writes Kubernetes objects.
 
-use std::collections::BTreeMap;
-
 use futures::future::join_all;
 use serde_json::{Value, json};
 use tracing::debug;
@@ -9,7 +7,7 @@ use tracing::debug;
 use super::{Actor, Failure};
 use crate::api::ValkeyClusterStatus;
 use crate::io::kube::{ApiError, Packed, RawObject, code};
-use crate::io::observe::{Recollection, SecretCopy, check_claims_are_free, name_conflict};
+use crate::io::observe::{Recollection, check_claims_are_free, name_conflict};
 use crate::model::kind::Kind;
 use crate::model::names::{self, MOUNT_REFRESHED, TEMPLATE_HASH_LABEL};
 use crate::model::reason::Reason;
@@ -64,10 +62,10 @@ impl Actor<'_> {
                 "the serving Secret changed during the pass".into(),
             ));
         }
-        let is_stored = existing
+        if !existing
             .as_ref()
-            .is_some_and(|existing| is_applied(&body, &existing.json));
-        if !is_stored {
+            .is_some_and(|existing| is_applied(&body, &existing.json))
+        {
             if let Some(version) = version {
                 body["metadata"]["resourceVersion"] = version.into();
             } else if self.api.get_uncached(kind, &name).await?.is_some() {
@@ -77,13 +75,7 @@ impl Actor<'_> {
             }
             self.api.apply(kind, &name, &body).await?;
         }
-        let copy = recollection.serving_secret.as_ref();
-        if !is_stored || copy.is_none_or(|copy| copy.version.as_deref() != version) {
-            recollection.serving_secret = Some(SecretCopy {
-                content: Packed::new(without_scripts_and_settings(&body)),
-                version: version.filter(|_| is_stored).map(str::to_owned),
-            });
-        }
+        recollection.serving_secret = self.api.cached(kind, &name).or_else(|| Packed::new(&body));
         Ok(())
     }
 
@@ -255,13 +247,6 @@ impl Actor<'_> {
         let patch = json!({"metadata": {"annotations": {MOUNT_REFRESHED: format!("{} {}", mount.revision, mount.at)}}});
         Ok(self.api.merge(Kind::Pod, pod, &patch).await?)
     }
-}
-
-/// Those are most of the serving Secret, and can be rendered again from the rest.
-fn without_scripts_and_settings(secret: &Value) -> Value {
-    let entries = secret["data"].as_object().into_iter().flatten();
-    let kept = entries.filter(|(key, _)| !key.ends_with(".sh") && !key.ends_with(".conf"));
-    json!({"data": kept.collect::<BTreeMap<_, _>>()})
 }
 
 /// The API server and cert-manager's webhook refuse with different codes.

@@ -48,6 +48,7 @@ struct Entry {
     readers: Vec<Arc<OwnerKey>>,
 }
 
+#[derive(Default)]
 struct Known {
     object: Option<Packed>,
     version: Option<String>,
@@ -95,11 +96,13 @@ impl Cache {
             return;
         }
         if let Some(entry) = self.entries.get_mut(key).filter(|entry| entry.epoch == epoch) {
-            entry.known = Some(Known {
-                object: object.map(|object| Packed::new(object.json.clone())),
-                version: object.and_then(|object| object.metadata.resource_version.clone()),
-            });
+            entry.known = Known::of(object);
         }
+    }
+
+    /// The object as it was last read or written, unless it has changed since.
+    pub fn packed(&self, key: &Key) -> Option<Packed> {
+        self.entries.get(key)?.known.as_ref()?.object.clone()
     }
 
     /// Returns the new epoch.
@@ -172,6 +175,18 @@ impl Cache {
 fn shared_key<K: Ord + Clone, V>(map: &BTreeMap<Arc<K>, V>, key: &K) -> Arc<K> {
     map.get_key_value(key)
         .map_or_else(|| Arc::new(key.clone()), |(known, _)| known.clone())
+}
+
+impl Known {
+    fn of(object: Option<&RawObject>) -> Option<Known> {
+        let Some(object) = object else {
+            return Some(Known::default());
+        };
+        Some(Known {
+            object: Some(Packed::new(&object.json)?),
+            version: object.metadata.resource_version.clone(),
+        })
+    }
 }
 
 impl Entry {

@@ -138,6 +138,11 @@ impl Api<'_> {
         self.read_through(self.key(kind, name)).await
     }
 
+    /// The cache's own copy of an object that this pass has read or written. Keeping it takes no more memory.
+    pub fn cached(&self, kind: Kind, name: &str) -> Option<Packed> {
+        lock(&self.store.cache).packed(&self.key(kind, name))
+    }
+
     /// For before a creation: an object without our labels sends no event.
     pub async fn get_uncached(&self, kind: Kind, name: &str) -> Result<Option<RawObject>, ApiError> {
         lock(&self.store.cache).invalidate(&self.key(kind, name));

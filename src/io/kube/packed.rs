@@ -1,60 +1,74 @@
-//! JSON that is kept between passes. Over a fleet that is most of the operator's memory, so it is compressed.
+//! JSON that is kept between passes. Over a fleet that is most of the operator's memory.
+//!
+//! The objects of one resource differ little from those of the next, so each is compressed against a sample of its like.
 
-use std::collections::HashSet;
-use std::sync::{Arc, LazyLock, Mutex};
+use std::collections::BTreeMap;
+use std::sync::{Arc, LazyLock, Mutex, Weak};
 
-use miniz_oxide::deflate::{CompressionLevel, compress_to_vec};
-use miniz_oxide::inflate::decompress_to_vec;
 use serde_json::Value;
+use zstd_safe::{CCtx, CLEVEL_DEFAULT, DCtx, compress_bound};
 
 use super::lock;
 
-/// The pods' scripts are most of a serving Secret, and are the same for most resources. Each is kept once.
-static SCRIPTS: LazyLock<Mutex<HashSet<Arc<str>>>> = LazyLock::new(Mutex::default);
+/// Objects of one kind count as alike if their lengths fall in the same step of so many bytes.
+const LENGTH_STEP: usize = 1024;
+
+static PACKER: LazyLock<Mutex<Packer>> = LazyLock::new(Mutex::default);
+
+#[derive(Default)]
+struct Packer {
+    /// By kind and step of length. Each is the first such object, and goes with the last that was packed against it.
+    samples: BTreeMap<(String, usize), Weak<Vec<u8>>>,
+    compressor: CCtx<'static>,
+    decompressor: DCtx<'static>,
+}
 
 /// It is not `Debug`, since it may be a Secret.
 #[derive(Clone)]
 pub struct Packed {
-    without_scripts: Arc<[u8]>,
-    /// By their keys in `data`.
-    scripts: Vec<(String, Arc<str>)>,
+    sample: Arc<Vec<u8>>,
+    compressed: Arc<[u8]>,
+    length: usize,
+}
+
+impl Packer {
+    fn sample_for(&mut self, kind: &str, text: &[u8]) -> Arc<Vec<u8>> {
+        let known = self
+            .samples
+            .entry((kind.to_owned(), text.len() / LENGTH_STEP))
+            .or_default();
+        let sample = known.upgrade().unwrap_or_else(|| Arc::new(text.to_vec()));
+        *known = Arc::downgrade(&sample);
+        sample
+    }
 }
 
 impl Packed {
-    pub fn new(mut json: Value) -> Packed {
-        let mut scripts = Vec::new();
-        let data = json.get_mut("data").and_then(Value::as_object_mut);
-        for (key, value) in data.into_iter().flatten() {
-            if let Some(script) = value.as_str().filter(|_| key.ends_with(".sh")) {
-                scripts.push((key.clone(), shared(script)));
-                value.take();
-            }
-        }
-        let level = CompressionLevel::DefaultLevel as u8;
-        Packed {
-            without_scripts: compress_to_vec(json.to_string().as_bytes(), level).into(),
-            scripts,
-        }
+    /// `None` only if there is no memory for it.
+    pub fn new(json: &Value) -> Option<Packed> {
+        let text = json.to_string().into_bytes();
+        let mut packer = lock(&PACKER);
+        let sample = packer.sample_for(json["kind"].as_str().unwrap_or_default(), &text);
+        let mut compressed = Vec::with_capacity(compress_bound(text.len()));
+        packer
+            .compressor
+            .compress_using_dict(&mut compressed, &text, &sample, CLEVEL_DEFAULT)
+            .ok()?;
+        Some(Packed {
+            sample,
+            compressed: compressed.into(),
+            length: text.len(),
+        })
     }
 
     pub fn unpack(&self) -> Option<Value> {
-        let mut json: Value = serde_json::from_slice(&decompress_to_vec(&self.without_scripts).ok()?).ok()?;
-        for (key, script) in &self.scripts {
-            json["data"][key] = script.as_ref().into();
-        }
-        Some(json)
+        let mut text = Vec::with_capacity(self.length);
+        lock(&PACKER)
+            .decompressor
+            .decompress_using_dict(&mut text, &self.compressed, &self.sample)
+            .ok()?;
+        serde_json::from_slice(&text).ok()
     }
-}
-
-fn shared(script: &str) -> Arc<str> {
-    let mut scripts = lock(&SCRIPTS);
-    if let Some(known) = scripts.get(script) {
-        return known.clone();
-    }
-    scripts.retain(|known| Arc::strong_count(known) > 1);
-    let new = Arc::<str>::from(script);
-    scripts.insert(new.clone());
-    new
 }
 
 #[cfg(test)]
@@ -62,25 +76,29 @@ mod tests {
     use serde_json::json;
 
     use super::*;
+    use crate::model::digest::sha256;
 
-    #[test]
-    fn what_is_packed_comes_back_whole() {
-        for json in [
-            json!({"data": {"start.sh": "ZXhpdA==", "odd.sh": 7, "tls.key": "a2V5"}, "type": "Opaque"}),
-            json!({"data": "start.sh"}),
-            json!(["data"]),
-        ] {
-            assert_eq!(Packed::new(json.clone()).unpack(), Some(json));
-        }
+    /// Its script does not compress by itself.
+    fn object(kind: &str, name: &str) -> Value {
+        let script: String = (0..100).map(|line| sha256([line])).collect();
+        json!({"kind": kind, "metadata": {"name": name}, "data": {"start.sh": script}})
     }
 
     #[test]
-    fn a_script_is_kept_once_and_only_while_it_is_used() {
-        let secret = |script: &str| Packed::new(json!({"data": {"probe.sh": script}}));
-        let (one, other) = (secret("kept once"), secret("kept once"));
-        assert!(Arc::ptr_eq(&one.scripts[0].1, &other.scripts[0].1));
-        drop((one, other));
-        secret("its successor");
-        assert!(!lock(&SCRIPTS).contains("kept once"));
+    fn an_object_takes_little_more_than_what_sets_it_apart() {
+        let objects = [object("Alike", "one"), object("Alike", "two")];
+        let [one, two] = objects.each_ref().map(|json| Packed::new(json).unwrap());
+        assert!(two.length > 6000 && two.compressed.len() < 100);
+        assert_eq!([one.unpack().unwrap(), two.unpack().unwrap()], objects);
+    }
+
+    #[test]
+    fn a_sample_goes_with_the_last_object_that_needs_it() {
+        let packed = Packed::new(&object("Passing", "one")).unwrap();
+        let sample = Arc::downgrade(&packed.sample);
+        drop(packed);
+        assert!(sample.upgrade().is_none());
+        let next = object("Passing", "two");
+        assert_eq!(Packed::new(&next).unwrap().unpack(), Some(next));
     }
 }

@@ -63,15 +63,8 @@ pub struct Recollection {
     pub history: History,
     pub hindrances: hindrances::Hindrances,
     pub receivers: BTreeMap<Address, Receiver>,
-    pub serving_secret: Option<SecretCopy>,
-}
-
-/// The serving Secret as last rendered, from which a deleted one is restored.
-#[derive(Clone)]
-pub struct SecretCopy {
-    pub content: Packed,
-    /// The version of the stored Secret that has this content, once that has been read.
-    pub version: Option<String>,
+    /// The serving Secret as last stored, from which a deleted one is restored.
+    pub serving_secret: Option<Packed>,
 }
 
 pub async fn observe(

@@ -32,7 +32,7 @@ pub async fn read(
     let version = secret.metadata.resource_version.clone();
     let copy = || {
         let copy = recollection.serving_secret.as_ref();
-        let copy = copy.and_then(|copy| serde_json::from_value(copy.content.unpack()?).ok());
+        let copy = copy.and_then(|copy| serde_json::from_value(copy.unpack()?).ok());
         secret_data(copy.unwrap_or_default())
     };
     let state = stored::open(&secret_data(secret), copy, keyring).map_err(|LaterFormat(format)| {

@@ -170,7 +170,7 @@ pub fn choose<'a>(
 }
 
 /// A new pod starts from the stored settings, so replacing one undoes what shut us out of it.
-pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
+pub fn replace_locked_out(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
     let failed = plan.state.trial.as_ref().filter(|trial| trial.failed);
     let canary = failed.and_then(|trial| silent_canary(s, trial));
     let replaced_at = plan.state.unproven_replaced_at;
@@ -181,12 +181,13 @@ pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
         let started = member.running_since().unwrap_or(s.now);
         let is_canary = canary.is_some_and(|canary| canary.name == member.name);
         let may_have_unproven_settings = replaced_at.is_some_and(|at| started < later(at, UNPROMPTED_WAIT))
-            && s.now >= later(started, PATIENCE);
+            && s.now >= later(started, PATIENCE)
+            && !roster.standing(member).has_answered_before;
         if !is_canary && !may_have_unproven_settings {
             continue;
         }
         let name = &member.name;
-        if (is_canary || member.is_ready()) && has_only_copy(s, member) {
+        if (is_canary || member.is_ready()) && has_only_copy(s, roster, member) {
             plan.problems.push(Reason::SettingRejected.note(format!(
                 "{name} has not answered since it took new settings, and may hold the only copy of its keys. \
                  Undo them over its unix socket, or delete the pod and lose the keys."
@@ -203,10 +204,15 @@ pub fn replace_locked_out(s: &Snapshot, plan: &mut Plan) {
     }
 }
 
-fn has_only_copy(s: &Snapshot, member: &Member) -> bool {
-    let others = s
-        .nodes()
-        .filter(|(other, _)| other.shard == member.shard && !other.is_terminating());
-    let mut copies = others.filter(|(_, node)| node.is_primary() || node.link_up);
+fn has_only_copy(s: &Snapshot, roster: &Roster, member: &Member) -> bool {
+    let others = || s.nodes().filter(|(other, _)| other.shard == member.shard);
+    let leads = |other: &Member| roster.group(member.shard).primary == Some(other.ordinal);
+    // A former primary that has yet to be demoted lacks the writes of its successor, and so do its replicas.
+    let follows_former_primary = |node: &Node| {
+        others().any(|(other, former)| former.is_primary() && !leads(other) && node.is_in_sync_with(former))
+    };
+    let mut copies = others().filter(|(other, node)| {
+        !other.is_terminating() && (leads(other) || (node.link_up && !follows_former_primary(node)))
+    });
     !s.spec.is_persistent() && copies.next().is_none()
 }

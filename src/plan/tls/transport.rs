@@ -3,16 +3,17 @@
 use super::stale_mount;
 use crate::model::reason::Reason;
 use crate::model::state::StoredState;
-use crate::model::time::whole_seconds;
+use crate::model::time::{later, whole_seconds};
 use crate::model::wire::{ClientCertificates, Transport};
 use crate::plan::settings::access;
-use crate::plan::snapshot::{Member, Snapshot};
+use crate::plan::snapshot::{Member, SETTLING, Snapshot};
 use crate::plan::{Plan, external};
 
 pub fn plan(s: &Snapshot, plan: &mut Plan) {
     // A container that started from an old mount may be kept on an earlier transport, and must stay in reach.
     if s.nodes()
         .any(|(_, node)| Some(node.wire.transport) != plan.state.transport)
+        || may_have_started_behind(s, &plan.state)
     {
         plan.state.switched_at = None;
     }
@@ -43,6 +44,15 @@ pub fn plan(s: &Snapshot, plan: &mut Plan) {
             None => switch(s, present, wanted, plan),
         },
     }
+}
+
+/// Whether a server has started since the last switch and stays silent, while the earlier transports are still tried.
+fn may_have_started_behind(s: &Snapshot, state: &StoredState) -> bool {
+    let is_unseen = |member: &Member| {
+        let started = member.running_since().filter(|_| member.is_silent());
+        started >= state.switched_at && started.is_some_and(|at| s.now > later(at, SETTLING))
+    };
+    state.possible_transports(s.now).count() > 1 && s.members().any(is_unseen)
 }
 
 /// They would go on dialling in the old way, take the primary for dead, and promote a second one.

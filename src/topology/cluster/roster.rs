@@ -59,7 +59,7 @@ fn standing(survey: &Survey, member: &Member, primary: Option<ClusterNode>) -> S
         is_cut_off: primary.is_some() && !own.node.link_up,
         has_no_role: false,
         may_serve_replicas: may_serve_replicas(survey, own),
-        may_lead_unseen: false,
+        ..Standing::default()
     }
 }
 

@@ -34,7 +34,9 @@ pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<
             let stopped_at = primaries_stopped_at(survey, last).unwrap_or(survey.s.now);
             Some(linked_until(survey, server, stopped_at))
         }
-        None if has_led_on(survey, last, server) => Some(later(survey.s.now, CLOCK_SLACK)),
+        None if has_led_on(survey, last, server) || was_promoted_since(survey, server) => {
+            Some(later(survey.s.now, CLOCK_SLACK))
+        }
         // It led before the last primary did.
         None if server.is_live_copy() => Some(reign_began(survey, last)),
         // What it took after that is no part of the shard's data.
@@ -45,16 +47,26 @@ pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<
     }
 }
 
-/// A choice of the Sentinels may be recorded long after they made it.
+/// The record may be from long after: for a choice of the Sentinels, and for a primary that was appointed again after
+/// a restart.
 fn reign_began(survey: &Survey, last: &Appointment) -> Timestamp {
-    let unseen_choice = survey.server(last.primary).filter(|_| last.process.is_empty());
-    let led_since = unseen_choice.and_then(|server| server.view.led_since);
+    let is_recorded_late = |server: &Server| last.process.is_empty() || !server.is_live_copy();
+    let primary = survey.server(last.primary).filter(is_recorded_late);
+    let led_since = primary.and_then(|server| server.view.led_since);
     led_since.map_or(last.at, |since| since.min(last.at))
 }
 
 /// Whether this is a former primary that still takes writes, and whose heir has never led.
 fn has_led_on(survey: &Survey, last: &Appointment, server: Server) -> bool {
     server.is_placed_primary() && !server.view.is_fenced && has_never_led(survey, last)
+}
+
+/// Whether a person's `FAILOVER`, or a Sentinel, has made a primary of this replica of the record.
+fn was_promoted_since(survey: &Survey, server: Server) -> bool {
+    let was_in_sync = survey
+        .recorded
+        .is_some_and(|recorded| recorded.in_sync.contains(&server.ordinal()));
+    was_in_sync && server.is_placed_primary() && !server.view.is_fenced
 }
 
 /// Whether its volume is that of a former primary, whose heir did take over.
@@ -120,6 +132,14 @@ pub fn has_missed_writes(survey: &Survey, replica: Server, primary: Server) -> b
     })
 }
 
+/// The same for a primary that is back with no keys. An AOF loses its last seconds with its machine, and in a new
+/// shard those are all that there is.
+pub fn lacks_the_first_writes(survey: &Survey, last: &Appointment, primary: Server) -> bool {
+    let has_later_keys =
+        |other: Server| other.node.keys > 0 && copy_time(survey, last, other) >= primary.view.volume_time;
+    primary.node.keys == 0 && survey.others(primary).any(has_later_keys)
+}
+
 /// The same before the primary is back: it ran on after the replica had lost it, and will start from its volume.
 pub fn returns_with_more(survey: &Survey, primary: u32, replica: Server) -> bool {
     survey.member(primary).is_some_and(|member| {
@@ -136,10 +156,15 @@ pub fn returns_with_more(survey: &Survey, primary: u32, replica: Server) -> bool
     })
 }
 
-/// A link that outlasted its primary was not closed by it, and may have been silent for the whole timeout.
+/// A link that outlasted its primary was not closed by it, and may have been silent for the whole timeout. So may one
+/// to a former primary that has since been demoted.
 fn linked_until(survey: &Survey, replica: Server, primary_stopped_at: Timestamp) -> Timestamp {
     let since = silent_since(survey, replica);
-    if !replica.node.link_up && since > later(primary_stopped_at, CLOCK_SLACK) {
+    let upstream = survey
+        .upstream_of(replica)
+        .and_then(|member| survey.server(member.ordinal));
+    let was_left_behind = upstream.is_some_and(|upstream| upstream.node.has_synced);
+    if !replica.node.link_up && (was_left_behind || since > later(primary_stopped_at, CLOCK_SLACK)) {
         later(since, -LINK_TIMEOUT)
     } else {
         since

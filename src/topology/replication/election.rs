@@ -6,7 +6,8 @@ use jiff::SignedDuration;
 
 use super::commands::{self, Opening};
 use super::copies::{
-    copy_time, forgotten_primary, has_missed_writes, is_ahead, may_hide_a_copy, returns_with_more,
+    copy_time, forgotten_primary, has_missed_writes, is_ahead, lacks_the_first_writes, may_hide_a_copy,
+    returns_with_more,
 };
 use super::sentinels;
 use super::survey::{Server, Survey};
@@ -142,7 +143,9 @@ fn decide<'a>(survey: &Survey<'a>) -> Decision<'a> {
             Decision::Elect(heir, Ground::InSync)
         }
         // A primary's AOF has every write that it acknowledged. A snapshot may be older than a replica's.
-        (None, Some(own)) if own.node.appends => Decision::Elect(own, Ground::OwnVolume),
+        (None, Some(own)) if own.node.appends && !lacks_the_first_writes(survey, last, own) => {
+            Decision::Elect(own, Ground::OwnVolume)
+        }
         (None, _) => choose_among_the_rest(survey, last),
     }
 }
@@ -162,14 +165,9 @@ fn last_to_lead(survey: &Survey, last: &Appointment) -> u32 {
 /// `FAILOVER`.
 fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
     let Some(recorded) = survey.recorded else {
-        // One that is fenced and has lost the Service has handed over, and its successor may have taken writes.
-        let has_handed_over = |server: &Server| {
-            let routed = survey.route.and_then(|route| route.to);
-            server.view.is_fenced && routed.is_some_and(|ordinal| ordinal != server.ordinal())
-        };
         let primaries = survey.servers().filter(|server| {
             (server.is_placed_primary() || was_routed_to_as_primary(survey, *server))
-                && !has_handed_over(server)
+                && !has_lost_the_service(survey, *server)
         });
         return primaries
             .max_by_key(|server| (survey.is_routed_to(server.ordinal()), !server.view.is_fenced));
@@ -181,6 +179,22 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
     }
     let upstream = survey.upstream_of(appointee)?;
     survey.server(upstream.ordinal).filter(Server::is_placed_primary)
+}
+
+/// With the record lost, whether this is a former primary whose successor may have taken writes.
+fn has_lost_the_service(survey: &Survey, primary: Server) -> bool {
+    let routed = survey.route.and_then(|route| route.to);
+    let Some(routed) = routed.filter(|ordinal| *ordinal != primary.ordinal()) else {
+        return false;
+    };
+    let may_have_led_since = match survey.server(routed) {
+        // Sentinels promote without the Service, so with them this volume may be the older one.
+        Some(back) => back.view.volume_led() && !back.is_live_copy() && !survey.s.sentinels.exist(),
+        None => survey
+            .member(routed)
+            .is_some_and(|member| may_hide_a_copy(survey, member)),
+    };
+    primary.view.is_fenced || may_have_led_since
 }
 
 /// Just after its appointment, a standalone primary shows no other sign of it.
@@ -318,6 +332,7 @@ fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decisio
         .find(|member| may_hide_a_copy(survey, member));
     let awaited = hiding.or(loading(survey)).map(|member| &member.name);
     let awaited = awaited.or(survey.pod_of_leaving_volume());
+    let awaited = awaited.or(may_return_standalone(survey, last));
     let newest = candidates(survey).max_by_key(|server| {
         let is_last = server.ordinal() == last.primary;
         let time = copy_time(survey, last, *server);
@@ -331,6 +346,8 @@ fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decisio
         (
             has_keys,
             time.map(|time| later(time, slack)),
+            // Of two former primaries, one that is fenced has handed over, and so had every write until then.
+            server.node.is_primary() && server.view.is_fenced,
             server.node.offset,
             is_last,
         )
@@ -339,6 +356,16 @@ fn choose_among_the_rest<'a>(survey: &Survey<'a>, last: &Appointment) -> Decisio
         (None, Some(newest)) => Decision::Elect(newest, ground_of(survey, last, newest)),
         (awaited, _) => Decision::Wait(awaiting_copy(survey, awaited.unwrap_or(&pod_of_last))),
     }
+}
+
+/// The pod of a primary that has crashed before it got a replica. It may not know yet that it is to have one, and
+/// then starts as a primary beside any other.
+fn may_return_standalone<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<&'a String> {
+    let member = survey.member(last.primary).filter(|member| member.ordinal == 0)?;
+    let is_restarting =
+        member.refuses_connections() && !member.is_terminating() && !member.is_failing(survey.s.now);
+    let was_alone = last.in_sync.is_empty() && !survey.servers().any(|server| server.has_copy());
+    (is_restarting && was_alone).then_some(&member.name)
 }
 
 /// All but those whose every write another server is known to have.

@@ -4,7 +4,7 @@ use super::survey::{Reign, Server, Survey};
 use super::switchover::LONGEST_WAIT;
 use super::{pool, sentinels};
 use crate::model::reason::{Note, Reason};
-use crate::model::time::later;
+use crate::model::time::{later, whole_seconds};
 use crate::plan::repairs::Hearsay;
 use crate::plan::snapshot::{Member, Snapshot};
 use crate::plan::{Group, Place, Roster, Standing};
@@ -64,6 +64,12 @@ fn standing(survey: &Survey, reign: Option<Reign>, member: &Member) -> Standing 
                 .last
                 .as_ref()
                 .is_some_and(|last| last.primary == member.ordinal),
+            has_answered_before: survey.recorded.is_some_and(|recorded| {
+                let ran_then = member
+                    .running_since()
+                    .is_some_and(|since| since < whole_seconds(recorded.at));
+                recorded.primary == member.ordinal && !recorded.process.is_empty() && ran_then
+            }),
             ..Standing::default()
         };
     };
@@ -79,7 +85,7 @@ fn standing(survey: &Survey, reign: Option<Reign>, member: &Member) -> Standing 
         has_no_role: !leads && !follows,
         // A replica takes any server at its primary's address for that primary, an empty one too.
         may_serve_replicas: leads || follows || server.node.serves_replicas,
-        may_lead_unseen: false,
+        ..Standing::default()
     }
 }
 

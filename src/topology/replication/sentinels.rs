@@ -189,8 +189,8 @@ pub fn follow(survey: &Survey) -> Option<Step> {
     Some(Step::InOrder(steps))
 }
 
-/// Sentinels can choose a former primary that still waits to be demoted. It has taken no write since it handed over,
-/// and takes none now, so the record has more and stands.
+/// Sentinels can choose a former primary that still waits to be demoted. Only the operator fences a server, and only
+/// to keep writes from it, so the record stands.
 fn is_fenced_primary(survey: &Survey, named: &Member) -> bool {
     survey
         .server(named.ordinal)

@@ -39,7 +39,7 @@ impl World {
             .operator
             .observed
             .iter()
-            .find(|(place, _)| is_done && self.is_outdated(*place));
+            .find(|(place, _)| is_done && self.is_outdated(*place) && !self.is_discarded(place.0));
         if let Some((place, _)) = left {
             self.fail(
                 Rule::DoneMeansDone,

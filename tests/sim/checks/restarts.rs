@@ -286,9 +286,10 @@ impl World {
             );
         }
         let has_old_primary = |shard: u32| {
-            self.servers
-                .iter()
-                .any(|other| other.place.0 == shard && other.owns_slots() && self.is_outdated(other.place))
+            self.servers.iter().enumerate().any(|(at, other)| {
+                let leads = other.owns_slots() && (!self.is_plain() || self.is_leader(at));
+                other.place.0 == shard && leads && self.is_outdated(other.place)
+            })
         };
         let is_left = |other: &&Server| {
             let stays = self

@@ -18,7 +18,9 @@ impl World {
         let Some(tls) = server.loaded.clone().filter(|_| !self.predates_rebuild(server)) else {
             return;
         };
-        let on_tls_bus = |server: &Server| server.wire.transport.bus_tls && !self.predates_rebuild(server);
+        let on_tls_bus = |server: &Server| {
+            server.wire.transport.bus_tls && !self.predates_rebuild(server) && !self.goes_unused(server)
+        };
         let is_parted = |other: &&Server| {
             let trusted =
                 |theirs: &Loaded| self.pki.trust_each_other(&tls, theirs) || self.is_unstaged(&tls, theirs);
@@ -37,6 +39,16 @@ impl World {
             self.ledger.served.push(tls.server);
             self.check_notice(tls.server);
         }
+    }
+
+    /// Whether a scale-in takes its pod before it was placed. No client or replica is ever sent there.
+    fn goes_unused(&self, server: &Server) -> bool {
+        let size = self
+            .kubernetes
+            .sets
+            .get(&server.place.0)
+            .map_or(0, |set| set.size);
+        self.is_plain() && server.place.1 >= size && !server.was_ready && !server.has_synced
     }
 
     /// Before a user's Secret takes this leaf.
@@ -128,6 +140,7 @@ impl World {
                     && !self.ledger.unstaged.iter().any(|leaf| *leaf > tls.server)
             };
             server.wire.transport.tls_port != 0
+                && !self.goes_unused(server)
                 && !self.predates_rebuild(server)
                 && server.loaded.as_ref().is_some_and(is_left)
         };

@@ -32,6 +32,10 @@ pub struct Line {
     acknowledged: History,
     /// Former primaries that nobody could tell to stop, and whose clients are owed nothing.
     deposed: Vec<u32>,
+    /// The leader's pod, once the record has replaced it while it was out of reach.
+    replaced_unseen: Option<Place>,
+    /// Somebody has deleted the record.
+    has_lost_record: bool,
     /// The Sentinels chose it, so the Service may lag for as long as the operator is away.
     was_chosen_by_sentinels: bool,
     /// The primary before it, if the Sentinels chose that one.
@@ -320,14 +324,14 @@ impl World {
         let Some(line) = self.ledger.lines.get(&demoted.place.0) else {
             return;
         };
-        let has_written_on = line.deposed.contains(&former.process)
-            && !former.is_replica()
-            && former.plain.dataset.history.last_write() > Some(line.led_since);
+        let still_leads = line.deposed.contains(&former.process) && !former.is_replica();
+        let has_written_on = former.plain.dataset.history.last_write() > Some(line.led_since);
         let came_too_late = self.sentinels.observed.is_empty() && line.led_since > self.operator.observed_at;
-        let is_unknown = line.was_chosen_by_sentinels
-            && (self.is_named_by_a_newcomer(former.place) || came_too_late)
+        let is_unknown = (self.is_named_by_a_newcomer(former.place) || came_too_late)
             && !self.is_named_to_the_operator(demoted.place);
-        if self.is_leader(at) && has_written_on && is_unknown {
+        // The operator fenced their choice by a plan from before their decision.
+        let is_overruled = demoted.plain.is_paused || (has_written_on && is_unknown);
+        if self.is_leader(at) && line.was_chosen_by_sentinels && still_leads && is_overruled {
             say!(
                 self,
                 "the operator cannot know of the failover to {}",
@@ -470,7 +474,7 @@ impl World {
         self.line(shard).led_since = self.now;
         let line = self.line(shard);
         line.chosen_predecessor = line.leader.filter(|_| line.was_chosen_by_sentinels);
-        line.was_chosen_by_sentinels = false;
+        (line.was_chosen_by_sentinels, line.replaced_unseen) = (false, None);
         line.deposed.retain(|deposed| *deposed != process);
         (line.leader, line.acknowledged) = (Some(process), history);
     }
@@ -487,6 +491,7 @@ impl World {
                 replica.link == link
                     && self.was_observed(replica)
                     && former.cut_off_until.max(replica.cut_off_until) < self.operator.observed_at - SECOND
+                    && self.ledger.lines[&shard].led_since < self.operator.observed_at - SECOND
             };
             if let Some(witness) = self.servers.iter().find(hears_it) {
                 let what = format!(
@@ -503,8 +508,15 @@ impl World {
         // One that the Service left in an earlier pass was given up, with all that it took since.
         let service = self.kubernetes.services.get(&shard);
         let is_just_routed = service.is_some_and(|service| service.since >= self.operator.observed_at);
-        let is_planned =
-            former.is_some_and(|former| self.was_observed(former) && (heir.has_synced || is_just_routed));
+        // With the record lost, a replica that never followed this primary is taken for one that was in sync.
+        let is_presumed = |former: &Server| {
+            self.ledger.lines[&shard].has_lost_record
+                && !is_just_routed
+                && heir.myself.follows != Some(former.process)
+        };
+        let is_planned = former.is_some_and(|former| {
+            self.was_observed(former) && (heir.has_synced || is_just_routed) && !is_presumed(former)
+        });
         let complete_until = heir
             .plain
             .dataset
@@ -522,12 +534,23 @@ impl World {
                 other.plain.far_until > self.operator.observed_at && !self.was_observed(other)
             });
             let is_lost = self.pod(place).is_some_and(|pod| pod.machine_is_lost);
-            self.was_recorded_in_sync(heir) && (is_lost || is_beyond_a_split)
+            // A promotion that was cut short is finished, unless the writes since are on a server that answers.
+            let is_seen = |place: Place| self.operator.observed.iter().any(|(seen, _)| *seen == place);
+            let replaced = self.ledger.lines[&shard].replaced_unseen;
+            let is_replaced = replaced.is_some_and(|former| !is_seen(former) && !is_seen(place));
+            is_replaced || (self.was_recorded_in_sync(heir) && (is_lost || is_beyond_a_split))
         };
         let others = self
             .copies(shard)
             .filter(|(place, ..)| former.is_none_or(|former| former.place != *place) && !is_given_up(*place));
+        let has_run_on = |server: &Server| {
+            !server.is_replica() && self.ledger.lines[&shard].deposed.contains(&server.process)
+        };
         for (place, server, history) in others {
+            // Nothing tells which of two replaced primaries led last.
+            if has_run_on(heir) && server.is_some_and(has_run_on) {
+                continue;
+            }
             let lead = lost - acknowledged.missing_from(history);
             let is_comparable = server.is_some_and(|other| {
                 self.was_observed(other)
@@ -535,6 +558,8 @@ impl World {
                         && heir.has_synced
                         && other.plain.dataset.id == heir.plain.dataset.id)
                     && self.was_recorded_in_sync(other)
+                    && self.seems_to_stay(other.place)
+                    && !former.is_some_and(|former| self.has_just_rejoined(other, former))
             });
             let is_empty = heir.plain.dataset.history.is_empty() && !heir.has_synced;
             if lead
@@ -551,14 +576,26 @@ impl World {
         None
     }
 
-    /// And could take over, since its pod is staying.
+    /// Whether a replica has been getting writes again since the operator read its offset.
+    fn has_just_rejoined(&self, replica: &Server, primary: &Server) -> bool {
+        replica.link
+            == (Link::Up {
+                from: primary.process,
+            })
+            && primary.cut_off_until.max(replica.cut_off_until) >= self.operator.observed_at - SECOND
+    }
+
+    /// The operator's cache may still show the pod before this one, as it stopped.
+    fn seems_to_stay(&self, place: Place) -> bool {
+        let cached = self.operator.stale.pods.iter().flat_map(|(_, pods)| pods);
+        let mut pods = cached.filter(|pod| pod.place == place).chain(self.pod(place));
+        self.pod(place).is_some() && pods.all(|pod| pod.deleted_at.is_none())
+    }
+
     fn was_recorded_in_sync(&self, replica: &Server) -> bool {
         let (shard, ordinal) = replica.place;
         let record = self.ledger.replaced_appointments.get(&shard);
         record.is_some_and(|record| record.in_sync.contains(&ordinal))
-            && self
-                .pod(replica.place)
-                .is_some_and(|pod| pod.deleted_at.is_none())
     }
 
     /// After the record of a shard's primary changes.
@@ -593,11 +630,21 @@ impl World {
         self.line(shard).is_known_to_serve |= next.has_served;
         let Some(previous) = previous else { return };
         self.ledger.replaced_appointments.insert(shard, previous.clone());
-        // Neither a request nor a primary that the Service leaves out has to wait for a rollout's turn.
+        let former = (shard, previous.primary);
+        let leads_unseen = |at: usize| self.is_leader(at) && !self.was_observed(&self.servers[at]);
+        let disk = self.kubernetes.disks.get(&former);
+        let has_just_stopped = disk.is_some_and(|disk| disk.volume.time > Some(observed_at))
+            && self.operator.observed.iter().all(|(seen, _)| *seen != former);
+        if next.primary != previous.primary
+            && (has_just_stopped || self.server_at(former).is_some_and(leads_unseen))
+        {
+            self.line(shard).replaced_unseen = Some(former);
+        }
+        // Neither a request nor a primary that is stopping, or that the Service leaves out, has to wait for a rollout's turn.
         let is_for_restart = snapshot.spec.switchover_request.is_none()
             && snapshot
                 .member(&pod_name((shard, next.primary)))
-                .is_some_and(|primary| primary.is_ready());
+                .is_some_and(|primary| primary.is_ready() && !primary.is_terminating());
         if let Some(switchover) = next
             .switchover
             .filter(|_| previous.switchover.is_none() && is_for_restart)
@@ -710,8 +757,25 @@ impl World {
     pub(super) fn has_kept_its_keys(&self, shard: u32) -> bool {
         self.ledger.lines.get(&shard).is_some_and(|line| {
             let has_keys = |(.., history): (_, _, &History)| history.shared_with(&line.acknowledged) > 0;
-            !line.has_lost_keys && self.copies(shard).any(has_keys)
+            !line.has_lost_keys
+                && self.copies(shard).any(has_keys)
+                && !self.seems_to_have_lost_keys(line, shard)
         })
+    }
+
+    /// Without the record, nothing shows that an earlier server behind the Service never took a write.
+    fn seems_to_have_lost_keys(&self, line: &Line, shard: u32) -> bool {
+        let leader = line.leader.and_then(|leader| self.server_of(leader));
+        let service = self.kubernetes.services.get(&shard);
+        let is_newer = leader
+            .zip(service)
+            .is_some_and(|(at, service)| self.servers[at].started > service.since);
+        line.has_lost_record && is_newer
+    }
+
+    pub fn note_lost_record(&mut self, shard: u32) {
+        self.ledger.note_blow(shard, self.now);
+        self.line(shard).has_lost_record = true;
     }
 
     /// What a settled shard lacks, beyond its pods and their links.

@@ -96,7 +96,7 @@ fn random_fault(dice: &mut Dice, setup: Setup) -> Fault {
     }
 }
 
-fn run(seed: u64, keep_transcript: bool) -> World {
+pub fn run(seed: u64, keep_transcript: bool) -> World {
     let schedule = random_schedule(seed);
     let mut world = schedule.setup.create(Dice::new(!seed), keep_transcript);
     schedule.play(&mut world);

@@ -6,6 +6,7 @@ use super::{play, play_under};
 use crate::faults::Fault::*;
 use crate::faults::{Listening, Weather};
 use crate::kubernetes::{Damage, Flaw};
+use crate::plain;
 use crate::runner::Setup;
 use crate::schedule::Schedule;
 use crate::schedule::When::*;
@@ -603,4 +604,17 @@ fn a_primary_that_was_cut_off_returns_before_its_heir_is_promoted() {
         lasts: 60 * SECOND,
         ..Schedule::default()
     });
+}
+
+/// They lie beyond the seeds that `make unit` runs. A change to how the model rolls its dice can blunt them.
+#[test]
+fn schedules_that_once_broke_a_check_no_longer_do() {
+    let seeds = [
+        107398, 109919, 113546, 145597, 157736, 166488, 174766, 187557, 207918, 262801, 274210, 283040,
+        293079, 334107, 357354, 389674, 425111, 436357, 460509, 493504, 510569, 512390, 565192, 582916,
+        594785, 621265, 673329, 747133, 835919, 847477, 862942, 910167,
+    ];
+    for seed in seeds {
+        assert_eq!(plain::run(seed, false).violation, None, "SIM_SEED={seed}");
+    }
 }
