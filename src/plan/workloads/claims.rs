@@ -9,11 +9,12 @@ use crate::plan::{Place, Plan, Roster, Step};
 
 pub fn plan(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
     let claims = &mut plan.state.claims_to_drop;
-    claims.retain(|pod| s.claims_left.contains(pod) && is_surplus(s, roster, pod));
-    let Some(first) = claims.first() else { return };
+    claims.retain(|pod| s.claims_left.contains(pod) && is_surplus(s, pod));
+    let leaving = Vec::from_iter(claims.iter().filter(|pod| !is_absent_primary(s, roster, pod)));
+    let Some(first) = leaving.first() else { return };
     let message = format!("Removing {first} and its volume.");
-    let steps: Vec<Step> = claims
-        .iter()
+    let steps: Vec<Step> = leaving
+        .into_iter()
         .filter(|pod| may_drop_now(s, roster, pod))
         .map(|pod| Step::DropClaim { pod: pod.clone() })
         .collect();
@@ -21,15 +22,16 @@ pub fn plan(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
     plan.progress_unless_told(Reason::Scaling, message);
 }
 
-fn is_surplus(s: &Snapshot, roster: &Roster, pod: &str) -> bool {
-    let Some(place) = s.place_of(pod) else {
-        return false;
-    };
-    let is_kept = s
-        .shard(place.shard)
-        .is_some_and(|shard| place.ordinal < shard.size());
-    // It may have become the primary just as it was removed.
-    !is_kept && !primaries_on_volumes(s, roster).any(|primary| primary == place)
+fn is_surplus(s: &Snapshot, pod: &str) -> bool {
+    s.place_of(pod).is_some_and(|place| {
+        s.shard(place.shard)
+            .is_none_or(|shard| place.ordinal >= shard.size())
+    })
+}
+
+/// It may have become the primary just as it was removed. Its claim then goes only if another takes over.
+fn is_absent_primary(s: &Snapshot, roster: &Roster, pod: &str) -> bool {
+    primaries_on_volumes(s, roster).any(|primary| Some(primary) == s.place_of(pod))
 }
 
 fn may_drop_now(s: &Snapshot, roster: &Roster, pod: &str) -> bool {
@@ -49,7 +51,11 @@ pub fn primaries_on_volumes<'a>(s: &'a Snapshot, roster: &'a Roster) -> impl Ite
 /// If a shard has just lost its primary, a volume that was about to go may hold its last copy.
 /// This is the size that brings those pods back.
 pub fn size_to_rescue(s: &Snapshot, roster: &Roster, shard: u32) -> Option<u32> {
-    if shard >= s.spec.shards || !s.state.formed || !roster.group(shard).lacks_its_keys {
+    // A pool's surplus shard stays for as long as it may have keys.
+    let is_kept = !s.spec.is_cluster()
+        && s.shard(shard).is_some_and(|it| it.size() > 0)
+        && !roster.group(shard).is_drained;
+    if (shard >= s.spec.shards && !is_kept) || !s.state.formed || !roster.group(shard).lacks_its_keys {
         return None;
     }
     s.claims_left
@@ -71,5 +77,6 @@ pub fn note(s: &Snapshot, shard: &Shard, size: u32, state: &mut StoredState) {
 /// A pod that came back before its claim had gone would start from a former node's data.
 pub fn are_gone(s: &Snapshot, roster: &Roster, shard: &Shard, size: u32, state: &StoredState) -> bool {
     let mut coming = (shard.size()..size).map(|ordinal| s.spec.names.pod(shard.index, ordinal));
-    size_to_rescue(s, roster, shard.index).is_some() || coming.all(|pod| !state.claims_to_drop.contains(&pod))
+    size_to_rescue(s, roster, shard.index).is_some()
+        || coming.all(|pod| !state.claims_to_drop.contains(&pod) || is_absent_primary(s, roster, &pod))
 }

@@ -43,6 +43,11 @@ pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<
         None if was_replaced(survey, last, server) => {
             server.view.volume_time.min(Some(reign_began(survey, last)))
         }
+        // It has had no write since it was appointed, though its files may be from later.
+        None if server.ordinal() == last.primary && has_never_led(survey, last) => server
+            .view
+            .volume_time
+            .min(Some(later(last.at, SEEN_TO_LEAD_WITHIN))),
         None => server.view.volume_time,
     }
 }

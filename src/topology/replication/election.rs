@@ -167,7 +167,7 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
     let Some(recorded) = survey.recorded else {
         let primaries = survey.servers().filter(|server| {
             (server.is_placed_primary() || was_routed_to_as_primary(survey, *server))
-                && !has_lost_the_service(survey, *server)
+                && !may_be_replaced(survey, *server)
         });
         return primaries
             .max_by_key(|server| (survey.is_routed_to(server.ordinal()), !server.view.is_fenced));
@@ -182,19 +182,17 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
 }
 
 /// With the record lost, whether this is a former primary whose successor may have taken writes.
-fn has_lost_the_service(survey: &Survey, primary: Server) -> bool {
-    let routed = survey.route.and_then(|route| route.to);
-    let Some(routed) = routed.filter(|ordinal| *ordinal != primary.ordinal()) else {
-        return false;
-    };
-    let may_have_led_since = match survey.server(routed) {
+fn may_be_replaced(survey: &Survey, primary: Server) -> bool {
+    let may_have_led_since = |member: &Member| match survey.server(member.ordinal) {
         // Sentinels promote without the Service, so with them this volume may be the older one.
         Some(back) => back.view.volume_led() && !back.is_live_copy() && !survey.s.sentinels.exist(),
-        None => survey
-            .member(routed)
-            .is_some_and(|member| may_hide_a_copy(survey, member)),
+        None => may_hide_a_copy(survey, member),
     };
-    primary.view.is_fenced || may_have_led_since
+    match survey.route.and_then(|route| route.to) {
+        Some(routed) if routed == primary.ordinal() => false,
+        Some(routed) => primary.view.is_fenced || survey.member(routed).is_some_and(may_have_led_since),
+        None => primary.view.is_fenced && survey.shard.members.iter().any(may_have_led_since),
+    }
 }
 
 /// Just after its appointment, a standalone primary shows no other sign of it.
@@ -259,9 +257,16 @@ fn hears_unseen(survey: &Survey, replica: Server, last_primary: Option<&Member>)
 /// The appointee is among them if its promotion was cut short.
 fn in_sync_replicas<'a>(survey: &Survey<'a>, last: &Appointment) -> impl Iterator<Item = Server<'a>> {
     let was_in_sync = |ordinal: u32| last.in_sync.contains(&ordinal) || ordinal == last.primary;
-    survey
-        .servers()
-        .filter(move |server| server.node.has_synced && was_in_sync(server.ordinal()))
+    // With the record lost every replica is taken for one, unless it plainly follows another server.
+    let follows_another = |replica: Server| {
+        survey.recorded.is_none()
+            && survey
+                .upstream_of(replica)
+                .is_some_and(|it| it.ordinal != last.primary)
+    };
+    survey.servers().filter(move |server| {
+        server.node.has_synced && was_in_sync(server.ordinal()) && !follows_another(*server)
+    })
 }
 
 fn best_replica<'a>(survey: &Survey<'a>, last: &Appointment) -> Option<Server<'a>> {

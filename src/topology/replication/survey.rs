@@ -155,7 +155,8 @@ impl<'a> Survey<'a> {
     /// A pod that a scale-in has removed, and whose claim is still there. The core brings it back if the shard
     /// has lost its primary.
     pub fn pod_of_leaving_volume(&self) -> Option<&'a String> {
-        let is_wanted = self.s.state.formed && self.shard.index < self.s.spec.shards && self.has_served();
+        let is_in_use = self.shard.index < self.s.spec.shards || self.shard.size() > 0;
+        let is_wanted = self.s.state.formed && is_in_use && self.has_served();
         self.s.claims_left.iter().find(|pod| {
             let place = self.s.place_of(pod);
             is_wanted

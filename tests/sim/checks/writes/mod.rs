@@ -1,20 +1,17 @@
 //! In a Valkey or a ValkeyPool, one node of a shard takes writes, and what it has acknowledged stays.
 
-use valkey_tls_operator::model::appointment::Appointment;
+mod takeover;
+
 use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::plan::{Plan, Step};
-use valkey_tls_operator::topology::cluster::Failover;
 
 use super::Rule;
 use crate::plain::Upstream;
 use crate::plain::history::History;
 use crate::sentinel::Sentinel;
-use crate::valkey::{Link, Server};
-use crate::world::{MINUTE, Ms, Place, SECOND, World, pod_name, say};
+use crate::valkey::Server;
+use crate::world::{MINUTE, Ms, Place, SECOND, World, say};
 
-/// Copies that no offset compares are told apart by clocks and by the record of who was in sync. Neither is
-/// finer than this.
-const COARSEST_COMPARISON: Ms = 15 * SECOND;
 /// The minder stops a primary that Sentinels have replaced: it misses its replica, and asks each Sentinel for a second.
 const MINDER_ACTS_WITHIN: Ms = 12 * SECOND;
 /// Neither a Sentinel nor the minder demotes a fenced primary sooner.
@@ -283,23 +280,6 @@ impl World {
         }
     }
 
-    /// Before the operator makes a server the primary.
-    pub fn check_takeover(&mut self, at: usize) {
-        let (shard, name) = (self.servers[at].place.0, self.servers[at].name());
-        let record = self.ledger.replaced_appointments.get(&shard);
-        let is_planned = record.is_some_and(|record| record.switchover.is_some());
-        self.check_sentinels_cannot_decide(at, is_planned);
-        if !self.is_leader(at) {
-            self.begin_reign(at, true);
-        }
-        if std::mem::take(&mut self.line(shard).owes_report) && self.hides_losses() {
-            self.fail(
-                Rule::LossIsReported,
-                format!("{name} leads with no keys, and nothing says so"),
-            );
-        }
-    }
-
     /// A report goes with the stored state, if that is lost.
     fn hides_losses(&self) -> bool {
         let ledger = &self.ledger;
@@ -416,242 +396,6 @@ impl World {
                     .any(|one| one.started > one.container_started);
                 has_expired && is_frozen && were_there
             })
-    }
-
-    fn begin_reign(&mut self, at: usize, by_operator: bool) {
-        let shard = self.servers[at].place.0;
-        let former = self.line(shard).leader.and_then(|leader| self.server_of(leader));
-        if by_operator {
-            self.note_unheard_deletion(shard);
-        }
-        // A fault since the operator looked has it choose blindly.
-        let is_blind = by_operator && self.was_struck_since(shard, self.operator.observed_at);
-        let former = former.filter(|former| !self.servers[*former].is_replica());
-        if let Some((rule, what)) = self.fault_in_takeover(at, former).filter(|_| !is_blind) {
-            self.fail(rule, what);
-        }
-        let unseen = former
-            .map(|former| &self.servers[former])
-            .filter(|former| is_blind || !self.was_observed(former))
-            .map(|former| former.process);
-        let history = self.servers[at].plain.dataset.history.clone();
-        let line = self.line(shard);
-        line.deposed.extend(unseen);
-        line.was_handed_over = former.is_some() && unseen.is_none();
-        let lost = line.acknowledged.missing_from(&history);
-        if lost > 0 && lost == line.acknowledged.len() {
-            // Nothing tells an older copy from the newest, be it a volume, a replica or a former primary.
-            let has_led = self.servers[at].myself.epoch > 0;
-            let owes_report = self.ledger.has_formed
-                && self.line(shard).is_known_to_serve
-                && history.is_empty()
-                && self.servers[at].plain.started_from.0.is_none()
-                && !self.servers[at].has_synced
-                && !has_led;
-            let line = self.line(shard);
-            (line.has_lost_keys, line.owes_report) = (true, owes_report);
-            self.ledger.losses += 1;
-        }
-        // A volume that has been written since shows nothing of an earlier loss.
-        if self.servers[at].plain.started_from.0.is_some() {
-            self.line(shard).owes_report = false;
-        }
-        if lost > 0 {
-            say!(self, "{lost} acknowledged writes of shard {shard} are lost");
-        }
-        self.crown(at);
-    }
-
-    fn crown(&mut self, at: usize) {
-        self.servers[at].myself.epoch = self.serial().into();
-        let server = &self.servers[at];
-        let (shard, process, history) = (
-            server.place.0,
-            server.process,
-            server.plain.dataset.history.clone(),
-        );
-        self.ledger.note_role_change(shard, self.now);
-        self.line(shard).led_since = self.now;
-        let line = self.line(shard);
-        line.chosen_predecessor = line.leader.filter(|_| line.was_chosen_by_sentinels);
-        (line.was_chosen_by_sentinels, line.replaced_unseen) = (false, None);
-        line.deposed.retain(|deposed| *deposed != process);
-        (line.leader, line.acknowledged) = (Some(process), history);
-    }
-
-    /// `former` is the last primary, if it still runs as one.
-    fn fault_in_takeover(&self, at: usize, former: Option<usize>) -> Option<(Rule, String)> {
-        let (heir, former) = (&self.servers[at], former.map(|former| &self.servers[former]));
-        let (shard, name) = (heir.place.0, heir.name());
-        let acknowledged = &self.ledger.lines.get(&shard)?.acknowledged;
-        let lost = acknowledged.missing_from(&heir.plain.dataset.history);
-        if let Some(former) = former.filter(|former| !self.was_observed(former) && !former.plain.is_paused) {
-            let link = Link::Up { from: former.process };
-            let hears_it = |replica: &&Server| {
-                replica.link == link
-                    && self.was_observed(replica)
-                    && former.cut_off_until.max(replica.cut_off_until) < self.operator.observed_at - SECOND
-                    && self.ledger.lines[&shard].led_since < self.operator.observed_at - SECOND
-            };
-            if let Some(witness) = self.servers.iter().find(hears_it) {
-                let what = format!(
-                    "{name} replaces {}, which {} hears",
-                    former.name(),
-                    witness.name()
-                );
-                return Some((Rule::NoNeedlessTakeover, what));
-            }
-        }
-        if lost == 0 {
-            return None;
-        }
-        // One that the Service left in an earlier pass was given up, with all that it took since.
-        let service = self.kubernetes.services.get(&shard);
-        let is_just_routed = service.is_some_and(|service| service.since >= self.operator.observed_at);
-        // With the record lost, a replica that never followed this primary is taken for one that was in sync.
-        let is_presumed = |former: &Server| {
-            self.ledger.lines[&shard].has_lost_record
-                && !is_just_routed
-                && heir.myself.follows != Some(former.process)
-        };
-        let is_planned = former.is_some_and(|former| {
-            self.was_observed(former) && (heir.has_synced || is_just_routed) && !is_presumed(former)
-        });
-        let complete_until = heir
-            .plain
-            .dataset
-            .history
-            .last_write()
-            .min(acknowledged.last_write());
-        if is_planned || !self.was_struck_since(shard, complete_until.map_or(0, |time| time - 2 * MINUTE)) {
-            let what = format!("{name} leads without {lost} acknowledged writes, though no fault took them");
-            return Some((Rule::AcknowledgedWritesStay, what));
-        }
-        // A replica that the record calls in sync does not wait for a machine that may never return.
-        let is_given_up = |place: Place| {
-            let is_beyond_a_split = self.server_at(place).is_some_and(|at| {
-                let other = &self.servers[at];
-                other.plain.far_until > self.operator.observed_at && !self.was_observed(other)
-            });
-            let is_lost = self.pod(place).is_some_and(|pod| pod.machine_is_lost);
-            // A promotion that was cut short is finished, unless the writes since are on a server that answers.
-            let is_seen = |place: Place| self.operator.observed.iter().any(|(seen, _)| *seen == place);
-            let replaced = self.ledger.lines[&shard].replaced_unseen;
-            let is_replaced = replaced.is_some_and(|former| !is_seen(former) && !is_seen(place));
-            is_replaced || (self.was_recorded_in_sync(heir) && (is_lost || is_beyond_a_split))
-        };
-        let others = self
-            .copies(shard)
-            .filter(|(place, ..)| former.is_none_or(|former| former.place != *place) && !is_given_up(*place));
-        let has_run_on = |server: &Server| {
-            !server.is_replica() && self.ledger.lines[&shard].deposed.contains(&server.process)
-        };
-        for (place, server, history) in others {
-            // Nothing tells which of two replaced primaries led last.
-            if has_run_on(heir) && server.is_some_and(has_run_on) {
-                continue;
-            }
-            let lead = lost - acknowledged.missing_from(history);
-            let is_comparable = server.is_some_and(|other| {
-                self.was_observed(other)
-                    && (other.has_synced
-                        && heir.has_synced
-                        && other.plain.dataset.id == heir.plain.dataset.id)
-                    && self.was_recorded_in_sync(other)
-                    && self.seems_to_stay(other.place)
-                    && !former.is_some_and(|former| self.has_just_rejoined(other, former))
-            });
-            let is_empty = heir.plain.dataset.history.is_empty() && !heir.has_synced;
-            if lead
-                > if is_comparable || is_empty {
-                    0
-                } else {
-                    COARSEST_COMPARISON
-                }
-            {
-                let what = format!("{name} leads, and {} has {lead} more writes", pod_name(place));
-                return Some((Rule::NoStalePrimary, what));
-            }
-        }
-        None
-    }
-
-    /// Whether a replica has been getting writes again since the operator read its offset.
-    fn has_just_rejoined(&self, replica: &Server, primary: &Server) -> bool {
-        replica.link
-            == (Link::Up {
-                from: primary.process,
-            })
-            && primary.cut_off_until.max(replica.cut_off_until) >= self.operator.observed_at - SECOND
-    }
-
-    /// The operator's cache may still show the pod before this one, as it stopped.
-    fn seems_to_stay(&self, place: Place) -> bool {
-        let cached = self.operator.stale.pods.iter().flat_map(|(_, pods)| pods);
-        let mut pods = cached.filter(|pod| pod.place == place).chain(self.pod(place));
-        self.pod(place).is_some() && pods.all(|pod| pod.deleted_at.is_none())
-    }
-
-    fn was_recorded_in_sync(&self, replica: &Server) -> bool {
-        let (shard, ordinal) = replica.place;
-        let record = self.ledger.replaced_appointments.get(&shard);
-        record.is_some_and(|record| record.in_sync.contains(&ordinal))
-    }
-
-    /// After the record of a shard's primary changes.
-    pub fn check_appointment(
-        &mut self,
-        snapshot: &Snapshot,
-        shard: u32,
-        previous: Option<&Appointment>,
-        next: &Appointment,
-    ) {
-        let appointee = self
-            .server_at((shard, next.primary))
-            .filter(|at| self.was_observed(&self.servers[*at]));
-        // A record moves no client, so it does not undo what the Sentinels have decided since the operator looked.
-        let observed_at = self.operator.observed_at;
-        let line = self.line(shard);
-        let is_overtaken = line.was_chosen_by_sentinels && line.led_since > observed_at;
-        // One that is a primary already needs no command to lead.
-        if let Some(at) = appointee.filter(|at| !self.servers[*at].is_replica() && !self.is_leader(*at))
-            && !is_overtaken
-            && previous.is_none_or(|previous| previous.process != next.process)
-        {
-            // A Sentinel promoted it, and heard it named by another before it had seen that through.
-            let (place, process) = (self.servers[at].place, self.servers[at].process);
-            let is_their_choice = self.line(shard).deposed.contains(&process)
-                && self.is_named_by_a_sentinel(place)
-                && !self.is_selected(&self.servers[at]);
-            self.begin_reign(at, true);
-            let line = self.line(shard);
-            (line.was_handed_over, line.was_chosen_by_sentinels) = (false, is_their_choice);
-        }
-        self.line(shard).is_known_to_serve |= next.has_served;
-        let Some(previous) = previous else { return };
-        self.ledger.replaced_appointments.insert(shard, previous.clone());
-        let former = (shard, previous.primary);
-        let leads_unseen = |at: usize| self.is_leader(at) && !self.was_observed(&self.servers[at]);
-        let disk = self.kubernetes.disks.get(&former);
-        let has_just_stopped = disk.is_some_and(|disk| disk.volume.time > Some(observed_at))
-            && self.operator.observed.iter().all(|(seen, _)| *seen != former);
-        if next.primary != previous.primary
-            && (has_just_stopped || self.server_at(former).is_some_and(leads_unseen))
-        {
-            self.line(shard).replaced_unseen = Some(former);
-        }
-        // Neither a request nor a primary that is stopping, or that the Service leaves out, has to wait for a rollout's turn.
-        let is_for_restart = snapshot.spec.switchover_request.is_none()
-            && snapshot
-                .member(&pod_name((shard, next.primary)))
-                .is_some_and(|primary| primary.is_ready() && !primary.is_terminating());
-        if let Some(switchover) = next
-            .switchover
-            .filter(|_| previous.switchover.is_none() && is_for_restart)
-            && let Some(heir) = self.server_at((shard, switchover.successor))
-        {
-            self.check_promotion(snapshot, heir, Failover::Graceful);
-        }
     }
 
     /// Before a replica takes the keys of another server in place of its own.
