@@ -211,8 +211,13 @@ fn has_only_copy(s: &Snapshot, roster: &Roster, member: &Member) -> bool {
     let follows_former_primary = |node: &Node| {
         others().any(|(other, former)| former.is_primary() && !leads(other) && node.is_in_sync_with(former))
     };
-    let mut copies = others().filter(|(other, node)| {
-        !other.is_terminating() && (leads(other) || (node.link_up && !follows_former_primary(node)))
-    });
+    let has_copy = |other: &Member, node: &Node| {
+        if node.is_primary() {
+            leads(other)
+        } else {
+            node.link_up && !follows_former_primary(node)
+        }
+    };
+    let mut copies = others().filter(|(other, node)| !other.is_terminating() && has_copy(other, node));
     !s.spec.is_persistent() && copies.next().is_none()
 }
