@@ -184,8 +184,9 @@ fn unrecorded_primary<'a>(survey: &Survey<'a>) -> Option<Server<'a>> {
 /// With the record lost, whether this is a former primary whose successor may have taken writes.
 fn may_be_replaced(survey: &Survey, primary: Server) -> bool {
     let may_have_led_since = |member: &Member| match survey.server(member.ordinal) {
-        // Sentinels promote without the Service, so with them this volume may be the older one.
-        Some(back) => back.view.volume_led() && !back.is_live_copy() && !survey.s.sentinels.exist(),
+        // Sentinels promote without the Service, so with them that pod's copy may be the older one.
+        _ if survey.s.sentinels.exist() => false,
+        Some(back) => back.view.volume_led() && !back.is_live_copy(),
         None => may_hide_a_copy(survey, member),
     };
     match survey.route.and_then(|route| route.to) {

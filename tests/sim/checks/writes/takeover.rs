@@ -207,7 +207,9 @@ impl World {
     fn was_recorded_in_sync(&self, replica: &Server) -> bool {
         let (shard, ordinal) = replica.place;
         let record = self.ledger.replaced_appointments.get(&shard);
-        record.is_some_and(|record| record.in_sync.contains(&ordinal))
+        // A promotion that was cut short has left a record with no replicas.
+        let is_appointee = |record: &Appointment| record.primary == ordinal && replica.has_synced;
+        record.is_some_and(|record| record.in_sync.contains(&ordinal) || is_appointee(record))
     }
 
     /// After the record of a shard's primary changes.
