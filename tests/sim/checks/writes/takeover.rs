@@ -102,7 +102,7 @@ impl World {
             let hears_it = |replica: &&Server| {
                 replica.link == link
                     && self.was_observed(replica)
-                    && former.cut_off_until.max(replica.cut_off_until) < self.operator.observed_at - SECOND
+                    && !self.were_parted_lately(replica, former)
                     && self.ledger.lines[&shard].led_since < self.operator.observed_at - SECOND
             };
             if let Some(witness) = self.servers.iter().find(hears_it) {
@@ -141,9 +141,9 @@ impl World {
             });
             let is_lost = self.pod(place).is_some_and(|pod| pod.machine_is_lost);
             // A promotion that was cut short is finished, unless the writes since are on a server that answers.
-            let is_seen = |place: Place| self.operator.observed.iter().any(|(seen, _)| *seen == place);
             let replaced = self.ledger.lines[&shard].replaced_unseen;
-            let is_replaced = replaced.is_some_and(|former| !is_seen(former) && !is_seen(place));
+            let is_replaced =
+                replaced.is_some_and(|former| !self.has_answered_at(former) && !self.has_answered_at(place));
             is_replaced || (self.was_recorded_in_sync(heir) && (is_lost || is_beyond_a_partition))
         };
         let others = self
@@ -194,7 +194,16 @@ impl World {
             == (Link::Up {
                 from: primary.process,
             })
-            && primary.cut_off_until.max(replica.cut_off_until) >= self.operator.observed_at - SECOND
+            && self.were_parted_lately(replica, primary)
+    }
+
+    /// Whether either was cut off when the operator looked, or just before.
+    fn were_parted_lately(&self, one: &Server, other: &Server) -> bool {
+        one.cut_off_until.max(other.cut_off_until) >= self.operator.observed_at - SECOND
+    }
+
+    fn has_answered_at(&self, place: Place) -> bool {
+        self.operator.observed.iter().any(|(seen, _)| *seen == place)
     }
 
     /// The operator's cache may still show the pod before this one, as it stopped.
@@ -247,8 +256,8 @@ impl World {
         let former = (shard, previous.primary);
         let leads_unseen = |at: usize| self.is_leader(at) && !self.was_observed(&self.servers[at]);
         let disk = self.kubernetes.disks.get(&former);
-        let has_just_stopped = disk.is_some_and(|disk| disk.volume.time > Some(observed_at))
-            && self.operator.observed.iter().all(|(seen, _)| *seen != former);
+        let has_just_stopped =
+            disk.is_some_and(|disk| disk.volume.time > Some(observed_at)) && !self.has_answered_at(former);
         if next.primary != previous.primary
             && (has_just_stopped || self.server_at(former).is_some_and(leads_unseen))
         {
