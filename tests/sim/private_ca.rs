@@ -64,6 +64,8 @@ fn every_schedule_that_found_a_fault_with_a_private_ca_is_safe() {
         1196,  // A login was granted just after the server's root had left the client bundle.
         6553,  // With the state lost, new logins were tried on a node that had no internal CA yet.
         10110, // Logins waited for a restart, and that for the logins.
+        32835, // A new root of the client bundle admitted to a password that the spec no longer had.
+        42091, // So it did while users were replacing `requirepass`.
     ];
     for seed in seeds {
         assert_eq!(run(seed, false).violation, None, "seed {seed}");

@@ -4,6 +4,7 @@
 use crate::model::node::Node;
 use crate::model::roots::are_private;
 use crate::model::state::{DISABLED, REQUIREPASS, Settings, StoredState, TrustedRoot};
+use crate::pki::Root;
 use crate::plan::external;
 use crate::plan::snapshot::{Member, Offer, Snapshot};
 
@@ -65,20 +66,45 @@ pub fn awaits_private_ca(s: &Snapshot, state: &StoredState) -> bool {
 /// The other way round: whether the offer would have a server's root admit clients to logins that counted on
 /// `internalCA`, and that the spec no longer has.
 pub fn must_keep_private_ca(s: &Snapshot, offer: &Offer, state: &StoredState) -> bool {
-    if !are_private(&state.roots) || are_private(&offer.trust()) {
-        return false;
+    are_private(&state.roots) && !are_private(&offer.trust()) && certificates_guard_former_logins(s, state)
+}
+
+/// The roots of `clientCABundle` that admit nobody so far, and would admit to logins that the spec no longer has.
+pub fn early_client_roots<'a>(s: &Snapshot, offer: &'a Offer, state: &StoredState) -> Vec<&'a Root> {
+    let admits_clients = |root: &Root| {
+        let mut known = state.roots.iter().filter(|known| known.root.is_same_as(root));
+        known.any(|known| known.trusted_for.has_clients())
+    };
+    let new = Vec::from_iter(offer.client_roots.iter().filter(|root| !admits_clients(root)));
+    if !new.is_empty() && certificates_guard_former_logins(s, state) {
+        new
+    } else {
+        Vec::new()
     }
+}
+
+/// Whether a node may have a login that the spec lacks, where it matters who signed a client's certificate.
+fn certificates_guard_former_logins(s: &Snapshot, state: &StoredState) -> bool {
     let wanted = s.spec.transport();
     let of_nodes = s.nodes().map(|(_, node)| node.wire.transport);
     let mut relying = of_nodes
         .chain(state.transport)
         .filter(|present| present.relies_on_certificates())
         .peekable();
-    let has_logins_of_spec = logins_are_stored(s, &state.settings)
-        && s.all_have_settings_of(state)
-        && !s.members().any(Member::is_silent);
+    let may_have_former_login = has_former_login(s, &state.settings)
+        || !s.all_have_settings_of(state)
+        || s.members().any(Member::is_silent);
     relying.peek().is_some()
-        && (!has_logins_of_spec || relying.any(|present| present.admits_more_than(&wanted)))
+        && (may_have_former_login || relying.any(|present| present.admits_more_than(&wanted)))
+}
+
+/// A user that is only still to come is no such login.
+fn has_former_login(s: &Snapshot, stored: &Settings) -> bool {
+    if stored.users.is_empty() {
+        return !logins_are_stored(s, stored);
+    }
+    let mut enabled = stored.users.iter().filter(|(_, rules)| **rules != DISABLED);
+    enabled.any(|(name, rules)| s.users.get(name).and_then(|wanted| wanted.as_ref().ok()) != Some(rules))
 }
 
 /// Gives `default` what the spec asks for it outside `users`: `requirepass`, or no password at all.

@@ -52,6 +52,27 @@ fn take(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Option<Phase
         start_with(s, offer, &mut plan.state);
         return None;
     }
+    let early = access::early_client_roots(s, offer, &plan.state);
+    if early.is_empty() {
+        return move_towards(s, tls, offer, plan);
+    }
+    // The rest goes ahead, so that a user with a fault holds back no renewal.
+    let mut rest = offer.clone();
+    rest.client_roots.retain(|root| !early.contains(&root));
+    let waiting = move_towards(s, tls, &rest, plan);
+    plan.poll = true;
+    plan.progress_unless_told(
+        Reason::AddingTrust,
+        format_args!(
+            "Waiting for every node to have the logins of the spec, before clients are admitted by {}.",
+            describe(&early)
+        ),
+    );
+    waiting.or(Some(Phase::AddingTrust))
+}
+
+/// Returns the phase in which the offer has to wait, if it does.
+fn move_towards(s: &Snapshot, tls: &Tls, offer: &Offer, plan: &mut Plan) -> Option<Phase> {
     if access::must_keep_private_ca(s, offer, &plan.state) {
         plan.wait_for_nodes(Reason::AddingTrust.note(
             "Waiting for every node to have the logins of the spec, before the server's CA admits clients again.",
