@@ -37,8 +37,7 @@ pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<
         None if has_led_on(survey, last, server) || was_promoted_since(survey, server) => {
             Some(later(survey.s.now, CLOCK_SLACK))
         }
-        // It led before the last primary did.
-        None if server.is_live_copy() => Some(reign_began(survey, last)),
+        None if server.is_live_copy() => Some(led_until(survey, last, server)),
         // What it took after that is no part of the shard's data.
         None if was_replaced(survey, last, server) => {
             server.view.volume_time.min(Some(reign_began(survey, last)))
@@ -59,6 +58,13 @@ fn reign_began(survey: &Survey, last: &Appointment) -> Timestamp {
     let primary = survey.server(last.primary).filter(is_recorded_late);
     let led_since = primary.and_then(|server| server.view.led_since);
     led_since.map_or(last.at, |since| since.min(last.at))
+}
+
+/// For a process that led before the last primary did. If it began within that one's reign, it interrupted it.
+fn led_until(survey: &Survey, last: &Appointment, former: Server) -> Timestamp {
+    let started = former.member.running_since().map(|since| since.min(last.at));
+    let succeeded_at = reign_began(survey, last);
+    started.map_or(succeeded_at, |started| started.max(succeeded_at))
 }
 
 /// Whether this is a former primary that still takes writes, and whose heir has never led.
