@@ -4,6 +4,7 @@ use valkey_tls_operator::model::appointment::Appointment;
 use valkey_tls_operator::plan::snapshot::Snapshot;
 use valkey_tls_operator::topology::cluster::Failover;
 
+use super::Line;
 use crate::checks::Rule;
 use crate::valkey::{Link, Server};
 use crate::world::{MINUTE, Ms, Place, SECOND, World, pod_name, say};
@@ -11,6 +12,15 @@ use crate::world::{MINUTE, Ms, Place, SECOND, World, pod_name, say};
 /// Copies that no offset compares are told apart by clocks and by the record of who was in sync. Neither is
 /// finer than this.
 const COARSEST_COMPARISON: Ms = 15 * SECOND;
+
+struct Takeover<'a> {
+    heir: &'a Server,
+    /// The last primary, if it still runs as one.
+    former: Option<&'a Server>,
+    line: &'a Line,
+    /// The acknowledged writes that the heir lacks.
+    lost: Ms,
+}
 
 impl World {
     /// Before the operator makes a server the primary.
@@ -93,99 +103,114 @@ impl World {
 
     /// `former` is the last primary, if it still runs as one.
     fn fault_in_takeover(&self, at: usize, former: Option<usize>) -> Option<(Rule, String)> {
-        let (heir, former) = (&self.servers[at], former.map(|former| &self.servers[former]));
+        let heir = &self.servers[at];
+        let line = self.ledger.lines.get(&heir.place.0)?;
+        let takeover = Takeover {
+            heir,
+            former: former.map(|former| &self.servers[former]),
+            line,
+            lost: line.acknowledged.missing_from(&heir.plain.dataset.history),
+        };
+        let needless = self.needless_takeover(&takeover);
+        if needless.is_some() || takeover.lost == 0 {
+            return needless;
+        }
+        self.loss_without_a_fault(&takeover)
+            .or_else(|| self.better_copy(&takeover))
+    }
+
+    fn needless_takeover(&self, takeover: &Takeover) -> Option<(Rule, String)> {
+        let Takeover { heir, line, .. } = takeover;
+        let former = takeover
+            .former
+            .filter(|former| !self.was_observed(former) && !former.plain.is_paused)?;
+        let link = Link::Up { from: former.process };
+        let hears_it = |replica: &&Server| {
+            replica.link == link
+                && self.was_observed(replica)
+                && !self.were_parted_lately(replica, former)
+                && line.led_since < self.operator.observed_at - SECOND
+        };
+        let witness = self.servers.iter().find(hears_it)?;
+        let [heir, former, witness] = [heir, former, witness].map(Server::name);
+        let what = format!("{heir} replaces {former}, which {witness} hears");
+        Some((Rule::NoNeedlessTakeover, what))
+    }
+
+    fn loss_without_a_fault(&self, takeover: &Takeover) -> Option<(Rule, String)> {
+        let Takeover { heir, line, lost, .. } = takeover;
         let (shard, name) = (heir.place.0, heir.name());
-        let acknowledged = &self.ledger.lines.get(&shard)?.acknowledged;
-        let lost = acknowledged.missing_from(&heir.plain.dataset.history);
-        if let Some(former) = former.filter(|former| !self.was_observed(former) && !former.plain.is_paused) {
-            let link = Link::Up { from: former.process };
-            let hears_it = |replica: &&Server| {
-                replica.link == link
-                    && self.was_observed(replica)
-                    && !self.were_parted_lately(replica, former)
-                    && self.ledger.lines[&shard].led_since < self.operator.observed_at - SECOND
-            };
-            if let Some(witness) = self.servers.iter().find(hears_it) {
-                let what = format!(
-                    "{name} replaces {}, which {} hears",
-                    former.name(),
-                    witness.name()
-                );
-                return Some((Rule::NoNeedlessTakeover, what));
-            }
-        }
-        if lost == 0 {
-            return None;
-        }
         // One that the Service left in an earlier pass was given up, with all that it took since.
         let service = self.kubernetes.services.get(&shard);
         let is_just_routed = service.is_some_and(|service| service.since >= self.operator.observed_at);
-        let is_planned =
-            former.is_some_and(|former| self.was_observed(former) && (heir.has_synced || is_just_routed));
-        let complete_until = heir
-            .plain
-            .dataset
-            .history
-            .last_write()
-            .min(acknowledged.last_write());
-        if is_planned || !self.was_struck_since(shard, complete_until.map_or(0, |time| time - 2 * MINUTE)) {
+        let is_planned = takeover
+            .former
+            .is_some_and(|former| self.was_observed(former) && (heir.has_synced || is_just_routed));
+        let complete_until = (heir.plain.dataset.history.last_write()).min(line.acknowledged.last_write());
+        let has_fault = self.was_struck_since(shard, complete_until.map_or(0, |time| time - 2 * MINUTE));
+        (is_planned || !has_fault).then(|| {
             let what = format!("{name} leads without {lost} acknowledged writes, though no fault took them");
-            return Some((Rule::AcknowledgedWritesStay, what));
-        }
-        // A replica that the record calls in sync does not wait for a machine that may never return.
-        let is_given_up = |place: Place| {
-            let is_beyond_a_partition = self.server_at(place).is_some_and(|at| {
-                let other = &self.servers[at];
-                other.plain.far_until.max(other.cut_off_until) > self.operator.observed_at
-                    && !self.was_observed(other)
-            });
-            let is_lost = self.pod(place).is_some_and(|pod| pod.machine_is_lost);
-            // A promotion that was cut short is finished, unless the writes since are on a server that answers.
-            let replaced = self.ledger.lines[&shard].replaced_unseen;
-            let is_replaced =
-                replaced.is_some_and(|former| !self.has_answered_at(former) && !self.has_answered_at(place));
-            is_replaced || (self.was_recorded_in_sync(heir) && (is_lost || is_beyond_a_partition))
-        };
-        let others = self
-            .copies(shard)
-            .filter(|(place, ..)| former.is_none_or(|former| former.place != *place) && !is_given_up(*place));
-        let has_run_on = |server: &Server| {
-            !server.is_replica() && self.ledger.lines[&shard].deposed.contains(&server.process)
-        };
+            (Rule::AcknowledgedWritesStay, what)
+        })
+    }
+
+    fn better_copy(&self, takeover: &Takeover) -> Option<(Rule, String)> {
+        let Takeover { heir, line, lost, .. } = takeover;
+        self.copies(heir.place.0).find_map(|(place, server, history)| {
+            let is_excused = takeover.former.is_some_and(|former| former.place == place)
+                || self.is_given_up(takeover, place)
+                || server.is_some_and(|other| self.were_both_replaced(takeover, other));
+            let lead = lost - line.acknowledged.missing_from(history);
+            (!is_excused && lead > self.largest_unseen_lead(takeover, server)).then(|| {
+                let (heir, other) = (heir.name(), pod_name(place));
+                let what = format!("{heir} leads, and {other} has {lead} more writes");
+                (Rule::NoStalePrimary, what)
+            })
+        })
+    }
+
+    /// A replica that the record calls in sync does not wait for a machine that may never return.
+    fn is_given_up(&self, takeover: &Takeover, place: Place) -> bool {
+        let is_beyond_a_partition = self.server_at(place).is_some_and(|at| {
+            let other = &self.servers[at];
+            other.plain.far_until.max(other.cut_off_until) > self.operator.observed_at
+                && !self.was_observed(other)
+        });
+        let is_lost = self.pod(place).is_some_and(|pod| pod.machine_is_lost);
+        // A promotion that was cut short is finished, unless the writes since are on a server that answers.
+        let replaced = takeover.line.replaced_unseen;
+        let is_replaced =
+            replaced.is_some_and(|former| !self.has_answered_at(former) && !self.has_answered_at(place));
+        is_replaced || (self.was_recorded_in_sync(takeover.heir) && (is_lost || is_beyond_a_partition))
+    }
+
+    /// Nothing tells which of two replaced primaries led last.
+    fn were_both_replaced(&self, takeover: &Takeover, other: &Server) -> bool {
+        let has_run_on =
+            |server: &Server| !server.is_replica() && takeover.line.deposed.contains(&server.process);
+        let (shard, ordinal) = other.place;
         let record = self.ledger.replaced_appointments.get(&shard);
-        let last_recorded = record.map(|record| (shard, record.primary));
-        for (place, server, history) in others {
-            // Nothing tells which of two replaced primaries led last.
-            let has_led = |other: &Server| {
-                let is_from_a_primarys_volume = other.plain.started_from.1.is_some() && !other.has_synced;
-                has_run_on(other) || (is_from_a_primarys_volume && Some(other.place) != last_recorded)
-            };
-            if has_run_on(heir) && server.is_some_and(has_led) {
-                continue;
-            }
-            let lead = lost - acknowledged.missing_from(history);
-            let is_comparable = server.is_some_and(|other| {
-                self.was_observed(other)
-                    && (other.has_synced
-                        && heir.has_synced
-                        && other.plain.dataset.id == heir.plain.dataset.id)
-                    && self.was_recorded_in_sync(other)
-                    && self.seems_to_stay(other.place)
-                    && !former.is_some_and(|former| self.has_just_rejoined(other, former))
-            });
-            let is_empty = heir.plain.dataset.history.is_empty() && !heir.has_synced;
-            if lead
-                > if is_comparable || is_empty {
-                    0
-                } else {
-                    COARSEST_COMPARISON
-                }
-            {
-                let what = format!("{name} leads, and {} has {lead} more writes", pod_name(place));
-                return Some((Rule::NoStalePrimary, what));
-            }
+        let is_last_recorded = record.is_some_and(|record| record.primary == ordinal);
+        let is_from_a_primarys_volume = other.plain.started_from.1.is_some() && !other.has_synced;
+        has_run_on(takeover.heir) && (has_run_on(other) || (is_from_a_primarys_volume && !is_last_recorded))
+    }
+
+    /// By how many writes another copy may be ahead before the operator can tell. `other` is `None` for a volume.
+    fn largest_unseen_lead(&self, takeover: &Takeover, other: Option<&Server>) -> Ms {
+        let Takeover { heir, former, .. } = takeover;
+        let is_comparable = other.is_some_and(|other| {
+            self.was_observed(other)
+                && (other.has_synced && heir.has_synced && other.plain.dataset.id == heir.plain.dataset.id)
+                && self.was_recorded_in_sync(other)
+                && self.seems_to_stay(other.place)
+                && !former.is_some_and(|former| self.has_just_rejoined(other, former))
+        });
+        let is_empty = heir.plain.dataset.history.is_empty() && !heir.has_synced;
+        if is_comparable || is_empty {
+            0
+        } else {
+            COARSEST_COMPARISON
         }
-        None
     }
 
     /// Whether a replica has been getting writes again since the operator read its offset.
