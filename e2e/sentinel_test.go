@@ -285,11 +285,14 @@ func TestSentinelSettingsAreAppliedRefusedOrNamed(t *testing.T) {
 	expectSetting(e, c, "down-after-milliseconds", "4000")
 	expectSetting(e, c, "failover-timeout", "20000")
 
-	for _, bad := range [][2]string{
-		{"failover-timeout", "30000\nsentinel set c quorum 1"}, {"loglevel", "notice\r"}, {"loglevel\n", "notice"}, {"notification-script", "/bin/true"},
+	for _, bad := range []struct{ name, value, asBefore string }{
+		{"failover-timeout", "30000\nsentinel set c quorum 1", `"20000"`},
+		{"loglevel", "notice\r", "null"},
+		{"loglevel\n", "notice", "null"},
+		{"notification-script", "/bin/true", "null"},
 	} {
-		e.Step("%q is refused, and the Sentinels keep what they had", bad)
-		c.Patch(fmt.Sprintf(`{sentinel: {config: {%q: %q}}}`, bad[0], bad[1]))
+		e.Step("%q: %q is refused, and the Sentinels keep what they had", bad.name, bad.value)
+		c.Patch(fmt.Sprintf(`{sentinel: {config: {%q: %q}}}`, bad.name, bad.value))
 		c.AwaitCondition("Degraded=True/InvalidSpec", "sentinel.config")
 		files, err := e.ReadSecret(c.Object("sentinel"))
 		e.Must(errors.Join(err, c.Healthy()))
@@ -297,8 +300,7 @@ func TestSentinelSettingsAreAppliedRefusedOrNamed(t *testing.T) {
 			e.Equal(name+" has the setting", bytes.Contains(content, []byte("quorum 1")) || bytes.Contains(content, []byte("/bin/true")), false)
 		}
 		expectSetting(e, c, "failover-timeout", "20000")
-		c.Patch(fmt.Sprintf(`{sentinel: {config: {%q: null}}}`, bad[0]))
-		c.Patch(`{sentinel: {config: {failover-timeout: "20000"}}}`)
+		c.Patch(fmt.Sprintf(`{sentinel: {config: {%q: %s}}}`, bad.name, bad.asBefore))
 		c.AwaitCondition("Degraded=False")
 	}
 	e.Must(quorum())
