@@ -40,7 +40,7 @@ pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<
         None if server.is_live_copy() => Some(led_until(survey, last, server)),
         // What it took after that is no part of the shard's data.
         None if was_replaced(survey, last, server) => {
-            server.view.volume_time.min(Some(reign_began(survey, last)))
+            server.view.volume_time.min(Some(led_until(survey, last, server)))
         }
         // It has had no write since it was appointed, though its files may be from later.
         None if server.ordinal() == last.primary && has_never_led(survey, last) => server
@@ -60,11 +60,16 @@ fn reign_began(survey: &Survey, last: &Appointment) -> Timestamp {
     led_since.map_or(last.at, |since| since.min(last.at))
 }
 
-/// For a process that led before the last primary did. If it began within that one's reign, it interrupted it.
+/// When a former primary was succeeded. That was not before it began to lead, though the last primary's volume may
+/// say so: no probe sees a short interruption of a reign.
 fn led_until(survey: &Survey, last: &Appointment, former: Server) -> Timestamp {
-    let started = former.member.running_since().map(|since| since.min(last.at));
+    let began = if former.is_live_copy() {
+        former.member.running_since()
+    } else {
+        former.view.led_since
+    };
     let succeeded_at = reign_began(survey, last);
-    started.map_or(succeeded_at, |started| started.max(succeeded_at))
+    began.map_or(succeeded_at, |began| began.min(last.at).max(succeeded_at))
 }
 
 /// Whether this is a former primary that still takes writes, and whose heir has never led.
