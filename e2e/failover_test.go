@@ -281,7 +281,16 @@ func TestStaleSnapshotThatIsSavedAgainDoesNotLead(t *testing.T) {
 	e.Equal("the late write", c.Primary(0).Do("GET", "late").Val(), "write")
 
 	e.Step("a volume's date moves on again once its server has followed a primary")
-	e.Equal("the date is the first one still", volumeDate(e, restart(stale.Ordinal())) == firstDate, false)
+	operator.Stop()
+	secondDate := volumeDate(e, restart(stale.Ordinal()))
+	e.Equal("the date is the first one still", secondDate == firstDate, false)
+
+	e.Step("the replica saves its old data again, catches up with no full sync, and crashes before it saves")
+	restart(stale.Ordinal())
+	operator.Start()
+	c.AwaitHealed()
+	c.Crash(c.Replica(0).Pod)
+	e.Equal("the date of its volume", volumeDate(e, stale), secondDate)
 }
 
 // volumeDate is the name of the user by which the start script tells the operator how new a volume's data is.

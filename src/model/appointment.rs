@@ -15,6 +15,9 @@ pub struct Appointment {
     /// The server's `run_id`. A server that starts again in that pod may have lost data, and is not the primary.
     pub process: String,
     pub at: Timestamp,
+    /// When the operator made this pod the primary, which its restarts do not change. `None` if another did.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub promoted_at: Option<Timestamp>,
     /// The replicas that have lately been in sync with this primary. Any other may be far behind.
     #[serde(default)]
     pub in_sync: BTreeSet<u32>,

@@ -41,7 +41,7 @@ pub fn of_members(s: &Snapshot, roster: &Roster) -> Vec<Note> {
 pub fn full_primaries<'a>(s: &'a Snapshot, roster: &Roster) -> impl Iterator<Item = &'a Member> {
     s.members().filter(|member| {
         let running_since = member.pod.as_ref().and_then(|pod| pod.running_since);
-        member.node.as_ref().is_err_and(|why| why == TURNS_AWAY)
+        member.is_full()
             && roster.standing(member).may_lead_unseen
             && !member.is_terminating()
             && is_older_than(s, running_since, SETTLING)

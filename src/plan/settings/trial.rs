@@ -180,9 +180,11 @@ pub fn replace_locked_out(s: &Snapshot, roster: &Roster, plan: &mut Plan) {
     {
         let started = member.running_since().unwrap_or(s.now);
         let is_canary = canary.is_some_and(|canary| canary.name == member.name);
+        // One that has answered started well, unless it was given those settings afterwards.
+        let is_suspect = member.is_full() || !roster.standing(member).has_answered_before;
         let may_have_unproven_settings = replaced_at.is_some_and(|at| started < later(at, UNPROMPTED_WAIT))
             && s.now >= later(started, PATIENCE)
-            && !roster.standing(member).has_answered_before;
+            && is_suspect;
         if !is_canary && !may_have_unproven_settings {
             continue;
         }

@@ -206,6 +206,11 @@ impl Member {
         self.node.as_ref().is_err_and(|why| why.ends_with(REFUSES))
     }
 
+    /// Its server runs, and has no room for another client.
+    pub fn is_full(&self) -> bool {
+        self.node.as_ref().is_err_and(|why| why == TURNS_AWAY)
+    }
+
     /// It is silent, and not known to be dead.
     pub fn may_run_unseen(&self) -> bool {
         self.is_silent() && !self.refuses_connections()

@@ -30,10 +30,15 @@ pub fn appoint(survey: &Survey, next: Appointment) -> Step {
 
 /// A new appointment. Its replicas count as in sync once they have been seen to follow it.
 pub fn appointment_of(survey: &Survey, primary: Server) -> Appointment {
+    let promoted_at = match &survey.last {
+        Some(last) if last.primary == primary.ordinal() => last.promoted_at,
+        _ => Some(survey.s.now),
+    };
     Appointment {
         primary: primary.ordinal(),
         process: primary.view.process.clone(),
         at: survey.s.now,
+        promoted_at,
         has_served: survey.has_served(),
         epoch: survey.next_epoch(),
         ..Appointment::default()

@@ -51,12 +51,11 @@ pub fn copy_time(survey: &Survey, last: &Appointment, server: Server) -> Option<
     }
 }
 
-/// The record may be from long after: for a choice of the Sentinels, and for a primary that was appointed again after
-/// a restart.
+/// Unless the operator promoted it, the record may be from long after. The primary's volume may then tell.
 fn reign_began(survey: &Survey, last: &Appointment) -> Timestamp {
     let is_recorded_late = |server: &Server| last.process.is_empty() || !server.is_live_copy();
     let primary = survey.server(last.primary).filter(is_recorded_late);
-    let led_since = primary.and_then(|server| server.view.led_since);
+    let led_since = primary.and_then(|server| last.promoted_at.or(server.view.led_since));
     led_since.map_or(last.at, |since| since.min(last.at))
 }
 

@@ -56,6 +56,7 @@ pub fn plan(survey: &Survey, plan: &mut Plan) {
             plan.progress_unless_told(Reason::Joining, message);
             let appointment = Appointment {
                 in_sync: sentinels::possible_heirs(survey, primary),
+                promoted_at: None,
                 ..commands::appointment_of(survey, primary)
             };
             plan.stage([commands::appoint(survey, appointment)]);

@@ -157,6 +157,7 @@ impl World {
     /// What the start script does. It lists the pods that are standalone.
     pub fn start_plainly(&mut self, server: &mut Server, mut volume: Volume, is_listed: bool) {
         volume.kept_time = volume.kept_time.or(volume.time);
+        volume.time = volume.kept_time;
         let is_standalone = is_listed && !self.pod(server.place).unwrap().is_marked_replicated;
         // A node that follows nobody is a replica all the same.
         server.myself = View {

@@ -1,12 +1,15 @@
 # shellcheck shell=sh disable=SC2154
 
 # The readiness probe keeps this file on a primary's volume.
-has_data || rm -f led data-time
+has_data || rm -f led data-time dated-as
 
 # A server that is never placed saves its old data under a new date. So the first date stays, until the probe
 # removes this file from a server that leads or follows.
-if has_data && [ ! -s data-time ]; then echo "$data_time" >data-time || true; fi
+# Such a snapshot may outlast that, so `dated-as` pairs its date with the first one.
+first_time=$(grep -sx "$data_time [0-9]\{1,12\}" dated-as || echo "$data_time")
+if has_data && [ ! -s data-time ]; then echo "${first_time#* }" >data-time || true; fi
 volume_time=$(grep -sx '[0-9]\{1,12\}' data-time || echo "$data_time")
+if has_data; then echo "$data_time $volume_time" >dated-as || true; fi
 
 config=/run/valkey-config/valkey.conf
 
