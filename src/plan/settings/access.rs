@@ -72,8 +72,8 @@ pub fn must_keep_private_ca(s: &Snapshot, offer: &Offer, state: &StoredState) ->
 /// The roots of `clientCABundle` that admit nobody so far, and would admit to logins that the spec no longer has.
 pub fn early_client_roots<'a>(s: &Snapshot, offer: &'a Offer, state: &StoredState) -> Vec<&'a Root> {
     let admits_clients = |root: &Root| {
-        let mut known = state.roots.iter().filter(|known| known.root.is_same_as(root));
-        known.any(|known| known.trusted_for.has_clients())
+        let trusted = state.trusted(root);
+        trusted.is_some_and(|trusted| trusted.trusted_for.has_clients())
     };
     let new = Vec::from_iter(offer.client_roots.iter().filter(|root| !admits_clients(root)));
     if !new.is_empty() && certificates_guard_former_logins(s, state) {
